@@ -1,0 +1,114 @@
+"""The cost of a tick, against the bare engine calls that it needs.
+
+Each scene is built twice. One copy is run by the library. The other gets a pose write and a velocity write
+for each deck, from lists worked out beforehand, and `stepSimulation`. The two take turns, in blocks of ticks.
+"""
+
+import argparse
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable
+
+import pybullet as p
+
+import bulletmovers as bm
+
+SPACING = 12.0  # m between decks, so that their routes never meet
+BLOCK = 20  # ticks; two scans for riders
+SETTLE = 60  # ticks
+
+
+def build(world: bm.World, count: int, crates: bool) -> list[int]:
+    """Add `count` decks on a grid, and return their ids."""
+    client, side = world.client, math.ceil(math.sqrt(count))
+    deck = p.createCollisionShape(p.GEOM_BOX, halfExtents=(1, 1, 0.1), physicsClientId=client)
+    crate = p.createCollisionShape(p.GEOM_BOX, halfExtents=(0.2, 0.2, 0.2), physicsClientId=client)
+    places = [(SPACING * (i % side), SPACING * (i // side)) for i in range(count)]
+    decks = [p.createMultiBody(0, deck, -1, (x, y, 0), physicsClientId=client) for x, y in places]
+    for x, y in places if crates else ():
+        p.createMultiBody(1, crate, -1, (x, y, 0.3), physicsClientId=client)
+    return decks
+
+
+def square(body: bm.KinematicBody, number: int) -> list[tuple[float, float, float]]:
+    """A square route. Their sizes differ, so the corners do not all come on one tick."""
+    (x, y, z), size = body.get_pivot().position, 3 + number % 17 / 8
+    return [(x + size, y, z), (x + size, y + size, z), (x, y + size, z), (x, y, z)]
+
+
+def mover(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    gentle = {"max_acceleration": 1.0, "turn_speed": 0.5} if crates else {}
+    bm.CFrameMover(body, speed=1.5, **gentle).follow(square(body, number) * 3)
+
+
+def platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    bm.MovingPlatform(body, square(body, number))
+
+
+def turning_platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    stops = [bm.CFrame.angles(0, 0, 1.0 + i) + point for i, point in enumerate(square(body, number))]
+    bm.MovingPlatform(body, stops)
+
+
+def seconds(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def measure(drive: Callable[..., None] | None, count: int, crates: bool, blocks: int) -> tuple[float, float]:
+    """The mean seconds that a tick takes, ours and bare. With no `drive`, the movers are idle."""
+    with bm.World() as ours, bm.World() as twin:
+        bodies = [ours.kinematic(body_id) for body_id in build(ours, count, crates)]
+        build(twin, count, crates)
+        for number, body in enumerate(bodies):
+            bm.CFrameMover(body) if drive is None else drive(body, number, crates)
+        client, moved = twin.client, [body.id for body in bodies if drive]
+        set_pose, set_velocity = p.resetBasePositionAndOrientation, p.resetBaseVelocity
+
+        def ours_once() -> tuple[float, list[tuple[object, ...]]]:
+            poses = [p.getBasePositionAndOrientation(i, ours.client) for i in moved]
+            taken = seconds(ours.step)
+            return taken, [
+                (i, *pose, *p.getBaseVelocity(i, ours.client)) for i, pose in zip(moved, poses, strict=True)
+            ]
+
+        def bare_once(writes: list[tuple[object, ...]]) -> float:
+            for i in moved:  # the same reads as ours gets between ticks, so the caches are as warm
+                p.getBasePositionAndOrientation(i, client)
+            start = time.perf_counter()
+            for body_id, position, orientation, linear, angular in writes:
+                set_pose(body_id, position, orientation, client)
+                set_velocity(body_id, linear, angular, client)
+            p.stepSimulation(client)
+            return time.perf_counter() - start
+
+        timings = []
+        for _ in range(SETTLE // BLOCK + blocks):
+            block = [ours_once() for _ in range(BLOCK)]
+            timings.append([(taken, bare_once(writes)) for taken, writes in block])
+        taken, bare = zip(*itertools.chain(*timings[SETTLE // BLOCK :]), strict=True)
+        return statistics.mean(taken), statistics.mean(bare)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--blocks", type=int, default=60, help=f"of {BLOCK} ticks each")
+    parser.add_argument("--no-crates", action="store_true")
+    options = parser.parse_args()
+    print("| Scene | Bodies | Tick (ms) | Bare (ms) | Ratio | Ours a body (µs) |\n|---|--:|--:|--:|--:|--:|")
+    for crates in (False,) if options.no_crates else (False, True):
+        for drive, count in itertools.product((mover, platform, turning_platform, None), options.counts):
+            ours, bare = measure(drive, count, crates, options.blocks)
+            name = (drive.__name__.replace("_", " ") if drive else "idle") + (" + crate" if crates else "")
+            own = (ours - bare) / count * 1e6
+            print(
+                f"| {name} | {count:,} | {ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f} |"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Scripted motion made physical in PyBullet: moving platforms that really carry their load."""
+
+from bulletmovers.core.cframe import CFrame
+from bulletmovers.core.errors import BulletMoversError, StaleBodyError
+from bulletmovers.core.mover import Mover, Pivot
+from bulletmovers.core.paths import Waypoint, straight_line_path
+from bulletmovers.core.signal import Signal
+from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.engine.world import World
+from bulletmovers.movers.cframe_mover import CFrameMover
+from bulletmovers.movers.directly_to import DirectlyTo
+from bulletmovers.movers.noise import MoverNoise
+from bulletmovers.movers.platform import MovingPlatform
+from bulletmovers.movers.playback import Playback
+from bulletmovers.movers.spinner import Spinner
+
+__all__ = [
+    "BulletMoversError",
+    "CFrame",
+    "CFrameMover",
+    "DirectlyTo",
+    "KinematicBody",
+    "Mover",
+    "MoverNoise",
+    "MovingPlatform",
+    "Pivot",
+    "Playback",
+    "Signal",
+    "Spinner",
+    "StaleBodyError",
+    "Waypoint",
+    "World",
+    "straight_line_path",
+]

@@ -1,0 +1,1 @@
+"""The `bulletmovers` command: demo scenes, ride tests and pictures."""

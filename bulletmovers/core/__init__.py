@@ -1,0 +1,1 @@
+"""Pose maths, signals, paths and speed profiles. Nothing here touches the engine."""

@@ -1,0 +1,243 @@
+"""CFrame: an immutable rigid transform."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, overload
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Pose, Quat, Vec
+
+_PARALLEL = 1e-9  # the sine below which two directions give no usable cross product
+_ORTHONORMAL = 1e-4  # admits a rotation matrix printed to five digits, but no scale or shear
+
+
+class CFrame:
+    """A position (m) and an orientation (quaternion, xyzw). Z is up and +X is forward."""
+
+    __slots__ = ("_pose",)
+    __array_ufunc__ = None  # `array * cframe` is a TypeError, not an array of objects
+    _pose: Pose
+
+    def __init__(self, position: VectorLike = (0, 0, 0), quaternion: VectorLike = (0, 0, 0, 1)) -> None:
+        point = checks.vector("position", position)
+        x, y, z, w = checks.floats("quaternion", quaternion, 4)
+        length = math.hypot(x, y, z, w)
+        if length < checks.SMALLEST:
+            raise ValueError("quaternion must not be zero")
+        self._pose = point, (x / length, y / length, z / length, w / length)
+
+    @staticmethod
+    def angles(rx: float, ry: float, rz: float) -> CFrame:
+        """The rotation Rx·Ry·Rz, in radians. Not PyBullet's Euler angles: see `from_orientation`."""
+        x, y, z = _axis_turns(checks.number("rx", rx), checks.number("ry", ry), checks.number("rz", rz))
+        return from_pose((pm.ZERO, pm.multiply(x, pm.multiply(y, z))))
+
+    @staticmethod
+    def from_orientation(roll: float, pitch: float, yaw: float) -> CFrame:
+        """The rotation Rz(yaw)·Ry(pitch)·Rx(roll): PyBullet's and URDF's Euler angles."""
+        x, y, z = _axis_turns(
+            checks.number("roll", roll), checks.number("pitch", pitch), checks.number("yaw", yaw)
+        )
+        return from_pose((pm.ZERO, pm.multiply(z, pm.multiply(y, x))))
+
+    @staticmethod
+    def from_axis_angle(axis: VectorLike, angle: float) -> CFrame:
+        turn = pm.scale(checks.direction("axis", axis), checks.number("angle", angle))
+        return from_pose((pm.ZERO, pm.from_rotation_vector(turn)))
+
+    @staticmethod
+    def from_matrix(matrix: Any) -> CFrame:
+        """From a 4x4 homogeneous matrix with no scale, shear or mirror."""
+        m = checks.table("matrix", matrix, 4)
+        if m.shape != (4, 4) or not np.allclose(m[3], (0, 0, 0, 1)):
+            raise ValueError("matrix must be 4x4 with the last row 0, 0, 0, 1")
+        r = m[:3, :3]
+        if np.abs(r @ r.T - np.eye(3)).max() > _ORTHONORMAL or np.linalg.det(r) < 0:
+            raise ValueError("matrix must be rigid, but it scales, shears or mirrors")
+        return CFrame(m[:3, 3], _matrix_quaternion(r))
+
+    @staticmethod
+    def look_at(at: VectorLike, target: VectorLike, up: VectorLike = (0, 0, 1)) -> CFrame:
+        """At `at`, with +X toward `target` and no roll about that line."""
+        eye = checks.vector("at", at)
+        sight = pm.sub(checks.vector("target", target), eye)
+        if math.hypot(*sight) < checks.SMALLEST:
+            raise ValueError(f"target must differ from at; both are {eye}")
+        upright = _least_turn(pm.UP, checks.direction("up", up))
+        x, y, z = pm.rotate(pm.conjugate(upright), sight)
+        level = math.hypot(x, y)
+        yaw = math.atan2(y, x) if level > _PARALLEL * abs(z) else 0.0
+        aim = CFrame.from_orientation(0.0, -math.atan2(z, level), yaw)
+        return from_pose((eye, pm.multiply(upright, aim._pose[1])))
+
+    @staticmethod
+    def from_rotation_between(a: VectorLike, b: VectorLike) -> CFrame:
+        """The least rotation that takes direction `a` to direction `b`."""
+        return from_pose((pm.ZERO, _least_turn(checks.direction("a", a), checks.direction("b", b))))
+
+    @property
+    def position(self) -> Array:
+        return np.array(self._pose[0])
+
+    @property
+    def quaternion(self) -> Array:
+        """xyzw, of unit length."""
+        return np.array(self._pose[1])
+
+    @property
+    def rotation(self) -> CFrame:
+        """The same orientation at the origin."""
+        return from_pose((pm.ZERO, self._pose[1]))
+
+    @property
+    def look_vector(self) -> Array:
+        """Its +X axis."""
+        return self.vector_to_world_space((1.0, 0.0, 0.0))
+
+    @property
+    def right_vector(self) -> Array:
+        """Its -Y axis."""
+        return self.vector_to_world_space((0.0, -1.0, 0.0))
+
+    @property
+    def up_vector(self) -> Array:
+        """Its +Z axis."""
+        return self.vector_to_world_space(pm.UP)
+
+    def inverse(self) -> CFrame:
+        return from_pose(pm.invert(self._pose))
+
+    def lerp(self, other: CFrame, alpha: float) -> CFrame:
+        """The fraction `alpha` of the way to `other`: in a straight line, and by the short arc."""
+        (p0, q0), (p1, q1) = self._pose, pose_of("other", other)
+        alpha = checks.number("alpha", alpha)
+        return from_pose((pm.add_scaled(p0, pm.sub(p1, p0), alpha), pm.slerp(q0, q1, alpha)))
+
+    def is_close(self, other: CFrame, tolerance: float = 1e-6) -> bool:
+        """Whether the two are within `tolerance` metres and `tolerance` radians."""
+        (p0, q0), (p1, q1) = self._pose, pose_of("other", other)
+        apart = max(math.dist(p0, p1), math.hypot(*pm.turn_between(q0, q1)))
+        return apart <= checks.non_negative("tolerance", tolerance)
+
+    def align_up(self, normal: VectorLike) -> CFrame:
+        """Tipped by the least rotation that puts its +Z on `normal`, in the same place."""
+        position, q = self._pose
+        tip = _least_turn(pm.rotate(q, pm.UP), checks.direction("normal", normal))
+        return from_pose((position, pm.multiply(tip, q)))
+
+    def to_world_space(self, cframe: CFrame) -> CFrame:
+        return from_pose(pm.compose(self._pose, pose_of("cframe", cframe)))
+
+    def to_object_space(self, cframe: CFrame) -> CFrame:
+        return from_pose(pm.compose(pm.invert(self._pose), pose_of("cframe", cframe)))
+
+    def point_to_world_space(self, point: VectorLike) -> Array:
+        return np.array(pm.apply(self._pose, checks.vector("point", point)))
+
+    def point_to_object_space(self, point: VectorLike) -> Array:
+        return np.array(pm.unapply(self._pose, checks.vector("point", point)))
+
+    def vector_to_world_space(self, vector: VectorLike) -> Array:
+        return np.array(pm.rotate(self._pose[1], checks.vector("vector", vector)))
+
+    def vector_to_object_space(self, vector: VectorLike) -> Array:
+        return np.array(pm.rotate(pm.conjugate(self._pose[1]), checks.vector("vector", vector)))
+
+    def to_orientation(self) -> Array:
+        """Roll, pitch and yaw, as `from_orientation` takes them. Straight up or down, roll is 0."""
+        # Half-angle form (Bernardes and Viollet 2022), which stays accurate at the poles.
+        x, y, z, w = self._pose[1]
+        upper, lower = math.hypot(w + y, z - x), math.hypot(w - y, z + x)
+        half_sum, half_difference = math.atan2(z + x, w - y), math.atan2(z - x, w + y)
+        if lower < _PARALLEL:
+            half_sum = half_difference
+        elif upper < _PARALLEL:
+            half_difference = half_sum
+        pitch = 2.0 * math.atan2(upper, lower) - math.pi / 2
+        return np.array([pm.wrap(half_sum - half_difference), pitch, pm.wrap(half_sum + half_difference)])
+
+    def to_matrix(self) -> Array:
+        """The 4x4 homogeneous matrix."""
+        matrix = np.eye(4)
+        matrix[:3] = np.transpose([self.look_vector, -self.right_vector, self.up_vector, self.position])
+        return matrix
+
+    @overload
+    def __mul__(self, other: CFrame) -> CFrame: ...
+    @overload
+    def __mul__(self, other: VectorLike) -> Array: ...
+    def __mul__(self, other: CFrame | VectorLike) -> CFrame | Array:
+        if isinstance(other, CFrame):
+            return from_pose(pm.compose(self._pose, other._pose))
+        return self.point_to_world_space(other)
+
+    def __add__(self, vector: VectorLike) -> CFrame:
+        return from_pose((pm.add(self._pose[0], checks.vector("vector", vector)), self._pose[1]))
+
+    def __sub__(self, vector: VectorLike) -> CFrame:
+        return from_pose((pm.sub(self._pose[0], checks.vector("vector", vector)), self._pose[1]))
+
+    def _key(self) -> Pose:
+        position, (x, y, z, w) = self._pose
+        return position, max((x, y, z, w), (-x, -y, -z, -w))  # q and -q are one rotation
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, CFrame) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __getstate__(self) -> Pose:
+        return self._pose
+
+    def __setstate__(self, state: Pose) -> None:
+        self._pose = state
+
+    def __repr__(self) -> str:
+        return f"CFrame({self._pose[0]}, {self._pose[1]})"
+
+
+def from_pose(pose: Pose) -> CFrame:
+    """Wrap a pose that is known to be valid."""
+    cframe = CFrame.__new__(CFrame)
+    cframe._pose = pose
+    return cframe
+
+
+def pose_of(name: str, value: Any) -> Pose:
+    """The pose of an argument that must be a CFrame."""
+    return checks.instance(name, value, CFrame)._pose
+
+
+def placement(name: str, value: Any, orientation: Quat = pm.NO_TURN) -> Pose:
+    """The pose of an argument that is a CFrame, or a point that takes `orientation`."""
+    return value._pose if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
+
+
+def _axis_turns(rx: float, ry: float, rz: float) -> tuple[Quat, Quat, Quat]:
+    return pm.from_rotation_vector((rx, 0.0, 0.0)), pm.from_rotation_vector((0.0, ry, 0.0)), pm.from_yaw(rz)
+
+
+def _least_turn(a: Vec, b: Vec) -> Quat:
+    axis = pm.cross(a, pm.add(a, b))  # equals a x b, and keeps its digits when b is almost -a
+    sine, cosine = math.hypot(*axis), pm.dot(a, b)
+    if sine < _PARALLEL and cosine < 0:
+        axis = pm.cross(a, (0.0, 1.0, 0.0) if abs(a[1]) < 0.9 else (1.0, 0.0, 0.0))
+    length = math.hypot(*axis)
+    if length == 0.0:
+        return pm.NO_TURN
+    return pm.from_rotation_vector(pm.scale(axis, math.atan2(sine, cosine) / length))
+
+
+def _matrix_quaternion(r: Array) -> Array:
+    """An unnormalised quaternion: the largest row of the matrix 4·q·qᵀ (Shepperd 1978)."""
+    outer = np.empty((4, 4))
+    outer[:3, :3] = r + r.T + (1 - np.trace(r)) * np.eye(3)
+    outer[3, :3] = outer[:3, 3] = r[2, 1] - r[1, 2], r[0, 2] - r[2, 0], r[1, 0] - r[0, 1]
+    outer[3, 3] = 1 + np.trace(r)
+    return np.array(outer[np.argmax(np.diag(outer))])

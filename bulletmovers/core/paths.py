@@ -1,0 +1,88 @@
+"""Waypoints, and paths made of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array, VectorLike
+
+MAX_STEPS = 1_000_000
+"""The longest path, about 250 MB of Waypoints."""
+
+
+class Waypoint:
+    """A step of a path: a point (m), when to be there (s from the path's start), and any label."""
+
+    __slots__ = ("_label", "_point", "_time")
+
+    def __init__(self, position: VectorLike, time: float | None = None, label: Any = None) -> None:
+        self._point = checks.vector("position", position)
+        self._time = None if time is None else checks.non_negative("time", time)
+        self._label = label
+
+    @property
+    def position(self) -> Array:
+        return np.array(self._point)
+
+    @property
+    def time(self) -> float | None:
+        return self._time
+
+    @property
+    def label(self) -> Any:
+        return self._label
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Waypoint):
+            return NotImplemented
+        return (self._point, self._time, self._label) == (other._point, other._time, other._label)
+
+    def __hash__(self) -> int:
+        return hash((self._point, self._time))
+
+    def __repr__(self) -> str:
+        return f"Waypoint({self._point}, time={self._time}, label={self._label!r})"
+
+
+PathLike: TypeAlias = Iterable[Waypoint | VectorLike]
+
+
+def steps_of(path: PathLike) -> list[Waypoint]:
+    """A checked copy of a path, with each bare point made a Waypoint."""
+    return [
+        step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"path[{index}]", step))
+        for index, step in enumerate(checks.items("path", path, most=MAX_STEPS))
+    ]
+
+
+def straight_line_path(
+    start: VectorLike, target: VectorLike, speed: float, *, max_step_distance: float = 5.0, overshoot: int = 0
+) -> list[Waypoint]:
+    """Evenly spaced Waypoints from `start` to `target`, timed for `speed` (m/s).
+
+    They are at most `max_step_distance` (m) apart, and `overshoot` more of them continue past the target.
+    """
+    origin, end = checks.vector("start", start), checks.vector("target", target)
+    speed = checks.positive("speed", speed)
+    spacing = checks.positive("max_step_distance", max_step_distance)
+    overshoot = checks.integer("overshoot", overshoot)
+    distance = math.dist(origin, end)
+    if distance == 0.0:
+        return [Waypoint(end, 0.0)]
+    n = max(1, math.ceil(distance / spacing))
+    if n + overshoot >= MAX_STEPS:
+        raise ValueError(
+            f"this max_step_distance and overshoot make {n + overshoot + 1:,} steps; "
+            f"the limit is {MAX_STEPS:,}"
+        )
+    line = pm.sub(end, origin)
+    return [
+        Waypoint(end if i == n else pm.add_scaled(origin, line, i / n), distance * i / n / speed)
+        for i in range(n + overshoot + 1)
+    ]

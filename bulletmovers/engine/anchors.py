@@ -1,0 +1,78 @@
+"""Friction anchors: on for riders that stand, off for those that roll."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import pybullet as p
+
+from bulletmovers.core.state import Stateful
+from bulletmovers.engine import bodies
+from bulletmovers.engine.contacts import LINK_A, LINK_B, POINT, A, Contact, footprint_width
+
+if TYPE_CHECKING:
+    from bulletmovers.engine.kinematic import KinematicBody
+
+_LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
+_STEADY = 0.4  # a footprint narrower than this share of the centre's height may be a cylinder's facet
+_ROLLING = 0.05  # rad/s against the deck, above which a body on such a facet is rolling
+_PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
+
+
+class Anchors(Stateful):
+    """Without an anchor a resting contact creeps; with one, a ball rolls wrongly and a belt slips."""
+
+    def __init__(self, client: int) -> None:
+        self._client = client
+        self.links: dict[int, frozenset[int]] = {}  # the engine cannot tell which are anchored
+        self._points: dict[int, int] = {}  # how many points a steady rider stood on when last judged
+        self._unsteady: dict[int, int] = {}
+
+    def judge(self, rider: int, contacts: list[Contact], deck: KinematicBody) -> None:
+        """Anchor or free a rider, by the contacts that bear it."""
+        if self._points.get(rider) == len(contacts):
+            return
+        client, width = self._client, footprint_width(contacts)
+        self._points.pop(rider, None)
+        if width < _LINE or bodies.is_round(client, rider):
+            if rider in self.links:
+                self._unsteady[rider] = self._unsteady.get(rider, 0) + 1
+                if self._unsteady[rider] >= _PATIENCE:
+                    self.free(rider)
+            return
+        if width > _STEADY * (bodies.centre(client, rider)[0][2] - contacts[0][POINT][2]):
+            self._points[rider] = len(contacts)
+        elif math.dist(bodies.velocity(client, rider)[1], deck._angular_velocity()) > _ROLLING:
+            self.free(rider)
+            return
+        standing = {c[LINK_A] if c[A] == rider else c[LINK_B] for c in contacts}
+        anchored = self.links.get(rider, frozenset())
+        for link in sorted(standing - anchored):
+            self._set(rider, link, True)
+            # An anchor misses the contacts that exist, and a sleeper would find no new ones.
+            bodies.drop_contacts(client, rider, link)
+            bodies.wake(client, rider)
+        self.links[rider] = anchored | standing
+        self._unsteady.pop(rider, None)
+
+    def free(self, rider: int) -> None:
+        for link in self.links.get(rider, ()):
+            self._set(rider, link, False)
+        self.forget(rider)
+
+    def forget(self, rider: int) -> None:
+        """Drop the record of a body that no longer exists."""
+        for record in (self.links, self._points, self._unsteady):
+            record.pop(rider, None)
+
+    def _set(self, rider: int, link: int, on: bool) -> None:
+        p.changeDynamics(rider, link, frictionAnchor=int(on), physicsClientId=self._client)
+
+    def _load(self, state: dict[str, Any]) -> None:
+        for rider in tuple(self.links):
+            self.free(rider)
+        super()._load(state)
+        for rider, links in self.links.items():
+            for link in links:
+                self._set(rider, link, True)

@@ -1,0 +1,165 @@
+"""Reading and writing one body: identity, frames, velocity, mass and sleep."""
+
+import uuid
+from typing import Any, NamedTuple, TypeAlias
+
+import pybullet as p
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.errors import StaleBodyError
+from bulletmovers.core.pose import Pose, Vec
+
+BASE = -1
+Token: TypeAlias = tuple[int, bytes]
+"""A body's identity. Ids are reused, but its user data dies with it."""
+
+_TOKEN_KEY = "bulletmovers"
+_MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
+
+
+class Mass(NamedTuple):
+    kg: float
+    inertia: Vec
+
+
+def all_ids(client: int) -> list[int]:
+    return sorted(p.getBodyUniqueId(index, client) for index in range(p.getNumBodies(client)))
+
+
+def exists(client: int, body_id: int) -> bool:
+    try:
+        p.getBodyInfo(body_id, client)
+    except p.error:
+        return False
+    return True
+
+
+def checked_id(client: int, name: str, value: Any) -> int:
+    body_id = checks.integer(name, value)
+    if not exists(client, body_id):
+        raise ValueError(f"{name} is {body_id}, but client {client} has no such body")
+    return body_id
+
+
+def token(client: int, body_id: int) -> Token:
+    data_id = p.getUserDataId(body_id, _TOKEN_KEY, physicsClientId=client)
+    if data_id < 0:
+        data_id = p.addUserData(body_id, _TOKEN_KEY, uuid.uuid4().hex, physicsClientId=client)
+    return data_id, p.getUserData(data_id, client)
+
+
+def alive(client: int, identity: Token) -> bool:
+    try:
+        return bool(p.getUserData(identity[0], client) == identity[1])
+    except p.error:  # disconnected
+        return False
+
+
+def stale(body_id: int) -> StaleBodyError:
+    return StaleBodyError(
+        f"body {body_id} was removed from the engine while in use; destroy() its controller before "
+        "removeBody, or call world.clear_controllers() around resetSimulation"
+    )
+
+
+def links(client: int, body_id: int) -> range:
+    return range(BASE, p.getNumJoints(body_id, client))
+
+
+def is_maximal(client: int, body_id: int) -> bool:
+    return bool(p.getDynamicsInfo(body_id, BASE, client)[10] == _MAXIMAL)
+
+
+def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...], ...]:
+    """The rows of getCollisionShapeData. The engine keeps none for a maximal-coordinate body."""
+    return () if is_maximal(client, body_id) else tuple(p.getCollisionShapeData(body_id, link, client))
+
+
+def is_round(client: int, body_id: int) -> bool:
+    """Whether the body is a single sphere or capsule."""
+    if p.getNumJoints(body_id, client):
+        return False
+    return [shape[2] for shape in shapes(client, body_id)] in ([p.GEOM_SPHERE], [p.GEOM_CAPSULE])
+
+
+def mass(client: int, body_id: int, link: int = BASE) -> Mass:
+    info = p.getDynamicsInfo(body_id, link, client)
+    return Mass(info[0], info[2])
+
+
+def total_mass(client: int, body_id: int) -> float:
+    return sum(mass(client, body_id, link).kg for link in links(client, body_id))
+
+
+def set_mass(client: int, body_id: int, value: Mass) -> None:
+    # A new mass makes the engine derive an inertia from the shape, so the real one goes second.
+    p.changeDynamics(body_id, BASE, mass=value.kg, physicsClientId=client)
+    p.changeDynamics(body_id, BASE, localInertiaDiagonal=value.inertia, physicsClientId=client)
+
+
+def inertial_offset(client: int, body_id: int, link: int = BASE) -> Pose:
+    """The link's centre-of-mass frame, in its link frame."""
+    info = p.getDynamicsInfo(body_id, link, client)
+    return info[3], info[4]
+
+
+def centre(client: int, body_id: int, link: int = BASE) -> Pose:
+    """The link's centre-of-mass frame in the world: the frame that the engine's pose calls use."""
+    if link == BASE:
+        position, orientation = p.getBasePositionAndOrientation(body_id, client)
+    else:
+        position, orientation = p.getLinkState(body_id, link, 0, 1, client)[:2]
+    return position, orientation
+
+
+def pivot(client: int, body_id: int, link: int = BASE) -> Pose:
+    """The link frame in the world, at full precision (the engine's own is float32)."""
+    frame, offset = centre(client, body_id, link), inertial_offset(client, body_id, link)
+    return frame if offset == pm.IDENTITY else pm.compose(frame, pm.invert(offset))
+
+
+def place(client: int, body_id: int, frame: Pose) -> None:
+    """Put the base's centre-of-mass frame at `frame`. This zeroes its velocity."""
+    p.resetBasePositionAndOrientation(body_id, frame[0], frame[1], client)
+
+
+def place_pivot(client: int, body_id: int, pose: Pose) -> None:
+    place(client, body_id, pm.compose(pose, inertial_offset(client, body_id)))
+
+
+def velocity(client: int, body_id: int) -> tuple[Vec, Vec]:
+    linear, angular = p.getBaseVelocity(body_id, client)
+    return linear, angular
+
+
+def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:
+    p.resetBaseVelocity(body_id, linear, angular, client)
+
+
+def wake(client: int, body_id: int) -> None:
+    """Nothing else wakes a sleeper: not a moving floor, not a pose or velocity reset."""
+    if is_maximal(client, body_id):
+        keep_awake(client, body_id)  # for these, WAKE_UP would also switch sleeping on
+    else:
+        p.changeDynamics(body_id, BASE, activationState=p.ACTIVATION_STATE_WAKE_UP, physicsClientId=client)
+
+
+def keep_awake(client: int, body_id: int) -> None:
+    for state in (p.ACTIVATION_STATE_WAKE_UP, p.ACTIVATION_STATE_DISABLE_SLEEPING):
+        p.changeDynamics(body_id, BASE, activationState=state, physicsClientId=client)
+
+
+def drop_contacts(client: int, body_id: int, link: int) -> None:
+    """Make the engine find the link's contacts anew, by filtering it against itself."""
+    p.setCollisionFilterPair(body_id, body_id, link, link, 0, client)
+
+
+def bounds(client: int, body_id: int) -> tuple[Vec, Vec]:
+    """The corners of the axis-aligned box round the links that have a collision shape."""
+    every = links(client, body_id)
+    solid = [link for link in every if shapes(client, body_id, link)] or every
+    boxes = [p.getAABB(body_id, link, client) for link in solid]
+    x0, y0, z0 = map(min, zip(*(box[0] for box in boxes), strict=True))
+    x1, y1, z1 = map(max, zip(*(box[1] for box in boxes), strict=True))
+    return (x0, y0, z0), (x1, y1, z1)

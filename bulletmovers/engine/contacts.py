@@ -1,0 +1,59 @@
+"""Who rests on whom."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import pybullet as p
+
+from bulletmovers.core import pose as pm
+from bulletmovers.engine import bodies
+
+Contact: TypeAlias = tuple[Any, ...]
+"""A row of getContactPoints. Its normal is the direction in which B pushes A."""
+A, B, LINK_A, LINK_B, POINT, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 7, 8, 9
+
+SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
+TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
+
+
+def on_top(client: int, body_id: int) -> list[int]:
+    """The dynamic bodies that rest directly on this one, from where they are now.
+
+    The engine's contact list dates from its last step, so it misses new and teleported bodies.
+    """
+    low, high = bodies.bounds(client, body_id)
+    margin = (TOUCH, TOUCH, TOUCH)
+    near = p.getOverlappingObjects(pm.sub(low, margin), pm.add(high, margin), client) or ()
+    return [
+        other
+        for other in sorted({other for other, _ in near} - {body_id})
+        if bodies.mass(client, other).kg > 0 and bearing(client, other, body_id)
+    ]
+
+
+def bearing(client: int, upper: int, lower: int) -> list[Contact]:
+    """The points at which `lower` bears `upper`, from where they are now."""
+    points = p.getClosestPoints(upper, lower, TOUCH, physicsClientId=client)
+    return [point for point in points if point[NORMAL][2] > SUPPORT]
+
+
+def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, None]:
+    """The roots and every body that `onward` leads to from them, in the order found."""
+    found = dict.fromkeys(roots)
+    queue = list(found)
+    for body_id in queue:
+        for other in onward(body_id):
+            if other not in found:
+                found[other] = None
+                queue.append(other)
+    return found
+
+
+def footprint_width(contacts: Sequence[Contact]) -> float:
+    """How far the points spread across their longest direction (m): 0 for a point or a line."""
+    first = contacts[0][POINT]
+    offsets = [pm.sub(contact[POINT], first) for contact in contacts]
+    longest = max(offsets, key=lambda offset: pm.dot(offset, offset))
+    area = max(math.hypot(*pm.cross(longest, offset)) for offset in offsets)
+    return area / math.hypot(*longest) if area else 0.0

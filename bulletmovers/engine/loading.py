@@ -1,0 +1,57 @@
+"""Making bodies: URDF lookup, and boxes."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pybullet as p
+import pybullet_data
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Pose, Vec
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the models inside the package, and a checkout has them beside it.
+_MODELS = _PACKAGE / "urdf" if (_PACKAGE / "urdf").is_dir() else _PACKAGE.parent / "urdf"
+_URDF_OPTIONS: dict[str, Callable[[str, Any], object]] = {
+    "useMaximalCoordinates": checks.flag,
+    "useFixedBase": checks.flag,
+    "flags": checks.integer,
+    "globalScaling": checks.positive,
+}
+
+
+def find_urdf(name: str | os.PathLike[str]) -> Path:
+    if not isinstance(name, (str, os.PathLike)):
+        raise TypeError(f"name must be a file name or a path, got {checks.show(name)}")
+    for folder in (Path(), _MODELS, Path(pybullet_data.getDataPath())):
+        if (folder / name).is_file():
+            return (folder / name).resolve()
+    own = ", ".join(sorted(path.name for path in _MODELS.glob("*.urdf")))
+    raise ValueError(f"name {os.fspath(name)!r} is no file, no model of pybullet_data, and none of {own}")
+
+
+def load_urdf(client: int, name: str | os.PathLike[str], pose: Pose, options: dict[str, Any]) -> int:
+    for key, value in options.items():
+        if key not in _URDF_OPTIONS:
+            raise TypeError(f"load_urdf has no option {key!r}; it has {', '.join(_URDF_OPTIONS)}")
+        _URDF_OPTIONS[key](key, value)
+    path = find_urdf(name)
+    try:
+        return int(p.loadURDF(str(path), *pose, **options, physicsClientId=client))
+    except p.error as error:
+        raise BulletMoversError(
+            f"PyBullet cannot load {path}: it is no valid URDF, or lacks a mesh"
+        ) from error
+
+
+def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float) -> int:
+    shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
+    body_id = int(p.createMultiBody(mass, shape, -1, *pose, physicsClientId=client))
+    p.changeDynamics(
+        body_id, -1, lateralFriction=friction, linearDamping=0, angularDamping=0, physicsClientId=client
+    )
+    return body_id
