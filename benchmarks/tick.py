@@ -1,7 +1,7 @@
 """The cost of a tick, against the bare engine calls that it needs.
 
 Each scene is built twice. One copy is run by the library. The other gets a pose write and a velocity write
-for each deck, from lists worked out beforehand, and `stepSimulation`. The two take turns, in blocks of ticks.
+for each deck, from lists worked out beforehand, and `stepSimulation`. The two take turns, tick by tick.
 """
 
 import argparse
@@ -16,7 +16,6 @@ import pybullet as p
 import bulletmovers as bm
 
 SPACING = 12.0  # m between decks, so that their routes never meet
-BLOCK = 20  # ticks; two scans for riders
 SETTLE = 60  # ticks
 
 
@@ -52,13 +51,7 @@ def turning_platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.MovingPlatform(body, stops)
 
 
-def seconds(run: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
-
-
-def measure(drive: Callable[..., None] | None, count: int, crates: bool, blocks: int) -> tuple[float, float]:
+def measure(drive: Callable[..., None] | None, count: int, crates: bool, ticks: int) -> tuple[float, float]:
     """The mean seconds that a tick takes, ours and bare. With no `drive`, the movers are idle."""
     with bm.World() as ours, bm.World() as twin:
         bodies = [ours.kinematic(body_id) for body_id in build(ours, count, crates)]
@@ -68,46 +61,40 @@ def measure(drive: Callable[..., None] | None, count: int, crates: bool, blocks:
         client, moved = twin.client, [body.id for body in bodies if drive]
         set_pose, set_velocity = p.resetBasePositionAndOrientation, p.resetBaseVelocity
 
-        def ours_once() -> tuple[float, list[tuple[object, ...]]]:
+        timings = []
+        for _ in range(SETTLE + ticks):
             poses = [p.getBasePositionAndOrientation(i, ours.client) for i in moved]
-            taken = seconds(ours.step)
-            return taken, [
-                (i, *pose, *p.getBaseVelocity(i, ours.client)) for i, pose in zip(moved, poses, strict=True)
-            ]
-
-        def bare_once(writes: list[tuple[object, ...]]) -> float:
-            for i in moved:  # the same reads as ours gets between ticks, so the caches are as warm
+            start = time.perf_counter()
+            ours.step()
+            taken = time.perf_counter() - start
+            twists = [p.getBaseVelocity(i, ours.client) for i in moved]
+            writes = [(i, *pose, *twist) for i, pose, twist in zip(moved, poses, twists, strict=True)]
+            for i in moved:  # the reads that ours got before its tick, so that the caches are as warm
                 p.getBasePositionAndOrientation(i, client)
             start = time.perf_counter()
             for body_id, position, orientation, linear, angular in writes:
                 set_pose(body_id, position, orientation, client)
                 set_velocity(body_id, linear, angular, client)
             p.stepSimulation(client)
-            return time.perf_counter() - start
-
-        timings = []
-        for _ in range(SETTLE // BLOCK + blocks):
-            block = [ours_once() for _ in range(BLOCK)]
-            timings.append([(taken, bare_once(writes)) for taken, writes in block])
-        taken, bare = zip(*itertools.chain(*timings[SETTLE // BLOCK :]), strict=True)
-        return statistics.mean(taken), statistics.mean(bare)
+            timings.append((taken, time.perf_counter() - start))
+        ours_times, bare_times = zip(*timings[SETTLE:], strict=True)
+        return statistics.mean(ours_times), statistics.mean(bare_times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--blocks", type=int, default=60, help=f"of {BLOCK} ticks each")
+    parser.add_argument("--ticks", type=int, default=1200, help="enough for a start, a cruise and a corner")
     parser.add_argument("--no-crates", action="store_true")
     options = parser.parse_args()
     print("| Scene | Bodies | Tick (ms) | Bare (ms) | Ratio | Ours a body (µs) |\n|---|--:|--:|--:|--:|--:|")
     for crates in (False,) if options.no_crates else (False, True):
         for drive, count in itertools.product((mover, platform, turning_platform, None), options.counts):
-            ours, bare = measure(drive, count, crates, options.blocks)
+            ours, bare = measure(drive, count, crates, options.ticks)
             name = (drive.__name__.replace("_", " ") if drive else "idle") + (" + crate" if crates else "")
             own = (ours - bare) / count * 1e6
-            print(
-                f"| {name} | {count:,} | {ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f} |"
-            )
+            cells = f"{ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f}"
+            print(f"| {name} | {count:,} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

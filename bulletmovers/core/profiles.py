@@ -26,11 +26,6 @@ def approach(value: float, goal: float, most: float) -> float:
     return value - most if goal < value - most else goal
 
 
-def approach_vector(value: Vec, goal: Vec, most: float) -> Vec:
-    distance = math.dist(value, goal)
-    return goal if distance <= most else pm.add_scaled(value, pm.sub(goal, value), most / distance)
-
-
 def plan_corners(start: Vec, points: Sequence[Vec], rounding: float) -> list[tuple[float, float, float]]:
     """How fast each point of a polyline may be passed, as `(cut, corner, beyond)` in metres.
 
@@ -58,4 +53,5 @@ def plan_corners(start: Vec, points: Sequence[Vec], rounding: float) -> list[tup
 def stopping_room(entry: tuple[float, float, float], distance: float) -> float:
     """The stopping distance allowed at `distance` before the point that `entry` plans."""
     cut, corner, beyond = entry
-    return min(corner + max(0.0, distance - cut), beyond + distance)
+    room = corner + distance - cut if distance > cut else corner
+    return room if room < beyond + distance else beyond + distance

@@ -27,13 +27,16 @@ class FirstError:
         except Exception as error:
             self.keep(error)
 
+    def raise_first(self) -> None:
+        if self._error is not None:
+            raise self._error
+
     def __enter__(self) -> FirstError:
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
-        error, self._error = self._error, None
-        if error is not None and raised is None:
-            raise error
+        if raised is None:
+            self.raise_first()
 
 
 class Connection:

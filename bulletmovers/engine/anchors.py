@@ -9,14 +9,13 @@ import pybullet as p
 
 from bulletmovers.core.state import Stateful
 from bulletmovers.engine import bodies
-from bulletmovers.engine.contacts import LINK_A, LINK_B, POINT, A, Contact, footprint_width
+from bulletmovers.engine.contacts import LINK_A, LINK_B, A, Contact, footprint_width
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody
 
 _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
-_STEADY = 0.4  # a footprint narrower than this share of the centre's height may be a cylinder's facet
-_ROLLING = 0.05  # rad/s against the deck, above which a body on such a facet is rolling
+_ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
 _PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
 
 
@@ -26,7 +25,7 @@ class Anchors(Stateful):
     def __init__(self, client: int) -> None:
         self._client = client
         self.links: dict[int, frozenset[int]] = {}  # the engine cannot tell which are anchored
-        self._points: dict[int, int] = {}  # how many points a steady rider stood on when last judged
+        self._points: dict[int, int] = {}  # how many points a rider stood on when last judged
         self._unsteady: dict[int, int] = {}
 
     def judge(self, rider: int, contacts: list[Contact], deck: KinematicBody) -> None:
@@ -41,10 +40,8 @@ class Anchors(Stateful):
                 if self._unsteady[rider] >= _PATIENCE:
                     self.free(rider)
             return
-        if width > _STEADY * (bodies.centre(client, rider)[0][2] - contacts[0][POINT][2]):
-            self._points[rider] = len(contacts)
-        elif math.dist(bodies.velocity(client, rider)[1], deck._angular_velocity()) > _ROLLING:
-            self.free(rider)
+        if math.dist(bodies.velocity(client, rider)[1], deck._angular_velocity()) > _ROLLING:
+            self.free(rider)  # the points that a rolling cylinder has just left also span an area
             return
         standing = {c[LINK_A] if c[A] == rider else c[LINK_B] for c in contacts}
         anchored = self.links.get(rider, frozenset())
@@ -54,6 +51,7 @@ class Anchors(Stateful):
             bodies.drop_contacts(client, rider, link)
             bodies.wake(client, rider)
         self.links[rider] = anchored | standing
+        self._points[rider] = len(contacts)
         self._unsteady.pop(rider, None)
 
     def free(self, rider: int) -> None:

@@ -34,13 +34,14 @@ class Schedule(Stateful):
         self.claims: dict[Token, Controller] = {}  # the dynamic bodies that a controller steers
         self.ticks = 0  # counts up as each tick begins
 
-    def run(self, phase: Phase, dt: float, errors: FirstError) -> None:
-        """Tick the phase's controllers. One may be ticked just after a handler put it to sleep."""
-        for tick in tuple(self.awake[phase].values()):
-            try:
-                tick(dt)
-            except Exception as error:
-                errors.keep(error)
+    def run(self, phases: tuple[Phase, ...], dt: float, errors: FirstError) -> None:
+        """Tick the controllers of these phases. One may be ticked just after a handler put it to sleep."""
+        for phase in phases:
+            for tick in tuple(self.awake[phase].values()) if self.awake[phase] else ():
+                try:
+                    tick(dt)
+                except Exception as error:
+                    errors.keep(error)
 
     def _save(self) -> dict[str, Any]:
         return {**super()._save(), "awake": [phase.copy() for phase in self.awake]}

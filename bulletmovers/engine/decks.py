@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_SPEED = 100.0  # m/s and rad/s: the engine clamps velocities here, silently
 MAX_TURN = math.pi / 4  # rad per engine step: it integrates a larger turn wrongly
+_TOO_FAST = (math.inf, math.inf, math.inf)
 
 
 class Decks(Stateful):
@@ -52,7 +53,7 @@ class Decks(Stateful):
             p.resetBaseVelocity,
             p.getUserData,
         )
-        rate, too_fast = 1.0 / dt, MAX_SPEED * MAX_SPEED
+        rate, reach, distance = 1.0 / dt, MAX_SPEED * dt, math.dist
         resting, removed, jumping = [], [], []
         for body in self.moving:
             data_id, token = body._token
@@ -61,22 +62,20 @@ class Decks(Stateful):
                 continue
             body._before = start = body._placed
             body._placed = end = body._pose
-            if end is start and body._belt is None:
+            if body._belt is not None:
+                end = pm.apply(end, pm.scale(body._belt, dt)), end[1]  # put back after the step
+            elif end is start:
                 resting.append(body)  # a velocity persists, so it gets this one write of zero
             if body._inertial is not None:
                 start, end = pm.compose(start, body._inertial), pm.compose(end, body._inertial)
             position, orientation = start
+            goal, turned = end
             x0, y0, z0 = position
-            (x1, y1, z1), turned = end
-            linear = vx, vy, vz = (x1 - x0) * rate, (y1 - y0) * rate, (z1 - z0) * rate
-            if body._belt is not None:
-                linear = vx, vy, vz = pm.add(linear, pm.rotate(body._pose[1], body._belt))
-            if turned is orientation:
-                angular = ZERO
-            else:
+            x1, y1, z1 = goal
+            linear, angular = ((x1 - x0) * rate, (y1 - y0) * rate, (z1 - z0) * rate), ZERO
+            if turned is not orientation:
                 linear, angular = _twist(linear, orientation, turned, rate, steps)
-                vx, vy, vz = linear
-            if vx * vx + vy * vy + vz * vz > too_fast:
+            if linear is _TOO_FAST or distance(position, goal) > reach:
                 jumping.append(body)
                 continue
             set_pose(body._id, position, orientation, client)  # zeroes the velocity, so it goes first
@@ -93,8 +92,8 @@ class Decks(Stateful):
                 errors.keep(bodies.stale(body._id))
                 errors.call(body._expire)
 
-    def after_step(self) -> None:
-        """Put the belts back: the engine has moved them by their surface velocity."""
+    def put_belts_back(self) -> None:
+        """The engine has moved the belts by their surface velocity, which only their riders should feel."""
         for belt in tuple(self.belts):
             if bodies.alive(self._world.client, belt._token):
                 bodies.place_pivot(self._world.client, belt._id, belt._placed)
@@ -105,40 +104,40 @@ class Decks(Stateful):
 def _twist(mean: Vec, start: Quat, end: Quat, rate: float, steps: int) -> tuple[Vec, Vec]:
     """The linear and angular velocity to send, for a tick with this mean velocity and this turn.
 
-    A turn that is too fast for the engine gives an infinite linear velocity.
+    Before each step the engine adds dt·(ω x v) to v. That multiplies the part of v that is perpendicular
+    to ω by the complex number 1 + ia, for a turn of a in each step. So that part is divided beforehand.
     """
-    # pm.turn_between, written out: this runs for every turning body on every tick.
     ax, ay, az, aw = start
     bx, by, bz, bw = end
-    x = aw * bx - ax * bw + ay * bz - az * by
+    vx, vy, vz = mean
+    if ax == ay == bx == by == 0.0 and steps == 1:  # the usual turn, about Z alone, costs half as much
+        sine, cosine = aw * bz - az * bw, aw * bw + az * bz
+        a = 2.0 * math.atan(sine / cosine) if cosine else math.pi
+        if not (-MAX_TURN <= a <= MAX_TURN and -MAX_SPEED <= a * rate <= MAX_SPEED):
+            return _TOO_FAST, ZERO
+        k = 1.0 / (1.0 + a * a)
+        return ((vx + a * vy) * k, (vy - a * vx) * k, vz), (0.0, 0.0, a * rate)
+
+    x = aw * bx - ax * bw + ay * bz - az * by  # end · start⁻¹
     y = aw * by - ay * bw + az * bx - ax * bz
     z = aw * bz - az * bw + ax * by - ay * bx
-    w = aw * bw + ax * bx + ay * by + az * bz
-    sine = math.hypot(x, y, z)
+    sine, cosine = math.hypot(x, y, z), aw * bw + ax * bx + ay * by + az * bz
     if sine == 0.0:
         return mean, ZERO
-    angle = 2.0 * math.atan2(sine, w) if w >= 0.0 else -2.0 * math.atan2(sine, -w)
+    angle = 2.0 * math.atan(sine / cosine) if cosine else math.pi
     spin, a = angle * rate, angle / steps
-    if abs(spin) > MAX_SPEED or abs(a) > MAX_TURN:
-        return (math.inf, 0.0, 0.0), ZERO
     x, y, z = x / sine, y / sine, z / sine
-
-    # Before each step the engine adds dt·(ω x v) to v, which multiplies the part of v that is
-    # perpendicular to ω by the complex number 1 + ia. Divide by the mean of its powers beforehand.
-    if steps == 1:
-        real = 1.0 / (1.0 + a * a)
-        imaginary = -a * real
-    else:
-        total = 0j
-        for _ in range(steps):
-            total = (total + 1.0) * complex(1.0, a)
-        factor = steps / total
-        real, imaginary = factor.real, factor.imag
-    vx, vy, vz = mean
+    total = step = complex(1.0, a)
+    for _ in range(steps - 1):
+        total = (total + 1.0) * step
+    factor = steps / total
+    real, imaginary = factor.real, factor.imag
     along = (x * vx + y * vy + z * vz) * (1.0 - real)
     linear = (
         real * vx + along * x + imaginary * (y * vz - z * vy),
         real * vy + along * y + imaginary * (z * vx - x * vz),
         real * vz + along * z + imaginary * (x * vy - y * vx),
     )
+    if abs(spin) > MAX_SPEED or abs(a) > MAX_TURN or math.hypot(*linear) > MAX_SPEED:
+        return _TOO_FAST, ZERO
     return linear, (x * spin, y * spin, z * spin)

@@ -104,6 +104,8 @@ class Jumps(Stateful):
 
     def settle(self) -> None:
         """Once the decks are written, take from each rider the speed that its deck lost in a jump."""
+        if not self._momenta:
+            return
         client = self._world.client
         momenta, self._momenta = self._momenta, []
         for deck, rider, token, had_linear, had_angular in momenta:

@@ -24,6 +24,8 @@ from bulletmovers.engine.jumps import Jumps
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.riders import Riders
 
+_COMMAND, _ACT, _SETTLE = (Phase.DRIVE, Phase.MOVE, Phase.FOLLOW), (Phase.ACT,), (Phase.SETTLE,)
+
 
 class World:
     """A new PyBullet client with no ground. For a client that exists already, use `World.attach`."""
@@ -126,8 +128,12 @@ class World:
         n = checks.integer("n", n)
         self._check_open()
         for _ in range(n):
-            with self.tick():
+            errors = self._begin_tick(1)
+            try:
                 p.stepSimulation(self._client)
+            finally:
+                self._end_tick(errors)
+            errors.raise_first()
 
     def run(self, seconds: float) -> None:
         """Step for `seconds`, to the nearest tick. With a GUI this keeps to real time."""
@@ -153,41 +159,49 @@ class World:
 
         If a handler raises, the tick still completes, and the exception leaves at the end of the block.
         """
-        steps = checks.integer("steps", steps, least=1, most=1_000_000)
+        errors = self._begin_tick(checks.integer("steps", steps, least=1, most=1_000_000))
+        try:
+            yield
+        finally:
+            self._end_tick(errors)
+        errors.raise_first()
+
+    def _begin_tick(self, steps: int) -> FirstError:
         self._check_idle("step")
         time_step, substeps = self._read_settings()
+        dt, errors, schedule = time_step * steps, FirstError(), self._schedule
+        schedule.ticks += 1
         self._ticking = True
         try:
-            with FirstError() as errors:
-                self._before_step(time_step * steps, steps * substeps, errors)
-                try:
-                    yield
-                finally:
-                    self._after_step(self._dt, errors)
-        except p.error:
-            self._check_open()  # a closed window is the usual cause
-            raise
-        finally:
+            if self.heartbeat._handlers:
+                errors.call(self.heartbeat.fire, dt)
+            schedule.run(_COMMAND, dt, errors)
+            self._dt, self._steps = dt, steps * substeps
+            if self._decks.moving:
+                self._decks.write(dt, self._steps, errors)
+            self._jumps.settle()
+            schedule.run(_ACT, dt, errors)
+        except BaseException:  # an interrupt, or a window that was closed
             self._ticking = False
+            self._check_open()
+            raise
+        return errors
 
-    def _before_step(self, dt: float, steps: int, errors: FirstError) -> None:
-        self._schedule.ticks += 1
-        errors.call(self.heartbeat.fire, dt)
-        for phase in (Phase.DRIVE, Phase.MOVE, Phase.FOLLOW):
-            self._schedule.run(phase, dt, errors)
-        self._dt, self._steps = dt, steps
-        self._decks.write(dt, steps, errors)
-        self._jumps.settle()
-        self._schedule.run(Phase.ACT, dt, errors)
-
-    def _after_step(self, dt: float, errors: FirstError) -> None:
+    def _end_tick(self, errors: FirstError) -> None:
+        dt = self._dt
         now, owed = self._clock  # Kahan's sum: a million ticks add up to the time that they should
         later = now + (dt + owed)
         self._clock = later, (dt + owed) - (later - now)
-        self._decks.after_step()
-        self._schedule.run(Phase.SETTLE, dt, errors)
-        self._riders.after_step(dt, errors)
-        errors.call(self.stepped.fire, dt)
+        try:
+            self._check_open()
+            if self._decks.belts:
+                self._decks.put_belts_back()
+            self._schedule.run(_SETTLE, dt, errors)
+            self._riders.after_step(dt, errors)
+            if self.stepped._handlers:
+                errors.call(self.stepped.fire, dt)
+        finally:
+            self._ticking = False
 
     def load_urdf(
         self, name: str | os.PathLike[str], pose: CFrame | VectorLike = (0, 0, 0), **kwargs: Any

@@ -76,7 +76,7 @@ class CFrameMover(PathMover):
         self._manual_ticks = 0
         self._nudge = pm.ZERO
         self._face: Vec | None = None
-        self._leg_start = pm.ZERO
+        self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
         self._since_noise = 0.0
         self._velocity, self._yaw_rate = pm.ZERO, 0.0  # kept only under a limit
         self._plan: tuple[tuple[float, float, float], ...] = ()
@@ -84,6 +84,7 @@ class CFrameMover(PathMover):
         self._cruise: Pose | None = None
         self._line = (0.0,) * 6
         self._left = self._cruise_until = 0.0
+        self._turning = False
         super().__init__(self._choose_world(world), speed, stuck_timeout, self._body)
 
     def _choose_world(self, world: World | None) -> World | None:
@@ -108,13 +109,12 @@ class CFrameMover(PathMover):
         Yaw turns the short way toward the horizontal direction of travel. Pitch and roll are dropped.
         """
         dt = checks.non_negative("dt", dt)
-        pose, reached = gait.advance(
-            pose_of("pivot", pivot),
-            checks.vector("target", target),
-            checks.non_negative("speed", speed) * dt,
-            checks.non_negative("turn_speed", turn_speed) * dt,
-        )
-        return from_pose(pose), reached
+        (position, orientation), goal = pose_of("pivot", pivot), checks.vector("target", target)
+        dx, dy, _ = offset = pm.sub(goal, position)
+        position = gait.stride(position, offset, goal, checks.non_negative("speed", speed) * dt)
+        turn_speed = checks.non_negative("turn_speed", turn_speed)
+        orientation, _ = gait.steer(orientation, dx, dy, 0.0, turn_speed, None, dt)
+        return from_pose((position, orientation)), position is goal
 
     def step(self, dt: float) -> None:
         """Advance a `manual=True` mover by `dt` seconds."""
@@ -186,9 +186,15 @@ class CFrameMover(PathMover):
 
     def _replan(self, steps: tuple[Waypoint, ...]) -> None:
         self._cruise = None
+        self._aim = self._goal(steps, self._index)
         if self._limit is not None:
             goals = [self._goal(steps, index) for index in range(len(steps))]
             self._plan = tuple(plan_corners(self._leg_start, goals, self._step_distance))
+
+    def _aim_at(self, index: int) -> None:
+        super()._aim_at(index)
+        if self._steps:
+            self._aim = self._goal(self._steps, index)
 
     def _end(self, reached: bool) -> None:
         self._cruise = None
@@ -205,89 +211,97 @@ class CFrameMover(PathMover):
             left = self._left - self._speed * dt
             if left > self._cruise_until:
                 x, y, z, ux, uy, uz = self._line
+                orientation = pose[1]
+                if self._turning:
+                    orientation, self._yaw_rate = gait.steer(
+                        orientation, ux, uy, self._yaw_rate, self._turn_speed, self._limit, dt
+                    )
+                    self._turning = orientation is not pose[1]
                 self._left = left
-                self._cruise = body._pose = (x - ux * left, y - uy * left, z - uz * left), pose[1]
+                self._cruise = body._pose = (x - ux * left, y - uy * left, z - uz * left), orientation
                 return
         self._cruise = None
-        PathMover._tick(self, dt)
+        if self._steps and not self._refused:
+            self._travel(self._steps, dt)
+        else:
+            super()._tick(dt)
 
     def _travel(self, steps: tuple[Waypoint, ...], dt: float) -> None:
-        index = self._index
-        goal, start = self._goal(steps, index), self._current_pose()
-        if self._limit is None:
-            pose, reached = gait.advance(start, goal, self._speed * dt, self._turn_speed * dt)
+        goal, body, limit = self._aim, self._body, self._limit
+        start, orientation = self._current_pose() if body is None else body._pose
+        x, y, z = start
+        dx, dy, dz = offset = goal[0] - x, goal[1] - y, goal[2] - z
+        orientation, self._yaw_rate = gait.steer(
+            orientation, dx, dy, self._yaw_rate, self._turn_speed, limit, dt
+        )
+        if limit is None:
+            position = gait.stride(start, offset, goal, self._speed * dt)
+            reached, steady = position is goal, True
         else:
-            pose, reached = self._ease(start, goal, self._limit, dt)
-        self._move(pose)
-        distance = math.dist(pose[0], goal)
-        if not reached and (self._limit is None or index + 1 < len(steps)):
-            flat = pm.flat_distance(pose[0], goal)
-            if flat <= self._step_distance + TINY:
-                origin = self._goal(steps, index - 1) if index else self._leg_start
-                steep = abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
-                reached = not steep or distance <= self._step_distance + TINY
-        if self._noise is not None:
-            with FirstError() as errors:
-                errors.call(self._make_noise, self._noise, pose[0], dt)
-                if self._steps is steps:
-                    self._conclude(steps, reached, distance, dt)
-            return
-        if not reached and pose[1] is start[1]:
-            self._try_cruise(pose, goal, distance, dt)
-        self._conclude(steps, reached, distance, dt)
+            before, was = math.hypot(dx, dy, dz), self._velocity
+            room = stopping_room(self._plan[self._index], before)
+            self._velocity = vx, vy, vz = gait.accelerate(was, offset, self._speed, room, limit, dt)
+            position, speed = (x + vx * dt, y + vy * dt, z + vz * dt), math.hypot(vx, vy, vz)
+            reached, steady = False, math.dist(was, self._velocity) < TINY
+            if speed > PROGRESS:
+                self._stalled = 0.0  # braking out of a turn can lead away from the step for long
+            if before <= speed * dt + TINY:  # it passes over the step, or lands on it at a crawl
+                reached = self._index + 1 < len(steps)
+                if speed <= limit * dt + TINY and math.dist(position, goal) <= TINY:
+                    position, reached = goal, True
+        pose = position, orientation
+        self._move(pose) if body is None else body._command(pose)
 
-    def _conclude(self, steps: tuple[Waypoint, ...], reached: bool, distance: float, dt: float) -> None:
+        distance, flat = math.dist(position, goal), math.hypot(position[0] - goal[0], position[1] - goal[1])
+        if flat <= self._step_distance + TINY and not reached:
+            reached = self._counts_as_reached(steps, distance)
+        if self._noise is not None:
+            self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
+            if self._steps is not steps:
+                return
         if reached:
             self._reach(steps)
-        elif pm.dot(self._velocity, self._velocity) > PROGRESS**2 and self._limit is not None:
-            self._aim_at(self._index)  # braking out of a turn can lead away from the step for long
         else:
+            if steady:
+                self._try_cruise(pose, distance, flat, dt)
             self._watch(distance, dt)
 
-    def _try_cruise(self, pose: Pose, goal: Vec, distance: float, dt: float) -> None:
-        if self._manual or self._refused or not self._speed * self._stuck_timeout > 2 * PROGRESS:
+    def _counts_as_reached(self, steps: tuple[Waypoint, ...], distance: float) -> bool:
+        """Whether being within `step_distance` horizontally is enough."""
+        index, goal = self._index, self._aim
+        if self._limit is not None and index + 1 == len(steps):
+            return False  # it has to come to rest there
+        origin = self._goal(steps, index - 1) if index else self._leg_start
+        steep = abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
+        return not steep or distance <= self._step_distance + TINY
+
+    def _try_cruise(self, pose: Pose, distance: float, flat: float, dt: float) -> None:
+        """Hand over to the shortcut in `_tick`, up to where anything but going straight on could happen."""
+        if self._body is None or self._manual or self._noise or self._refused or not distance:
             return
-        direction = pm.scale(pm.sub(goal, pose[0]), 1.0 / distance) if distance else pm.ZERO
-        level = math.hypot(direction[0], direction[1])
-        until = self._step_distance / (level if level > 0.01 else 0.01) + 1e-6
+        if not self._speed * self._stuck_timeout > 2 * PROGRESS:
+            return
+        direction = pm.scale(pm.sub(self._aim, pose[0]), 1.0 / distance)
+        until = self._step_distance * distance / max(flat, 0.5 * distance) + 1e-6
         if self._limit is not None:
-            if self._yaw_rate or math.dist(self._velocity, pm.scale(direction, self._speed)) > TINY:
+            if math.dist(self._velocity, pm.scale(direction, self._speed)) > TINY:
                 return
             until += self._speed * (0.5 * self._speed / self._limit + dt)
-        if distance > until and self._body is not None and self._body._pose is pose:
-            self._cruise, self._line = pose, (*goal, *direction)
-            self._left, self._cruise_until = distance, until
-
-    def _ease(self, pose: Pose, goal: Vec, limit: float, dt: float) -> tuple[Pose, bool]:
-        """A tick within the acceleration limit. The step is reached if this tick's move passes over it."""
-        offset = pm.sub(goal, pose[0])
-        distance = math.hypot(*offset)
-        room = stopping_room(self._plan[self._index], distance)
-        self._velocity = gait.eased_velocity(self._velocity, offset, self._speed, room, limit, dt)
-        speed = math.hypot(*self._velocity)
-        position, orientation = self._glide(pose, offset, limit, dt)
-        if speed <= limit * dt + TINY and math.dist(position, goal) <= TINY:
-            return (goal, orientation), True
-        passing = self._index + 1 < len(self._plan) and distance <= speed * dt
-        return (position, orientation), passing
-
-    def _glide(self, pose: Pose, look: Vec, limit: float, dt: float) -> Pose:
-        """Move by the present velocity, and ease the facing toward `look`."""
-        yaw = pm.yaw_of(pose[1])
-        error = gait.heading_error(yaw, look[0], look[1])
-        self._yaw_rate = gait.eased_turn_rate(self._yaw_rate, error, self._turn_speed, limit, dt)
-        return pm.add_scaled(pose[0], self._velocity, dt), gait.facing(pose[1], yaw, self._yaw_rate * dt)
+        if distance > until and self._body._pose is pose and self._body._placed is not pose:
+            self._cruise, self._line = pose, (*self._aim, *direction)
+            self._left, self._cruise_until, self._turning = distance, until, True
 
     def _idle(self, dt: float) -> bool:
         if self._face is None and self._velocity == pm.ZERO and not self._yaw_rate:
             return False
-        pose = self._current_pose()
-        point = pose[0] if self._face is None else self._face
-        if self._limit is None:
-            self._move(gait.advance(pose, point, 0.0, self._turn_speed * dt)[0])
-        else:
-            self._velocity = gait.eased_velocity(self._velocity, pm.ZERO, 0.0, 0.0, self._limit, dt)
-            self._move(self._glide(pose, pm.sub(point, pose[0]), self._limit, dt))
+        position, orientation = self._current_pose()
+        dx, dy, _ = pm.ZERO if self._face is None else pm.sub(self._face, position)
+        orientation, self._yaw_rate = gait.steer(
+            orientation, dx, dy, self._yaw_rate, self._turn_speed, self._limit, dt
+        )
+        if self._limit is not None:
+            self._velocity = gait.accelerate(self._velocity, pm.ZERO, 0.0, 0.0, self._limit, dt)
+        self._move((pm.add_scaled(position, self._velocity, dt), orientation))
         return True
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:

@@ -1,49 +1,61 @@
-"""How a CFrameMover gets from one pose to the next: at once, or within an acceleration limit."""
+"""How a CFrameMover gets from one pose to the next: at once, or within an acceleration limit.
 
-import math
+This runs for every mover on every turning tick, so the vector arithmetic is written out.
+"""
 
-from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Pose, Quat, Vec
-from bulletmovers.core.profiles import approach, approach_vector, braking_speed
+from math import atan2, cos, hypot, remainder, sin, tau
+
+from bulletmovers.core.pose import Quat, Vec
+from bulletmovers.core.profiles import braking_speed
 
 TINY = 1e-9  # m and rad; what rounding leaves of a distance or an angle of zero
 
 
-def advance(pose: Pose, goal: Vec, reach: float, turn: float) -> tuple[Pose, bool]:
-    """Go at most `reach` (m) straight at `goal`, turning by at most `turn` (rad) to face that way."""
-    (x, y, z), orientation = pose
-    dx, dy, dz = goal[0] - x, goal[1] - y, goal[2] - z
-    yaw = pm.yaw_of(orientation)
-    error = heading_error(yaw, dx, dy)
-    orientation = facing(orientation, yaw, approach(0.0, error, turn))
-    distance = math.hypot(dx, dy, dz)
+def stride(position: Vec, offset: Vec, goal: Vec, reach: float) -> Vec:
+    """Go at most `reach` (m) toward `goal`, which is `offset` away. Landing returns `goal` itself."""
+    dx, dy, dz = offset
+    distance = hypot(dx, dy, dz)
     if distance <= reach + TINY:
-        return (goal, orientation), True
+        return goal
     k = reach / distance
-    return ((x + dx * k, y + dy * k, z + dz * k), orientation), False
+    return position[0] + dx * k, position[1] + dy * k, position[2] + dz * k
 
 
-def heading_error(yaw: float, dx: float, dy: float) -> float:
-    """The short turn from `yaw` to a horizontal direction; none if there is no such direction."""
-    return math.remainder(math.atan2(dy, dx) - yaw, math.tau) if abs(dx) + abs(dy) > TINY else 0.0
+def accelerate(velocity: Vec, offset: Vec, speed: float, room: float, limit: float, dt: float) -> Vec:
+    """The next velocity toward `offset`, slow enough to stop within `room` (m) at `limit` (m/s²)."""
+    dx, dy, dz = offset
+    change, distance = limit * dt, hypot(dx, dy, dz)
+    if (speed + change) * (speed + change) > 2.0 * limit * room:
+        speed = min(speed, braking_speed(room, limit, dt))
+    k = speed / distance if distance else 0.0
+    vx, vy, vz = velocity
+    ex, ey, ez = dx * k - vx, dy * k - vy, dz * k - vz
+    error = hypot(ex, ey, ez)
+    k = change / error if error > change else 1.0
+    return vx + ex * k, vy + ey * k, vz + ez * k
 
 
-def facing(orientation: Quat, yaw: float, turn: float) -> Quat:
-    """Level, and turned by `turn` from `yaw`. No change gives the same object, which is cheap to write."""
-    if -TINY < turn < TINY and orientation[0] == orientation[1] == 0.0:
-        return orientation
-    return pm.from_yaw(yaw + turn)
+def steer(
+    orientation: Quat, dx: float, dy: float, rate: float, turn_speed: float, limit: float | None, dt: float
+) -> tuple[Quat, float]:
+    """The next orientation, level and turning the short way toward (dx, dy), and the next yaw rate.
 
-
-def eased_velocity(velocity: Vec, offset: Vec, speed: float, room: float, limit: float, dt: float) -> Vec:
-    """The next velocity toward `offset`, no faster than can stop within `room` (m) at `limit` (m/s²)."""
-    distance = math.hypot(*offset)
-    wanted = pm.scale(offset, min(speed, braking_speed(room, limit, dt)) / distance) if distance else pm.ZERO
-    return approach_vector(velocity, wanted, limit * dt)
-
-
-def eased_turn_rate(rate: float, error: float, turn_speed: float, limit: float, dt: float) -> float:
-    """The next yaw rate, to close `error` (rad) at `limit` (rad/s²) without overshoot."""
-    wanted = math.copysign(min(turn_speed, braking_speed(abs(error), limit, dt)), error)
-    rate = approach(rate, wanted, limit * dt)
-    return rate if abs(rate * dt) >= TINY else 0.0
+    `limit` (rad/s²) bounds the change from `rate`. No turn gives the same object, which is cheap to write.
+    """
+    x, y, z, w = orientation
+    yaw = atan2(w * z + x * y, 0.5 - y * y - z * z)
+    error = remainder(atan2(dy, dx) - yaw, tau) if dx * dx + dy * dy > TINY * TINY else 0.0
+    if limit is None:
+        most = turn_speed * dt
+        turn, rate = most if error > most else -most if error < -most else error, 0.0
+    else:
+        change = limit * dt
+        if (turn_speed + change) * (turn_speed + change) > 2.0 * limit * abs(error):
+            turn_speed = min(turn_speed, braking_speed(abs(error), limit, dt))
+        gain = (turn_speed if error > 0.0 else -turn_speed) - rate
+        rate += change if gain > change else -change if gain < -change else gain
+        turn = rate * dt
+    if x == y == 0.0 and -TINY < turn < TINY:
+        return orientation, 0.0
+    half = 0.5 * (yaw + turn)
+    return (0.0, 0.0, sin(half), cos(half)), rate

@@ -1,0 +1,37 @@
+"""The `bulletmovers` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from bulletmovers.cli import demo
+from bulletmovers.core.errors import BulletMoversError
+
+BAD_INPUT = 2
+_INTERRUPTED = 130
+_COMMANDS = {
+    "demo": (demo, "run a scene and print what was measured"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="bulletmovers", description="Scripted motion made physical in PyBullet.")
+    parser.add_argument("--version", action="version", version=version("bulletmovers"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (module, summary) in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    options = parser.parse_args(arguments)
+    try:
+        return int(_COMMANDS[options.command][0].run(options))
+    except (BulletMoversError, ValueError, OSError) as error:
+        print("bulletmovers:", *str(error).split(), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED

@@ -1,0 +1,21 @@
+"""A progress bar on standard error."""
+
+import contextlib
+import importlib.util
+from collections.abc import Callable, Iterator
+
+_PATIENCE = 2.0  # s before a bar appears, so that short runs print none
+
+
+@contextlib.contextmanager
+def progress(label: str, *, at_once: bool = False) -> Iterator[Callable[[float], object]]:
+    """Gives a function that takes the fraction done. Without tqdm it shows nothing."""
+    if importlib.util.find_spec("tqdm") is None:
+        yield lambda fraction: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} < {remaining}"
+    delay = 0.0 if at_once else _PATIENCE
+    with tqdm(total=1000, desc=label, bar_format=layout, delay=delay, mininterval=0.5) as bar:
+        yield lambda fraction: bar.update(min(1000, round(1000 * fraction)) - bar.n)
