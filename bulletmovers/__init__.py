@@ -1,5 +1,8 @@
 """Scripted motion made physical in PyBullet: moving platforms that really carry their load."""
 
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.agents.agent_mover import AgentMover
+from bulletmovers.agents.prediction import Predictor
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError, StaleBodyError
 from bulletmovers.core.mover import Mover, Pivot
@@ -13,22 +16,29 @@ from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
+from bulletmovers.navmesh.bake import bake_navmesh
+from bulletmovers.navmesh.mesh import Navmesh
 
 __all__ = [
+    "AgentMover",
     "BulletMoversError",
     "CFrame",
     "CFrameMover",
     "DirectlyTo",
     "KinematicBody",
+    "MovementAgent",
     "Mover",
     "MoverNoise",
     "MovingPlatform",
+    "Navmesh",
     "Pivot",
     "Playback",
+    "Predictor",
     "Signal",
     "Spinner",
     "StaleBodyError",
     "Waypoint",
     "World",
+    "bake_navmesh",
     "straight_line_path",
 ]

@@ -18,6 +18,7 @@ MOVERS = {
     "body": on_a_body,
     "limited": lambda world: on_a_body(world, max_acceleration=4),
     "pivot": lambda world: bm.CFrameMover(bm.Pivot(), speed=2, world=world),
+    "agent": lambda world: bm.AgentMover(bm.MovementAgent(world, (0, 0, 0)), speed=2),
 }
 
 

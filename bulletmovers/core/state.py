@@ -1,5 +1,7 @@
 """Saving an object's attributes for a snapshot."""
 
+from __future__ import annotations
+
 from typing import Any
 
 
@@ -9,6 +11,10 @@ class Stateful:
     The copy is one level deep. So state lives in immutable values, or in plain lists, dicts and sets of
     them, and nobody else keeps a reference to those containers. Signals keep their present handlers.
     """
+
+    def _parts(self) -> tuple[Stateful, ...]:
+        """The objects that hold more of its state."""
+        return ()
 
     def _save(self) -> dict[str, Any]:
         return _copied(vars(self))

@@ -76,6 +76,10 @@ def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...]
     return () if is_maximal(client, body_id) else tuple(p.getCollisionShapeData(body_id, link, client))
 
 
+def is_box(client: int, body_id: int) -> bool:
+    return [shape[2] for shape in shapes(client, body_id)] == [p.GEOM_BOX]
+
+
 def is_round(client: int, body_id: int) -> bool:
     """Whether the body is a single sphere or capsule."""
     if p.getNumJoints(body_id, client):
@@ -131,6 +135,14 @@ def place_pivot(client: int, body_id: int, pose: Pose) -> None:
 def velocity(client: int, body_id: int) -> tuple[Vec, Vec]:
     linear, angular = p.getBaseVelocity(body_id, client)
     return linear, angular
+
+
+def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
+    """The link's centre-of-mass frame, with its linear and angular velocity."""
+    if link == BASE:
+        return centre(client, body_id), *velocity(client, body_id)
+    state = p.getLinkState(body_id, link, 1, 1, client)
+    return (state[0], state[1]), state[6], state[7]
 
 
 def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:

@@ -46,6 +46,9 @@ class Riders(Stateful):
         self._since_scan = 0.0
         self._scans = 0
 
+    def _parts(self) -> tuple[Stateful, ...]:
+        return (self.anchors,)
+
     def scan_soon(self) -> None:
         self._since_scan = _SCAN_INTERVAL
 

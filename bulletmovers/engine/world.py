@@ -23,6 +23,7 @@ from bulletmovers.engine.decks import Decks
 from bulletmovers.engine.jumps import Jumps
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.riders import Riders
+from bulletmovers.engine.snapshots import Snapshot
 
 _COMMAND, _ACT, _SETTLE = (Phase.DRIVE, Phase.MOVE, Phase.FOLLOW), (Phase.ACT,), (Phase.SETTLE,)
 
@@ -76,6 +77,7 @@ class World:
         self._ticking = False
         self._clock = 0.0, 0.0  # the time, and the rounding error that its sum has left over
         self._steps = 1  # engine steps, substeps counted, in the last tick
+        self._leases: dict[int, object] = {}  # which snapshot owns each saved engine state
         self._schedule = Schedule()
         self._decks = Decks(self)
         self._riders = Riders(self)
@@ -251,6 +253,20 @@ class World:
                 self._decks.remove(body)
         self._destroy_controllers()
 
+    def snapshot(self) -> Snapshot:
+        """Save the engine and every controller, so that `restore` can replay from here exactly."""
+        self._check_open()
+        self._check_idle("snapshot")
+        return Snapshot(self)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a snapshot. Refuses, changing nothing, if bodies or controllers came or went."""
+        if checks.instance("snapshot", snapshot, Snapshot)._world is not self:
+            raise ValueError("snapshot is of another world")
+        self._check_open()
+        self._check_idle("restore")
+        snapshot._restore()
+
     def _destroy_controllers(self) -> None:
         with FirstError() as errors:
             for controller in tuple(self._schedule.controllers):
@@ -259,6 +275,15 @@ class World:
     def _body_id(self, name: str, value: Any) -> int:
         self._check_open()
         return bodies.checked_id(self._client, name, value)
+
+    def _any_body_id(self, name: str, value: Any) -> int:
+        """The id of an argument that is an id or a KinematicBody."""
+        if not isinstance(value, KinematicBody):
+            return self._body_id(name, value)
+        if value.world is not self:
+            raise ValueError(f"{name} belongs to another world")
+        value._check()
+        return value.id
 
     def _check_free(self, body_id: int) -> None:
         """Refuse a body that something steers already."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from bulletmovers.core.paths import Waypoint
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.profiles import plan_corners, stopping_room
 from bulletmovers.core.signal import FirstError
+from bulletmovers.core.state import Stateful
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
 from bulletmovers.movers import gait
@@ -85,7 +85,8 @@ class CFrameMover(PathMover):
         self._line = (0.0,) * 6
         self._left = self._cruise_until = 0.0
         self._turning = False
-        super().__init__(self._choose_world(world), speed, stuck_timeout, self._body)
+        self._take_options(speed, stuck_timeout)
+        super().__init__(self._choose_world(world), self._body)
 
     def _choose_world(self, world: World | None) -> World | None:
         if world is not None:
@@ -311,13 +312,5 @@ class CFrameMover(PathMover):
             loudness = noise.loudness(self._speed) if callable(noise.loudness) else noise.loudness
             noise.signal.fire(np.array(position), loudness, self._target)
 
-    def _save(self) -> dict[str, Any]:
-        state = super()._save()
-        if isinstance(self._target, Pivot):
-            state["pivot"] = self._target.get_pivot()
-        return state
-
-    def _load(self, state: dict[str, Any]) -> None:
-        super()._load({name: value for name, value in state.items() if name != "pivot"})
-        if "pivot" in state:
-            self._target.pivot_to(state["pivot"])
+    def _parts(self) -> tuple[Stateful, ...]:
+        return (self._target,) if isinstance(self._target, Pivot) else ()

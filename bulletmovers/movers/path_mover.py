@@ -13,8 +13,6 @@ from bulletmovers.core.paths import PathLike, Waypoint, steps_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.engine.controller import Controller
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.engine.world import World
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
 _ROUNDING = 1e-9  # s; a sum of time steps falls just short of the timeout that it equals
@@ -23,13 +21,8 @@ _ROUNDING = 1e-9  # s; a sum of time steps falls just short of the timeout that 
 class PathMover(Controller):
     """Keeps the path, its signals and the stuck timer. Subclasses do the moving, in `_travel` and `_idle`."""
 
-    def __init__(
-        self,
-        world: World | None,
-        speed: float,
-        stuck_timeout: float | None,
-        body: KinematicBody | None = None,
-    ) -> None:
+    def _take_options(self, speed: float, stuck_timeout: float | None) -> None:
+        """Call this before `__init__`."""
         self._speed = checks.non_negative("speed", speed)
         self._stuck_timeout = (
             math.inf if stuck_timeout is None else checks.positive("stuck_timeout", stuck_timeout)
@@ -45,7 +38,6 @@ class PathMover(Controller):
         self._refused: list[int] = []  # the same, for paths that lost to another and await their `arrived`
         self._closest = math.inf
         self._stalled = 0.0
-        super().__init__(world, body)
 
     def follow(self, path: PathLike) -> None:
         """End the present path with `arrived(False)`, and start this one: Waypoints or points."""

@@ -1,0 +1,1 @@
+"""Characters that are steered by velocity, and their prediction over a network."""

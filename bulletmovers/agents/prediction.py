@@ -1,0 +1,114 @@
+"""Predictor: client-side prediction for one agent."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bulletmovers.agents import state as agent_state
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.core import checks
+from bulletmovers.core.checks import VectorLike
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.signal import FirstError
+from bulletmovers.engine.snapshots import Snapshot
+
+_MAX_HISTORY = 10_000
+
+
+class Command(NamedTuple):
+    """One numbered input."""
+
+    number: int
+    input: tuple[float, ...]
+    impulse: tuple[float, ...]
+
+
+class _Frame(NamedTuple):
+    command: Command
+    snapshot: Snapshot  # taken after it
+    state: dict[str, Any]
+
+
+class Predictor:
+    """Applies a player's inputs at once, and corrects the result when the server's state arrives.
+
+    The server must run the same inputs in the same order, each for `ticks_per_input` ticks. Step the
+    client's world through `apply` alone.
+
+    Args:
+        agent: the player's agent in the client's world.
+        ticks_per_input: ticks that one input lasts.
+        history: inputs kept for replay, each with a snapshot. Too few for the round trip, and the server's
+            states come too late to be used.
+    """
+
+    def __init__(self, agent: MovementAgent, *, ticks_per_input: int = 4, history: int = 120) -> None:
+        self._agent = checks.instance("agent", agent, MovementAgent)
+        self._ticks = checks.integer("ticks_per_input", ticks_per_input, least=1)
+        self._history = checks.integer("history", history, least=1, most=_MAX_HISTORY)
+        agent._check_body()
+        self._frames: list[_Frame] = []
+        self._count = 0
+        self._replaying = False
+
+    @property
+    def pending(self) -> list[Command]:
+        """The `(number, input, impulse)` that the server has not confirmed. Send them all, against loss."""
+        return [frame.command for frame in self._frames]
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the ticks now running have run before. Their signals fire again."""
+        return self._replaying
+
+    def apply(self, input: VectorLike, impulse: VectorLike = (0, 0, 0)) -> int:
+        """Give the agent this input and step the world. Returns the input's number, from 0."""
+        command = Command(self._count, checks.floats("input", input, 2), checks.vector("impulse", impulse))
+        self._agent._check_body()
+        self._agent._host._check_idle("step")
+        self._count += 1
+        with FirstError() as errors:
+            self._run(command, errors)
+        return command.number
+
+    def reconcile(self, number: int, state: Mapping[str, Any]) -> float | None:
+        """Take the server's `get_state()` from after input `number`, and replay the later inputs.
+
+        Returns how far that moved the agent (m), or None for a state that is older than the last one or
+        than the history.
+        """
+        number = checks.integer("number", number)
+        agent_state.checked(state)
+        agent = self._agent
+        before = agent.position
+        if number >= self._count:
+            raise ValueError(f"number is {number}, but only {self._count} inputs were applied")
+        index = len(self._frames) - (self._count - number)
+        if index < 0:
+            return None
+        confirmed, later = self._frames[index], self._frames[index + 1 :]
+        if state == confirmed.state:
+            self._frames = later
+            return 0.0
+        try:
+            agent._host.restore(confirmed.snapshot)
+        except BulletMoversError as error:
+            raise BulletMoversError(f"{error}; states for inputs made after that change will work") from error
+        agent.set_state(state)
+        self._frames, self._replaying = [], True
+        with FirstError() as errors:
+            try:
+                for frame in later:
+                    self._run(frame.command, errors)
+            finally:
+                self._replaying = False
+        return float(np.linalg.norm(agent.position - before))
+
+    def _run(self, command: Command, errors: FirstError) -> None:
+        agent = self._agent
+        agent.input, agent.impulse = command.input, agent.impulse + command.impulse
+        for _ in range(self._ticks):
+            errors.call(agent._host.step)
+        self._frames.append(_Frame(command, Snapshot(agent._host, exact=False), agent.get_state()))
+        del self._frames[: -self._history]

@@ -1,0 +1,58 @@
+"""Ray casts."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pybullet as p
+
+from bulletmovers.core.checks import Array
+from bulletmovers.core.pose import Vec
+from bulletmovers.engine import bodies
+
+Hit: TypeAlias = tuple[int, int, float, Vec, Vec]
+"""Body id (-1 for a miss), link, fraction of the ray, point and normal."""
+
+_BATCH = 128  # rays a call: so few that their results die before the garbage collector gets to them
+
+
+class Hits(NamedTuple):
+    found: np.ndarray
+    points: Array
+    normals: Array
+
+
+def cast(client: int, starts: Sequence[Vec], ends: Sequence[Vec]) -> Sequence[Hit]:
+    """The first hit of each ray. A ray that starts inside a convex shape does not hit it."""
+    hits: Sequence[Hit] = p.rayTestBatch(starts, ends, 1, physicsClientId=client)
+    return hits
+
+
+def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) -> Hits:
+    """Each ray's first hit on one of the `wanted` bodies, seeing through all others."""
+    result = Hits(np.zeros(len(starts), bool), np.zeros_like(starts), np.zeros_like(starts))
+    for first in range(0, len(starts), _BATCH):
+        begin, end = (list(zip(*rays[first : first + _BATCH].T.tolist(), strict=True)) for rays in (starts, ends))
+        hits = cast(client, begin, end)
+        found = {i: hit for i, hit in enumerate(hits) if hit[0] >= 0}
+        hidden = [i for i, hit in found.items() if hit[0] not in wanted]
+        for i in hidden:
+            del found[i]
+        number = 0
+        while hidden:  # go through all of these rays' hits, which the engine numbers in no order
+            again = [begin[i] for i in hidden], [end[i] for i in hidden]
+            hits = p.rayTestBatch(*again, 1, reportHitNumber=number, physicsClientId=client)
+            for i, hit in zip(hidden, hits, strict=True):
+                if hit[0] in wanted and (i not in found or hit[2] < found[i][2]):
+                    found[i] = hit
+            hidden, number = [i for i, hit in zip(hidden, hits, strict=True) if hit[0] >= 0], number + 1
+        if found:
+            rows = first + np.fromiter(found, int)
+            result.found[rows] = True
+            values = np.array([hit[3] + hit[4] for hit in found.values()])
+            result.points[rows], result.normals[rows] = values[:, :3], values[:, 3:]
+    return result
+
+
+def is_plane(client: int, body_id: int) -> bool:
+    return any(shape[2] == p.GEOM_PLANE for shape in bodies.shapes(client, body_id))

@@ -1,0 +1,1 @@
+"""Walkable surfaces: making them, baking them, and finding shortest paths on them."""

@@ -1,0 +1,121 @@
+"""bake_navmesh: a Navmesh from a world's collision geometry."""
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core.errors import BulletMoversError, require
+from bulletmovers.engine import bodies as engine_bodies
+from bulletmovers.engine import rays
+from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.engine.world import World
+from bulletmovers.navmesh import patches, spans
+from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.navmesh.surface import Surface
+
+MAX_CELLS = 4_000_000
+"""The largest bake: about 3 GB and a minute."""
+_MAX_RADIUS = 50  # cells; erosion costs the square of this
+_FINE_CELLS = 250_000  # up to this many, the default cell is the fine one
+_GROUND_WIDTH = 100.0  # m; a body this wide, like plane.urdf, is a backdrop and not the level
+_GROUND_MARGIN = 10.0  # m of such ground that are baked round the level
+
+
+def bake_navmesh(
+    world: World,
+    bodies: Iterable[int | KinematicBody] | None = None,
+    *,
+    agent_radius: float = 0.25,
+    agent_height: float = 1.0,
+    step_height: float = 0.25,
+    max_slope: float = math.pi / 4,
+    cell_size: float | None = None,
+    bounds: Any = None,
+) -> Navmesh:
+    """The surface on which an agent of this size can walk, from the bodies as they stand now.
+
+    Args:
+        world: the world that has the level.
+        bodies: ids or KinematicBodies. None is all that is fixed: mass 0, and not a KinematicBody.
+        agent_radius: m to keep from walls and drops. The mesh keeps up to one cell more.
+        agent_height: m of headroom that a floor needs.
+        step_height: m of the highest step.
+        max_slope: rad of the steepest floor.
+        cell_size: m between samples. Too large a cell closes doors and misses poles. None is 0.1, or
+            1/6 for a level of more than 2,500 m².
+        bounds: `((x_min, y_min), (x_max, y_max))`. None encloses the bodies, and of a ground plane
+            only the 10 m round the others.
+    """
+    checks.instance("world", world, World)._check_open()
+    body = spans.Body(
+        checks.non_negative("agent_radius", agent_radius),
+        checks.positive("agent_height", agent_height),
+        checks.non_negative("step_height", step_height),
+        checks.non_negative("max_slope", max_slope, at_most=math.pi / 2),
+    )
+    if body.step >= body.height:
+        raise ValueError(f"step_height ({body.step:g}) must be less than agent_height ({body.height:g})")
+    ids = _level(world, bodies)
+    grid = _grid(world.client, ids, cell_size, bounds)
+    if body.radius > _MAX_RADIUS * grid.cell:
+        raise ValueError(f"agent_radius must be at most {_MAX_RADIUS} cells; raise cell_size")
+    require("bake_navmesh", "shapely", "scipy")
+    floor = spans.sample(functools.partial(rays.cast_many, world.client, wanted=ids), grid, body)
+    keep = spans.erode(floor, body.radius / grid.cell)
+    if not keep.any():
+        raise BulletMoversError(
+            f"the agent fits on no floor of the bodies {checks.show(sorted(ids))}; Z must be up"
+        )
+    return Navmesh(Surface(*patches.mesh_of(floor, keep, grid)))
+
+
+def _level(world: World, bodies: Iterable[int | KinematicBody] | None) -> set[int]:
+    if bodies is None:
+        fixed = (i for i in engine_bodies.all_ids(world.client) if not engine_bodies.mass(world.client, i).kg)
+        ids = {i for i in fixed if world._decks.find(i) is None}
+    else:
+        ids = {
+            world._any_body_id(f"bodies[{i}]", body) for i, body in enumerate(checks.items("bodies", bodies))
+        }
+    if not ids:
+        raise ValueError("bodies is empty" if bodies is not None else "the world has no fixed bodies to bake")
+    return ids
+
+
+def _grid(client: int, ids: set[int], cell_size: float | None, bounds: Any) -> spans.Grid:
+    boxes = np.array([engine_bodies.bounds(client, i) for i in sorted(ids)])
+    is_ground = np.zeros(len(ids), bool)
+    for row, body_id in enumerate(sorted(ids)):
+        if rays.is_plane(client, body_id):  # endless, so take the height of its origin
+            boxes[row, :, 2] = engine_bodies.pivot(client, body_id)[0][2] + np.array([-1, 1]) * _GROUND_MARGIN
+            is_ground[row] = True
+        elif np.ptp(boxes[row, :, :2], axis=0).min() >= _GROUND_WIDTH:
+            is_ground[row] = engine_bodies.is_box(client, body_id)
+    low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
+    if bounds is not None:
+        corners = checks.table("bounds", bounds, 2)
+        if len(corners) != 2 or (corners[0] >= corners[1]).any():
+            raise ValueError(f"bounds must be ((x_min, y_min), (x_max, y_max)), got {checks.show(bounds)}")
+        low[:2], high[:2] = corners
+    elif is_ground.any():
+        level = boxes[~is_ground, :, :2] if not is_ground.all() else np.zeros((1, 2, 2))
+        low[:2] = np.maximum(low[:2], level[:, 0].min(axis=0) - _GROUND_MARGIN)
+        high[:2] = np.minimum(high[:2], level[:, 1].max(axis=0) + _GROUND_MARGIN)
+
+    size = (high - low)[:2]
+    if cell_size is None:  # with either, a radius of 0.25 m ends exactly on a cell's edge
+        cell_size = 0.1 if size.prod() / 0.1**2 <= _FINE_CELLS else 1 / 6
+    cell = checks.positive("cell_size", cell_size)
+    columns, rows = (max(1, math.ceil(extent / cell)) for extent in size)
+    if columns * rows > MAX_CELLS:
+        raise ValueError(
+            f"{size[0]:g} x {size[1]:g} m at cell_size {cell:g} is {columns * rows:,} cells, and the limit is "
+            f"{MAX_CELLS:,}; raise cell_size or give bounds"
+        )
+    # Start a little off the bounds, or rays would run along the faces of a level on round numbers.
+    x, y = low[:2] + cell * np.array([0.0137, 0.0171])
+    return spans.Grid(x, y, cell, columns, rows, high[2] + 1.0, low[2] - 1.0)

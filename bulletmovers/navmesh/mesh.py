@@ -1,0 +1,152 @@
+"""Navmesh: a walkable surface, and the queries on it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.errors import require
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.engine import view
+from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.engine.world import World
+from bulletmovers.navmesh.picture import save_picture
+from bulletmovers.navmesh.profile import corners
+from bulletmovers.navmesh.search import Search
+from bulletmovers.navmesh.surface import Surface, following
+
+_LIFT = 0.02  # m by which drawn lines clear the floor
+
+
+class Navmesh:
+    """Where an agent's feet may be. Make one with `from_polygon`, `from_triangles` or `bake_navmesh`."""
+
+    def __init__(self, surface: Surface, mount: tuple[KinematicBody, Pose] | None = None) -> None:
+        if not isinstance(surface, Surface):
+            raise TypeError(
+                "make a Navmesh with Navmesh.from_polygon, Navmesh.from_triangles or bake_navmesh"
+            )
+        self._surface = surface
+        self._mount = mount  # the body that it moves with, and its frame in that body's axes
+
+    @staticmethod
+    def from_polygon(polygon: Any, *, z: float = 0.0, agent_radius: float = 0.0) -> Navmesh:
+        """A flat floor: an outline of (x, y) points, or a shapely Polygon or MultiPolygon.
+
+        It is shrunk by `agent_radius` (m), so that paths keep that far from its edges.
+        """
+        require("Navmesh", "shapely")
+        import shapely
+
+        z, radius = checks.number("z", z), checks.non_negative("agent_radius", agent_radius)
+        if not isinstance(polygon, shapely.Geometry):
+            outline = checks.table("polygon", polygon, 2)
+            if len(outline) < 3:
+                raise ValueError(f"polygon needs at least 3 points, got {len(outline)}")
+            polygon = shapely.Polygon(outline)
+        if not isinstance(polygon, (shapely.Polygon, shapely.MultiPolygon)):
+            raise TypeError(f"polygon must be a Polygon or a MultiPolygon, got a {polygon.geom_type}")
+        checks.table("polygon", shapely.get_coordinates(polygon), 2)
+        if not polygon.is_valid:
+            raise ValueError(f"polygon crosses itself or has no area: {shapely.is_valid_reason(polygon)}")
+        if radius:  # bevelled corners never come closer than the radius, as the chords of round ones do
+            polygon = polygon.buffer(-radius, join_style="mitre", mitre_limit=1.0)
+            if polygon.is_empty:
+                raise ValueError(f"agent_radius {radius:g} leaves nothing of the polygon")
+        flat = triangulate([polygon])[0].reshape(-1, 2)
+        vertices = np.column_stack([flat, np.full(len(flat), z)])
+        return Navmesh(Surface(vertices, np.arange(len(flat)).reshape(-1, 3)))
+
+    @staticmethod
+    def from_triangles(vertices: Any, triangles: Any) -> Navmesh:
+        """From (n, 3) vertices and (m, 3) indices of walkable faces, wound either way.
+
+        Floors may be stacked. Faces are joined where they share both ends of an edge.
+        """
+        require("Navmesh", "shapely")
+        points, indices = checks.table("vertices", vertices, 3), checks.table("triangles", triangles, 3)
+        bad = np.flatnonzero(((indices != indices.round()) | (indices < 0) | (indices >= len(points))).any(1))
+        if bad.size:
+            raise ValueError(
+                f"triangles[{bad[0]}] must be indices from 0 to {len(points) - 1}, got {indices[bad[0]]}"
+            )
+        return Navmesh(Surface(points, indices.astype(int)))
+
+    @property
+    def vertices(self) -> Array:
+        """An (n, 3) array, in world coordinates."""
+        return self._to_world(self._surface.vertices)
+
+    @property
+    def triangles(self) -> np.ndarray:
+        """An (m, 3) array of indices into `vertices`."""
+        return self._surface.triangles.copy()
+
+    def closest_point(self, point: VectorLike) -> Array:
+        nearest, _ = self._surface.nearest(self._to_local(checks.vector("point", point)))
+        return self._to_world(nearest)
+
+    def find_path(self, start: VectorLike, goal: VectorLike) -> Array | None:
+        """The corners of the shortest path as an (n, 3) array, or None if there is no way.
+
+        Both ends are first moved onto the mesh. Length is measured as seen from above.
+        """
+        origin, target = checks.vector("start", start), checks.vector("goal", goal)
+        surface = self._surface
+        ends = (*surface.nearest(self._to_local(origin)), *surface.nearest(self._to_local(target)))
+        found = Search(surface, *ends).run()
+        return None if found is None else self._to_world(corners(surface, found))
+
+    def attached_to(self, body: KinematicBody) -> Navmesh:
+        """A mesh that lies where this one does now, and from now on moves with `body`."""
+        pivot = checks.instance("body", body, KinematicBody).get_pivot()._pose
+        return Navmesh(self._surface, (body, pm.compose(pm.invert(pivot), self._frame() or pm.IDENTITY)))
+
+    def draw(self, world: World, paths: Iterable[Any] = ()) -> list[int]:
+        """Draw its borders, and any paths, in the GUI. Returns ids for `pybullet.removeUserDebugItem`."""
+        checks.instance("world", world, World)._check_open()
+        routes = [(path + (0, 0, _LIFT)).tolist() for path in _checked(paths)]
+        borders = (self._borders() + (0, 0, _LIFT)).tolist()
+        legs = [leg for route in routes for leg in pairwise(route)]
+        return view.draw_lines(world.client, borders, (0.0, 0.45, 0.9), 2) + view.draw_lines(
+            world.client, legs, (0.9, 0.1, 0.1), 3
+        )
+
+    def save_picture(self, file: str | os.PathLike[str], paths: Iterable[Any] = ()) -> None:
+        """Save it, and any paths, as seen from above and coloured by height."""
+        save_picture(file, self.vertices[self._surface.triangles], self._borders(), _checked(paths))
+
+    def _borders(self) -> Array:
+        points, twin = self._surface.points, self._surface.twin
+        return self._to_world([(points[e], points[following(e)]) for e in range(len(twin)) if twin[e] < 0])
+
+    def _frame(self) -> Pose | None:
+        return None if self._mount is None else pm.compose(self._mount[0]._pose, self._mount[1])
+
+    def _to_local(self, point: Vec) -> Vec:
+        frame = self._frame()
+        return point if frame is None else pm.unapply(frame, point)
+
+    def _to_world(self, points: Any) -> Array:
+        frame, result = self._frame(), np.array(points, dtype=float)
+        return result if frame is None else result @ from_pose(frame).to_matrix()[:3, :3].T + frame[0]
+
+
+def triangulate(polygons: Any) -> tuple[Array, np.ndarray]:
+    """The (n, 3, 2) triangles of some shapely polygons, and the index of the polygon that each is from."""
+    import shapely
+
+    triangles, owners = shapely.get_parts(shapely.constrained_delaunay_triangles(polygons), return_index=True)
+    return shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3], owners
+
+
+def _checked(paths: Iterable[Any]) -> list[Array]:
+    return [checks.table(f"paths[{i}]", path, 3) for i, path in enumerate(checks.items("paths", paths))]

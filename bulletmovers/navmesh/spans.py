@@ -1,0 +1,167 @@
+"""Baking, first half: sampling a level with rays, into a grid of floor cells and their links.
+
+The engine cannot give back a concave mesh, so rays are the one way to read any collision geometry.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.engine.rays import Hits
+
+Caster = Callable[[Array, Array], Hits]
+
+_SKIN = 0.01  # m by which a ray starts clear of a surface
+_SLACK = 0.003  # m; collision margins make a step or a gap measure this much off
+_MAX_LAYERS = 64
+_RUN = 16  # cells of one height that a single ray checks for thin walls
+
+
+class Grid(NamedTuple):
+    """Cell (i, j) has its low corner at (x, y) + (i, j)·cell. `top` and `bottom` enclose the level."""
+
+    x: float
+    y: float
+    cell: float
+    columns: int
+    rows: int
+    top: float
+    bottom: float
+
+
+class Body(NamedTuple):
+    """The agent that the mesh is for."""
+
+    radius: float
+    height: float
+    step: float
+    slope: float
+
+
+class Spans(NamedTuple):
+    """Patches of floor, one cell each. A cell may have several, one above another."""
+
+    ij: np.ndarray  # (n, 2)
+    z: Array
+    links: np.ndarray  # (4, n): the span that can be walked to in +x, +y, -x and -y, or -1
+
+
+def sample(cast: Caster, grid: Grid, body: Body) -> Spans:
+    column, z, normals, ceiling = _floors(cast, grid, body)
+    ij = np.column_stack(np.divmod(column, grid.rows))
+    level = normals[:, 2] >= math.cos(body.slope) - 1e-4
+    rise = np.where(level[:, None], -normals[:, :2] / np.maximum(normals[:, 2:], 0.01), 0.0) * grid.cell
+    links = np.full((4, len(z)), -1)
+    for axis in (0, 1):
+        a, b = _side_by_side(column, ij[:, axis] + 1 < (grid.columns, grid.rows)[axis], (grid.rows, 1)[axis])
+        step, low, high = (
+            z[b] - z[a],
+            np.minimum(rise[a, axis], rise[b, axis]),
+            np.maximum(rise[a, axis], rise[b, axis]),
+        )
+        fits = (np.abs(step) <= body.step + _SLACK) | ((low - _SLACK <= step) & (step <= high + _SLACK))
+        fits &= np.minimum(ceiling[a], ceiling[b]) - np.maximum(z[a], z[b]) >= body.height - _SLACK
+        a, b = a[fits], b[fits]
+        clear = ~_walled(cast, grid, body, ij[a], np.maximum(z[a], z[b]), axis)
+        links[axis, a[clear]], links[axis + 2, b[clear]] = b[clear], a[clear]
+
+    # A steep cell is walkable if it is only the rounded or slanted edge of a step.
+    walkable = level.copy()
+    for ahead, behind in (links[[0, 2]], links[[1, 3]]):
+        between = (ahead >= 0) & (behind >= 0) & level[ahead] & level[behind]
+        walkable |= between & (np.abs(z[ahead] - z[behind]) <= body.step + _SLACK)
+    links[:, ~walkable] = -1
+    links[~walkable[links]] = -1
+    return Spans(ij, z, links)
+
+
+def erode(spans: Spans, cells: float) -> np.ndarray:
+    """Which spans lie wholly `cells` or more from the centre of any span at a wall or a drop."""
+    rim = np.flatnonzero((spans.links < 0).any(axis=0))
+    keep = np.ones(len(spans.z), bool)
+    reach = math.ceil(cells + 0.5)
+    for first in range(4):  # walk outward along the links, so that other floors are not touched
+        along = rim
+        for i in range(reach):
+            for second in ((first + 1) % 4, (first + 3) % 4):
+                across = along
+                for j in range(reach):
+                    if (i or j) and math.hypot(max(0, i - 0.5), max(0, j - 0.5)) >= cells - 1e-6:
+                        break
+                    keep[across] = False
+                    across = _onward(spans, across, second)
+            along = _onward(spans, along, first)
+    return keep
+
+
+def _onward(spans: Spans, some: np.ndarray, direction: int) -> np.ndarray:
+    beyond: np.ndarray = spans.links[direction, some]
+    return np.extract(beyond >= 0, beyond)
+
+
+def _points(grid: Grid, ij: np.ndarray, z: Array) -> Array:
+    return np.column_stack([(ij + 0.5) * grid.cell + (grid.x, grid.y), z])
+
+
+def _floors(cast: Caster, grid: Grid, body: Body) -> tuple[np.ndarray, Array, Array, Array]:
+    """Every surface with headroom, sorted by cell: its cell's number, height, normal and ceiling."""
+    column = np.arange(grid.columns * grid.rows)
+    above = np.full(len(column), grid.top)
+    layers = []
+    for layer in range(_MAX_LAYERS):
+        ij = np.column_stack(np.divmod(column, grid.rows))
+        down = cast(_points(grid, ij, above - _SKIN), _points(grid, ij, np.full(len(ij), grid.bottom)))
+        column, ij, above = column[down.found], ij[down.found], above[down.found]
+        z, normals = down.points[down.found, 2], down.normals[down.found]
+        ceiling = np.full(len(z), np.inf) if layer == 0 else z.copy()
+        if layer:
+            # Look up for the underside of the surface above. With none, this floor is inside a solid.
+            tall = np.flatnonzero(above - z >= body.height - _SLACK)
+            up = cast(_points(grid, ij[tall], z[tall] + _SKIN), _points(grid, ij[tall], above[tall] + _SKIN))
+            ceiling[tall[up.found]] = up.points[up.found, 2]
+        roomy = ceiling - z >= body.height - _SLACK
+        layers.append((column[roomy], z[roomy], normals[roomy], ceiling[roomy]))
+        above = z
+        if not len(column):
+            break
+    else:
+        raise ValueError(f"the level has more than the limit of {_MAX_LAYERS} surfaces above one another")
+    column, z, normals, ceiling = map(np.concatenate, zip(*layers, strict=True))
+    order = np.argsort(column, kind="stable")
+    return column[order], z[order], normals[order], ceiling[order]
+
+
+def _side_by_side(column: np.ndarray, inside: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of spans of which the second is in the next cell."""
+    first, last = np.searchsorted(column, column + stride), np.searchsorted(column, column + stride, "right")
+    count = (last - first) * inside
+    a = np.repeat(np.arange(len(column)), count)
+    return a, first[a] + np.arange(len(a)) - np.repeat(np.cumsum(count) - count, count)
+
+
+def _walled(cast: Caster, grid: Grid, body: Body, ij: np.ndarray, z: Array, axis: int) -> np.ndarray:
+    """Whether something stands between each cell and the next. Vertical rays miss thin walls."""
+
+    def blocked(start: np.ndarray, cells: np.ndarray, floor: Array) -> np.ndarray:
+        end = start.copy()
+        end[:, axis] += cells
+        result = np.zeros(len(start), bool)
+        for height in np.linspace(body.step + _SKIN, body.height - _SKIN, 3):
+            result |= cast(_points(grid, start, floor + height), _points(grid, end, floor + height)).found
+        return result
+
+    if not len(z):
+        return np.zeros(0, bool)
+    # One long ray clears a whole run of level floor. Only where it hits is each cell tried.
+    level = np.unique((z / (0.5 * _SKIN)).round(), return_inverse=True)[1]
+    key = (level * (grid.columns, grid.rows)[1 - axis] + ij[:, 1 - axis]) * (grid.columns + grid.rows)
+    _, first, run = np.unique(key + ij[:, axis] // _RUN, return_index=True, return_inverse=True)
+    length = np.zeros(len(first), int)
+    np.maximum.at(length, run, ij[:, axis] - ij[first[run], axis] + 1)
+    walled = blocked(ij[first], length, z[first])[run]
+    doubt = np.flatnonzero(walled & (length[run] > 1))
+    walled[doubt] = blocked(ij[doubt], np.ones(len(doubt), int), z[doubt])
+    return np.asarray(walled)

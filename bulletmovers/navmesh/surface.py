@@ -1,0 +1,167 @@
+"""A triangle mesh with the tables that path search and point location need.
+
+Half-edge 3t + i runs from vertex i of triangle t to the next, anticlockwise as seen from above.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.core.pose import Vec
+
+EPSILON = 1e-9  # m and rad; points closer than this coincide
+_WALK = 12  # triangles that `height_near` crosses before it gives up
+
+
+class Wedge(NamedTuple):
+    """A triangle at a corner: the half-edge that leaves the corner, and the directions that it covers."""
+
+    edge: int
+    start: float
+    end: float
+
+
+def following(edge: int) -> int:
+    return edge - 2 if edge % 3 == 2 else edge + 1
+
+
+def preceding(edge: int) -> int:
+    return edge + 2 if edge % 3 == 0 else edge - 1
+
+
+class Surface:
+    """Triangles that share an edge are joined. Those that share only a point are not."""
+
+    def __init__(self, vertices: Array, triangles: np.ndarray) -> None:
+        import shapely
+
+        self.vertices, self.triangles = _cleaned(vertices, triangles)
+        self._corners: Array = self.vertices[self.triangles]
+        self.points: list[Vec] = list(map(tuple, self._corners.reshape(-1, 3).tolist()))
+        """Where each half-edge starts."""
+        self.twin = self._pair_edges()
+        """The same edge in the next triangle, or -1 at a border."""
+        self.island = self._label_islands()
+        self.way_out = self._find_dead_ends()
+        """For a triangle in a dead end, its neighbour toward the exit; else -1."""
+        self.fan = self._find_corners()
+        """For a half-edge that starts at a corner that paths bend round, that corner's wedges."""
+        self._tree = shapely.STRtree(shapely.polygons(self._corners[:, :, :2]))
+
+    def nearest(self, point: Vec) -> tuple[Vec, list[int]]:
+        """The closest point of the surface, and every triangle that it is on."""
+        import shapely
+
+        x, y, _ = point
+        guess = self._tree.nearest(shapely.Point(x, y))
+        reach = math.dist(_closest(self._corners[[guess]], point)[0], point) + 1e-6
+        near = np.sort(self._tree.query(shapely.box(x - reach, y - reach, x + reach, y + reach)))
+        closest = _closest(self._corners[near], point)
+        best = closest[np.argmin(np.linalg.norm(closest - point, axis=1))]
+        x, y, z = best.tolist()
+        return (x, y, z), near[np.linalg.norm(closest - best, axis=1) <= EPSILON].tolist()
+
+    def height_near(self, triangle: int, x: float, y: float) -> tuple[int, float] | None:
+        """The triangle and the height at (x, y), if a short walk from `triangle` gets there."""
+        for _ in range(_WALK):
+            edge = 3 * triangle
+            (ax, ay, az), (bx, by, bz), (cx, cy, cz) = self.points[edge : edge + 3]
+            ax, ay, bx, by, cx, cy = ax - x, ay - y, bx - x, by - y, cx - x, cy - y
+            weights = c, a, b = ax * by - ay * bx, bx * cy - by * cx, cx * ay - cy * ax
+            least = min(weights)
+            if least >= -1e-12:
+                return triangle, (a * az + b * bz + c * cz) / (a + b + c)
+            beyond = self.twin[edge + weights.index(least)]
+            if beyond < 0:
+                break
+            triangle = beyond // 3
+        return None
+
+    def _pair_edges(self) -> list[int]:
+        starts, ends = self.triangles.ravel().tolist(), self.triangles[:, [1, 2, 0]].ravel().tolist()
+        edges: dict[tuple[int, int], int] = {}
+        for edge, key in enumerate(zip(starts, ends, strict=True)):
+            if edges.setdefault(key, edge) != edge:
+                raise ValueError(
+                    f"triangles overlap or fold over at the edge from {self.points[edge]} "
+                    f"to {self.points[following(edge)]}; give the walkable faces only"
+                )
+        return [edges.get(key, -1) for key in zip(ends, starts, strict=True)]
+
+    def _neighbours(self, triangle: int) -> list[int]:
+        return [edge // 3 for edge in self.twin[3 * triangle : 3 * triangle + 3] if edge >= 0]
+
+    def _label_islands(self) -> list[int]:
+        island = [-1] * len(self.triangles)
+        for seed in range(len(island)):
+            pending = [seed]
+            while pending:
+                triangle = pending.pop()
+                if island[triangle] < 0:
+                    island[triangle] = seed
+                    pending += self._neighbours(triangle)
+        return island
+
+    def _find_dead_ends(self) -> list[int]:
+        """Peel off triangles with one neighbour left, until only loops remain."""
+        left = [self._neighbours(triangle) for triangle in range(len(self.triangles))]
+        way_out = [-1] * len(left)
+        leaves = [triangle for triangle, others in enumerate(left) if len(others) == 1]
+        for triangle in leaves:
+            if len(left[triangle]) == 1:
+                way_out[triangle] = outer = left[triangle].pop()
+                left[outer].remove(triangle)
+                if len(left[outer]) == 1:
+                    leaves.append(outer)
+        return way_out
+
+    def _find_corners(self) -> list[tuple[Wedge, ...] | None]:
+        fans: list[tuple[Wedge, ...] | None] = [None] * len(self.twin)
+        for first in (edge for edge, twin in enumerate(self.twin) if twin < 0):
+            x, y, _ = self.points[first]
+            wedges: list[Wedge] = []
+            edge = first
+            while edge >= 0:
+                a, b = self.points[following(edge)], self.points[preceding(edge)]
+                ax, ay, bx, by = a[0] - x, a[1] - y, b[0] - x, b[1] - y
+                start = wedges[-1].end if wedges else math.atan2(ay, ax)
+                wedges.append(Wedge(edge, start, start + math.atan2(ax * by - ay * bx, ax * bx + ay * by)))
+                edge = self.twin[preceding(edge)]
+            if wedges[-1].end - wedges[0].start > math.pi + 1e-12:
+                fan = tuple(wedges)
+                for wedge in fan:
+                    fans[wedge.edge] = fan
+        return fans
+
+
+def _cleaned(vertices: Array, triangles: np.ndarray) -> tuple[Array, np.ndarray]:
+    """Merge equal vertices, drop triangles that cover no ground, and wind the others anticlockwise."""
+    used = vertices[triangles].reshape(-1, 3)
+    _, first, inverse = np.unique(used.round(9) + 0.0, axis=0, return_index=True, return_inverse=True)
+    vertices, triangles = used[first], inverse.reshape(-1, 3)
+    u, v = (vertices[triangles[:, i], :2] - vertices[triangles[:, 0], :2] for i in (1, 2))
+    area = u[:, 0] * v[:, 1] - u[:, 1] * v[:, 0]
+    triangles = np.where(area[:, None] < 0, triangles[:, ::-1], triangles)[np.abs(area) > 1e-16]
+    if not len(triangles):
+        raise ValueError("triangles cover no ground: all are upright or degenerate (Z is up)")
+    return vertices, triangles
+
+
+def _closest(corners: Array, point: Vec) -> Array:
+    """The closest point to `point` of each triangle in an (n, 3, 3) array."""
+    edges, offsets = corners[:, [1, 2, 0]] - corners, np.subtract(point, corners)
+    along = np.clip((offsets * edges).sum(2) / (edges * edges).sum(2), 0.0, 1.0)
+    on_edges = corners + along[:, :, None] * edges
+    on_rim = on_edges[np.arange(len(corners)), ((on_edges - point) ** 2).sum(2).argmin(1)]
+    normals = _cross(edges[:, 0], edges[:, 1])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    inside = ((_cross(edges, offsets) * normals[:, None]).sum(2) >= 0).all(1)
+    on_plane = point - normals * (offsets[:, 0] * normals).sum(1, keepdims=True)
+    return np.asarray(np.where(inside[:, None], on_plane, on_rim))
+
+
+def _cross(a: Array, b: Array) -> Array:
+    """np.cross, without its overhead."""
+    return np.asarray(a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]])
