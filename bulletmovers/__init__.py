@@ -10,22 +10,28 @@ from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
+from bulletmovers.joints.attachment import Attachment
+from bulletmovers.joints.motor import Motor6D
+from bulletmovers.joints.weld import Weld
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
+from bulletmovers.movers.vehicle import Vehicle
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
 
 __all__ = [
     "AgentMover",
+    "Attachment",
     "BulletMoversError",
     "CFrame",
     "CFrameMover",
     "DirectlyTo",
     "KinematicBody",
+    "Motor6D",
     "MovementAgent",
     "Mover",
     "MoverNoise",
@@ -37,7 +43,9 @@ __all__ = [
     "Signal",
     "Spinner",
     "StaleBodyError",
+    "Vehicle",
     "Waypoint",
+    "Weld",
     "World",
     "bake_navmesh",
     "straight_line_path",

@@ -19,6 +19,9 @@ MOVERS = {
     "limited": lambda world: on_a_body(world, max_acceleration=4),
     "pivot": lambda world: bm.CFrameMover(bm.Pivot(), speed=2, world=world),
     "agent": lambda world: bm.AgentMover(bm.MovementAgent(world, (0, 0, 0)), speed=2),
+    "car": lambda world: bm.Vehicle(world, world.load_urdf("car.urdf", (0, 0, 0.16)), speed=2),
+    "racecar": lambda world: bm.Vehicle(world, world.load_urdf("racecar/racecar.urdf"), speed=2),
+    "husky": lambda world: bm.Vehicle(world, world.load_urdf("husky/husky.urdf"), speed=2),
 }
 
 

@@ -67,6 +67,40 @@ def test_a_replay_is_identical_to_the_bit(world, moment):
         assert run(world, log, 720) == first
 
 
+def test_machines_replay_to_the_bit(world):
+    rig.box(world, (80, 80, 1), (0, 0, -1))
+    deck, belt, lift = (rig.deck(world, (4, 4, 0.2), (0, 8 * i, 0)) for i in range(3))
+    rig.play(deck, rig.six_dof)
+    bm.Motor6D(world, deck, rig.crate(world, (1, 0, 1)), desired_angle=4)
+    held = bm.Weld(world, deck, rig.crate(world, (-1, 0, 1)))
+    belt.surface_velocity = (0.5, 0, 0)
+    rig.crate(world, (0, 8, 0.2))
+    rig.crate(world, (0, 16, 0.2))
+    rig.box(world, (4, 4, 1), (0, 16, 2.3))
+    bm.MovingPlatform(lift, [(0, 16, 3)], speed=0.5, on_crush="reverse")
+    drivers = [
+        bm.DirectlyTo(world, (x, 8, 0), 2, vehicle=bm.Vehicle(world, world.load_urdf(model, (x, 0, -0.3))))
+        for x, model in [(10, "car.urdf"), (20, "husky/husky.urdf")]
+    ]
+    arm = bm.Weld(world, deck, world.load_urdf("kuka_iiwa/model.urdf"))
+
+    def meddle(dt):
+        if round(world.time * 240) == 700:
+            arm.enabled = held.enabled = False
+            belt.surface_velocity = (0, 0, 0)
+
+    world.heartbeat.connect(meddle)
+    log = listen(world, [lift.crushed, *(driver.arrived for driver in drivers)])
+    world.run(2)
+    snapshot = world.snapshot()
+    first = run(world, log, 720)
+    assert len(first) == 723
+    for _ in range(2):
+        world.restore(snapshot)
+        assert (arm.enabled, belt.surface_velocity[0]) == (True, 0.5)
+        assert run(world, log, 720) == first
+
+
 def test_twin_worlds_are_identical_to_the_bit():
     with bm.World() as a, bm.World() as b:
         assert run(a, listen(a, busy_scene(a)), 600) == run(b, listen(b, busy_scene(b)), 600)

@@ -1,18 +1,25 @@
 """The demo's scenes. Each builds itself in a world, and reports what it measured there."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.core.cframe import CFrame
+from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.engine import bodies, view
 from bulletmovers.engine.view import Camera
 from bulletmovers.engine.world import World
+from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.platform import MovingPlatform
+from bulletmovers.movers.vehicle import Vehicle
+from bulletmovers.navmesh.bake import bake_navmesh
 
-_GREY, _BLUE = (0.82, 0.84, 0.86), (0.25, 0.5, 0.8)
+_GREY, _STONE, _BLUE = (0.82, 0.84, 0.86), (0.45, 0.45, 0.5), (0.25, 0.5, 0.8)
 
 
 class Scene(NamedTuple):
@@ -22,8 +29,20 @@ class Scene(NamedTuple):
     report: Callable[[], str]
 
 
-def _block(world: World, size: Vec, at: Vec, colour: Vec = _GREY, mass: float = 0.0) -> int:
-    body_id = world.add_box(size, at, mass=mass)
+class _Log:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._lines: list[str] = []
+
+    def note(self, event: str) -> None:
+        self._lines.append(f"{self._world.time:5.1f} s  {event}")
+
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
+
+def _block(world: World, size: Vec, at: Vec, colour: Vec = _GREY) -> int:
+    body_id = world.add_box(size, at, mass=0)
     view.paint(world.client, body_id, colour)
     return body_id
 
@@ -74,4 +93,91 @@ def platform(world: World) -> Scene:
     return Scene(9.0, Camera((5.2, 0.6, 1.0), 13, 0, -25), panels, report)
 
 
-SCENES: dict[str, Callable[[World], Scene]] = {"platform": platform}
+def crossing(world: World) -> Scene:
+    """An agent finds its way round a wall, takes a platform over a gap, and climbs some steps."""
+    _block(world, (5, 5, 1), (-2.5, 0, -0.5))
+    _block(world, (0.2, 3.4, 0.8), (-2.4, 0.8, 0.4), _STONE)
+    _block(world, (5, 5, 2), (8.5, 0, 0))
+    for step in range(1, 4):
+        _block(
+            world,
+            (0.4 if step < 3 else 1.6, 2, 0.2 * step),
+            (8.3 + 0.4 * step + 0.6 * (step == 3), 1.3, 1 + 0.1 * step),
+            _STONE,
+        )
+    deck = world.kinematic(world.load_urdf("platform.urdf", (1.02, 0, -0.1)))
+    mesh, goal = bake_navmesh(world), (10.2, 1.3, 1.6)
+    ferry = MovingPlatform(deck, [(1.02, 0, -0.1), (4.98, 0, 0.9)], mode="call", max_acceleration=2)
+    agent = MovementAgent(world, (-4.2, 1.5, 0))
+    walker, log = AgentMover(agent, speed=2.2), _Log(world)
+
+    def walk(start: VectorLike, end: VectorLike, then: Callable[[bool], None], *beyond: Vec) -> None:
+        path = mesh.find_path(start, end)
+        walker.follow([] if path is None else [*path, *beyond])
+        walker.arrived.once(then)
+
+    def ride(reached: bool) -> None:
+        log.note(f"the agent {'is on' if agent.body_id in deck.riders() else 'has missed'} the platform")
+        ferry.go_to(1)
+        place = deck.get_pivot().point_to_object_space(agent.position)
+
+        def step_off(index: int) -> None:
+            drift = math.dist(place, deck.get_pivot().point_to_object_space(agent.position))
+            log.note(f"it has been carried over the gap, and drifted {1000 * drift:.2f} mm")
+            walk(
+                agent.position,
+                goal,
+                lambda _: log.note(f"it is {math.dist(agent.position, goal):.2f} m from its goal"),
+            )
+
+        ferry.stop_reached.once(step_off)
+
+    walk(agent.position, (0, 0, 0), ride, (1.02, 0, 0))
+    camera = Camera((3, 0, 0.4), 10, 0, -28)
+    return Scene(
+        10.0, camera._replace(distance=14), {"an agent crosses by a moving platform": camera}, log.text
+    )
+
+
+def ferry(world: World) -> Scene:
+    """A car takes a ferry, while a belt feeds crates onto a lift."""
+    _block(world, (5, 3, 1), (-2.5, 0, -0.5))
+    _block(world, (5, 3, 1), (9.5, 0, -0.5))
+    _block(world, (7, 3, 0.4), (3.5, 0, -0.8), (0.55, 0.75, 0.9))
+    boat = world.kinematic(_block(world, (3, 2, 0.3), (1.505, 0, -0.15), _BLUE))
+    crossing = MovingPlatform(boat, [(5.495, 0, -0.15)], mode="call")
+    car, log = Vehicle(world, world.load_urdf("car.urdf", (-4, 0.7, 0.16))), _Log(world)
+
+    def drive(x: float, then: Callable[[bool], None]) -> None:
+        driver = DirectlyTo(world, (x, 0, 0), 2, vehicle=car, min_distance=0.4, hand_brake_when_finished=True)
+        driver.arrived.once(then)
+
+    def board(reached: bool) -> None:
+        log.note(f"the car {'is on' if car.body_id in boat.riders() else 'has missed'} the ferry")
+        crossing.go_to(0)
+
+    def ashore(reached: bool) -> None:
+        log.note(f"the car has driven off, to x = {car.get_position()[0]:.1f} m")
+
+    drive(1.5, board)
+    crossing.stop_reached.connect(lambda _: drive(10.5, ashore))
+
+    belt = world.kinematic(_block(world, (7, 1, 0.2), (0, 4, 0.5), _STONE))
+    tray = world.kinematic(_block(world, (3, 1, 0.2), (5.005, 4, 0.499), _BLUE))
+    belt.surface_velocity = tray.surface_velocity = (0.8, 0, 0)
+    crates = [world.load_urdf("crate.urdf", (-0.9 * i, 4, 0.8)) for i in range(3)]
+    lift = MovingPlatform(tray, [(5.005, 4, 2.4)], mode="call", on_crush="stop")
+
+    def raise_when_full(dt: float) -> None:
+        if world.get_pivot(crates[-1]).position[0] > 4:
+            watching.disconnect()
+            tray.surface_velocity = (0, 0, 0)
+            lift.go_to(0)
+
+    watching = world.heartbeat.connect(raise_when_full)
+    lift.stop_reached.connect(lambda _: log.note(f"the lift is up, with {len(tray.riders())} of 3 crates"))
+    camera = Camera((3.4, 1.5, 0.5), 11, 0, -25)
+    return Scene(12.0, camera._replace(distance=15), {"a ferry, a belt and a lift": camera}, log.text)
+
+
+SCENES: dict[str, Callable[[World], Scene]] = {"platform": platform, "crossing": crossing, "ferry": ferry}

@@ -76,6 +76,11 @@ def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...]
     return () if is_maximal(client, body_id) else tuple(p.getCollisionShapeData(body_id, link, client))
 
 
+def solid_links(client: int, body_id: int) -> list[int]:
+    """The links that have a collision shape, or else the base."""
+    return [link for link in links(client, body_id) if shapes(client, body_id, link)] or [BASE]
+
+
 def is_box(client: int, body_id: int) -> bool:
     return [shape[2] for shape in shapes(client, body_id)] == [p.GEOM_BOX]
 
@@ -169,9 +174,7 @@ def drop_contacts(client: int, body_id: int, link: int) -> None:
 
 def bounds(client: int, body_id: int) -> tuple[Vec, Vec]:
     """The corners of the axis-aligned box round the links that have a collision shape."""
-    every = links(client, body_id)
-    solid = [link for link in every if shapes(client, body_id, link)] or every
-    boxes = [p.getAABB(body_id, link, client) for link in solid]
+    boxes = [p.getAABB(body_id, link, client) for link in solid_links(client, body_id)]
     x0, y0, z0 = map(min, zip(*(box[0] for box in boxes), strict=True))
     x1, y1, z1 = map(max, zip(*(box[1] for box in boxes), strict=True))
     return (x0, y0, z0), (x1, y1, z1)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
-from bulletmovers.core.checks import VectorLike
+from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
@@ -36,6 +39,7 @@ class KinematicBody(Stateful):
         """`(body_id)`: a body has come to rest on it."""
         self.left = Signal()
         """`(body_id)`: a rider has gone."""
+        self._crushed: Signal | None = None  # made on demand, so that the tick knows whom to watch
         self._world = world
         self._id = body_id
         self._token = bodies.token(client, body_id)
@@ -65,6 +69,34 @@ class KinematicBody(Stateful):
     @property
     def world(self) -> World:
         return self._world
+
+    @property
+    def surface_velocity(self) -> Array:
+        """m/s in its own axes. Anything but zero makes it a belt, whose surface moves by itself."""
+        return np.array(self._belt or pm.ZERO)
+
+    @surface_velocity.setter
+    def surface_velocity(self, value: VectorLike) -> None:
+        velocity = checks.vector("surface_velocity", value)
+        checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=_MAX_BELT_SPEED)
+        self._check()
+        belts = self._world._decks.belts
+        if velocity == pm.ZERO:
+            self._belt = None
+            belts.pop(self, None)
+            return
+        if self._belt is None:
+            self._world._riders.free(self._seen | self._aboard)  # an anchor would tie them to the spot
+        self._belt, belts[self] = velocity, None
+        self._start()
+
+    @property
+    def crushed(self) -> Signal:
+        """`(body_id)`: it has begun to pinch that body against something immovable."""
+        if self._crushed is None:
+            self._crushed = Signal()
+            self._world._crushes.watched.add(self)
+        return self._crushed
 
     def get_pivot(self) -> CFrame:
         """The commanded pose of its base's link frame."""
@@ -109,6 +141,9 @@ class KinematicBody(Stateful):
             self._world._riders.free(self._seen | self._aboard)
         self._expire()
 
+    def _load(self, state: dict[str, Any]) -> None:
+        super()._load({**state, "_crushed": self._crushed})
+
     def __repr__(self) -> str:
         return f"<KinematicBody {self._id}>"
 
@@ -123,13 +158,16 @@ class KinematicBody(Stateful):
             self._world._check_open()
 
     def _claim(self, controller: Controller) -> None:
+        self._check_unclaimed()
+        self._controller = controller
+
+    def _check_unclaimed(self) -> None:
         self._check()
         if self._controller is not None:
             raise BulletMoversError(
                 f"body {self._id} already has a controller, a {type(self._controller).__name__}; "
                 "destroy() that one first"
             )
-        self._controller = controller
 
     def _expire(self) -> None:
         """Leave the world's books, without touching the engine."""

@@ -32,7 +32,9 @@ def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) 
     """Each ray's first hit on one of the `wanted` bodies, seeing through all others."""
     result = Hits(np.zeros(len(starts), bool), np.zeros_like(starts), np.zeros_like(starts))
     for first in range(0, len(starts), _BATCH):
-        begin, end = (list(zip(*rays[first : first + _BATCH].T.tolist(), strict=True)) for rays in (starts, ends))
+        begin, end = (
+            list(zip(*rays[first : first + _BATCH].T.tolist(), strict=True)) for rays in (starts, ends)
+        )
         hits = cast(client, begin, end)
         found = {i: hit for i, hit in enumerate(hits) if hit[0] >= 0}
         hidden = [i for i, hit in found.items() if hit[0] not in wanted]

@@ -30,7 +30,8 @@ class Snapshot:
         self._decks = _live_decks(world)
         self._controllers = tuple(world._schedule.controllers)
         self._clock = world._clock, world._dt, world._steps
-        owners = world._schedule, world._decks, world._riders, world._jumps, *self._decks, *self._controllers
+        books = world._schedule, world._decks, world._riders, world._jumps, world._crushes
+        owners = *books, *self._decks, *self._controllers
         self._states = [(part, part._save()) for owner in owners for part in (owner, *owner._parts())]
         self._state_id = int(p.saveState(world.client))
         # The engine reuses state ids after resetSimulation, so an old snapshot must not free a new one's.

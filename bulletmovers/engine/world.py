@@ -19,6 +19,7 @@ from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.engine import bodies, loading
 from bulletmovers.engine.controller import Phase, Schedule
+from bulletmovers.engine.crush import Crushes
 from bulletmovers.engine.decks import Decks
 from bulletmovers.engine.jumps import Jumps
 from bulletmovers.engine.kinematic import KinematicBody
@@ -82,6 +83,7 @@ class World:
         self._decks = Decks(self)
         self._riders = Riders(self)
         self._jumps = Jumps(self)
+        self._crushes = Crushes(self)
         self._dt, _ = self._read_settings()
         self._gui = bool(p.getConnectionInfo(client)["connectionMethod"] != p.DIRECT)
 
@@ -200,6 +202,8 @@ class World:
                 self._decks.put_belts_back()
             self._schedule.run(_SETTLE, dt, errors)
             self._riders.after_step(dt, errors)
+            if self._crushes.watched:
+                self._crushes.after_step(dt, errors)
             if self.stepped._handlers:
                 errors.call(self.stepped.fire, dt)
         finally:

@@ -13,6 +13,7 @@ from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.engine.controller import Controller, Phase
 from bulletmovers.engine.world import World
 from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.movers.vehicle import Vehicle
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
 
@@ -157,7 +158,10 @@ class DirectlyTo(Controller):
             errors.call(self.arrived.fire, True)
 
     def _stop_vehicle(self) -> None:
-        self._vehicle.stop()
+        if isinstance(self._vehicle, Vehicle):
+            self._vehicle.stop(hand_brake=self._hand_brake, straighten_wheels=self._straighten)
+        else:
+            self._vehicle.stop()
 
     def _finish(self) -> None:
         self._connection.disconnect()

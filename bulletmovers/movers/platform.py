@@ -30,6 +30,8 @@ class MovingPlatform(Controller):
         dwell: s to wait at each stop.
         mode: "loop", "ping_pong", "once", or "call": a lift that waits for `go_to`.
         reach_threshold: m from which the classic platform snaps onto a stop.
+        on_crush: what to do on pinching a body. "stop" halts at once until `resume`. "reverse" goes back to
+            where the leg began; then a loop or ping-pong tries again, and the other modes drop that trip.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class MovingPlatform(Controller):
         dwell: float = 0.0,
         mode: str = "loop",
         reach_threshold: float = 0.05,
+        on_crush: str | None = None,
     ) -> None:
         self._body = checks.instance("body", body, KinematicBody)
         self._stops = stops_of(stops)
@@ -54,10 +57,14 @@ class MovingPlatform(Controller):
         self._dwell = checks.non_negative("dwell", dwell)
         self._mode = checks.choice("mode", mode, MODES)
         self._threshold = checks.non_negative("reach_threshold", reach_threshold)
+        self._on_crush = checks.choice("on_crush", on_crush, (None, "stop", "reverse"))
         self.stop_reached = Signal()
         """`(index)`: it has landed on that stop."""
         self._calls = [] if mode == "call" else [0]  # the stops to go to, the present goal first
         self._direction = 1
+        self._origin: tuple[Stop, int | None] = Stop(*body._pose), None  # the last stop, or the start
+        self._retreating = False
+        self._crushed_at = -1
         self._paused = False
         self._waiting: float | None = None  # s of dwell that are left
         # A leg is measured in metres or in radians, whichever it has more of.
@@ -67,6 +74,7 @@ class MovingPlatform(Controller):
         self._arc: tuple[float, ...] | None = None  # half the turn per unit, and a basis for the slerp
         self._left = self._rate = self._top_rate = 0.0
         super().__init__(body.world, body)
+        self._guard = None if on_crush is None else body.crushed.connect(self._crushed)
         self._wake()
 
     def go_to(self, index: int) -> None:
@@ -87,6 +95,7 @@ class MovingPlatform(Controller):
     def resume(self) -> None:
         self._check_open()
         self._paused = False
+        self._body.world._crushes.rearm(self._body)  # if the body is still in the way, halt again
         self._set_top_rate()
         self._wake()
 
@@ -149,13 +158,16 @@ class MovingPlatform(Controller):
         elif self._waiting is not None:
             self._waiting = self._waiting - dt if self._waiting - dt > TINY else None
         elif self._limit is None:
-            self._tick_classic(self._stops[self._calls[0]], dt)
+            self._tick_classic(self._heading_for(), dt)
         else:
-            self._plan(self._stops[self._calls[0]])
+            self._plan(self._heading_for())
             if self._top_rate or not self._left:
                 self._body._start()
                 self._commanded = self._body._pose
                 self._tick(dt)
+
+    def _heading_for(self) -> Stop:
+        return self._origin[0] if self._retreating else self._stops[self._calls[0]]
 
     def _plan(self, stop: Stop) -> None:
         position, orientation = self._body._pose
@@ -195,13 +207,32 @@ class MovingPlatform(Controller):
         )
 
     def _arrive(self) -> None:
-        index = self._calls.pop(0)
-        following, self._direction = next_stop(self._mode, len(self._stops), index, self._direction)
-        if following is not None:
-            self._calls.append(following)
+        if self._retreating:
+            self._retreating, index = False, self._origin[1]
+            if self._mode in ("once", "call"):
+                self._calls.pop(0)
+        else:
+            index = self._calls.pop(0)
+            following, self._direction = next_stop(self._mode, len(self._stops), index, self._direction)
+            if following is not None:
+                self._calls.append(following)
+        self._origin = Stop(*self._body._pose), index
         if self._dwell or self._limit is not None:
             self._waiting = self._dwell  # even a dwell of 0 rests for a tick
-        self.stop_reached.fire(index)
+        if index is not None:
+            self.stop_reached.fire(index)
+
+    def _crushed(self, body_id: int) -> None:
+        now = self._body.world._schedule.ticks
+        if not self._calls or self._waiting is not None or self._crushed_at == now:
+            return  # it has just landed, or this is another body of the same pinch
+        self._commanded, self._rate, self._crushed_at = None, 0.0, now
+        if self._on_crush == "stop" or self._retreating:  # with both ways blocked, it can only wait
+            self._paused = True
+        else:
+            self._retreating = True
 
     def _finish(self) -> None:
         self._commanded = None
+        if self._guard is not None:
+            self._guard.disconnect()

@@ -113,7 +113,7 @@ def _grid(client: int, ids: set[int], cell_size: float | None, bounds: Any) -> s
     columns, rows = (max(1, math.ceil(extent / cell)) for extent in size)
     if columns * rows > MAX_CELLS:
         raise ValueError(
-            f"{size[0]:g} x {size[1]:g} m at cell_size {cell:g} is {columns * rows:,} cells, and the limit is "
+            f"{size[0]:g} x {size[1]:g} m at cell_size {cell:g} is {columns * rows:,} cells; the limit is "
             f"{MAX_CELLS:,}; raise cell_size or give bounds"
         )
     # Start a little off the bounds, or rays would run along the faces of a level on round numbers.

@@ -1,0 +1,40 @@
+"""Fixed constraints, and switching collisions between two bodies."""
+
+import itertools
+
+import pybullet as p
+
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import ZERO, Pose
+from bulletmovers.engine import bodies
+
+_UNBREAKABLE = 1e9  # N; the engine's default gives way under a robot arm
+
+
+def fix(client: int, parent: tuple[int, int], child: tuple[int, int], on_parent: Pose, on_child: Pose) -> int:
+    """Hold two frames together, each given in its (body, link)'s centre-of-mass frame."""
+    frames = on_parent[0], on_child[0], on_parent[1], on_child[1]
+    try:
+        constraint = int(p.createConstraint(*parent, *child, p.JOINT_FIXED, ZERO, *frames, client))
+    except p.error as error:
+        raise BulletMoversError(f"the engine cannot join bodies {parent[0]} and {child[0]}") from error
+    p.changeConstraint(constraint, maxForce=_UNBREAKABLE, physicsClientId=client)
+    return constraint
+
+
+def refit(client: int, constraint: int, on_child: Pose) -> None:
+    """Move the child's frame. The parent's cannot be changed."""
+    p.changeConstraint(constraint, *on_child, maxForce=_UNBREAKABLE, physicsClientId=client)
+
+
+def remove(client: int, constraint: int) -> None:
+    p.removeConstraint(constraint, client)
+
+
+def link_pairs(client: int, a: int, b: int) -> tuple[tuple[int, int], ...]:
+    return tuple(itertools.product(bodies.solid_links(client, a), bodies.solid_links(client, b)))
+
+
+def set_collisions(client: int, a: int, b: int, pairs: tuple[tuple[int, int], ...], on: bool) -> None:
+    for link_a, link_b in pairs:
+        p.setCollisionFilterPair(a, b, link_a, link_b, int(on), client)

@@ -1,0 +1,132 @@
+"""Noticing a body that is pinched between a moving kinematic body and something that cannot give way."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pybullet as p
+
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.signal import FirstError
+from bulletmovers.core.state import Stateful
+from bulletmovers.engine import bodies
+from bulletmovers.engine.contacts import FORCE, GAP, NORMAL, POINT, A, B
+
+if TYPE_CHECKING:
+    from bulletmovers.engine.kinematic import KinematicBody
+    from bulletmovers.engine.world import World
+
+_INTERVAL = 0.01  # s between scans; the force takes two more ticks to build, and `crushed` is due in 1/50 s
+_IN_LINE = 0.7  # the cosine of 45°: a contact further off the push lets the body slip away
+_CLOSING = 0.001  # m/s
+_LOAD = 5 * 9.81  # N for each kg of the body, which every contact of a pinch exceeds at once
+_OVERLAP = 0.003  # m along the pinch; a slow one shows here sooner than in its force
+_SAG = 0.0005  # m; an agent that hovers this much too low is pressing on its ground
+_REARM = 0.25  # s without the pinch, after which it counts as a new one
+
+
+@dataclass
+class _Press:
+    """One body pressing on another, toward `normal`."""
+
+    other: int
+    normal: Vec
+    point: Vec
+    force: float
+    depth: float
+
+
+class Crushes(Stateful):
+    """Force alone would not tell: a free hit or a shoved row presses as hard. A pinch needs a far side."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.watched: weakref.WeakSet[KinematicBody] = weakref.WeakSet()  # like handlers, not restored
+        self._reported: dict[tuple[KinematicBody, int], float] = {}  # when each pinch was last seen
+        self._scanned = -math.inf
+
+    def rearm(self, deck: KinematicBody) -> None:
+        self._reported = {key: time for key, time in self._reported.items() if key[0] is not deck}
+
+    def after_step(self, dt: float, errors: FirstError) -> None:
+        now = self._world.time
+        if now + dt - self._scanned <= _INTERVAL:
+            return
+        pushers = [
+            deck for deck in self.watched if deck.crushed._handlers and deck._before is not deck._placed
+        ]
+        if not pushers:
+            return
+        self._scanned = now
+        self._reported = {key: time for key, time in self._reported.items() if now - time < _REARM}
+        presses = self._read_presses()
+        found = [
+            (deck, victim)
+            for deck in sorted(pushers, key=lambda deck: deck._id)
+            if self._world._decks.find(deck._id) is deck
+            for press in presses[deck._id]
+            for victim in self._pinched(deck, press, presses)
+        ]
+        for key in found:
+            is_new, self._reported[key] = key not in self._reported, now
+            if is_new:
+                errors.call(key[0].crushed.fire, key[1])
+
+    def _read_presses(self) -> dict[int, list[_Press]]:
+        presses: dict[int, list[_Press]] = defaultdict(list)
+
+        def add(lower: int, upper: int, normal: Vec, point: Vec, force: float, depth: float) -> None:
+            for body_id, other, toward in ((lower, upper, normal), (upper, lower, pm.scale(normal, -1.0))):
+                for press in presses[body_id]:
+                    if press.other == other and pm.dot(press.normal, toward) > _IN_LINE:
+                        press.force, press.depth = press.force + force, max(press.depth, depth)
+                        break
+                else:
+                    presses[body_id].append(_Press(other, toward, point, force, depth))
+
+        for c in p.getContactPoints(physicsClientId=self._world.client):
+            if c[FORCE] > 0.0 and c[A] != c[B]:
+                add(c[B], c[A], c[NORMAL], c[POINT], c[FORCE], -c[GAP])
+        for rider, hoverer in self._world._riders.live_hoverers():
+            if (
+                hoverer._ground is not None
+                and hoverer._sag > _SAG
+                and bodies.exists(self._world.client, hoverer._ground)
+            ):
+                add(
+                    hoverer._ground,
+                    rider,
+                    pm.UP,
+                    bodies.centre(self._world.client, rider)[0],
+                    math.inf,
+                    math.inf,
+                )
+        return presses
+
+    def _pinched(self, deck: KinematicBody, first: _Press, presses: dict[int, list[_Press]]) -> list[int]:
+        """The bodies through which `first` passes in a straight line to something immovable."""
+        client, push = self._world.client, first.normal
+        speed = pm.dot(deck._velocity_at(first.point), push)
+        pending: list[tuple[_Press, list[int], float, float]] = [(first, [], math.inf, 0.0)]
+        seen = {deck._id}
+        while pending:
+            press, chain, force, depth = pending.pop()
+            force, depth = min(force, press.force), depth + press.depth
+            if press.other in seen:
+                continue
+            if bodies.mass(client, press.other).kg:
+                seen.add(press.other)
+                onward = (then for then in presses[press.other] if pm.dot(then.normal, push) > _IN_LINE)
+                pending += [(then, [*chain, press.other], force, depth) for then in onward]
+            elif chain:
+                anvil = self._world._decks.find(press.other)
+                retreat = 0.0 if anvil is None else pm.dot(anvil._velocity_at(first.point), push)
+                hard = depth > _OVERLAP or force > _LOAD * min(bodies.total_mass(client, i) for i in chain)
+                if hard and speed - retreat > _CLOSING:
+                    return chain
+        return []

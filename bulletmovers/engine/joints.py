@@ -1,0 +1,107 @@
+"""Reading a body's joints, and running their motors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pybullet as p
+
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
+from bulletmovers.engine import bodies
+
+_MARGIN = 0.001  # m that the engine adds round a mesh
+_MAX_SPIN = 2000.0  # rad/s; at the default of 100, a small wheel locks above 5 m/s and flips its car
+
+
+class Joint(NamedTuple):
+    """A joint as it stands now. `origin` and `axis` are in the axes of the body's pivot."""
+
+    number: int
+    name: str
+    parent: int
+    fixed: bool
+    revolute: bool
+    limit: float | None  # rad each way; None if it turns without end
+    origin: Vec
+    axis: Vec
+    angle: float
+    solid: bool
+
+
+def read(client: int, body_id: int) -> list[Joint]:
+    to_body, joints = pm.invert(bodies.pivot(client, body_id)), []
+    for number in range(p.getNumJoints(body_id, client)):
+        info = p.getJointInfo(body_id, number, client)
+        lower, upper = info[8:10]
+        joints.append(
+            Joint(
+                number=number,
+                name=info[1].decode(errors="replace"),
+                parent=info[16],
+                fixed=info[2] == p.JOINT_FIXED,
+                revolute=info[2] == p.JOINT_REVOLUTE,
+                limit=None if lower > upper else min(-lower, upper),
+                origin=pm.apply(to_body, bodies.pivot(client, body_id, number)[0]),
+                axis=pm.rotate(pm.multiply(to_body[1], bodies.centre(client, body_id, number)[1]), info[13]),
+                angle=p.getJointState(body_id, number, client)[0],
+                solid=bool(bodies.shapes(client, body_id, number)),
+            )
+        )
+    return joints
+
+
+def fixed_to_base(client: int, body_id: int, link: int) -> bool:
+    while link != bodies.BASE:
+        info = p.getJointInfo(body_id, link, client)
+        if info[2] != p.JOINT_FIXED:
+            return False
+        link = info[16]
+    return True
+
+
+def radius(client: int, body_id: int, link: int) -> float:
+    """The radius of a link that is shaped like a wheel; 0 if it has no shape."""
+    shapes = bodies.shapes(client, body_id, link)
+    if not shapes:
+        return 0.0
+    kind, size = shapes[0][2:4]
+    if kind in (p.GEOM_SPHERE, p.GEOM_CYLINDER, p.GEOM_CAPSULE):
+        return float(size[0] if kind == p.GEOM_SPHERE else size[1])
+    points = np.array(p.getMeshData(body_id, link, physicsClientId=client)[1])
+    if len(points) < 4:
+        return 0.5 * float(max(size))
+    # A wheel spreads alike in two directions. The third is its axle.
+    points -= 0.5 * (points.min(axis=0) + points.max(axis=0))
+    spread, axes = np.linalg.eigh(points.T @ points)
+    rim = axes[:, 1:] if spread[1] - spread[0] > spread[2] - spread[1] else axes[:, :2]
+    return float(np.linalg.norm(points @ rim, axis=1).max()) + _MARGIN
+
+
+def allow_speed(client: int, body_id: int) -> None:
+    """Lift the spin limit, and the default damping: its drag takes all of a tyre's grip by 9 m/s."""
+    p.changeDynamics(
+        body_id,
+        bodies.BASE,
+        maxJointVelocity=_MAX_SPIN,
+        linearDamping=0,
+        angularDamping=0,
+        physicsClientId=client,
+    )
+
+
+def spin(client: int, body_id: int, joints: Sequence[int], rates: Sequence[float], torque: float) -> None:
+    """Run joints at these rates (rad/s). With no torque they turn freely."""
+    forces = [torque] * len(joints)
+    p.setJointMotorControlArray(
+        body_id, joints, p.VELOCITY_CONTROL, targetVelocities=rates, forces=forces, physicsClientId=client
+    )
+
+
+def turn(client: int, body_id: int, joints: Sequence[int], angles: Sequence[float], torque: float) -> None:
+    """Take joints to these angles (rad)."""
+    if joints:
+        forces = [torque] * len(joints)
+        p.setJointMotorControlArray(
+            body_id, joints, p.POSITION_CONTROL, targetPositions=angles, forces=forces, physicsClientId=client
+        )

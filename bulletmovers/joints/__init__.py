@@ -1,0 +1,1 @@
+"""Attachments, welds and motors between parts."""

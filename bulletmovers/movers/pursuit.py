@@ -1,0 +1,68 @@
+"""Where on a path a vehicle should aim, and how fast its schedule wants it to go. All in plan view."""
+
+import math
+from collections.abc import Sequence
+
+from bulletmovers.core import pose as pm
+from bulletmovers.core.paths import Waypoint
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.profiles import plan_corners, stopping_room
+
+CATCH_UP = 1.5  # times the set speed, at most
+_SCHEDULE_GAIN = 1.5  # m/s of extra speed for each metre behind
+_SHARP = -0.2  # the cosine of a corner that is driven into, because cutting it would skip it
+_ROUNDING = 1.0  # m before a corner at which the turn begins
+
+
+class Course:
+    """A path as legs. Leg i leads to step i; the first comes from where the vehicle was."""
+
+    def __init__(self, start: Vec, steps: Sequence[Waypoint]) -> None:
+        self._points = [(x, y, 0.0) for x, y, _ in (start, *(step._point for step in steps))]
+        self._times = [0.0, *(step.time for step in steps)]
+        self._plan = plan_corners(self._points[0], self._points[1:], _ROUNDING)
+
+    def must_touch(self, index: int) -> bool:
+        """Whether the step has to be driven to: the last one, and sharp corners."""
+        return index + 2 == len(self._points) or pm.dot(self._leg(index)[0], self._leg(index + 1)[0]) < _SHARP
+
+    def passed(self, index: int, position: Vec, lookahead: float) -> bool:
+        """Whether the vehicle has gone by the step, close enough: across the line that halves its corner."""
+        offset = pm.sub(position, self._points[index + 1])
+        if self.must_touch(index) or math.hypot(offset[0], offset[1]) > 2.0 * lookahead:
+            return False
+        return pm.dot(offset, pm.add(self._leg(index)[0], self._leg(index + 1)[0])) >= 0.0
+
+    def aim(self, index: int, position: Vec, lookahead: float) -> tuple[Vec, bool]:
+        """The point `lookahead` along the path, and whether it is a step that must be touched."""
+        beyond = lookahead - max(0.0, min(self._remaining(index, position), self._leg(index)[1]))
+        while beyond >= 0.0:
+            if self.must_touch(index):
+                return self._points[index + 1], True
+            index += 1
+            beyond -= self._leg(index)[1]
+        return pm.add_scaled(self._points[index + 1], self._leg(index)[0], beyond), False
+
+    def speed(self, index: int, position: Vec, elapsed: float, speed: float, braking: float) -> float:
+        """The speed that keeps the schedule, if there is one, and can still slow down for what is ahead."""
+        before, due = self._times[index : index + 2]
+        distance = pm.flat_distance(position, self._points[index + 1])
+        if due is not None:
+            wanted = distance / max(due - elapsed, 1e-3)
+            if before is not None and due > before:
+                pace = self._leg(index)[1] / (due - before)
+                wanted = pace + _SCHEDULE_GAIN * (distance - pace * (due - elapsed))
+            speed = max(0.0, min(wanted, CATCH_UP * speed))
+        return min(speed, math.sqrt(2.0 * braking * max(stopping_room(self._plan[index], distance), 0.05)))
+
+    def is_early(self, index: int, elapsed: float) -> bool:
+        return elapsed < (self._times[index + 1] or 0.0)
+
+    def _leg(self, index: int) -> tuple[Vec, float]:
+        """Its direction and length."""
+        leg = pm.sub(self._points[index + 1], self._points[index])
+        length = math.hypot(*leg)
+        return pm.scale(leg, 1.0 / length if length > 1e-9 else 0.0), length
+
+    def _remaining(self, index: int, position: Vec) -> float:
+        return pm.dot(pm.sub(self._points[index + 1], position), self._leg(index)[0])
