@@ -5,6 +5,7 @@ from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.prediction import Predictor
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError, StaleBodyError
+from bulletmovers.core.motion.trajectory import Trajectory
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
@@ -43,6 +44,7 @@ __all__ = [
     "Signal",
     "Spinner",
     "StaleBodyError",
+    "Trajectory",
     "Vehicle",
     "Waypoint",
     "Weld",

@@ -23,6 +23,13 @@ def test_a_crate_stays_put_and_the_deck_is_where_it_was_told(world, motion):
         assert np.linalg.norm(rig.on_deck(deck, crate) - start) < 0.0005
 
 
+@pytest.mark.parametrize("friction", [0.3, 0.5])
+def test_a_crate_that_needs_most_of_its_friction_does_not_creep_on_a_turntable(world, friction):
+    deck, crate = rig.deck(world), rig.crate(world, (1.2, 0, 0.2), friction=friction)
+    rig.play(deck, lambda t: bm.CFrame.angles(0, 0, 1.5 * rig.ramp(t, 5)))  # it needs 0.275
+    assert rig.max_slip(deck, [crate], 20) < 0.002
+
+
 def test_cornering_at_ten_metres_a_second(world):
     deck, crate = rig.deck(world), rig.crate(world)
     world.run(0.5)
@@ -109,6 +116,20 @@ def test_a_dead_stop_throws_the_crate_and_braking_does_not(world, dead_stop):
     assert thrown == (
         pytest.approx(2**2 / (2 * 0.5 * G), rel=0.02) if dead_stop else pytest.approx(0, abs=5e-4)
     )
+
+
+@pytest.mark.parametrize("axis", [(1, 0, 0), (0, -1, 0), (1, 1, 0)])
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_crate_slides_off_a_tilting_deck_at_the_angle_of_friction(world, axis, stacked):
+    deck = rig.deck(world)
+    if stacked:
+        rig.box(world, (2, 2, 0.1), (0, 0, 0.05), mass=5)
+    crate = rig.crate(world, (0, 0, 0.2 + 0.1 * stacked), friction=0.3)
+    world.run(0.5)
+    start = rig.on_deck(deck, crate)
+    rig.play(deck, lambda t: bm.CFrame.from_axis_angle(axis, 0.03 * rig.ramp(t)))
+    assert world.run_until(lambda: np.linalg.norm(rig.on_deck(deck, crate) - start) > 0.001, 15)
+    assert math.tan(math.acos(deck.get_pivot().up_vector[2])) == pytest.approx(0.3, abs=0.012)
 
 
 def test_a_ball_circles_at_two_sevenths_while_a_crate_holds(world):

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from bulletmovers.cli import demo
+from bulletmovers.cli import demo, ride
+from bulletmovers.cli.results import BAD_INPUT, one_line
 from bulletmovers.core.errors import BulletMoversError
 
-BAD_INPUT = 2
 _INTERRUPTED = 130
 _COMMANDS = {
     "demo": (demo, "run a scene and print what was measured"),
+    "ride": (ride, "test whether a load stays on a recorded motion"),
 }
 
 
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(_COMMANDS[options.command][0].run(options))
     except (BulletMoversError, ValueError, OSError) as error:
-        print("bulletmovers:", *str(error).split(), file=sys.stderr)
+        print("bulletmovers:", one_line(error), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -12,14 +12,12 @@ from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.engine import bodies, view
-from bulletmovers.engine.view import Camera
+from bulletmovers.engine.view import BLUE, GREY, STONE, Camera
 from bulletmovers.engine.world import World
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.vehicle import Vehicle
 from bulletmovers.navmesh.bake import bake_navmesh
-
-_GREY, _STONE, _BLUE = (0.82, 0.84, 0.86), (0.45, 0.45, 0.5), (0.25, 0.5, 0.8)
 
 
 class Scene(NamedTuple):
@@ -41,7 +39,7 @@ class _Log:
         return "\n".join(self._lines)
 
 
-def _block(world: World, size: Vec, at: Vec, colour: Vec = _GREY) -> int:
+def _block(world: World, size: Vec, at: Vec, colour: Vec = GREY) -> int:
     body_id = world.add_box(size, at, mass=0)
     view.paint(world.client, body_id, colour)
     return body_id
@@ -96,14 +94,14 @@ def platform(world: World) -> Scene:
 def crossing(world: World) -> Scene:
     """An agent finds its way round a wall, takes a platform over a gap, and climbs some steps."""
     _block(world, (5, 5, 1), (-2.5, 0, -0.5))
-    _block(world, (0.2, 3.4, 0.8), (-2.4, 0.8, 0.4), _STONE)
+    _block(world, (0.2, 3.4, 0.8), (-2.4, 0.8, 0.4), STONE)
     _block(world, (5, 5, 2), (8.5, 0, 0))
     for step in range(1, 4):
         _block(
             world,
             (0.4 if step < 3 else 1.6, 2, 0.2 * step),
             (8.3 + 0.4 * step + 0.6 * (step == 3), 1.3, 1 + 0.1 * step),
-            _STONE,
+            STONE,
         )
     deck = world.kinematic(world.load_urdf("platform.urdf", (1.02, 0, -0.1)))
     mesh, goal = bake_navmesh(world), (10.2, 1.3, 1.6)
@@ -144,7 +142,7 @@ def ferry(world: World) -> Scene:
     _block(world, (5, 3, 1), (-2.5, 0, -0.5))
     _block(world, (5, 3, 1), (9.5, 0, -0.5))
     _block(world, (7, 3, 0.4), (3.5, 0, -0.8), (0.55, 0.75, 0.9))
-    boat = world.kinematic(_block(world, (3, 2, 0.3), (1.505, 0, -0.15), _BLUE))
+    boat = world.kinematic(_block(world, (3, 2, 0.3), (1.505, 0, -0.15), BLUE))
     crossing = MovingPlatform(boat, [(5.495, 0, -0.15)], mode="call")
     car, log = Vehicle(world, world.load_urdf("car.urdf", (-4, 0.7, 0.16))), _Log(world)
 
@@ -162,8 +160,8 @@ def ferry(world: World) -> Scene:
     drive(1.5, board)
     crossing.stop_reached.connect(lambda _: drive(10.5, ashore))
 
-    belt = world.kinematic(_block(world, (7, 1, 0.2), (0, 4, 0.5), _STONE))
-    tray = world.kinematic(_block(world, (3, 1, 0.2), (5.005, 4, 0.499), _BLUE))
+    belt = world.kinematic(_block(world, (7, 1, 0.2), (0, 4, 0.5), STONE))
+    tray = world.kinematic(_block(world, (3, 1, 0.2), (5.005, 4, 0.499), BLUE))
     belt.surface_velocity = tray.surface_velocity = (0.8, 0, 0)
     crates = [world.load_urdf("crate.urdf", (-0.9 * i, 4, 0.8)) for i in range(3)]
     lift = MovingPlatform(tray, [(5.005, 4, 2.4)], mode="call", on_crush="stop")

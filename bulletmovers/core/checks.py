@@ -20,13 +20,15 @@ LARGEST = 1e12
 SMALLEST = 1e-12
 """No positive quantity may be smaller, so that quotients cannot overflow."""
 
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 70
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def show(value: object) -> str:
     """A repr short enough for a one-line message."""
-    return " ".join(reprlib.repr(value).split())
+    return " ".join(_SHORT.repr(value).split())
 
 
 def number(name: str, value: Any) -> float:

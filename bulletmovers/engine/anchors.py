@@ -7,15 +7,28 @@ from typing import TYPE_CHECKING, Any
 
 import pybullet as p
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
 from bulletmovers.engine import bodies
-from bulletmovers.engine.contacts import LINK_A, LINK_B, A, Contact, footprint_width
+from bulletmovers.engine.contacts import (
+    LINK_A,
+    LINK_B,
+    NORMAL,
+    A,
+    B,
+    Contact,
+    bearing,
+    footprint_width,
+    force_on_a,
+)
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody
 
 _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
 _ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
+_LEVEL = math.cos(0.002)  # normals closer than this are the same
+_NEAR_SLIDING = 0.8  # share of the friction in use
 _PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
 
 
@@ -31,6 +44,10 @@ class Anchors(Stateful):
     def judge(self, rider: int, contacts: list[Contact], deck: KinematicBody) -> None:
         """Anchor or free a rider, by the contacts that bear it."""
         if self._points.get(rider) == len(contacts):
+            x, y, _, _ = deck._placed[1]
+            if (x or y or abs(contacts[0][NORMAL][2]) < _LEVEL) and self._held_by_mistake(rider, contacts):
+                for link in sorted(self.links[rider]):
+                    bodies.drop_contacts(self._client, rider, link)
             return
         client, width = self._client, footprint_width(contacts)
         self._points.pop(rider, None)
@@ -53,6 +70,28 @@ class Anchors(Stateful):
         self.links[rider] = anchored | standing
         self._points[rider] = len(contacts)
         self._unsteady.pop(rider, None)
+
+    def _held_by_mistake(self, rider: int, contacts: list[Contact]) -> bool:
+        """Whether the rider is near sliding, on a surface that has tilted since its contacts were found.
+
+        An anchored contact keeps its first normal, so to the engine a deck that tilts stays level and holds
+        any load. Finding the contacts anew costs a little creep, so that waits until it matters.
+        """
+        first = contacts[0]
+        other, side = (first[B], 1.0) if first[A] == rider else (first[A], -1.0)
+        fresh = bearing(self._client, rider, other)
+        if not fresh:
+            return True  # too steep to count as support any more
+        normal = fresh[0][NORMAL]
+        if all(abs(pm.dot(contact[NORMAL], normal)) > _LEVEL for contact in contacts):
+            return False
+        force = pm.ZERO
+        for contact in contacts:
+            if (contact[A], contact[B]) == (first[A], first[B]):
+                force = pm.add_scaled(force, force_on_a(contact), side)
+        grip = bodies.friction(self._client, first[A], first[LINK_A])
+        grip *= bodies.friction(self._client, first[B], first[LINK_B])
+        return math.hypot(*pm.cross(force, normal)) > _NEAR_SLIDING * grip * pm.dot(force, normal)
 
     def free(self, rider: int) -> None:
         for link in self.links.get(rider, ()):

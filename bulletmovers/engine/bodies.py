@@ -101,6 +101,29 @@ def total_mass(client: int, body_id: int) -> float:
     return sum(mass(client, body_id, link).kg for link in links(client, body_id))
 
 
+def centre_of_mass(client: int, body_id: int) -> Vec:
+    """Of all its links together, in the world."""
+    total, result = total_mass(client, body_id), pm.ZERO
+    for link in links(client, body_id):
+        result = pm.add_scaled(
+            result, centre(client, body_id, link)[0], mass(client, body_id, link).kg / total
+        )
+    return result
+
+
+def friction(client: int, body_id: int, link: int) -> float:
+    return float(p.getDynamicsInfo(body_id, link, client)[1])
+
+
+def set_friction(client: int, body_id: int, link: int, value: float) -> None:
+    p.changeDynamics(body_id, link, lateralFriction=value, physicsClientId=client)
+
+
+def undamp(client: int, body_id: int) -> None:
+    """Remove the default damping, which is drag against the world. It cannot be read back."""
+    p.changeDynamics(body_id, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
+
+
 def set_mass(client: int, body_id: int, value: Mass) -> None:
     # A new mass makes the engine derive an inertia from the shape, so the real one goes second.
     p.changeDynamics(body_id, BASE, mass=value.kg, physicsClientId=client)

@@ -43,10 +43,10 @@ def add_cylinder(client: int, feet: Vec, radius: float, bottom: float, top: floa
 def take_over(client: int, body_id: int) -> Dynamics:
     links = bodies.links(client, body_id)
     before = Dynamics(
-        bodies.mass(client, body_id), tuple(p.getDynamicsInfo(body_id, link, client)[1] for link in links)
+        bodies.mass(client, body_id), tuple(bodies.friction(client, body_id, link) for link in links)
     )
     give_back(client, body_id, Dynamics(before.mass._replace(inertia=_UNTURNABLE), (0.0,) * len(links)))
-    p.changeDynamics(body_id, bodies.BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
+    bodies.undamp(client, body_id)
     bodies.keep_awake(client, body_id)
     return before
 
@@ -54,4 +54,4 @@ def take_over(client: int, body_id: int) -> Dynamics:
 def give_back(client: int, body_id: int, dynamics: Dynamics) -> None:
     p.changeDynamics(body_id, bodies.BASE, localInertiaDiagonal=dynamics.mass.inertia, physicsClientId=client)
     for link, friction in enumerate(dynamics.frictions, bodies.BASE):
-        p.changeDynamics(body_id, link, lateralFriction=friction, physicsClientId=client)
+        bodies.set_friction(client, body_id, link, friction)

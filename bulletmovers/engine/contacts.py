@@ -38,6 +38,23 @@ def bearing(client: int, upper: int, lower: int) -> list[Contact]:
     return [point for point in points if point[NORMAL][2] > SUPPORT]
 
 
+def under(client: int, body_id: int) -> list[Contact]:
+    """The contacts that bore this body, as A, in the engine's last step."""
+    return [
+        contact
+        for contact in p.getContactPoints(body_id, physicsClientId=client)
+        if contact[NORMAL][2] > 0.1
+        and contact[B] != body_id
+        and (contact[FORCE] > 0.0 or contact[GAP] < 1e-4)
+    ]
+
+
+def force_on_a(contact: Contact) -> pm.Vec:
+    """The normal force and the two of friction, summed."""
+    normal = pm.scale(contact[NORMAL], contact[FORCE])
+    return pm.add_scaled(pm.add_scaled(normal, contact[11], contact[10]), contact[13], contact[12])
+
+
 def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, None]:
     """The roots and every body that `onward` leads to from them, in the order found."""
     found = dict.fromkeys(roots)

@@ -29,7 +29,7 @@ class Decks(Stateful):
         self._world = world
         self.by_id: dict[int, KinematicBody] = {}
         self.moving: dict[KinematicBody, None] = {}
-        self.belts: dict[KinematicBody, None] = {}
+        self.overshot: list[KinematicBody] = []  # those that this tick sends past their pose, on purpose
 
     def find(self, body_id: int) -> KinematicBody | None:
         """The KinematicBody of this id, unless it belonged to an earlier body with the same id."""
@@ -40,7 +40,6 @@ class Decks(Stateful):
         if self.by_id.get(body._id) is body:
             del self.by_id[body._id]
         self.moving.pop(body, None)
-        self.belts.pop(body, None)
 
     def write(self, dt: float, steps: int, errors: FirstError) -> None:
         """Give each body its pose at the *start* of the tick, and the velocity that takes it to the end.
@@ -62,10 +61,12 @@ class Decks(Stateful):
                 continue
             body._before = start = body._placed
             body._placed = end = body._pose
-            if body._belt is not None:
-                end = pm.apply(end, pm.scale(body._belt, dt)), end[1]  # put back after the step
-            elif end is start:
+            if end is start and body._belt is None:
                 resting.append(body)  # a velocity persists, so it gets this one write of zero
+                body._set_surface(None, None)
+            elif body._surface is not None:
+                end = pm.apply(end, pm.scale(body._surface, dt)), end[1]
+                self.overshot.append(body)
             if body._inertial is not None:
                 start, end = pm.compose(start, body._inertial), pm.compose(end, body._inertial)
             position, orientation = start
@@ -92,13 +93,18 @@ class Decks(Stateful):
                 errors.keep(bodies.stale(body._id))
                 errors.call(body._expire)
 
-    def put_belts_back(self) -> None:
-        """The engine has moved the belts by their surface velocity, which only their riders should feel."""
-        for belt in tuple(self.belts):
-            if bodies.alive(self._world.client, belt._token):
-                bodies.place_pivot(self._world.client, belt._id, belt._placed)
-            else:
-                del self.belts[belt]
+    def put_back(self) -> None:
+        """The engine has moved these bodies by their surface's velocity, which only riders should feel."""
+        client, overshot, self.overshot = self._world.client, self.overshot, []
+        for body in overshot:
+            if bodies.alive(client, body._token) and not body._released:
+                linear, angular = bodies.velocity(client, body._id)
+                if body._before is body._placed:
+                    linear = pm.ZERO
+                elif body._belt is not None:
+                    linear = pm.sub(linear, pm.rotate(body._placed[1], body._belt))
+                bodies.place_pivot(client, body._id, body._placed)
+                bodies.set_velocity(client, body._id, linear, angular)
 
 
 def _twist(mean: Vec, start: Quat, end: Quat, rate: float, steps: int) -> tuple[Vec, Vec]:

@@ -80,14 +80,8 @@ def radius(client: int, body_id: int, link: int) -> float:
 
 def allow_speed(client: int, body_id: int) -> None:
     """Lift the spin limit, and the default damping: its drag takes all of a tyre's grip by 9 m/s."""
-    p.changeDynamics(
-        body_id,
-        bodies.BASE,
-        maxJointVelocity=_MAX_SPIN,
-        linearDamping=0,
-        angularDamping=0,
-        physicsClientId=client,
-    )
+    p.changeDynamics(body_id, bodies.BASE, maxJointVelocity=_MAX_SPIN, physicsClientId=client)
+    bodies.undamp(client, body_id)
 
 
 def spin(client: int, body_id: int, joints: Sequence[int], rates: Sequence[float], torque: float) -> None:
@@ -98,10 +92,25 @@ def spin(client: int, body_id: int, joints: Sequence[int], rates: Sequence[float
     )
 
 
-def turn(client: int, body_id: int, joints: Sequence[int], angles: Sequence[float], torque: float) -> None:
+def angles(client: int, body_id: int, joints: Sequence[int]) -> tuple[float, ...]:
+    return tuple(p.getJointState(body_id, joint, client)[0] for joint in joints)
+
+
+def lock_all(client: int, body_id: int) -> None:
+    """Hold every joint where it is. The engine's default motors only brake, and creep under load."""
+    numbers = range(p.getNumJoints(body_id, client))
+    movable = [
+        i for i in numbers if p.getJointInfo(body_id, i, client)[2] in (p.JOINT_REVOLUTE, p.JOINT_PRISMATIC)
+    ]
+    turn(
+        client, body_id, movable, angles(client, body_id, movable), 100.0 * bodies.total_mass(client, body_id)
+    )
+
+
+def turn(client: int, body_id: int, joints: Sequence[int], goals: Sequence[float], torque: float) -> None:
     """Take joints to these angles (rad)."""
     if joints:
         forces = [torque] * len(joints)
         p.setJointMotorControlArray(
-            body_id, joints, p.POSITION_CONTROL, targetPositions=angles, forces=forces, physicsClientId=client
+            body_id, joints, p.POSITION_CONTROL, targetPositions=goals, forces=forces, physicsClientId=client
         )

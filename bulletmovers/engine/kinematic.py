@@ -52,7 +52,10 @@ class KinematicBody(Stateful):
         # Three pivots: commanded, at the end of the last written tick, and at that tick's start.
         # They are one object while the body rests.
         self._pose = self._placed = self._before = bodies.pivot(client, body_id)
+        # Velocities of its surface alone, in its own axes: a belt's, the cure for creep, and their sum.
         self._belt: Vec | None = None
+        self._drift: Vec | None = None
+        self._surface: Vec | None = None
         self._seen: frozenset[int] = frozenset()  # riders at the last scan
         self._aboard: frozenset[int] = frozenset()  # riders for which `boarded` has fired
 
@@ -80,14 +83,12 @@ class KinematicBody(Stateful):
         velocity = checks.vector("surface_velocity", value)
         checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=_MAX_BELT_SPEED)
         self._check()
-        belts = self._world._decks.belts
         if velocity == pm.ZERO:
-            self._belt = None
-            belts.pop(self, None)
+            self._set_surface(None, self._drift)
             return
         if self._belt is None:
             self._world._riders.free(self._seen | self._aboard)  # an anchor would tie them to the spot
-        self._belt, belts[self] = velocity, None
+        self._set_surface(velocity, self._drift)
         self._start()
 
     @property
@@ -133,7 +134,7 @@ class KinematicBody(Stateful):
         if bodies.alive(client, self._token):
             if self._mass.kg:
                 bodies.set_mass(client, self._id, self._mass)
-                self._belt = None
+                self._set_surface(None, None)
                 linear = self._velocity_at(bodies.centre(client, self._id)[0])
                 bodies.set_velocity(client, self._id, linear, self._angular_velocity())
             else:
@@ -185,6 +186,10 @@ class KinematicBody(Stateful):
         else:
             self._pose = pose
             self._start()
+
+    def _set_surface(self, belt: Vec | None, drift: Vec | None) -> None:
+        self._belt, self._drift = belt, drift
+        self._surface = pm.add(belt, drift) if belt and drift else belt or drift
 
     def _start(self) -> None:
         moving = self._world._decks.moving

@@ -12,6 +12,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.engine import bodies
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the models inside the package, and a checkout has them beside it.
@@ -51,7 +52,6 @@ def load_urdf(client: int, name: str | os.PathLike[str], pose: Pose, options: di
 def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float) -> int:
     shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
     body_id = int(p.createMultiBody(mass, shape, -1, *pose, physicsClientId=client))
-    p.changeDynamics(
-        body_id, -1, lateralFriction=friction, linearDamping=0, angularDamping=0, physicsClientId=client
-    )
+    bodies.set_friction(client, body_id, bodies.BASE, friction)
+    bodies.undamp(client, body_id)
     return body_id

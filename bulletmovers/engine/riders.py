@@ -13,6 +13,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.engine import bodies, contacts
 from bulletmovers.engine.anchors import Anchors
 from bulletmovers.engine.contacts import SUPPORT, TOUCH, Contact
+from bulletmovers.engine.creep import drift_against_creep
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody
@@ -121,6 +122,10 @@ class Riders(Stateful):
             self.anchors.free(rider)
         for rider in sorted((to_anchor.keys() - on_belts) & footing.keys()):
             self.anchors.judge(rider, footing[rider], to_anchor[rider])
+        for deck, load in loads.items():
+            if deck._drift is not None or (deck._before[1] is not deck._placed[1] and deck._anchor):
+                standing = [rider for rider in load if rider in self.anchors.links or rider in on_belts]
+                deck._set_surface(deck._belt, drift_against_creep(deck, sorted(standing)))
         self._report(loads, removed, errors)
 
     def _read_contacts(self) -> tuple[dict[int, set[int]], dict[int, list[Contact]], set[tuple[int, int]]]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bulletmovers.core.pose import Vec
 
+BLUE, WOOD, GREY, STONE = (0.25, 0.5, 0.8), (0.85, 0.6, 0.25), (0.82, 0.84, 0.86), (0.45, 0.45, 0.5)
 _FIELD_OF_VIEW = 40.0  # degrees, vertical
 
 
@@ -42,6 +43,12 @@ def aim_window(client: int, camera: Camera) -> None:
     distance = 1.4 * camera.distance * math.tan(math.radians(_FIELD_OF_VIEW / 2))
     p.configureDebugVisualizer(p.COV_ENABLE_GUI, 0, physicsClientId=client)
     p.resetDebugVisualizerCamera(distance, camera.yaw, camera.pitch, camera.target, client)
+
+
+def follow(client: int, target: Vec) -> None:
+    """Move the GUI's camera to look at `target`, from the side and distance that the user has chosen."""
+    yaw, pitch, distance = p.getDebugVisualizerCamera(client)[8:11]
+    p.resetDebugVisualizerCamera(distance, yaw, pitch, target, client)
 
 
 def paint(client: int, body_id: int, colour: Vec) -> None:

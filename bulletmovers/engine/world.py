@@ -198,8 +198,8 @@ class World:
         self._clock = later, (dt + owed) - (later - now)
         try:
             self._check_open()
-            if self._decks.belts:
-                self._decks.put_belts_back()
+            if self._decks.overshot:
+                self._decks.put_back()
             self._schedule.run(_SETTLE, dt, errors)
             self._riders.after_step(dt, errors)
             if self._crushes.watched:

@@ -97,6 +97,13 @@ class Chassis:
         ]
         joints.spin(self._client, self._id, [wheel.number for wheel in self._wheels], rates, torque)
 
+    def wheel_angles(self) -> tuple[float, ...]:
+        return joints.angles(self._client, self._id, [wheel.number for wheel in self._wheels])
+
+    def lock(self, angles: tuple[float, ...]) -> None:
+        """Hold the wheels at these angles. Held at no speed instead, they would creep under load."""
+        joints.turn(self._client, self._id, [wheel.number for wheel in self._wheels], angles, self._torque)
+
     def steer(self, curvature: float) -> None:
         """Set each steered wheel square to the centre of the turn (Ackermann)."""
         angles = [at.sign * math.atan2(curvature * at.x, 1.0 - curvature * at.y) for at in self._steering]

@@ -74,6 +74,7 @@ class Vehicle(PathMover, Steering):
         # What the motors were last told.
         self._pace = self._yaw_rate = self._curvature = self._trim = 0.0
         self._holding = True
+        self._parked: tuple[float, ...] | None = None  # the wheels' angles under the hand brake
         self._halted = 0.0  # s since the wheels came to rest
         self._hand_brake = self._straighten = False
         super().__init__(world, body_id)
@@ -94,7 +95,7 @@ class Vehicle(PathMover, Steering):
 
     def _begin(self, steps: tuple[Waypoint, ...]) -> None:
         self._hand_brake = self._straighten = False
-        self._course = None
+        self._course = self._parked = None
 
     def _aim_at(self, index: int) -> None:
         super()._aim_at(index)
@@ -184,12 +185,17 @@ class Vehicle(PathMover, Steering):
         self._countersteer()
         self._halted = 0.0 if self._pace else self._halted + dt
         self._holding = self._hand_brake or self._halted < _SETTLE
+        parked = self._hand_brake and self._halted >= _SETTLE
+        self._parked = (self._parked or self._chassis.wheel_angles()) if parked else None
         self._send()
         return self._halted < _SETTLE
 
     def _send(self) -> None:
         self._chassis.steer(self._curvature + self._trim)
-        self._chassis.drive(self._pace, self._yaw_rate, None if self._holding else _ROLLING)
+        if self._parked is None:
+            self._chassis.drive(self._pace, self._yaw_rate, None if self._holding else _ROLLING)
+        else:
+            self._chassis.lock(self._parked)
 
     def _finish(self) -> None:
         Steering._finish(self)

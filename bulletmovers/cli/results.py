@@ -1,0 +1,86 @@
+"""Printing the results of rides: a report, a table or JSON."""
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from bulletmovers.testing.cases import RideCase
+from bulletmovers.testing.report import RideReport
+
+HELD, FAILED, BAD_INPUT = 0, 1, 2
+
+
+class Result(NamedTuple):
+    case: RideCase
+    report: RideReport | Exception
+    limits: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        data = {
+            "motion": str(self.case.motion),
+            "rider": str(self.case.rider or "box"),
+            "friction": self.case.friction,
+        }
+        if isinstance(self.report, Exception):
+            return {**data, "holds": False, "outcome": "error", "verdict": one_line(self.report)}
+        outcome, verdict = self.report.outcome(**self.limits), self.report.verdict(**self.limits)
+        return {
+            **data,
+            "holds": outcome == "held",
+            "outcome": outcome,
+            "verdict": verdict,
+            **self.report.to_dict(),
+        }
+
+
+def one_line(error: Exception) -> str:
+    """The message, with the arguments that it asks for spelled as options."""
+    text = (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )
+    names = r"\b(columns|\w+_unit|quaternion_order|convention|decimal)="
+    text = re.sub(names + r'(?:"([^"]*)")?', lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}", text)
+    return " ".join(text.split())
+
+
+def exit_status(results: list[Result]) -> int:
+    outcomes = {result.to_dict()["outcome"] for result in results}
+    return BAD_INPUT if "error" in outcomes else HELD if outcomes == {"held"} else FAILED
+
+
+def print_results(results: list[Result], *, as_json: bool) -> None:
+    rows = [result.to_dict() for result in results]
+    if as_json:
+        print(json.dumps(rows[0] if len(rows) == 1 else rows, indent=2, allow_nan=False))
+    elif len(rows) == 1:
+        _print_report(rows[0])
+    else:
+        _print_table(rows)
+
+
+def _needed(row: dict[str, Any]) -> str:
+    return "none is enough" if row["friction_needed"] is None else f"{row['friction_needed']:.3f}"
+
+
+def _print_report(row: dict[str, Any]) -> None:
+    print(f"{'HOLDS' if row['holds'] else 'FAILS'}: {row['verdict']}")
+    print(f"  ride               {row['seconds']:.1f} s")
+    print(f"  greatest slip      {1000 * row['max_slip']:,.2f} mm")
+    print(f"  greatest tilt      {math.degrees(row['max_tilt']):.2f} degrees")
+    print(f"  airborne           {row['airborne_time']:.2f} s")
+    print(f"  peak acceleration  {row['peak_acceleration']:.2f} m/s^2")
+    print(f"  friction needed    {_needed(row)}")
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    table = [["motion", "rider", "friction", "needed", "slip (mm)", "outcome"]]
+    for row in rows:
+        figures = ["-", "-", f"error: {row['verdict']}"]
+        if row["outcome"] != "error":
+            figures = [_needed(row), f"{1000 * row['max_slip']:,.2f}", row["outcome"]]
+        friction = "-" if row["friction"] is None else f"{row['friction']:.3g}"
+        table.append([row["motion"], row["rider"], friction, *figures])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())

@@ -1,0 +1,179 @@
+"""`bulletmovers ride`: will a load stay on a recorded motion?"""
+
+import argparse
+import itertools
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import replace
+
+from bulletmovers.cli.arguments import output_file
+from bulletmovers.cli.film import Film
+from bulletmovers.cli.progress import progress
+from bulletmovers.cli.results import Result, exit_status, print_results
+from bulletmovers.core import checks
+from bulletmovers.core.errors import require
+from bulletmovers.core.motion.reader import CONVENTIONS
+from bulletmovers.core.motion.trajectory import Trajectory
+from bulletmovers.engine import view
+from bulletmovers.engine.quiet import STDOUT, silenced
+from bulletmovers.engine.world import World
+from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, attempt, run_ride, starts_askew
+from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
+
+_READING = (
+    "columns",
+    "time_unit",
+    "length_unit",
+    "angle_unit",
+    "quaternion_order",
+    "convention",
+    "decimal",
+    "cutoff",
+)
+_CASE = ("size", "mass", "at", "deck_size", "seconds", "mount")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 if every load holds, 1 if one does not, and 2 on bad input."
+    parser.add_argument("motion", nargs="+", metavar="MOTION", help="a TUM, EuRoC or CSV file")
+    add = parser.add_argument_group(
+        "the load; several motions, riders or frictions make a table"
+    ).add_argument
+    add(
+        "--rider", nargs="+", action="extend", metavar="URDF", help="a path or a model's name; default: a box"
+    )
+    add(
+        "--size", "--box", nargs=3, type=float, metavar=("X", "Y", "Z"), help="of the box, in m; default: 0.4"
+    )
+    add("--mass", type=float, metavar="KG", help="of the box; default: 5")
+    add(
+        "--friction",
+        nargs="+",
+        action="extend",
+        type=float,
+        metavar="MU",
+        help="of the contact; default: the rider's own, or 0.5",
+    )
+    add("--at", nargs=2, type=float, metavar=("X", "Y"), help="its place on the deck, in m; default: 0 0")
+    add("--deck-size", nargs=2, type=float, metavar=("X", "Y"), help="in m; default: 6 6")
+    add("--mount", choices=MOUNTS, help="auto levels a deck that would start over 45 degrees off")
+    add("--seconds", type=float, metavar="S", help="default: the whole motion")
+    add("--max-slip", type=float, default=MAX_SLIP, metavar="M", help="default: %(default)s")
+    add("--max-tilt", type=float, default=MAX_TILT, metavar="RAD", help="default: %(default)s")
+    add = parser.add_argument_group("what the file leaves open").add_argument
+    add("--columns", metavar="NAMES", help="in place of a header: time_ms,x_mm,-,yaw_deg or tum or euroc")
+    add("--time-unit", metavar="UNIT", help="s, ms, us or ns")
+    add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
+    add("--angle-unit", metavar="UNIT", help="deg or rad")
+    add("--quaternion-order", choices=("xyzw", "wxyz"), help="for numbered columns")
+    add("--convention", choices=CONVENTIONS, help="its signs; ned has heave down and heading clockwise")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add("--cutoff", type=float, metavar="HZ", help="filter out faster motion, such as sensor noise")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON: an object, or a list for a table")
+    add("--plot", type=output_file, metavar="FILE", help="save a plot of the ride")
+    add("--gif", type=output_file, metavar="FILE", help="render the ride, without a display")
+    add("--gui", action="store_true", help="show the ride in PyBullet's window")
+    add("--jobs", type=int, default=1, metavar="N", help="processes for a table; default: 1")
+
+
+def run(options: argparse.Namespace) -> int:
+    limits = {name: checks.non_negative(name, getattr(options, name)) for name in ("max_slip", "max_tilt")}
+    checks.integer("jobs", options.jobs, least=1)
+    if options.rider and (options.size or options.mass is not None):
+        raise ValueError("--size and --mass describe a box, so they cannot go with --rider")
+    settings = {name: value for name in _CASE if (value := getattr(options, name)) is not None}
+    loads = list(itertools.product(options.rider or [None], options.friction or [None]))
+    cases = [RideCase(path, rider, friction=mu, **settings) for path in options.motion for rider, mu in loads]
+    if len(cases) > 1 and (options.plot or options.gif or options.gui):
+        raise ValueError(f"--plot, --gif and --gui show one ride, and this is a table of {len(cases)}")
+    if options.plot:
+        _check_plot(options.plot.suffix)
+
+    notes: list[str] = []
+    with silenced(STDOUT):  # the engine prints there from C, in the workers too
+        if len(cases) == 1:
+            motion = _load(options.motion[0], options, notes)
+            outcomes: list[RideReport | Exception] = [_watch(replace(cases[0], motion=motion), options)]
+        else:
+            outcomes = _sweep(cases, options, notes)
+    results = [Result(case, outcome, limits) for case, outcome in zip(cases, outcomes, strict=True)]
+    for note in notes:
+        print(note, file=sys.stderr)
+    print_results(results, as_json=options.json)
+    return exit_status(results)
+
+
+def _check_plot(suffix: str) -> None:
+    require("--plot", "matplotlib")
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {suffix!r}")
+
+
+def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:
+    motion = Trajectory.load(path, **{name: getattr(options, name) for name in _READING})
+    notes += [f"{path}: {note}" for note in motion.notes]
+    if options.mount in (None, "auto") and starts_askew(motion(0.0)._pose):
+        notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
+    return motion
+
+
+def _watch(case: RideCase, options: argparse.Namespace) -> RideReport:
+    with World(gui=options.gui, time_step=case.time_step) as world:
+        stage = Stage(world, case)
+        start, film = world.time, Film(stage.seconds) if options.gif else None
+        view.paint(world.client, stage.deck.id, view.BLUE)
+        if case.rider is None:
+            view.paint(world.client, stage.rider, view.WOOD)
+
+        def camera() -> view.Camera:
+            return view.Camera(stage.deck._placed[0], 1.2 * max(case.deck_size))
+
+        def show(dt: float) -> None:
+            elapsed = world.time - start
+            show_progress(elapsed / stage.seconds)
+            if film is not None:
+                film.shoot(world, elapsed, {f"t = {elapsed:.1f} s": camera()})
+            if options.gui and round(elapsed / dt) % 8 == 1:
+                view.follow(world.client, camera().target)
+
+        if options.gui:
+            view.aim_window(world.client, camera())
+        with progress("Riding") as show_progress:
+            world.stepped.connect(show)
+            report = stage.run()
+    if film is not None:
+        film.save(options.gif)
+    if options.plot:
+        report.plot(options.plot)
+    return report
+
+
+def _sweep(
+    cases: list[RideCase], options: argparse.Namespace, notes: list[str]
+) -> list[RideReport | Exception]:
+    outcomes: dict[int, RideReport | Exception] = {}
+    ready: dict[int, RideCase] = {}
+    for path in dict.fromkeys(options.motion):
+        ours = [i for i, case in enumerate(cases) if case.motion == path]
+        try:
+            motion = _load(path, options, notes)
+            ready |= {i: replace(cases[i], motion=motion) for i in ours}
+        except (ValueError, OSError) as error:
+            outcomes |= dict.fromkeys(ours, error)
+    with progress("Riding") as show:
+        if options.jobs > 1 and ready:
+            spawn = multiprocessing.get_context("spawn")
+            with ProcessPoolExecutor(min(options.jobs, len(ready)), spawn) as pool:
+                futures = {pool.submit(run_ride, case): i for i, case in ready.items()}
+                for future in as_completed(futures):
+                    outcomes[futures[future]] = attempt(future.result)
+                    show(len(outcomes) / len(cases))
+        else:
+            for i, case in ready.items():
+                outcomes[i] = attempt(run_ride, case)
+                show(len(outcomes) / len(cases))
+    return [outcomes[i] for i in range(len(cases))]

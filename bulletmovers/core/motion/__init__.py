@@ -1,0 +1,1 @@
+"""Recorded motion: reading it from files, and interpolating it."""

@@ -1,0 +1,59 @@
+"""Smooth curves through samples, as values and slopes for cubic Hermite pieces."""
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.core.motion.table import MAX_LINES
+
+GAP = 5.0  # an interval this many times the usual one, or a neighbouring one, is a gap
+_ORDER = 4  # of the Butterworth filter, which is run both ways and so adds no delay
+_PADDING = 3.0  # periods of the cutoff that are mirrored at each end, for the filter to settle in
+
+
+def usual_interval(times: Array) -> float:
+    return float(np.quantile(np.diff(times), 0.5, method="lower"))
+
+
+def slopes(times: Array, values: Array) -> Array:
+    """A cubic spline's slopes, which keep acceleration true, held back at gaps so that none overshoots."""
+    from scipy.interpolate import CubicSpline
+
+    intervals = np.diff(times)
+    padded = np.pad(intervals, 1, constant_values=np.inf)
+    shortest = np.minimum(usual_interval(times), np.minimum(padded[:-2], padded[2:]))
+    gaps = np.flatnonzero(intervals > GAP * shortest)
+    result = np.empty_like(values)
+    for axis, column in enumerate(values.T):  # one at a time, to spare memory
+        slope = CubicSpline(times, column)(times, 1)
+        most = 3.0 * (column[gaps + 1] - column[gaps]) / intervals[gaps]  # Fritsch and Carlson 1980
+        for end in (gaps, gaps + 1):
+            slope[end] = np.clip(slope[end], np.minimum(most, 0.0), np.maximum(most, 0.0))
+        result[:, axis] = slope
+    return result
+
+
+def low_pass(times: Array, values: Array, cutoff: float) -> tuple[Array, Array]:
+    """Evenly spaced samples of the curve, without what it has above `cutoff` (Hz)."""
+    from scipy.interpolate import CubicHermiteSpline
+    from scipy.signal import butter, sosfiltfilt
+
+    count = round(times[-1] / usual_interval(times)) + 1
+    if count > MAX_LINES:
+        raise ValueError(f"cutoff needs even samples, and filling the gaps makes more than {MAX_LINES:,}")
+    even, rate = np.linspace(0.0, times[-1], count), (count - 1) / times[-1]
+    if cutoff >= rate / 2:
+        raise ValueError(f"cutoff must be below half the sample rate, {rate / 2:.3g} Hz; got {cutoff:g}")
+    if cutoff * times[-1] < 0.5:
+        raise ValueError(
+            f"cutoff must be at least {0.5 / times[-1]:.3g} Hz for so short a motion; got {cutoff:g}"
+        )
+    sections, padding = (
+        butter(_ORDER, cutoff, fs=rate, output="sos"),
+        min(count - 1, int(_PADDING * rate / cutoff)),
+    )
+    result = np.empty((count, values.shape[1]))
+    for axis, (column, slope) in enumerate(zip(values.T, slopes(times, values).T, strict=True)):
+        result[:, axis] = sosfiltfilt(
+            sections, CubicHermiteSpline(times, column, slope)(even), padlen=padding
+        )
+    return even, result

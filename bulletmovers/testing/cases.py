@@ -1,0 +1,161 @@
+"""Rides that build their own world, so that they can run anywhere."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import KW_ONLY, dataclass
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.checks import VectorLike
+from bulletmovers.core.motion.trajectory import Trajectory
+from bulletmovers.engine import bodies, joints
+from bulletmovers.engine.world import World
+from bulletmovers.movers.playback import Playback
+from bulletmovers.testing.measure import Recorder
+from bulletmovers.testing.report import RideReport
+
+MOUNTS = ("auto", "recorded", "level")
+_THICKNESS = 0.2  # m
+_BOX_FRICTION = 0.5
+_SETTLE = 1.0  # s on a level deck before the ride
+_STEEPEST_START = math.pi / 4  # a recording that starts further off level has a sensor's axes, not a deck's
+
+
+@dataclass(frozen=True)
+class RideCase:
+    """One load on one motion. It pickles if its motion does.
+
+    Args:
+        motion: the pose of the middle of the deck's top: a Trajectory, a file that needs no options, or a
+            function of time.
+        rider: a URDF, by path or name, which rides with its joints locked. None is a box.
+        size: the box's full size (m).
+        mass: the box's mass (kg).
+        friction: of the contact. None is the URDF's own, or 0.5 for the box.
+        at: where the rider stands on the deck (x, y in m). Off centre, turning loads it too.
+        deck_size: its length and width (m).
+        seconds: None is the motion's duration.
+        mount: "recorded" turns the deck exactly as the motion says. "level" fixes it to the moving thing so
+            that it starts level. "auto" levels it only if it would start more than 45° off.
+        time_step: s.
+    """
+
+    motion: Callable[[float], CFrame | VectorLike] | str | os.PathLike[str]
+    rider: str | os.PathLike[str] | None = None
+    _: KW_ONLY
+    size: VectorLike = (0.4, 0.4, 0.4)
+    mass: float = 5.0
+    friction: float | None = None
+    at: VectorLike = (0.0, 0.0)
+    deck_size: VectorLike = (6.0, 6.0)
+    seconds: float | None = None
+    mount: str = "auto"
+    time_step: float = 1 / 240
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.motion, (str, os.PathLike)):
+            checks.function("motion", self.motion)
+            if self.seconds is None and not hasattr(self.motion, "duration"):
+                raise ValueError("seconds is needed for a motion that has no duration")
+        if self.rider is not None and not isinstance(self.rider, (str, os.PathLike)):
+            raise TypeError(f"rider must be the name or path of a URDF, got {checks.show(self.rider)}")
+        checks.positive("size", min(checks.vector("size", self.size)))
+        checks.positive("mass", self.mass)
+        checks.positive("time_step", self.time_step)
+        checks.choice("mount", self.mount, MOUNTS)
+        if self.friction is not None:
+            checks.non_negative("friction", self.friction, at_most=10)  # the engine's own limit
+        if self.seconds is not None:
+            checks.positive("seconds", self.seconds)
+        for place, extent in zip(
+            checks.floats("at", self.at, 2), checks.floats("deck_size", self.deck_size, 2), strict=True
+        ):
+            if abs(place) >= checks.positive("deck_size", extent) / 2:
+                raise ValueError(
+                    f"at is {tuple(self.at)}, which is off a deck_size of {tuple(self.deck_size)}"
+                )
+
+
+def starts_askew(start: pm.Pose) -> bool:
+    return pm.rotate(start[1], pm.UP)[2] < math.cos(_STEEPEST_START)
+
+
+class Stage:
+    """A case, built in a world and ready to run."""
+
+    def __init__(self, world: World, case: RideCase) -> None:
+        motion = Trajectory.load(case.motion) if isinstance(case.motion, (str, os.PathLike)) else case.motion
+        self._motion, self._duration = motion, getattr(motion, "duration", math.inf)
+        self.seconds = self._duration if case.seconds is None else case.seconds
+        origin, attitude = placement("motion(t)", motion(0.0))
+        self._origin, turn = origin, pm.NO_TURN
+        if case.mount == "level" or (case.mount == "auto" and starts_askew((origin, attitude))):
+            turn = pm.multiply(pm.conjugate(attitude), from_pose((origin, attitude)).align_up(pm.UP)._pose[1])
+        self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
+
+        size = (*case.deck_size, _THICKNESS)
+        grip = 1.0 if case.friction is None else case.friction
+        self.deck = world.kinematic(world.add_box(size, (0, 0, -_THICKNESS / 2), mass=0, friction=grip))
+        self.rider = _add_rider(world, case)
+        world.run(_SETTLE)
+        Playback(self.deck, self._deck_pose)
+
+        # A recording starts in mid-motion, so the load starts with the deck's velocity, as it would have had.
+        dt, start = world.time_step, self.deck._placed
+        end, centre = self._deck_pose(dt)._pose, bodies.centre(world.client, self.rider)[0]
+        linear = pm.scale(pm.sub(pm.apply(end, pm.unapply(start, centre)), centre), 1.0 / dt)
+        bodies.set_velocity(
+            world.client, self.rider, linear, pm.scale(pm.turn_between(start[1], end[1]), 1.0 / dt)
+        )
+
+    def run(self) -> RideReport:
+        dt = self.deck.world.time_step
+        whole_ticks = max(1, math.floor(self.seconds / dt + 1e-6)) * dt  # a tick past the end is a dead stop
+        return Recorder(self.deck, self.rider, under_way=True).run(whole_ticks)
+
+    def _deck_pose(self, t: float) -> CFrame:
+        position, attitude = placement("motion(t)", self._motion(min(t, self._duration)))
+        return from_pose(pm.compose((pm.sub(position, self._origin), attitude), self._mount))
+
+
+def _add_rider(world: World, case: RideCase) -> int:
+    client, (x, y) = world.client, case.at
+    if case.rider is None:
+        friction = _BOX_FRICTION if case.friction is None else 1.0
+        return world.add_box(case.size, (x, y, case.size[2] / 2), mass=case.mass, friction=friction)
+    rider = world.load_urdf(case.rider)
+    if not bodies.mass(client, rider).kg:
+        raise ValueError(f"rider {os.fspath(case.rider)} has a fixed base (mass 0), so it cannot ride")
+    bodies.place_pivot(client, rider, ((x, y, -bodies.bounds(client, rider)[0][2]), pm.NO_TURN))
+    bodies.undamp(client, rider)
+    joints.lock_all(client, rider)
+    for link in bodies.links(client, rider) if case.friction is not None else ():
+        bodies.set_friction(client, rider, link, 1.0)
+    return rider
+
+
+def run_ride(case: RideCase) -> RideReport:
+    """Run a case in a world of its own. The load settles on a level deck first, and starts at its speed."""
+    with World(time_step=checks.instance("case", case, RideCase).time_step) as world:
+        return Stage(world, case).run()
+
+
+def run_rides(cases: Iterable[RideCase], *, executor: Executor | None = None) -> list[RideReport | Exception]:
+    """Each case's report, in order; or its exception, so that one failure loses no other result."""
+    checked = [checks.instance("cases[...]", case, RideCase) for case in checks.items("cases", cases)]
+    if executor is None:
+        return [attempt(run_ride, case) for case in checked]
+    futures = [checks.instance("executor", executor, Executor).submit(run_ride, case) for case in checked]
+    return [attempt(future.result) for future in futures]
+
+
+def attempt(run: Callable[..., RideReport], *arguments: object) -> RideReport | Exception:
+    try:
+        return run(*arguments)
+    except Exception as error:
+        return error

@@ -1,0 +1,154 @@
+"""Watching a rider on a deck."""
+
+from __future__ import annotations
+
+import math
+from array import array
+
+import numpy as np
+
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.engine import bodies, contacts
+from bulletmovers.engine.contacts import LINK_A, LINK_B, NORMAL, POINT, B
+from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
+
+MAX_TICKS = 20_000_000
+"""The longest ride: 23 hours at 240 Hz, and 1.5 GB of time series."""
+
+
+def measure_ride(deck: KinematicBody, rider: int | MovementAgent, seconds: float) -> RideReport:
+    """Step the deck's world for `seconds`, and report how the body `rider` rode it."""
+    return Recorder(deck, rider).run(seconds)
+
+
+def assert_rides(
+    deck: KinematicBody,
+    rider: int | MovementAgent,
+    seconds: float,
+    *,
+    max_slip: float = MAX_SLIP,
+    max_tilt: float = MAX_TILT,
+) -> RideReport:
+    """Measure a ride, and raise an AssertionError if the rider slips (m), tilts (rad) or falls off."""
+    __tracebackhide__ = True
+    limits = {
+        "max_slip": checks.non_negative("max_slip", max_slip),
+        "max_tilt": checks.non_negative("max_tilt", max_tilt),
+    }
+    report = measure_ride(deck, rider, seconds)
+    if report.outcome(**limits) != "held":
+        raise AssertionError(report.verdict(**limits))
+    return report
+
+
+class Recorder:
+    """All that it keeps is in the deck's axes."""
+
+    def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
+        """With `under_way`, the deck's first velocity counts as one that it had already."""
+        self._deck = checks.instance("deck", deck, KinematicBody)
+        self._world, self._client = deck.world, deck.world.client
+        deck._check()
+        self._rider = self._world._body_id(
+            "rider", rider.body_id if isinstance(rider, MovementAgent) else rider
+        )
+        if not bodies.mass(self._client, self._rider).kg:
+            raise ValueError(f"rider, body {self._rider}, has a fixed base (mass 0), so it cannot ride")
+        self._token = bodies.token(self._client, self._rider)
+        self._hoverer = dict(self._world._riders.live_hoverers()).get(self._rider)
+        welded = self._world._jumps.welded()
+        self._family = contacts.reachable([deck.id], lambda body_id: welded.get(body_id, ()))
+
+        centre = bodies.centre_of_mass(self._client, self._rider)
+        self._on_rider = pm.unapply(bodies.centre(self._client, self._rider), centre)
+        self._start, self._stood = pm.unapply(deck._placed, centre), self._rider_pose()
+        # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
+        self._normal = pm.rotate(pm.conjugate(deck._placed[1]), pm.UP)
+        self._height = centre[2] - bodies.bounds(self._client, self._rider)[0][2]
+        self._friction: float | None = None
+        self._velocity = None if under_way else self._deck_velocity()
+        self._began, self._airborne = self._world.time, 0.0
+        self._fell_at: float | None = None
+        self._last = (0.0, 0.0, 0.0, *self._start)  # slip, slide, tilt and place
+        self._rows = array("d", (0.0, 0.0, 0.0, *self._last))
+
+    def run(self, seconds: float) -> RideReport:
+        if checks.positive("seconds", seconds) / self._world.time_step > MAX_TICKS:
+            raise ValueError(f"seconds is {seconds:g}, which is more than the limit of {MAX_TICKS:,} ticks")
+        is_round = bodies.is_round(self._client, self._rider)
+        connection = self._world.stepped.connect(self._sample)
+        try:
+            self._world.run(seconds)
+        finally:
+            connection.disconnect()
+        rows = np.frombuffer(self._rows).reshape(-1, 9)
+        times, accelerations, needed, slips, slides, tilts = rows.T[:6]
+        return RideReport(
+            times, slips, slides, tilts, rows[:, 6:], accelerations, needed,
+            self._airborne, self._fell_at, self._friction, is_round,
+        )  # fmt: skip
+
+    def _rider_pose(self) -> Pose:
+        return pm.compose(pm.invert(self._deck._placed), bodies.centre(self._client, self._rider))
+
+    def _deck_velocity(self) -> Vec:
+        return self._deck._velocity_at(pm.apply(self._deck._before, self._start))
+
+    def _sample(self, dt: float) -> None:
+        now = self._world.time - self._began
+        if self._fell_at is None:
+            if not bodies.alive(self._client, self._token):
+                raise bodies.stale(self._rider)
+            self._follow_rider(now, dt)
+        before, self._velocity = self._velocity, self._deck_velocity()
+        acceleration = pm.scale(pm.sub(self._velocity, before or self._velocity), 1.0 / dt)
+        # What the deck must exert on each kilogram, split along its normal.
+        load = pm.rotate(pm.conjugate(self._deck._before[1]), pm.sub(acceleration, self._world._gravity))
+        normal, sideways = pm.dot(load, self._normal), self._along_deck(load)
+        needed = sideways / normal if normal > 0.0 else math.inf if sideways or normal else 0.0
+        self._rows.extend((now, math.hypot(*acceleration), needed, *self._last))
+
+    def _along_deck(self, vector: Vec) -> float:
+        return math.hypot(*pm.cross(vector, self._normal))
+
+    def _follow_rider(self, now: float, dt: float) -> None:
+        supports = self._supports()
+        self._airborne += 0.0 if supports else dt
+        pose = self._rider_pose()
+        place = pm.apply(pose, self._on_rider)
+        moved = pm.sub(place, self._start)
+        up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood[1])), self._normal)
+        tilt = math.atan2(self._along_deck(up), pm.dot(up, self._normal))
+        self._last = (
+            self._along_deck(moved),
+            self._along_deck(pm.add_scaled(moved, up, -self._height)),
+            tilt,
+            *place,
+        )
+        aground = supports and all(
+            i not in self._family and not bodies.mass(self._client, i).kg for i in supports
+        )
+        if aground or pm.dot(moved, self._normal) < -self._height - contacts.TOUCH:
+            self._fell_at = now
+
+    def _supports(self) -> set[int]:
+        """The bodies that bear the rider. The first contact also gives the deck's normal and the friction."""
+        if self._hoverer is not None:
+            return set() if self._hoverer._ground is None else {self._hoverer._ground}
+        points = contacts.under(self._client, self._rider)
+        if points and self._friction is None:
+            # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
+            touch = (contacts.bearing(self._client, self._rider, points[0][B]) or points)[0]
+            frame = self._deck._placed
+            self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
+            self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
+            self._friction = min(
+                bodies.friction(self._client, self._rider, point[LINK_A])
+                * bodies.friction(self._client, point[B], point[LINK_B])
+                for point in points
+            )
+        return {point[B] for point in points}

@@ -1,0 +1,153 @@
+import json
+import math
+import pickle
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rig
+from rig import G
+
+import bulletmovers as bm
+from bulletmovers import CFrame
+from bulletmovers.testing import RideCase, assert_rides, measure_ride, run_ride, run_rides
+
+
+def shuttle(t):
+    return CFrame((0.75 * (1 - math.cos(2 * t)), 0, 0))  # 3 m/s² at most
+
+
+def tilt(t):
+    return CFrame.angles(0.3 * math.sin(min(t, 10) * math.pi / 20) ** 2, 0, 0)
+
+
+def turntable(t):
+    return CFrame.angles(0, 0, 1.5 * t)
+
+
+CLOSED_FORMS = [
+    (RideCase(shuttle, seconds=7), 3 / G),
+    (RideCase(tilt, seconds=13), math.tan(0.3)),
+    (RideCase(turntable, seconds=3, at=(1.2, 0)), 1.5**2 * 1.2 / G),
+]
+
+
+@pytest.mark.parametrize(("case", "needed"), CLOSED_FORMS)
+def test_the_load_holds_just_above_the_friction_needed_and_slips_just_below(case, needed):
+    above, below = (run_ride(replace(case, friction=needed + margin)) for margin in (0.015, -0.015))
+    assert [above.friction_needed, below.friction_needed] == pytest.approx([needed] * 2, abs=0.002)
+    assert (above.outcome(max_slip=0.002), below.outcome(max_slip=0.002)) == ("held", "slipped")
+
+
+def test_a_sampled_shuttle_needs_the_same_friction():
+    times = np.arange(0, 7, 0.05)
+    report = run_ride(RideCase(bm.Trajectory(times, map(shuttle, times))))
+    assert (report.friction_needed, report.peak_acceleration) == pytest.approx((3 / G, 3), rel=0.02)
+    assert (report.airborne_time, report.fell_at, report.friction) == (0, None, 0.5)
+
+
+def test_a_tall_box_tips_and_does_not_slide():
+    report = run_ride(RideCase(shuttle, size=(0.2, 0.4, 1.6), friction=0.9, seconds=4))
+    assert (report.outcome(), report.max_tilt) == ("tipped", pytest.approx(math.pi / 2, abs=0.1))
+    assert "too tall" in report.verdict()
+
+
+def test_a_deck_that_drops_away_leaves_its_load_airborne():
+    report = run_ride(RideCase(lambda t: (0, 0, -G * min(t, 0.3) ** 2), seconds=1))
+    assert report.airborne_time == pytest.approx(0.3 * math.sqrt(2), abs=0.03)
+    assert (report.friction_needed, report.to_dict()["friction_needed"]) == (math.inf, None)
+    assert json.dumps(report.to_dict(series=True), allow_nan=False)
+
+
+def test_a_load_that_slides_off_fell_then():
+    report = run_ride(RideCase(lambda t: (t * t, 0, 0), friction=0, deck_size=(2, 2), seconds=3))
+    assert 1 < report.fell_at < 1.4
+    assert (report.max_slip < 2, report.outcome(), report.seconds) == (True, "slipped", pytest.approx(3))
+
+
+@pytest.mark.parametrize(("mount", "outcome"), [("auto", "held"), ("level", "held"), ("recorded", "slipped")])
+def test_a_recording_with_a_sensors_axes_in_mid_motion(mount, outcome):
+    case = RideCase(lambda t: CFrame.angles(0.9, 0, 1) + (4e5 + 3 * t, 0, 0), seconds=1, mount=mount)
+    assert run_ride(case).outcome() == outcome
+
+
+def test_a_robot_rides_parked():
+    report = run_ride(RideCase(rig.six_dof, "husky/husky.urdf", friction=0.6, seconds=5))
+    assert (report.max_slip < 0.001, report.friction) == (True, 0.6)
+
+
+def test_assert_rides_says_when_how_far_and_why(world):
+    deck, crate = rig.deck(world), rig.crate(world, friction=0.25)
+    assert assert_rides(deck, crate, 1).max_slip < 1e-4
+    rig.play(deck, lambda t: CFrame((0.5 * 0.31 * G * max(0, t - 2.3) ** 2, 0, 0)))
+    with pytest.raises(AssertionError) as failure:
+        assert_rides(deck, crate, 3)
+    assert (
+        str(failure.value)
+        == "slipped 0.14 m from t = 2.3 s; the deck needed friction 0.31 and the contact has 0.25"
+    )
+
+
+def test_a_measurement_can_start_on_a_moving_deck(world):
+    deck, agent, ball = (
+        rig.deck(world),
+        bm.MovementAgent(world, (0, 1, 0)),
+        rig.ball(world, 0.1, (0, -1, 0.1)),
+    )
+    rig.play(deck, rig.shuttle)
+    world.run(1)
+    report = measure_ride(deck, agent, 4)
+    assert (report.outcome(), report.airborne_time, report.peak_acceleration) == (
+        "held",
+        0,
+        pytest.approx(1.5, rel=0.01),
+    )
+    assert measure_ride(deck, ball, 1).outcome() == "rolled"
+
+
+def test_the_plot(tmp_path):
+    figure = run_ride(RideCase(shuttle, seconds=1)).plot(tmp_path / "ride.png")
+    assert [axes.get_ylabel().split()[0] for axes in figure.axes] == ["slip", "acceleration", "friction", "y"]
+    assert (tmp_path / "ride.png").read_bytes().startswith(b"\x89PNG")
+
+
+def sweep():
+    motion = bm.Trajectory(np.arange(0, 2, 0.1), [shuttle(t) for t in np.arange(0, 2, 0.1)])
+    return [RideCase(motion, rider, friction=mu) for rider in (None, "crate.urdf") for mu in (0.1, 0.5)]
+
+
+def test_cases_and_reports_pickle():
+    reports = [run_ride(pickle.loads(pickle.dumps(case))) for case in sweep()[:2]]
+    assert pickle.loads(pickle.dumps(reports[0])) == reports[0] != reports[1]
+
+
+def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case():
+    from dask.distributed import Client, LocalCluster
+
+    cases = sweep()
+    serial = [run_ride(case) for case in cases]
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 2,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        assert list(client.get_executor().map(run_ride, cases)) == serial
+        for executor in (None, client.get_executor()):
+            failed, *rest = run_rides([RideCase("missing.csv"), *cases], executor=executor)
+            assert (type(failed), rest) == (FileNotFoundError, serial)
+
+
+def test_the_plugin(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        'pytest_plugins = ["bulletmovers.testing.plugin"]\n'
+        "def test_it(bullet_world):\n    bullet_world.run(1)\n    assert bullet_world.time == 1\n"
+    )
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert re.search(r"\b1 passed", result.stdout)
