@@ -26,6 +26,7 @@ from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.riders import Riders
 from bulletmovers.engine.snapshots import Snapshot
 
+_SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
 _COMMAND, _ACT, _SETTLE = (Phase.DRIVE, Phase.MOVE, Phase.FOLLOW), (Phase.ACT,), (Phase.SETTLE,)
 
 
@@ -49,7 +50,10 @@ class World:
             raise BulletMoversError("PyBullet cannot start another client; close some worlds first")
         p.setGravity(*gravity, client)
         p.setPhysicsEngineParameter(
-            fixedTimeStep=time_step, deterministicOverlappingPairs=1, physicsClientId=client
+            fixedTimeStep=time_step,
+            deterministicOverlappingPairs=1,
+            numSolverIterations=_SOLVER_ITERATIONS,
+            physicsClientId=client,
         )
         self._start(client, owned=True)
 
