@@ -108,6 +108,12 @@ def test_a_measurement_can_start_on_a_moving_deck(world):
     assert measure_ride(deck, ball, 1).outcome() == "rolled"
 
 
+def test_an_agent_that_stays_upright_on_a_tilting_deck_has_held(world):
+    deck, agent = rig.deck(world), bm.MovementAgent(world, (1, 0, 0))
+    rig.play(deck, rig.six_dof)
+    assert assert_rides(deck, agent, 4).max_slip < 1e-4
+
+
 def test_the_plot(tmp_path):
     figure = run_ride(RideCase(shuttle, seconds=1)).plot(tmp_path / "ride.png")
     assert [axes.get_ylabel().split()[0] for axes in figure.axes] == ["slip", "acceleration", "friction", "y"]

@@ -89,6 +89,7 @@ class Decks(Stateful):
             body._pose = body._placed = body._before = end  # to its controller, this was an ordinary move
         for body in removed:
             self.moving.pop(body, None)
+            body._before = body._placed
             if body._pose is not body._placed:
                 errors.keep(bodies.stale(body._id))
                 errors.call(body._expire)

@@ -185,7 +185,8 @@ class KinematicBody(Stateful):
             self._pose = self._placed
         else:
             self._pose = pose
-            self._start()
+            if self._before is self._placed:  # else it moved on the last tick, and is listed already
+                self._start()
 
     def _set_surface(self, belt: Vec | None, drift: Vec | None) -> None:
         self._belt, self._drift = belt, drift

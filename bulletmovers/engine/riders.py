@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import pybullet as p
 
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.engine import bodies, contacts
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody
     from bulletmovers.engine.world import World
 
-_SCAN_INTERVAL = 0.042  # s; two scans must agree, and `boarded` and `left` are due within 0.1 s
-_WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
+_CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts or swings its load
+_DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
+_WAKE_EVERY = 4  # scans; the engine lets a body sleep after 2 s, however its floor moves
 _NOBODY: frozenset[int] = frozenset()
 
 
@@ -30,6 +31,8 @@ class Hoverer(Protocol):
     _ground: int | None
     _sag: float  # m by which its feet are pressed into the ground
     _token: bodies.Token
+
+    def feet(self) -> Vec: ...
 
     def _carried(self, jump: Pose) -> None:
         """Its body has been moved by `jump`, with a teleported deck."""
@@ -44,14 +47,14 @@ class Riders(Stateful):
         self.hoverers: dict[int, Hoverer] = {}
         self.loaded: dict[KinematicBody, None] = {}  # the decks that have, or just had, riders
         self._tokens: dict[int, bodies.Token] = {}  # of every rider
-        self._since_scan = 0.0
+        self._since_scan, self._wait = 0.0, _CALM
         self._scans = 0
 
     def _parts(self) -> tuple[Stateful, ...]:
         return (self.anchors,)
 
     def scan_soon(self) -> None:
-        self._since_scan = _SCAN_INTERVAL
+        self._wait = 0.0
 
     def on_top(self, body_id: int) -> list[int]:
         """The bodies that stand directly on this one at this moment."""
@@ -80,10 +83,10 @@ class Riders(Stateful):
 
     def after_step(self, dt: float, errors: FirstError) -> None:
         self._since_scan += dt
-        if self._since_scan + dt > _SCAN_INTERVAL:
-            self._since_scan = 0.0
-            if self._world._decks.by_id or self.loaded:
-                self._scan(errors)
+        if self._since_scan + dt > self._wait:
+            waited, self._since_scan, self._wait = self._since_scan, 0.0, _CALM
+            if (self._world._decks.by_id or self.loaded) and self._scan(errors):
+                self._wait = min(self._wait, _DEADLINE - waited)
 
     def forget_removed(self) -> set[int]:
         removed = {rider for rider in self._tokens if not self._known(rider)}
@@ -96,7 +99,8 @@ class Riders(Stateful):
         token = self._tokens.get(rider)
         return token is not None and bodies.alive(self._world.client, token)
 
-    def _scan(self, errors: FirstError) -> None:
+    def _scan(self, errors: FirstError) -> bool:
+        """Returns whether any deck's load has changed."""
         self._scans += 1
         removed = self.forget_removed()
         above, footing, brushing = self._read_contacts()
@@ -126,7 +130,9 @@ class Riders(Stateful):
             if deck._drift is not None or (deck._before[1] is not deck._placed[1] and deck._anchor):
                 standing = [rider for rider in load if rider in self.anchors.links or rider in on_belts]
                 deck._set_surface(deck._belt, drift_against_creep(deck, sorted(standing)))
-        self._report(loads, removed, errors)
+                if deck._drift is not None or (load and any(deck._placed[1][:2])):
+                    self._wait = _BUSY
+        return self._report(loads, removed, errors)
 
     def _read_contacts(self) -> tuple[dict[int, set[int]], dict[int, list[Contact]], set[tuple[int, int]]]:
         """Who is directly above each body, the contacts that bear each body, and the pairs side by side."""
@@ -143,6 +149,8 @@ class Riders(Stateful):
                 brushing.add((upper, lower))
                 continue
             if gap > TOUCH or upper == lower:
+                if upper != lower and upper in self._tokens:  # a rider that hops a little has not left
+                    above.setdefault(lower, set()).add(upper)
                 continue
             if pair != (upper, lower):  # a pair's points come in a row
                 pair = upper, lower
@@ -171,7 +179,7 @@ class Riders(Stateful):
 
     def _report(
         self, loads: dict[KinematicBody, frozenset[int]], removed: set[int], errors: FirstError
-    ) -> None:
+    ) -> bool:
         changes = []
         for deck, seen in loads.items():
             if self._scans % _WAKE_EVERY == 0 and deck in self._world._decks.moving:
@@ -185,7 +193,7 @@ class Riders(Stateful):
             deck._aboard = (seen & before) | ((was_aboard - removed) & (seen | before))
             changes.append((deck, sorted(was_aboard - deck._aboard), sorted(deck._aboard - was_aboard)))
         if not changes:
-            return
+            return False
         self.loaded = {deck: None for deck in loads if deck._seen or deck._aboard}
         riding = {rider for deck in self.loaded for rider in deck._seen | deck._aboard}
         for rider in self._tokens.keys() - riding:
@@ -196,3 +204,4 @@ class Riders(Stateful):
                 errors.call(deck.left.fire, rider)
             for rider in come:
                 errors.call(deck.boarded.fire, rider)
+        return True

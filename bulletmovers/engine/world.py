@@ -78,7 +78,7 @@ class World:
         self._client = client
         self._owned = owned
         self._host: object = None
-        self._closed = False
+        self._closed = ""  # once it is, the message that says so
         self._ticking = False
         self._clock = 0.0, 0.0  # the time, and the rounding error that its sum has left over
         self._steps = 1  # engine steps, substeps counted, in the last tick
@@ -101,12 +101,12 @@ class World:
         self._check_idle("close")
         with FirstError() as errors:
             errors.call(self._destroy_controllers)
-            self._closed = True
+            was_open, self._closed = self._is_open(), "the world is closed"
             for body in self._decks.moving:
                 if bodies.alive(self._client, body._token):
                     body._put(body._placed)
             self._riders.free_all()
-            if self._owned and p.isConnected(self._client):
+            if self._owned and was_open:
                 p.disconnect(self._client)
 
     def __enter__(self) -> World:
@@ -302,12 +302,13 @@ class World:
             )
 
     def _is_open(self) -> bool:
-        return not self._closed and bool(p.isConnected(self._client))
+        if not self._closed and not p.isConnected(self._client):  # for good: its id will be given out again
+            self._closed = f"the world is closed: client {self._client} was disconnected"
+        return not self._closed
 
     def _check_open(self) -> None:
         if not self._is_open():
-            cause = "" if self._closed else f": client {self._client} was disconnected"
-            raise BulletMoversError(f"the world is closed{cause}")
+            raise BulletMoversError(self._closed)
 
     def _check_idle(self, action: str) -> None:
         if self._ticking:

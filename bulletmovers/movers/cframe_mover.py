@@ -236,16 +236,16 @@ class CFrameMover(PathMover):
             orientation, dx, dy, self._yaw_rate, self._turn_speed, limit, dt
         )
         if limit is None:
-            position = gait.stride(start, offset, goal, self._speed * dt)
-            reached, steady = position is goal, True
+            speed = self._speed
+            position = gait.stride(start, offset, goal, speed * dt)
+            reached = position is goal
         else:
-            before, was = math.hypot(dx, dy, dz), self._velocity
+            before = math.hypot(dx, dy, dz)
             room = stopping_room(self._plan[self._index], before)
-            self._velocity = vx, vy, vz = gait.accelerate(was, offset, self._speed, room, limit, dt)
-            position, speed = (x + vx * dt, y + vy * dt, z + vz * dt), math.hypot(vx, vy, vz)
-            reached, steady = False, math.dist(was, self._velocity) < TINY
-            if speed > PROGRESS:
-                self._stalled = 0.0  # braking out of a turn can lead away from the step for long
+            self._velocity = vx, vy, vz = gait.accelerate(
+                self._velocity, offset, self._speed, room, limit, dt
+            )
+            position, speed, reached = (x + vx * dt, y + vy * dt, z + vz * dt), math.hypot(vx, vy, vz), False
             if before <= speed * dt + TINY:  # it passes over the step, or lands on it at a crawl
                 reached = self._index + 1 < len(steps)
                 if speed <= limit * dt + TINY and math.dist(position, goal) <= TINY:
@@ -253,19 +253,21 @@ class CFrameMover(PathMover):
         pose = position, orientation
         self._move(pose) if body is None else body._command(pose)
 
-        distance, flat = math.dist(position, goal), math.hypot(position[0] - goal[0], position[1] - goal[1])
+        flat = math.hypot(position[0] - goal[0], position[1] - goal[1])
         if flat <= self._step_distance + TINY and not reached:
-            reached = self._counts_as_reached(steps, distance)
+            reached = self._counts_as_reached(steps, math.dist(position, goal))
         if self._noise is not None:
             self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
             if self._steps is not steps:
                 return
         if reached:
             self._reach(steps)
-        else:
-            if steady:
-                self._try_cruise(pose, distance, flat, dt)
-            self._watch(distance, dt)
+            return
+        if speed > self._speed - TINY:
+            self._try_cruise(pose, math.dist(position, goal), flat, dt)
+        # Braking out of a turn can lead away from the step for long, and a kinematic body cannot be held up.
+        if limit is None or speed <= PROGRESS or body is None:
+            self._watch(math.dist(position, goal), dt)
 
     def _counts_as_reached(self, steps: tuple[Waypoint, ...], distance: float) -> bool:
         """Whether being within `step_distance` horizontally is enough."""

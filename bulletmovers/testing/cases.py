@@ -150,7 +150,8 @@ def run_rides(cases: Iterable[RideCase], *, executor: Executor | None = None) ->
     checked = [checks.instance("cases[...]", case, RideCase) for case in checks.items("cases", cases)]
     if executor is None:
         return [attempt(run_ride, case) for case in checked]
-    futures = [checks.instance("executor", executor, Executor).submit(run_ride, case) for case in checked]
+    checks.instance("executor", executor, Executor)
+    futures = [executor.submit(run_ride, case) for case in checked]
     return [attempt(future.result) for future in futures]
 
 

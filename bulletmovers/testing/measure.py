@@ -64,11 +64,15 @@ class Recorder:
         self._family = contacts.reachable([deck.id], lambda body_id: welded.get(body_id, ()))
 
         centre = bodies.centre_of_mass(self._client, self._rider)
+        if self._hoverer is not None:  # it stays upright on a deck that tilts, so go by its feet
+            centre = self._hoverer.feet()
         self._on_rider = pm.unapply(bodies.centre(self._client, self._rider), centre)
         self._start, self._stood = pm.unapply(deck._placed, centre), self._rider_pose()
         # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
         self._normal = pm.rotate(pm.conjugate(deck._placed[1]), pm.UP)
         self._height = centre[2] - bodies.bounds(self._client, self._rider)[0][2]
+        if self._hoverer is not None:
+            self._height = 0.0
         self._friction: float | None = None
         self._velocity = None if under_way else self._deck_velocity()
         self._began, self._airborne = self._world.time, 0.0
@@ -122,7 +126,7 @@ class Recorder:
         place = pm.apply(pose, self._on_rider)
         moved = pm.sub(place, self._start)
         up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood[1])), self._normal)
-        tilt = math.atan2(self._along_deck(up), pm.dot(up, self._normal))
+        tilt = 0.0 if self._hoverer else math.atan2(self._along_deck(up), pm.dot(up, self._normal))
         self._last = (
             self._along_deck(moved),
             self._along_deck(pm.add_scaled(moved, up, -self._height)),
@@ -132,7 +136,8 @@ class Recorder:
         aground = supports and all(
             i not in self._family and not bodies.mass(self._client, i).kg for i in supports
         )
-        if aground or pm.dot(moved, self._normal) < -self._height - contacts.TOUCH:
+        sunk = pm.dot(moved, self._normal) < -self._height - contacts.TOUCH
+        if aground or (sunk and not (self._hoverer and supports)):
             self._fell_at = now
 
     def _supports(self) -> set[int]:

@@ -1,9 +1,11 @@
 """Turning a motion file's cells into numbers and times."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,6 +25,7 @@ _STAMP = re.compile(
     r" ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?",
     re.ASCII | re.IGNORECASE,
 )
+_N = TypeVar("_N")
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
@@ -63,7 +66,7 @@ def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str | None) -> str
 
 
 def numbers(cells: Sequence[str], mark: str) -> Array:
-    values = np.array(list(map(float, _plain(cells, mark))))
+    values = np.array(_parsed(cells, mark, float))
     bad = np.flatnonzero(~(np.abs(values) <= LARGEST))
     if bad.size:
         raise BadCell(int(bad[0]), f"a number within ±{LARGEST:g}")
@@ -73,7 +76,7 @@ def numbers(cells: Sequence[str], mark: str) -> Array:
 def instants(cells: Sequence[str], mark: str, stamped: bool) -> list[Decimal]:
     """Times as exact decimals: a float would lose the low digits of an epoch in nanoseconds."""
     if not stamped:
-        return list(map(Decimal, _plain(cells, mark)))
+        return _parsed(cells, mark, Decimal)
     result = []
     for row, cell in enumerate(cells):
         try:
@@ -83,26 +86,28 @@ def instants(cells: Sequence[str], mark: str, stamped: bool) -> list[Decimal]:
     return result
 
 
+def since(times: Sequence[Decimal], start: Decimal) -> Array:
+    values = np.array([float(time - start) for time in times])
+    if not np.isfinite(values).all():
+        raise BadCell(int(np.argmin(np.isfinite(values))), "a finite time")
+    return values
+
+
 def _tidy(cell: str) -> str:
     return cell.translate(_TIDY).strip()
 
 
-def _plain(cells: Sequence[str], mark: str) -> Sequence[str]:
-    """The cells as Python spells numbers."""
-    text = "\n".join(cells)
-    if re.fullmatch(rf"[-+0-9eE\n{mark}]+", text):  # the usual case, at a tenth of the cost
-        plain = text.replace(mark, ".").split("\n")
-        try:
-            if len(plain) == len(cells) and np.isfinite(list(map(float, plain))).all():
-                return plain
-        except ValueError:
-            pass
-    plain = []
+def _parsed(cells: Sequence[str], mark: str, number: Callable[[str], _N]) -> list[_N]:
+    text = "".join(cells)
+    if re.fullmatch(rf"[-+0-9 {mark}]+" if number is Decimal else rf"[-+0-9eE {mark}]+", text):
+        with contextlib.suppress(ValueError, ArithmeticError):  # the usual case, at a tenth of the cost
+            return list(map(number, cells if mark == "." else [cell.replace(mark, ".") for cell in cells]))
+    plain, digits = [], str.maketrans(mark, ".", "., '".replace(mark, ""))
     for row, cell in enumerate(map(_tidy, cells)):
         if not _NUMBER[mark].fullmatch(cell):
             raise BadCell(row, "a number")
-        plain.append(re.sub(rf"[^-+0-9eE{mark}]", "", cell).replace(mark, "."))
-    return plain
+        plain.append(cell.translate(digits))
+    return list(map(number, plain))
 
 
 def _seconds(cell: str) -> Decimal:

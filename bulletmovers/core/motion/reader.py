@@ -63,13 +63,14 @@ def options(
     if columns is not None:
         listed = PRESETS.get(columns.lower(), columns).split(",") if isinstance(columns, str) else columns
         names = [
-            checks.instance("a name in columns", name or "-", str) for name in checks.items("columns", listed)
+            checks.instance("a name in columns", "-" if name is None else name, str)
+            for name in checks.items("columns", listed)
         ]
         if not is_header(names):
             raise ValueError(f"columns must name a time and a part of a pose, got {checks.show(columns)}")
         known = {column.position for column in recognise(names)}
         if unknown := [
-            name for i, name in enumerate(names) if i not in known and name.strip() not in ("-", "_")
+            name for i, name in enumerate(names) if i not in known and name.strip() not in ("-", "_", "")
         ]:
             raise ValueError(
                 f"columns has the unknown name {unknown[0]!r}; use '-' for a column to leave out"
@@ -139,7 +140,7 @@ def _values(
                 if role == "time":
                     instants = cells.instants(column, mark, stamped)
                     start = start if lines else instants[0]
-                    parts[role].append(np.array([float(instant - start) for instant in instants]))
+                    parts[role].append(cells.since(instants, start))
                 else:
                     parts[role].append(cells.numbers(column, mark))
             except cells.BadCell as error:

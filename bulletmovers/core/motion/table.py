@@ -83,7 +83,9 @@ def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
     with path.open(encoding=encoding, errors="replace") as file:
         lines = enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1)
         for number, line in lines:
-            while line.count('"') % 2 and _OPEN_CELL.search(line) and not _COMMENT.match(line):
+            while (
+                '"' in line and line.count('"') % 2 and _OPEN_CELL.search(line) and not _COMMENT.match(line)
+            ):
                 rest = next(lines, None)
                 if rest is None or len(line) > _LONGEST_CELL:
                     raise ValueError(f"line {number} opens a quote that is never closed")
