@@ -31,15 +31,21 @@ def build(world: bm.World, count: int, crates: bool) -> list[int]:
     return decks
 
 
-def square(body: bm.KinematicBody, number: int) -> list[tuple[float, float, float]]:
+def square(body: bm.KinematicBody, number: int, scale: float = 1) -> list[tuple[float, float, float]]:
     """A square route. Their sizes differ, so the corners do not all come on one tick."""
-    (x, y, z), size = body.get_pivot().position, 3 + number % 17 / 8
+    (x, y, z), size = body.get_pivot().position, scale * (3 + number % 17 / 8)
     return [(x + size, y, z), (x + size, y + size, z), (x, y + size, z), (x, y, z)]
 
 
 def mover(body: bm.KinematicBody, number: int, crates: bool) -> None:
-    gentle = {"max_acceleration": 1.0, "turn_speed": 0.5} if crates else {}
-    bm.CFrameMover(body, speed=1.5, **gentle).follow(square(body, number) * 3)
+    """With no acceleration limit, it keeps a crate only at a slow walk."""
+    options = {"speed": 0.5, "turn_speed": 0.5} if crates else {"speed": 1.5}
+    bm.CFrameMover(body, **options).follow(square(body, number, 0.35 if crates else 1) * 3)
+
+
+def limited_mover(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    """The worst case: on legs this short it is turning, braking or speeding up on nearly every tick."""
+    bm.CFrameMover(body, speed=1.5, max_acceleration=1, turn_speed=0.5).follow(square(body, number) * 3)
 
 
 def platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
@@ -89,7 +95,9 @@ def main() -> None:
     options = parser.parse_args()
     print("| Scene | Bodies | Tick (ms) | Bare (ms) | Ratio | Ours a body (µs) |\n|---|--:|--:|--:|--:|--:|")
     for crates in (False,) if options.no_crates else (False, True):
-        for drive, count in itertools.product((mover, platform, turning_platform, None), options.counts):
+        for drive, count in itertools.product(
+            (mover, limited_mover, platform, turning_platform, None), options.counts
+        ):
             ours, bare = measure(drive, count, crates, options.ticks)
             name = (drive.__name__.replace("_", " ") if drive else "idle") + (" + crate" if crates else "")
             own = (ours - bare) / count * 1e6

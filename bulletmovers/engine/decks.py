@@ -52,7 +52,8 @@ class Decks(Stateful):
             p.resetBaseVelocity,
             p.getUserData,
         )
-        rate, reach, distance = 1.0 / dt, MAX_SPEED * dt, math.dist
+        rate, reach, distance, atan = 1.0 / dt, MAX_SPEED * dt, math.dist, math.atan
+        plain_turn = min(MAX_TURN, reach) if steps == 1 else 0.0
         resting, removed, jumping = [], [], []
         for body in self.moving:
             data_id, token = body._token
@@ -73,9 +74,19 @@ class Decks(Stateful):
             goal, turned = end
             x0, y0, z0 = position
             x1, y1, z1 = goal
-            linear, angular = ((x1 - x0) * rate, (y1 - y0) * rate, (z1 - z0) * rate), ZERO
-            if turned is not orientation:
-                linear, angular = _twist(linear, orientation, turned, rate, steps)
+            vx, vy, vz = (x1 - x0) * rate, (y1 - y0) * rate, (z1 - z0) * rate
+            if turned is orientation:
+                linear, angular = (vx, vy, vz), ZERO
+            else:
+                ax, ay, az, aw = orientation
+                bx, by, bz, bw = turned
+                cosine = aw * bw + az * bz
+                a = 2.0 * atan((aw * bz - az * bw) / cosine) if cosine else math.inf
+                if ax == ay == bx == by == 0.0 and -plain_turn < a < plain_turn:
+                    k = 1.0 / (1.0 + a * a)  # the usual turn, about Z alone: _twist at half of the cost
+                    linear, angular = ((vx + a * vy) * k, (vy - a * vx) * k, vz), (0.0, 0.0, a * rate)
+                else:
+                    linear, angular = _twist((vx, vy, vz), orientation, turned, rate, steps)
             if linear is _TOO_FAST or distance(position, goal) > reach:
                 jumping.append(body)
                 continue
@@ -117,14 +128,6 @@ def _twist(mean: Vec, start: Quat, end: Quat, rate: float, steps: int) -> tuple[
     ax, ay, az, aw = start
     bx, by, bz, bw = end
     vx, vy, vz = mean
-    if ax == ay == bx == by == 0.0 and steps == 1:  # the usual turn, about Z alone, costs half as much
-        sine, cosine = aw * bz - az * bw, aw * bw + az * bz
-        a = 2.0 * math.atan(sine / cosine) if cosine else math.pi
-        if not (-MAX_TURN <= a <= MAX_TURN and -MAX_SPEED <= a * rate <= MAX_SPEED):
-            return _TOO_FAST, ZERO
-        k = 1.0 / (1.0 + a * a)
-        return ((vx + a * vy) * k, (vy - a * vx) * k, vz), (0.0, 0.0, a * rate)
-
     x = aw * bx - ax * bw + ay * bz - az * by  # end · start⁻¹
     y = aw * by - ay * bw + az * bx - ax * bz
     z = aw * bz - az * bw + ax * by - ay * bx

@@ -26,7 +26,8 @@ def accelerate(velocity: Vec, offset: Vec, speed: float, room: float, limit: flo
     dx, dy, dz = offset
     change, distance = limit * dt, hypot(dx, dy, dz)
     if (speed + change) * (speed + change) > 2.0 * limit * room:
-        speed = min(speed, braking_speed(room, limit, dt))
+        brake = braking_speed(room, limit, dt)
+        speed = brake if brake < speed else speed
     k = speed / distance if distance else 0.0
     vx, vy, vz = velocity
     ex, ey, ez = dx * k - vx, dy * k - vy, dz * k - vz
@@ -49,9 +50,10 @@ def steer(
         most = turn_speed * dt
         turn, rate = most if error > most else -most if error < -most else error, 0.0
     else:
-        change = limit * dt
-        if (turn_speed + change) * (turn_speed + change) > 2.0 * limit * abs(error):
-            turn_speed = min(turn_speed, braking_speed(abs(error), limit, dt))
+        change, angle = limit * dt, error if error > 0.0 else -error
+        if (turn_speed + change) * (turn_speed + change) > 2.0 * limit * angle:
+            brake = braking_speed(angle, limit, dt)
+            turn_speed = brake if brake < turn_speed else turn_speed
         gain = (turn_speed if error > 0.0 else -turn_speed) - rate
         rate += change if gain > change else -change if gain < -change else gain
         turn = rate * dt
