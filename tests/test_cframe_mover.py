@@ -190,6 +190,27 @@ def test_the_limit_holds_on_any_path_and_through_a_change_of_path(first, second,
     assert np.linalg.norm(np.diff(points, 2, axis=0), axis=1).max() / 0.02**2 < limit + 1e-5
 
 
+@settings(max_examples=25)
+@given(paths, st.sampled_from([0, 0.25]), st.sampled_from([2, 6]))
+def test_the_limits_hold_for_a_body_too_and_it_lands_without_overshoot(path, step_distance, limit):
+    with bm.World() as world:
+        deck = rig.deck(world, at=(0, 0, 0.1))
+        mover = CFrameMover(
+            deck, speed=3, turn_speed=2, max_acceleration=limit, step_distance=step_distance, height_offset=0
+        )
+        arrived, poses = rig.record(mover.arrived), [CFrame()] * 2
+        world.stepped.connect(lambda dt: poses.append(rig.pose(world, deck.id)))
+        mover.follow([*path, (9, 0, 0), (19, 0, 0)])
+        world.run_until(lambda: arrived, 60)
+        world.step(2)
+    points = np.array([pose.position for pose in poses])
+    yaws = np.unwrap([yaw(pose) for pose in poses])[:, None]
+    assert (arrived, points[-1]) == ([True], pytest.approx((19, 0, 0), abs=1e-9))
+    assert points[:, 0].max() < 19 + 1e-6
+    assert max(rig.peak(points, 1) - 3, rig.peak(yaws, 1) - 2) < 1e-6
+    assert max(rig.peak(points, 2), rig.peak(yaws, 2)) < limit + 1e-4
+
+
 def test_stop_brakes_within_the_limit(world):
     deck = rig.deck(world)
     mover = CFrameMover(deck, speed=2, max_acceleration=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from math import cos, sin
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
-from bulletmovers.movers import gait
+from bulletmovers.movers import coast, gait
 from bulletmovers.movers.gait import TINY
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.path_mover import PROGRESS, PathMover
@@ -78,13 +79,12 @@ class CFrameMover(PathMover):
         self._face: Vec | None = None
         self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
         self._since_noise = 0.0
-        self._velocity, self._yaw_rate = pm.ZERO, 0.0  # kept only under a limit
+        self._velocity, self._yaw_rate = pm.ZERO, 0.0
         self._plan: tuple[tuple[float, float, float], ...] = ()
-        # Cruising: the pose last commanded, the leg's end and direction, and the distance that is left.
-        self._cruise: Pose | None = None
-        self._line = (0.0,) * 6
-        self._left = self._cruise_until = 0.0
-        self._turning = False
+        # Coasting: the pose last commanded (any other ends it), for how long yet, and the changes to make.
+        self._coasting: Pose | None = None
+        self._coast_for = self._yaw = self._yaw_acceleration = 0.0
+        self._acceleration: Vec | None = None
         self._take_options(speed, stuck_timeout)
         super().__init__(self._choose_world(world), self._body)
 
@@ -147,7 +147,7 @@ class CFrameMover(PathMover):
 
     def set_speed(self, speed: float) -> None:
         super().set_speed(speed)
-        self._cruise = None
+        self._coasting = None
 
     def teleport(self, position: VectorLike) -> None:
         """Drop the path, then jump to `position` with any riders, keeping the facing."""
@@ -186,7 +186,7 @@ class CFrameMover(PathMover):
         self._replan(steps)
 
     def _replan(self, steps: tuple[Waypoint, ...]) -> None:
-        self._cruise = None
+        self._coasting = None
         self._aim = self._goal(steps, self._index)
         if self._limit is not None:
             goals = [self._goal(steps, index) for index in range(len(steps))]
@@ -198,7 +198,7 @@ class CFrameMover(PathMover):
             self._aim = self._goal(self._steps, index)
 
     def _end(self, reached: bool) -> None:
-        self._cruise = None
+        self._coasting = None
         super()._end(reached)
 
     def _goal(self, steps: tuple[Waypoint, ...], index: int) -> Vec:
@@ -206,22 +206,24 @@ class CFrameMover(PathMover):
         return x, y, z + (self._height or 0.0)
 
     def _tick(self, dt: float) -> None:
-        # Most ticks are spent going straight at full speed, and need none of the decisions in _travel.
-        pose, body = self._cruise, self._body
-        if body is not None and pose is body._pose:
-            left = self._left - self._speed * dt
-            if left > self._cruise_until:
-                x, y, z, ux, uy, uz = self._line
-                orientation = pose[1]
-                if self._turning:
-                    orientation, self._yaw_rate = gait.steer(
-                        orientation, ux, uy, self._yaw_rate, self._turn_speed, self._limit, dt
-                    )
-                    self._turning = orientation is not pose[1]
-                self._left = left
-                self._cruise = body._pose = (x - ux * left, y - uy * left, z - uz * left), orientation
-                return
-        self._cruise = None
+        # Most ticks go on as the last one did, and need none of the decisions in _travel.
+        pose, body = self._coasting, self._body
+        if body is not None and pose is body._pose and self._coast_for >= dt:
+            self._coast_for -= dt
+            (x, y, z), orientation = pose
+            vx, vy, vz = self._velocity
+            if self._acceleration is not None:
+                ax, ay, az = self._acceleration
+                self._velocity = vx, vy, vz = vx + ax * dt, vy + ay * dt, vz + az * dt
+                self._yaw_rate += self._yaw_acceleration * dt
+            if self._yaw_rate:
+                self._yaw = yaw = self._yaw + self._yaw_rate * dt
+                orientation = 0.0, 0.0, sin(0.5 * yaw), cos(0.5 * yaw)
+            self._coasting = body._pose = (x + vx * dt, y + vy * dt, z + vz * dt), orientation
+            return
+        self._coasting = None
+        if self._limit is None:
+            self._velocity, self._yaw_rate = pm.ZERO, 0.0  # it has no momentum
         if self._steps and not self._refused:
             self._travel(self._steps, dt)
         else:
@@ -263,8 +265,8 @@ class CFrameMover(PathMover):
         if reached:
             self._reach(steps)
             return
-        if speed > self._speed - TINY:
-            self._try_cruise(pose, math.dist(position, goal), flat, dt)
+        if body is not None and body._pose is not body._placed:
+            self._look_ahead(body._pose, flat, dt)
         # Braking out of a turn can lead away from the step for long, and a kinematic body cannot be held up.
         if limit is None or speed <= PROGRESS or body is None:
             self._watch(math.dist(position, goal), dt)
@@ -278,21 +280,33 @@ class CFrameMover(PathMover):
         steep = abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
         return not steep or distance <= self._step_distance + TINY
 
-    def _try_cruise(self, pose: Pose, distance: float, flat: float, dt: float) -> None:
-        """Hand over to the shortcut in `_tick`, up to where anything but going straight on could happen."""
-        if self._body is None or self._manual or self._noise or self._refused or not distance:
+    def _look_ahead(self, pose: Pose, flat: float, dt: float) -> None:
+        """Hand over to the shortcut in `_tick`, for as long as nothing needs deciding."""
+        if (
+            self._manual
+            or self._noise
+            or self._refused
+            or not self._speed * self._stuck_timeout > 2 * PROGRESS
+        ):
             return
-        if not self._speed * self._stuck_timeout > 2 * PROGRESS:
+        dx, dy, _ = offset = pm.sub(self._aim, pose[0])
+        distance = math.hypot(*offset)
+        clear = distance * (1.0 - self._step_distance / max(flat, 0.5 * distance, TINY)) - 1e-6
+        if clear <= 0.0:
             return
-        direction = pm.scale(pm.sub(self._aim, pose[0]), 1.0 / distance)
-        until = self._step_distance * distance / max(flat, 0.5 * distance) + 1e-6
-        if self._limit is not None:
-            if math.dist(self._velocity, pm.scale(direction, self._speed)) > TINY:
-                return
-            until += self._speed * (0.5 * self._speed / self._limit + dt)
-        if distance > until and self._body._pose is pose and self._body._placed is not pose:
-            self._cruise, self._line = pose, (*self._aim, *direction)
-            self._left, self._cruise_until, self._turning = distance, until, True
+        self._yaw, error = gait.heading(pose[1], dx, dy)
+        plan: coast.Coast | None
+        if self._limit is None:
+            plan = coast.unlimited(offset, clear, error, self._speed, self._turn_speed)
+        else:
+            room, tops = (
+                stopping_room(self._plan[self._index], distance),
+                (self._speed, self._turn_speed, self._limit),
+            )
+            plan = coast.limited((self._velocity, self._yaw_rate), offset, clear, room, error, tops, dt)
+        if plan is not None:
+            self._coast_for, self._velocity, self._yaw_rate, self._acceleration, self._yaw_acceleration = plan
+            self._coasting = pose
 
     def _idle(self, dt: float) -> bool:
         if self._face is None and self._velocity == pm.ZERO and not self._yaw_rate:

@@ -1,12 +1,9 @@
-"""How a CFrameMover gets from one pose to the next: at once, or within an acceleration limit.
+"""How a CFrameMover gets from one pose to the next: at once, or within an acceleration limit."""
 
-This runs for every mover on every turning tick, so the vector arithmetic is written out.
-"""
+from math import atan2, copysign, hypot, remainder, tau
 
-from math import atan2, cos, hypot, remainder, sin, tau
-
-from bulletmovers.core.pose import Quat, Vec
-from bulletmovers.core.profiles import braking_speed
+from bulletmovers.core.pose import Quat, Vec, from_yaw, yaw_of
+from bulletmovers.core.profiles import approach, braking_speed
 
 TINY = 1e-9  # m and rad; what rounding leaves of a distance or an angle of zero
 
@@ -36,6 +33,12 @@ def accelerate(velocity: Vec, offset: Vec, speed: float, room: float, limit: flo
     return vx + ex * k, vy + ey * k, vz + ez * k
 
 
+def heading(orientation: Quat, dx: float, dy: float) -> tuple[float, float]:
+    """The yaw, and the short turn from it toward (dx, dy): none, if that is no direction."""
+    yaw = yaw_of(orientation)
+    return yaw, remainder(atan2(dy, dx) - yaw, tau) if dx * dx + dy * dy > TINY * TINY else 0.0
+
+
 def steer(
     orientation: Quat, dx: float, dy: float, rate: float, turn_speed: float, limit: float | None, dt: float
 ) -> tuple[Quat, float]:
@@ -43,21 +46,13 @@ def steer(
 
     `limit` (rad/s²) bounds the change from `rate`. No turn gives the same object, which is cheap to write.
     """
-    x, y, z, w = orientation
-    yaw = atan2(w * z + x * y, 0.5 - y * y - z * z)
-    error = remainder(atan2(dy, dx) - yaw, tau) if dx * dx + dy * dy > TINY * TINY else 0.0
+    yaw, error = heading(orientation, dx, dy)
     if limit is None:
-        most = turn_speed * dt
-        turn, rate = most if error > most else -most if error < -most else error, 0.0
+        turn, rate = approach(0.0, error, turn_speed * dt), 0.0
     else:
-        change, angle = limit * dt, error if error > 0.0 else -error
-        if (turn_speed + change) * (turn_speed + change) > 2.0 * limit * angle:
-            brake = braking_speed(angle, limit, dt)
-            turn_speed = brake if brake < turn_speed else turn_speed
-        gain = (turn_speed if error > 0.0 else -turn_speed) - rate
-        rate += change if gain > change else -change if gain < -change else gain
+        wanted = copysign(min(turn_speed, braking_speed(abs(error), limit, dt)), error)
+        rate = approach(rate, wanted, limit * dt)
         turn = rate * dt
-    if x == y == 0.0 and -TINY < turn < TINY:
+    if orientation[0] == orientation[1] == 0.0 and -TINY < turn < TINY:
         return orientation, 0.0
-    half = 0.5 * (yaw + turn)
-    return (0.0, 0.0, sin(half), cos(half)), rate
+    return from_yaw(yaw + turn), rate
