@@ -57,6 +57,11 @@ def turning_platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.MovingPlatform(body, stops)
 
 
+SCENES = {drive.__name__: drive for drive in (mover, limited_mover, platform, turning_platform)} | {
+    "idle": None
+}
+
+
 def measure(drive: Callable[..., None] | None, count: int, crates: bool, ticks: int) -> tuple[float, float]:
     """The mean seconds that a tick takes, ours and bare. With no `drive`, the movers are idle."""
     with bm.World() as ours, bm.World() as twin:
@@ -91,15 +96,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--ticks", type=int, default=1200, help="enough for a start, a cruise and a corner")
+    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
     parser.add_argument("--no-crates", action="store_true")
     options = parser.parse_args()
     print("| Scene | Bodies | Tick (ms) | Bare (ms) | Ratio | Ours a body (µs) |\n|---|--:|--:|--:|--:|--:|")
     for crates in (False,) if options.no_crates else (False, True):
-        for drive, count in itertools.product(
-            (mover, limited_mover, platform, turning_platform, None), options.counts
-        ):
-            ours, bare = measure(drive, count, crates, options.ticks)
-            name = (drive.__name__.replace("_", " ") if drive else "idle") + (" + crate" if crates else "")
+        for scene, count in itertools.product(options.scenes, options.counts):
+            ours, bare = measure(SCENES[scene], count, crates, options.ticks)
+            name = scene.replace("_", " ") + (" + crate" if crates else "")
             own = (ours - bare) / count * 1e6
             cells = f"{ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f}"
             print(f"| {name} | {count:,} | {cells} |", flush=True)

@@ -55,6 +55,8 @@ def positive(name: str, value: Any, *, at_most: float = math.inf) -> float:
 
 
 def integer(name: str, value: Any, *, least: int = 0, most: int = 2**31 - 1) -> int:
+    if type(value) is int and least <= value <= most:  # the usual case, without the slow abstract classes
+        return value
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{name} must be a finite whole number, got {value}")
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

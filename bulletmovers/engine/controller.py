@@ -36,8 +36,10 @@ class Schedule(Stateful):
 
     def run(self, phases: tuple[Phase, ...], dt: float, errors: FirstError) -> None:
         """Tick the controllers of these phases. One may be ticked just after a handler put it to sleep."""
+        if not any(self.awake):
+            return
         for phase in phases:
-            for tick in tuple(self.awake[phase].values()) if self.awake[phase] else ():
+            for tick in tuple(self.awake[phase].values()):
                 try:
                     tick(dt)
                 except Exception as error:

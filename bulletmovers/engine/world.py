@@ -133,8 +133,8 @@ class World:
 
     def step(self, n: int = 1) -> None:
         """Run `n` ticks of one `stepSimulation` each."""
-        n = checks.integer("n", n)
-        self._check_open()
+        if not checks.integer("n", n):
+            self._check_open()  # each tick does that itself
         for _ in range(n):
             errors = self._begin_tick(1)
             try:
@@ -206,7 +206,7 @@ class World:
                 self._decks.put_back()
             self._schedule.run(_SETTLE, dt, errors)
             self._riders.after_step(dt, errors)
-            if self._crushes.watched:
+            if self._decks.moving and self._crushes.watched:
                 self._crushes.after_step(dt, errors)
             if self.stepped._handlers:
                 errors.call(self.stepped.fire, dt)

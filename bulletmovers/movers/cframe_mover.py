@@ -282,12 +282,8 @@ class CFrameMover(PathMover):
 
     def _look_ahead(self, pose: Pose, flat: float, dt: float) -> None:
         """Hand over to the shortcut in `_tick`, for as long as nothing needs deciding."""
-        if (
-            self._manual
-            or self._noise
-            or self._refused
-            or not self._speed * self._stuck_timeout > 2 * PROGRESS
-        ):
+        cannot_stall = self._speed * self._stuck_timeout > 2 * PROGRESS
+        if self._manual or self._noise or self._refused or not cannot_stall:
             return
         dx, dy, _ = offset = pm.sub(self._aim, pose[0])
         distance = math.hypot(*offset)
@@ -299,10 +295,8 @@ class CFrameMover(PathMover):
         if self._limit is None:
             plan = coast.unlimited(offset, clear, error, self._speed, self._turn_speed)
         else:
-            room, tops = (
-                stopping_room(self._plan[self._index], distance),
-                (self._speed, self._turn_speed, self._limit),
-            )
+            room = stopping_room(self._plan[self._index], distance)
+            tops = self._speed, self._turn_speed, self._limit
             plan = coast.limited((self._velocity, self._yaw_rate), offset, clear, room, error, tops, dt)
         if plan is not None:
             self._coast_for, self._velocity, self._yaw_rate, self._acceleration, self._yaw_acceleration = plan
