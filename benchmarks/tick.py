@@ -19,7 +19,7 @@ SPACING = 12.0  # m between decks, so that their routes never meet
 SETTLE = 60  # ticks
 
 
-def build(world: bm.World, count: int, crates: bool) -> list[int]:
+def build(world: bm.World, count: int, crates: bool, off_centre: float = 0.0) -> list[int]:
     """Add `count` decks on a grid, and return their ids."""
     client, side = world.client, math.ceil(math.sqrt(count))
     deck = p.createCollisionShape(p.GEOM_BOX, halfExtents=(1, 1, 0.1), physicsClientId=client)
@@ -27,7 +27,7 @@ def build(world: bm.World, count: int, crates: bool) -> list[int]:
     places = [(SPACING * (i % side), SPACING * (i // side)) for i in range(count)]
     decks = [p.createMultiBody(0, deck, -1, (x, y, 0), physicsClientId=client) for x, y in places]
     for x, y in places if crates else ():
-        p.createMultiBody(1, crate, -1, (x, y, 0.3), physicsClientId=client)
+        p.createMultiBody(1, crate, -1, (x + off_centre, y, 0.3), physicsClientId=client)
     return decks
 
 
@@ -62,11 +62,13 @@ SCENES = {drive.__name__: drive for drive in (mover, limited_mover, platform, tu
 }
 
 
-def measure(drive: Callable[..., None] | None, count: int, crates: bool, ticks: int) -> tuple[float, float]:
+def measure(
+    drive: Callable[..., None] | None, count: int, crates: bool, ticks: int, off_centre: float
+) -> tuple[float, float]:
     """The mean seconds that a tick takes, ours and bare. With no `drive`, the movers are idle."""
     with bm.World() as ours, bm.World() as twin:
-        bodies = [ours.kinematic(body_id) for body_id in build(ours, count, crates)]
-        build(twin, count, crates)
+        bodies = [ours.kinematic(body_id) for body_id in build(ours, count, crates, off_centre)]
+        build(twin, count, crates, off_centre)
         for number, body in enumerate(bodies):
             bm.CFrameMover(body) if drive is None else drive(body, number, crates)
         client, moved = twin.client, [body.id for body in bodies if drive]
@@ -97,12 +99,13 @@ def main() -> None:
     parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--ticks", type=int, default=1200, help="enough for a start, a cruise and a corner")
     parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
+    parser.add_argument("--off-centre", type=float, default=0.0, metavar="M", help="of each crate")
     parser.add_argument("--no-crates", action="store_true")
     options = parser.parse_args()
     print("| Scene | Bodies | Tick (ms) | Bare (ms) | Ratio | Ours a body (µs) |\n|---|--:|--:|--:|--:|--:|")
     for crates in (False,) if options.no_crates else (False, True):
         for scene, count in itertools.product(options.scenes, options.counts):
-            ours, bare = measure(SCENES[scene], count, crates, options.ticks)
+            ours, bare = measure(SCENES[scene], count, crates, options.ticks, options.off_centre)
             name = scene.replace("_", " ") + (" + crate" if crates else "")
             own = (ours - bare) / count * 1e6
             cells = f"{ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f}"

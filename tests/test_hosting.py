@@ -211,6 +211,14 @@ def test_what_is_refused(world):
         world.step()
 
 
+def test_real_time_mode_is_refused(client):
+    world = bm.World.attach(client)
+    p.setRealTimeSimulation(1, client)
+    for call in (world.step, lambda: bm.World.attach(client)):
+        with pytest.raises(bm.BulletMoversError, match="real-time"):
+            call()
+
+
 def test_a_disconnected_client(client):
     world = bm.World.attach(client)
     bm.Spinner(rig.deck(world), (0, 0, 1))

@@ -115,7 +115,8 @@ class Decks(Stateful):
                     linear = pm.ZERO
                 elif body._belt is not None:
                     linear = pm.sub(linear, pm.rotate(body._placed[1], body._belt))
-                bodies.place_pivot(client, body._id, body._placed)
+                frame = body._placed if body._inertial is None else pm.compose(body._placed, body._inertial)
+                bodies.place(client, body._id, frame)
                 bodies.set_velocity(client, body._id, linear, angular)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts or swings its load
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
-_WAKE_EVERY = 4  # scans; the engine lets a body sleep after 2 s, however its floor moves
+_WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
 _NOBODY: frozenset[int] = frozenset()
 
 
@@ -128,9 +128,12 @@ class Riders(Stateful):
             self.anchors.judge(rider, footing[rider], to_anchor[rider])
         for deck, load in loads.items():
             if deck._drift is not None or (deck._before[1] is not deck._placed[1] and deck._anchor):
+                level = deck._placed[1][0] == deck._placed[1][1] == 0.0
+                if deck._drift is None and level and self._scans % 2:
+                    continue  # creep sets in gradually, so every other scan is soon enough to find it
                 standing = [rider for rider in load if rider in self.anchors.links or rider in on_belts]
                 deck._set_surface(deck._belt, drift_against_creep(deck, sorted(standing)))
-                if deck._drift is not None or (load and any(deck._placed[1][:2])):
+                if deck._drift is not None or (load and not level):
                     self._wait = _BUSY
         return self._report(loads, removed, errors)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from math import cos, sin
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -71,7 +72,8 @@ class MovingPlatform(Controller):
         self._commanded: Pose | None = None  # the last pose of the leg; anything else means "plan anew"
         self._goal = body._pose
         self._line = (0.0,) * 6  # the goal, and the travel per unit
-        self._arc: tuple[float, ...] | None = None  # half the turn per unit, and a basis for the slerp
+        # Half the turn per unit, and two quaternions that span the slerp: z and w, and x and y if it tilts.
+        self._arc: tuple[float, float, float, float, float, tuple[float, ...] | None] | None = None
         self._left = self._rate = self._top_rate = 0.0
         super().__init__(body.world, body)
         self._guard = None if on_crush is None else body.crushed.connect(self._crushed)
@@ -119,12 +121,11 @@ class MovingPlatform(Controller):
         if self._commanded is not body._pose or limit is None:
             self._tick_off_leg(dt)
             return
-        left, rate, change = self._left, self._rate, limit * dt
-        if rate < self._top_rate - change:
-            rate += change
-        else:
-            rate = rate - change if rate - change > self._top_rate else self._top_rate
-        if (rate + change) * (rate + change) > 2.0 * limit * left:  # near enough to think of braking
+        left, rate, top, change = self._left, self._rate, self._top_rate, limit * dt
+        if rate != top:
+            rate = rate + change if rate + change < top else rate - change if rate - change > top else top
+        next_rate = rate + change
+        if next_rate * next_rate > 2.0 * limit * left:  # near enough to think of braking
             brake = braking_speed(left, limit, dt)
             if brake < rate:
                 rate = brake
@@ -136,9 +137,14 @@ class MovingPlatform(Controller):
         if self._arc is None:
             orientation = body._pose[1]
         else:
-            half, ax, ay, az, aw, bx, by, bz, bw = self._arc
-            c, s = math.cos(half * left), math.sin(half * left)
-            orientation = ax * c + bx * s, ay * c + by * s, az * c + bz * s, aw * c + bw * s
+            half, az, aw, bz, bw, tilted = self._arc
+            half *= left
+            c, s = cos(half), sin(half)
+            if tilted is None:
+                orientation = 0.0, 0.0, az * c + bz * s, aw * c + bw * s
+            else:
+                ax, ay, bx, by = tilted
+                orientation = ax * c + bx * s, ay * c + by * s, az * c + bz * s, aw * c + bw * s
         self._commanded = body._pose = (x - ux * left, y - uy * left, z - uz * left), orientation
         self._left, self._rate = left, rate
 
@@ -180,7 +186,8 @@ class MovingPlatform(Controller):
         self._arc = None
         if angle >= TINY:
             back = pm.multiply((*pm.scale(turn, -1.0 / angle), 0.0), self._goal[1])
-            self._arc = (0.5 * angle / span, *self._goal[1], *back)
+            (ax, ay, az, aw), (bx, by, bz, bw) = self._goal[1], back
+            self._arc = 0.5 * angle / span, az, aw, bz, bw, (ax, ay, bx, by) if ax or ay or bx or by else None
         self._set_top_rate()
 
     def _set_top_rate(self) -> None:
