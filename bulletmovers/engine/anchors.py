@@ -20,6 +20,7 @@ from bulletmovers.engine.contacts import (
     bearing,
     footprint_width,
     force_on_a,
+    friction,
 )
 
 if TYPE_CHECKING:
@@ -89,8 +90,7 @@ class Anchors(Stateful):
         for contact in contacts:
             if (contact[A], contact[B]) == (first[A], first[B]):
                 force = pm.add_scaled(force, force_on_a(contact), side)
-        grip = bodies.friction(self._client, first[A], first[LINK_A])
-        grip *= bodies.friction(self._client, first[B], first[LINK_B])
+        grip = friction(self._client, first)
         return math.hypot(*pm.cross(force, normal)) > _NEAR_SLIDING * grip * pm.dot(force, normal)
 
     def free(self, rider: int) -> None:

@@ -49,6 +49,12 @@ def under(client: int, body_id: int) -> list[Contact]:
     ]
 
 
+def friction(client: int, contact: Contact) -> float:
+    """A contact's friction is the product of its two links' values."""
+    of_a = bodies.friction(client, contact[A], contact[LINK_A])
+    return of_a * bodies.friction(client, contact[B], contact[LINK_B])
+
+
 def force_on_a(contact: Contact) -> pm.Vec:
     """The normal force and the two of friction, summed."""
     normal = pm.scale(contact[NORMAL], contact[FORCE])

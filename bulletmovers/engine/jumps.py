@@ -65,7 +65,7 @@ class Jumps(Stateful):
         welded = self.welded()
         if not followers:
             welded = {key: [i for i in ids if not world._decks.find(i)] for key, ids in welded.items()}
-        fixed = reachable([deck._id], lambda body_id: welded.get(body_id, ()))
+        fixed = assembly(deck._id, welded)
         loaded = reachable(fixed, lambda body_id: world._riders.on_top(body_id) + welded.get(body_id, []))
         jump = pm.compose(pose, pm.invert(deck._placed))
         for body_id in list(loaded)[1:]:
@@ -84,7 +84,7 @@ class Jumps(Stateful):
         linear, angular = bodies.velocity(client, rider)
         bodies.place(client, rider, pm.compose(jump, centre))
         bodies.set_velocity(client, rider, pm.rotate(turn, linear), pm.rotate(turn, angular))
-        hoverer = dict(self._world._riders.live_hoverers()).get(rider)
+        hoverer = self._world._riders.hoverer(rider)
         if hoverer is not None:
             hoverer._carried(jump)
             return
@@ -115,6 +115,11 @@ class Jumps(Stateful):
                 linear = pm.sub(linear, _lost(had_linear, kept))
                 angular = pm.sub(angular, _lost(had_angular, deck._angular_velocity()))
                 bodies.set_velocity(client, rider, linear, angular)
+
+
+def assembly(body_id: int, welded: dict[int, list[int]]) -> dict[int, None]:
+    """The body, and all that hangs from it by the welds in `welded`."""
+    return reachable([body_id], lambda parent: welded.get(parent, ()))
 
 
 def _lost(old: Vec, new: Vec) -> Vec:

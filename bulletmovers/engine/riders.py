@@ -62,6 +62,10 @@ class Riders(Stateful):
             rider for rider, hoverer in self.live_hoverers() if hoverer._ground == body_id
         ]
 
+    def hoverer(self, body_id: int) -> Hoverer | None:
+        found = self.hoverers.get(body_id)
+        return found if found is not None and bodies.alive(self._world.client, found._token) else None
+
     def live_hoverers(self) -> list[tuple[int, Hoverer]]:
         client = self._world.client
         return [item for item in self.hoverers.items() if bodies.alive(client, item[1]._token)]

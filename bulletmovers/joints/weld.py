@@ -11,8 +11,8 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError
 from bulletmovers.engine import bodies
-from bulletmovers.engine.contacts import reachable
 from bulletmovers.engine.controller import Controller, Phase
+from bulletmovers.engine.jumps import assembly
 from bulletmovers.engine.world import World
 from bulletmovers.joints.attachment import Attachment
 from bulletmovers.joints.bond import Bond
@@ -126,7 +126,7 @@ class Weld(Controller):
         part0, part1, welded = self._part0, self._part1, self._host._jumps.welded()
         part0.check()
         part1.check()
-        if part0.id in reachable([part1.id], lambda body_id: welded.get(body_id, ())):
+        if part0.id in assembly(part1.id, welded):
             raise BulletMoversError(f"welding body {part1.id} to body {part0.id} would make a cycle of welds")
         if part1.deck is not None:
             part1.deck._check_unclaimed()

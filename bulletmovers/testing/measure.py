@@ -12,7 +12,8 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.engine import bodies, contacts
-from bulletmovers.engine.contacts import LINK_A, LINK_B, NORMAL, POINT, B
+from bulletmovers.engine.contacts import NORMAL, POINT, B
+from bulletmovers.engine.jumps import assembly
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
@@ -59,9 +60,8 @@ class Recorder:
         if not bodies.mass(self._client, self._rider).kg:
             raise ValueError(f"rider, body {self._rider}, has a fixed base (mass 0), so it cannot ride")
         self._token = bodies.token(self._client, self._rider)
-        self._hoverer = dict(self._world._riders.live_hoverers()).get(self._rider)
-        welded = self._world._jumps.welded()
-        self._family = contacts.reachable([deck.id], lambda body_id: welded.get(body_id, ()))
+        self._hoverer = self._world._riders.hoverer(self._rider)
+        self._family = assembly(deck.id, self._world._jumps.welded())
 
         centre = bodies.centre_of_mass(self._client, self._rider)
         if self._hoverer is not None:  # it stays upright on a deck that tilts, so go by its feet
@@ -151,9 +151,5 @@ class Recorder:
             frame = self._deck._placed
             self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
             self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
-            self._friction = min(
-                bodies.friction(self._client, self._rider, point[LINK_A])
-                * bodies.friction(self._client, point[B], point[LINK_B])
-                for point in points
-            )
+            self._friction = min(contacts.friction(self._client, point) for point in points)
         return {point[B] for point in points}
