@@ -20,7 +20,7 @@ def test_a_crate_stays_put_and_the_deck_is_where_it_was_told(world, motion):
     for _ in range(4800):
         world.step()
         assert rig.pose(world, deck.id).is_close(motion(world.time - began) - (0, 0, 0.1), 1e-6)
-        assert np.linalg.norm(rig.on_deck(deck, crate) - start) < 0.0005
+        assert np.linalg.norm(rig.on_deck(deck, crate) - start) < 0.000012  # as the README claims
 
 
 @pytest.mark.parametrize("friction", [0.3, 0.5])

@@ -1,0 +1,200 @@
+"""A scene for each mover, and its trace: poses as the engine has them, and the ticks of its signals.
+
+released/traces.json holds the traces of version 1.0.0. `python tests/traces.py NAME...` records scenes anew,
+which is right only for a new scene or a corrected wrong result.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pybullet as p
+import rig
+
+import bulletmovers as bm
+from bulletmovers import CFrame
+
+FILE = Path(__file__).parent / "released" / "traces.json"
+EVERY = 40  # ticks between stored poses
+STOPS = [(2, 0, 0), CFrame.angles(0, 0, 1.2) + (2, 1.5, 0.5), CFrame.angles(0.2, 0.1, 0) + (0, 0, 1)]
+PATH = [(3, 0, 0), (5, 1, 0), (5, 4, 0.5), (1, 4, 0.5)]
+
+
+class Scene(NamedTuple):
+    body_id: int
+    signals: dict
+    ticks: int
+    script: dict | None = None  # what to call before each tick
+    legs: int = 0  # each may shift the times by two ticks
+    tolerance: float = 1e-8  # m and rad, for a scene with no such legs
+
+
+def deck(world):
+    return rig.deck(world, (3, 3, 0.2), (0, 0, 0.1))
+
+
+def platform(world, script=None, legs=6, **options):
+    body = deck(world)
+    mover = bm.MovingPlatform(body, STOPS, speed=1.5, **options)
+    return Scene(body.id, {"stop_reached": mover.stop_reached}, 3400, script and script(mover, body), legs)
+
+
+def orders(mover, body):
+    return {
+        200: mover.pause,
+        500: mover.resume,
+        1100: lambda: mover.set_speed(0.4),
+        1500: lambda: body.teleport((4, 4, 0)),
+        1700: lambda: mover.set_speed(3),
+    }
+
+
+def calls(mover, body):
+    return {50: lambda: (mover.go_to(2), mover.go_to(0)), 1900: lambda: mover.go_to(1)}
+
+
+def following(mover):
+    return {"step_reached": mover.step_reached, "arrived": mover.arrived}
+
+
+def cframe_mover(world):
+    body, steps = deck(world), bm.Signal()
+    mover = bm.CFrameMover(body, speed=2, turn_speed=3, noise=bm.MoverNoise(steps, 0.7))
+    mover.follow(PATH)
+    script = {
+        100: lambda: mover.set_nudge((0, 0.5, 0)),
+        500: lambda: mover.set_speed(3),
+        600: lambda: mover.face((9, 9, 0)),
+        1400: lambda: mover.follow([(0, 0, 0), (0, 0, 3)]),
+        1500: lambda: mover.follow([(0, 0, 0), (0, 0, 3)]),
+        2100: lambda: mover.teleport((1, 1, 1)),
+    }
+    return Scene(body.id, following(mover) | {"noise": steps}, 2300, script)
+
+
+def limited_mover(world):
+    body = deck(world)
+    mover = bm.CFrameMover(body, speed=2, max_acceleration=1.5)
+    mover.follow([(3, 0, 0), (8, 0, 0)])
+    script = {1400: lambda: mover.follow([(30, 0, 0)]), 1900: mover.stop}
+    return Scene(body.id, following(mover), 2400, script, legs=1)
+
+
+def cornering_mover(world):
+    body = deck(world)
+    mover = bm.CFrameMover(body, speed=2, turn_speed=2, max_acceleration=3)
+    mover.follow(PATH)
+    return Scene(body.id, following(mover), 2200, legs=4)
+
+
+def spinner(world):
+    body = deck(world)
+    body.teleport(CFrame.angles(0.3, 0, 0) + (2, 0, 0))
+    mover = bm.Spinner(body, (0, 0.2, 1), about=(0, 1, 0))
+    script = {
+        300: lambda: setattr(mover, "angular_velocity", (1, 0, -2)),
+        500: lambda: body.teleport((0, 0, 3)),
+    }
+    return Scene(body.id, {}, 800, script)
+
+
+def playback(world, loop):
+    body = deck(world)
+    motion = bm.Trajectory([0, 0.7, 1.3], [(0, 0, 0), *STOPS[1:]])
+    return Scene(body.id, {"finished": bm.Playback(body, motion, loop=loop).finished}, 800)
+
+
+def directly_to(world):
+    body = deck(world)
+    mover = bm.CFrameMover(body)
+    driver = bm.DirectlyTo(world, (9, 7, 0), 3, vehicle=mover)
+    script = {1000: lambda: driver.reset((0, 0, 0))}
+    return Scene(body.id, following(mover) | {"driver": driver.arrived}, 1800, script)
+
+
+def motor(world, kinematic):
+    base, door = deck(world), rig.box(world, (1, 0.1, 1), (0, 0, 2), mass=5)
+    if kinematic:
+        world.kinematic(door)
+    joint = bm.Motor6D(world, base, door, c0=CFrame((1, 0, 2)), c1=CFrame((-0.5, 0, 0)), desired_angle=2)
+    rig.play(base, rig.six_dof)
+    script = {600: lambda: setattr(joint, "desired_angle", -1)}
+    return Scene(door, {}, 1000, script, tolerance=1e-8 if kinematic else 1e-4)
+
+
+def vehicle(world, model):
+    rig.ground(world)
+    car = bm.Vehicle(world, world.load_urdf(model, (0, 0, 0.17)), speed=1.5)
+    return Scene(car.body_id, following(car), 2600, {100: lambda: car.follow(PATH)}, legs=4)
+
+
+def walker(world):
+    rig.ground(world)
+    rig.box(world, (2, 2, 0.2), (5, 3, 0.1))
+    agent = bm.MovementAgent(world, (0, 0, 0))
+    mover = bm.AgentMover(agent, speed=2)
+    mover.follow(PATH)
+    script = {200: lambda: setattr(agent, "impulse", (0, 1, 3))}
+    return Scene(agent.body_id, following(mover), 1700, script, tolerance=1e-4)
+
+
+def rider(world):
+    body, crate = deck(world), rig.crate(world, (0, 0, 0.6))
+    body.surface_velocity = (0.7, 0, 0)
+    return Scene(crate, {"boarded": body.boarded, "left": body.left}, 720, tolerance=1e-3)
+
+
+SCENES = {
+    "platform": platform,
+    "ping_pong": lambda world: platform(world, mode="ping_pong", dwell=0.3, turn_speed=0.6, legs=5),
+    "lift": lambda world: platform(world, calls, mode="call", legs=3),
+    "ordered_about": lambda world: platform(world, orders),
+    "classic": lambda world: platform(world, orders, max_acceleration=None, dwell=0.1, legs=0),
+    "cframe_mover": cframe_mover,
+    "limited_mover": limited_mover,
+    "cornering_mover": cornering_mover,
+    "spinner": spinner,
+    "playback": lambda world: playback(world, False),
+    "looped_playback": lambda world: playback(world, True),
+    "directly_to": directly_to,
+    "kinematic_motor": lambda world: motor(world, True),
+    "dynamic_motor": lambda world: motor(world, False),
+    "car": lambda world: vehicle(world, "car.urdf"),
+    "husky": lambda world: vehicle(world, "husky/husky.urdf"),
+    "walker": walker,
+    "rider": rider,
+}
+
+
+def run(name):
+    """The scene, its pose after each tick, and its signals as [tick, name, first whole argument]."""
+    with bm.World() as world:
+        scene, poses, signals = SCENES[name](world), [], []
+        for label, signal in scene.signals.items():
+            signal.connect(
+                lambda *args, label=label: signals.append(
+                    [len(poses), label, *(int(arg) for arg in args[:1] if isinstance(arg, int))]
+                )
+            )
+        for tick in range(scene.ticks):
+            (scene.script or {}).get(tick, lambda: None)()
+            world.step()
+            poses.append(sum(p.getBasePositionAndOrientation(scene.body_id, world.client), ()))
+    return scene, poses, signals
+
+
+def record(names):
+    traces = json.loads(FILE.read_text()) if FILE.exists() else {}
+    for name in names:
+        _, poses, signals = run(name)
+        traces[name] = {
+            "signals": signals,
+            "poses": [[round(x, 10) for x in pose] for pose in poses[::EVERY]],
+        }
+    lines = [f"{json.dumps(name)}: {json.dumps(trace, separators=',:')}" for name, trace in traces.items()]
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    record(sys.argv[1:])
