@@ -5,24 +5,24 @@ from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.prediction import Predictor
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError, StaleBodyError
-from bulletmovers.core.motion.trajectory import Trajectory
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
-from bulletmovers.joints.attachment import Attachment
-from bulletmovers.joints.motor import Motor6D
-from bulletmovers.joints.weld import Weld
+from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
-from bulletmovers.movers.vehicle import Vehicle
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.vehicles.vehicle import Vehicle
+from bulletmovers.welds.attachment import Attachment
+from bulletmovers.welds.motor import Motor6D
+from bulletmovers.welds.weld import Weld
 
 __all__ = [
     "AgentMover",

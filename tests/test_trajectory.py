@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bulletmovers import CFrame, Trajectory
-from bulletmovers.core.motion import table
+from bulletmovers.formats import table
 
 ROWS = [(0, 0.5, 10.5), (0.25, 1.75, 20.25), (0.5, -2.125, 30.5), (1, 3.5, 45.0)]  # s, m, degrees
 CLEAN = "time,x,yaw_deg\n" + "".join(f"{t},{x},{yaw}\n" for t, x, yaw in ROWS)

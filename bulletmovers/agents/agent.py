@@ -12,12 +12,12 @@ from bulletmovers.agents import state as agent_state
 from bulletmovers.agents.law import STILL, Pair, VelocityLaw
 from bulletmovers.agents.legs import Legs, Shape
 from bulletmovers.agents.lock import NavmeshLock
+from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies, characters
 from bulletmovers.engine.controller import Controller, Phase
 from bulletmovers.engine.steering import Steering
 from bulletmovers.engine.world import World

@@ -6,11 +6,11 @@ import math
 from typing import NamedTuple
 
 from bulletmovers.agents.law import PUSH_ACCELERATION, VelocityLaw
+from bulletmovers.bullet import bodies, rays
+from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies, rays
-from bulletmovers.engine.rays import Hit
 from bulletmovers.engine.world import World
 
 _SPRING = 30.0  # 1/s at which a height error closes

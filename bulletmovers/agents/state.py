@@ -5,8 +5,8 @@ from typing import Any
 
 from bulletmovers.agents.law import VelocityLaw
 from bulletmovers.agents.legs import Legs
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
-from bulletmovers.engine import bodies
 
 VERSION = 1
 # The sizes of the vectors; 0 is a number.

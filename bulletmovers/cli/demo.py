@@ -2,12 +2,12 @@
 
 import argparse
 
+from bulletmovers.bullet import view
+from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.scenes import SCENES
-from bulletmovers.engine import view
-from bulletmovers.engine.quiet import STDOUT, silenced
 from bulletmovers.engine.world import World
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bulletmovers.bullet import view
 from bulletmovers.core.errors import require
-from bulletmovers.engine import view
 from bulletmovers.engine.world import World
 
 if TYPE_CHECKING:

@@ -7,17 +7,17 @@ import sys
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 
+from bulletmovers.bullet import view
+from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
-from bulletmovers.core.motion.reader import CONVENTIONS
-from bulletmovers.core.motion.trajectory import Trajectory
-from bulletmovers.engine import view
-from bulletmovers.engine.quiet import STDOUT, silenced
 from bulletmovers.engine.world import World
+from bulletmovers.formats.reader import CONVENTIONS
+from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, attempt, run_ride, starts_askew
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 

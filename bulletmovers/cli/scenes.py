@@ -8,16 +8,16 @@ import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover
+from bulletmovers.bullet import bodies, view
+from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine import bodies, view
-from bulletmovers.engine.view import BLUE, GREY, STONE, Camera
 from bulletmovers.engine.world import World
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.platform import MovingPlatform
-from bulletmovers.movers.vehicle import Vehicle
 from bulletmovers.navmesh.bake import bake_navmesh
+from bulletmovers.vehicles.vehicle import Vehicle
 
 
 class Scene(NamedTuple):

@@ -1,1 +1,1 @@
-"""Pose maths, signals, paths and speed profiles. Nothing here touches the engine."""
+"""Pose maths, argument checks, errors, signals and paths. Nothing here touches the engine."""

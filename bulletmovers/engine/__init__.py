@@ -1,6 +1,3 @@
-"""The world, its kinematic bodies and its tick: the only folder that imports pybullet."""
+"""The world, its kinematic bodies and its tick."""
 
-from bulletmovers.engine.quiet import STDERR, silenced
-
-with silenced(STDERR):  # the first import prints the engine's build time
-    import pybullet  # noqa: F401
+import bulletmovers.bullet  # noqa: F401 (it imports pybullet quietly)

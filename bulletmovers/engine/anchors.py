@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies
 from bulletmovers.engine.contacts import (
     LINK_A,
     LINK_B,

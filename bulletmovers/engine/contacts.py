@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
-from bulletmovers.engine import bodies
 
 Contact: TypeAlias = tuple[Any, ...]
 """A row of getContactPoints. Its normal is the direction in which B pushes A."""

@@ -10,7 +10,7 @@ from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 
 if TYPE_CHECKING:
-    from bulletmovers.engine.bodies import Token
+    from bulletmovers.bullet.bodies import Token
     from bulletmovers.engine.kinematic import KinematicBody
     from bulletmovers.engine.world import World
 

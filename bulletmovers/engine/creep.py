@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine import bodies
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody

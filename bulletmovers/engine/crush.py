@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies
 from bulletmovers.engine.contacts import FORCE, GAP, NORMAL, POINT, A, B
 
 if TYPE_CHECKING:

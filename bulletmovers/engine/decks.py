@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import ZERO, Quat, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody

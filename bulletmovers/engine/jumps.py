@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies
 from bulletmovers.engine.contacts import reachable
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
@@ -15,7 +16,6 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies
 from bulletmovers.engine.contacts import reachable
 
 if TYPE_CHECKING:

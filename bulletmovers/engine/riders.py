@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Protocol
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine import bodies, contacts
+from bulletmovers.engine import contacts
 from bulletmovers.engine.anchors import Anchors
 from bulletmovers.engine.contacts import SUPPORT, TOUCH, Contact
 from bulletmovers.engine.creep import drift_against_creep

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import ZERO
-from bulletmovers.engine import bodies
 
 if TYPE_CHECKING:
     from bulletmovers.engine.kinematic import KinematicBody

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.engine import bodies
 from bulletmovers.engine.controller import Controller
 from bulletmovers.engine.world import World
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies, loading
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError, Signal
-from bulletmovers.engine import bodies, loading
 from bulletmovers.engine.controller import Phase, Schedule
 from bulletmovers.engine.crush import Crushes
 from bulletmovers.engine.decks import Decks

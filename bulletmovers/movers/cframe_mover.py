@@ -15,11 +15,11 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable, Pivot
 from bulletmovers.core.paths import Waypoint
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.profiles import plan_corners, stopping_room
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
+from bulletmovers.motion.profile import plan_corners, stopping_room
 from bulletmovers.movers import coast, gait
 from bulletmovers.movers.gait import TINY
 from bulletmovers.movers.noise import MoverNoise

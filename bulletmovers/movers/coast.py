@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.profiles import approach, braking_speed
+from bulletmovers.motion.profile import approach, braking_speed
 from bulletmovers.movers.gait import TINY, accelerate
 
 _HORIZON = 0.07  # s for which a limited mover holds an acceleration

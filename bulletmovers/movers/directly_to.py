@@ -6,14 +6,13 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.mover import Mover
+from bulletmovers.core.mover import Mover, Parkable
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.engine.controller import Controller, Phase
 from bulletmovers.engine.world import World
 from bulletmovers.movers.path_mover import PathMover
-from bulletmovers.movers.vehicle import Vehicle
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
 
@@ -158,8 +157,8 @@ class DirectlyTo(Controller):
             errors.call(self.arrived.fire, True)
 
     def _stop_vehicle(self) -> None:
-        if isinstance(self._vehicle, Vehicle):
-            self._vehicle.stop(hand_brake=self._hand_brake, straighten_wheels=self._straighten)
+        if isinstance(self._vehicle, Parkable):
+            self._vehicle._park(self._hand_brake, self._straighten)
         else:
             self._vehicle.stop()
 

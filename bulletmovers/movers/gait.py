@@ -3,7 +3,7 @@
 from math import atan2, copysign, hypot, remainder, tau
 
 from bulletmovers.core.pose import Quat, Vec, from_yaw, yaw_of
-from bulletmovers.core.profiles import approach, braking_speed
+from bulletmovers.motion.profile import approach, braking_speed
 
 TINY = 1e-9  # m and rad; what rounding leaves of a distance or an angle of zero
 

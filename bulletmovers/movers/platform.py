@@ -9,12 +9,12 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
-from bulletmovers.core.profiles import braking_speed
 from bulletmovers.core.signal import Signal
 from bulletmovers.engine.controller import Controller
 from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.gait import TINY
-from bulletmovers.movers.route import MODES, Stop, StopsLike, next_stop, stops_of
+from bulletmovers.movers.stops import MODES, Stop, StopsLike, next_stop, stops_of
 
 
 class MovingPlatform(Controller):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bulletmovers.bullet import bodies as engine_bodies
+from bulletmovers.bullet import rays
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.engine import bodies as engine_bodies
-from bulletmovers.engine import rays
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
 from bulletmovers.navmesh import patches, spans

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bulletmovers.bullet import view
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.engine import view
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
 from bulletmovers.navmesh.picture import save_picture

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bulletmovers.bullet.rays import Hits
 from bulletmovers.core.checks import Array
-from bulletmovers.engine.rays import Hits
 
 Caster = Callable[[Array, Array], Hits]
 

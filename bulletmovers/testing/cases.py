@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass
 
+from bulletmovers.bullet import bodies, joints
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.core.motion.trajectory import Trajectory
-from bulletmovers.engine import bodies, joints
 from bulletmovers.engine.world import World
+from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.playback import Playback
 from bulletmovers.testing.measure import Recorder
 from bulletmovers.testing.report import RideReport

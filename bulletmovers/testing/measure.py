@@ -8,10 +8,11 @@ from array import array
 import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.engine import bodies, contacts
+from bulletmovers.engine import contacts
 from bulletmovers.engine.contacts import NORMAL, POINT, B
 from bulletmovers.engine.jumps import assembly
 from bulletmovers.engine.kinematic import KinematicBody

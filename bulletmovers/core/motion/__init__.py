@@ -1,1 +1,1 @@
-"""Recorded motion: reading it from files, and interpolating it."""
+"""Where Trajectory was in version 1.0.0, whose pickles name this place."""

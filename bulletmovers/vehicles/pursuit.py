@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import Waypoint
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.profiles import plan_corners, stopping_room
+from bulletmovers.motion.profile import plan_corners, stopping_room
 
 CATCH_UP = 1.5  # times the set speed, at most
 _SCHEDULE_GAIN = 1.5  # m/s of extra speed for each metre behind

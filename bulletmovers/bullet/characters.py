@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine import bodies
 
 _UNTURNABLE = (1e12, 1e12, 1e12)  # kg·m²
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine import bodies
 
 Hit: TypeAlias = tuple[int, int, float, Vec, Vec]
 """Body id (-1 for a miss), link, fraction of the ray, point and normal."""

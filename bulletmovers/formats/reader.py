@@ -10,8 +10,8 @@ import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
-from bulletmovers.core.motion import cells, table
-from bulletmovers.core.motion.columns import (
+from bulletmovers.formats import cells, table
+from bulletmovers.formats.columns import (
     EULER,
     POSITION,
     PRESETS,

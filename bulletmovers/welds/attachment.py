@@ -4,7 +4,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.engine.world import World
-from bulletmovers.joints.part import Part, PartLike
+from bulletmovers.welds.part import Part, PartLike
 
 
 class Attachment:

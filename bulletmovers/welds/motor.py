@@ -5,10 +5,10 @@ from __future__ import annotations
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
-from bulletmovers.core.profiles import approach
 from bulletmovers.engine.world import World
-from bulletmovers.joints.part import PartLike
-from bulletmovers.joints.weld import Weld
+from bulletmovers.motion.profile import approach
+from bulletmovers.welds.part import PartLike
+from bulletmovers.welds.weld import Weld
 
 
 class Motor6D(Weld):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bulletmovers.core.checks import Array
-from bulletmovers.core.motion.table import MAX_LINES
+from bulletmovers.formats.table import MAX_LINES
 
 GAP = 5.0  # an interval this many times the usual one, or a neighbouring one, is a gap
 _ORDER = 4  # of the Butterworth filter, which is run both ways and so adds no delay

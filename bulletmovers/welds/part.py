@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
-from bulletmovers.engine import bodies
 from bulletmovers.engine.kinematic import KinematicBody
 from bulletmovers.engine.world import World
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine import bodies
 
 _MARGIN = 0.001  # m that the engine adds round a mesh
 _MAX_SPIN = 2000.0  # rad/s; at the default of 100, a small wheel locks above 5 m/s and flips its car

@@ -7,12 +7,12 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet.joints import Joint
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
-from bulletmovers.engine import bodies, joints
-from bulletmovers.engine.joints import Joint
 
 JointsLike: TypeAlias = Iterable[int | str]
 

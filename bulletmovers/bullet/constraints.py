@@ -4,9 +4,9 @@ import itertools
 
 import pybullet as p
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import ZERO, Pose
-from bulletmovers.engine import bodies
 
 _UNBREAKABLE = 1e9  # N; the engine's default gives way under a robot arm
 

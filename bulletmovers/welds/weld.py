@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError
-from bulletmovers.engine import bodies
 from bulletmovers.engine.controller import Controller, Phase
 from bulletmovers.engine.jumps import assembly
 from bulletmovers.engine.world import World
-from bulletmovers.joints.attachment import Attachment
-from bulletmovers.joints.bond import Bond
-from bulletmovers.joints.part import Part, PartLike
+from bulletmovers.welds.attachment import Attachment
+from bulletmovers.welds.bond import Bond
+from bulletmovers.welds.part import Part, PartLike
 
 _W = TypeVar("_W", bound="Weld")
 

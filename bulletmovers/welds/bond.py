@@ -1,9 +1,9 @@
 """Bond: what a weld changes in the engine, and how each change is undone."""
 
+from bulletmovers.bullet import bodies, constraints, joints
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
-from bulletmovers.engine import bodies, constraints, joints
-from bulletmovers.joints.part import Part
+from bulletmovers.welds.part import Part
 
 _LEAST_MASS = 1.0  # kg
 _GYRATION = 0.1  # m² of inertia for each kg of a lent mass

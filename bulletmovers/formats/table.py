@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bulletmovers.core import checks
-from bulletmovers.core.motion import cells
-from bulletmovers.core.motion.columns import UNITS, is_header, recognise
+from bulletmovers.formats import cells
+from bulletmovers.formats.columns import UNITS, is_header, recognise
 
 MAX_LINES = 10_000_000
 MAX_BYTES = 2_000_000_000

@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from bulletmovers.bullet import bodies, joints
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import Waypoint
 from bulletmovers.core.pose import Pose
-from bulletmovers.core.profiles import approach
-from bulletmovers.engine import bodies, joints
 from bulletmovers.engine.controller import Phase
 from bulletmovers.engine.steering import Steering
 from bulletmovers.engine.world import World
-from bulletmovers.movers.chassis import Chassis, JointsLike
+from bulletmovers.motion.profile import approach
 from bulletmovers.movers.path_mover import PathMover
-from bulletmovers.movers.pursuit import Course
+from bulletmovers.vehicles.chassis import Chassis, JointsLike
+from bulletmovers.vehicles.pursuit import Course
 
 _LOOKAHEAD, _LOOKAHEAD_TIME = 1.0, 0.5  # m at least, and s of travel
 _MARGIN = 0.8  # share of the acceleration limit that corners and planned braking use
@@ -88,6 +88,9 @@ class Vehicle(PathMover, Steering):
         self._hand_brake, self._straighten = options
         self._wake()
         super().stop()
+
+    def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
+        self.stop(hand_brake=hand_brake, straighten_wheels=straighten_wheels)
 
     def _current_pose(self) -> Pose:
         self._check_body()

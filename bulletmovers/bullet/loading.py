@@ -8,11 +8,11 @@ from typing import Any
 import pybullet as p
 import pybullet_data
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.engine import bodies
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the models inside the package, and a checkout has them beside it.

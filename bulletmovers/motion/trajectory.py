@@ -1,0 +1,176 @@
+"""Trajectory: a recorded motion, as a smooth function of time."""
+
+from __future__ import annotations
+
+import copy
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.errors import require
+from bulletmovers.formats import reader
+from bulletmovers.formats.table import MAX_LINES
+from bulletmovers.motion import spline
+
+_SAME_TIME = 1e-9  # s
+
+
+class Trajectory:
+    """Passes through `poses` (CFrames or points) at `times` (s), with continuous velocity.
+
+    Call it with a time, counted from the first sample. Of samples that share a time, the first is kept.
+    `cutoff` (Hz) filters out faster motion, such as sensor noise, and then it passes near the samples only.
+    """
+
+    def __init__(
+        self, times: Iterable[float], poses: Iterable[CFrame | VectorLike], *, cutoff: float | None = None
+    ) -> None:
+        stamps = [checks.number("times", time) for time in checks.items("times", times, most=MAX_LINES)]
+        frames = [placement("poses", pose) for pose in checks.items("poses", poses, most=MAX_LINES)]
+        if len(stamps) != len(frames):
+            raise ValueError(
+                f"times and poses must be as long as each other, got {len(stamps)} and {len(frames)}"
+            )
+        if (back := np.flatnonzero(np.diff(stamps) < 0)).size:
+            raise ValueError(f"times must not go back, but times[{back[0] + 1}] does")
+        self._fit(
+            np.array(stamps), np.array([position + turn for position, turn in frames]), _cutoff(cutoff), []
+        )
+
+    @staticmethod
+    def load(
+        path: str | os.PathLike[str],
+        *,
+        columns: str | Iterable[str | None] | None = None,
+        time_unit: str | None = None,
+        length_unit: str | None = None,
+        angle_unit: str | None = None,
+        quaternion_order: str | None = None,
+        convention: str | None = None,
+        decimal: str | None = None,
+        cutoff: float | None = None,
+    ) -> Trajectory:
+        """Read TUM text, EuRoC CSV, or a table with a time and any of x, y, z, a quaternion or Euler angles.
+
+        The options settle what the file leaves open; a ValueError says which one is needed.
+
+        Args:
+            path: a text file of at most 10,000,000 lines and 2 GB.
+            columns: names for the columns in order, in place of the header: "time_ms,x_mm,-,yaw_deg", a
+                list, "tum" or "euroc". "-" leaves a column out.
+            time_unit: "s", "ms", "us", "ns", for a time whose name has no unit.
+            length_unit: "m", "cm", "mm", "ft", "in", likewise. The default is metres.
+            angle_unit: "deg" or "rad", likewise. There is no default.
+            quaternion_order: "xyzw" or "wxyz", for columns that are only numbered.
+            convention: the file's signs: "ned", "ned_heave_up" or "nwu". Marine columns need it.
+            decimal: "." or ",", for numbers such as 1,234.
+            cutoff: Hz above which motion is filtered out.
+        """
+        if not isinstance(path, (str, os.PathLike)):
+            raise TypeError(f"path must be a file name or a path, got {checks.show(path)}")
+        units = {"time": time_unit, "length": length_unit, "angle": angle_unit}
+        options, cutoff = (
+            reader.options(columns, quaternion_order, convention, decimal, **units),
+            _cutoff(cutoff),
+        )
+        require("Trajectory", "scipy")
+        trajectory = Trajectory.__new__(Trajectory)
+        try:
+            times, poses, ignored = reader.read(Path(path), options)
+            trajectory._fit(times, poses, cutoff, ignored)
+        except ValueError as error:
+            raise ValueError(f"{os.fspath(path)}: {error}") from None
+        return trajectory
+
+    def _fit(self, times: Array, poses: Array, cutoff: float | None, ignored: list[str]) -> None:
+        require("Trajectory", "scipy")
+        times = times - times[:1]
+        fresh = np.diff(times, prepend=-1.0) > _SAME_TIME
+        if fresh.sum() < 2:
+            raise ValueError("a trajectory needs poses at two or more different times")
+        checks.number("the duration", float(times[-1]))
+        self._repeats = tuple(times[~fresh].tolist())
+        times, poses = times[fresh], poses[fresh]
+        gaps = np.flatnonzero(np.diff(times) > spline.GAP * spline.usual_interval(times))
+        self._gaps = tuple(zip(times[gaps].tolist(), times[gaps + 1].tolist(), strict=True))
+        self._ignored = tuple(ignored)
+        turns = poses[:, 3:]  # q and -q are one rotation: take the one nearer the last, for the short way
+        turns[1:] *= np.cumprod(np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0))[
+            :, None
+        ]
+        if cutoff is not None:
+            times, poses = spline.low_pass(times, poses, cutoff)
+        self._times, self._values, self._slopes = times, poses, spline.slopes(times, poses)
+        self._frame = pm.IDENTITY
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first sample to the last."""
+        return float(self._times[-1])
+
+    @property
+    def times(self) -> Array:
+        """The times of its samples, from 0."""
+        return self._times.copy()
+
+    @property
+    def gaps(self) -> list[tuple[float, float]]:
+        """The start and end of each interval of more than five times the usual one."""
+        return list(self._gaps)
+
+    @property
+    def repeats(self) -> list[float]:
+        """The time of each sample that was dropped for repeating a time."""
+        return list(self._repeats)
+
+    @property
+    def notes(self) -> list[str]:
+        """Its gaps, its repeats and the file's columns that were not used, in words."""
+        notes = []
+        if self._gaps:
+            start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
+            notes.append(f"gaps: {len(self._gaps)}, the longest {end - start:.3g} s from t = {start:.2f} s")
+        if self._repeats:
+            notes.append(
+                f"repeated times dropped: {len(self._repeats)}, the first at t = {self._repeats[0]:.2f} s"
+            )
+        if self._ignored:
+            notes.append(f"columns not used: {', '.join(self._ignored)}")
+        return notes
+
+    def __call__(self, t: float) -> CFrame:
+        """The pose at `t`. Before the start and after the end it stays where it is."""
+        t = min(max(checks.number("t", t), 0.0), self.duration)
+        i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
+        start, end = self._times[i - 1 : i + 1].tolist()
+        h, u = end - start, (t - start) / (end - start)
+        blend = u * u * (3.0 - 2.0 * u)
+        x, y, z, a, b, c, d = (
+            np.dot((1.0 - blend, blend), self._values[i - 1 : i + 1])
+            + np.dot((h * u * (1.0 - u) ** 2, h * u * u * (u - 1.0)), self._slopes[i - 1 : i + 1])
+        ).tolist()
+        length = math.hypot(a, b, c, d)
+        return from_pose(
+            pm.compose(self._frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
+        )
+
+    def relative_to(self, cframe: CFrame | VectorLike) -> Trajectory:
+        """The whole motion moved so that it starts at `cframe`. A point shifts it without turning it."""
+        start, moved = self(0.0)._pose, copy.copy(self)
+        shift = pm.compose(placement("cframe", cframe, start[1]), pm.invert(start))
+        moved._frame = pm.compose(shift, self._frame)
+        return moved
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {len(self._times):,} samples, {self.duration:g} s>"
+
+
+def _cutoff(cutoff: float | None) -> float | None:
+    return None if cutoff is None else checks.positive("cutoff", cutoff)

@@ -1,0 +1,1 @@
+"""Wheeled bodies that follow paths by their motors."""
