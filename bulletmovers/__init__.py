@@ -8,8 +8,6 @@ from bulletmovers.core.errors import BulletMoversError, StaleBodyError
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.engine.world import World
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
@@ -19,6 +17,10 @@ from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.sim.controller import Controller
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.snapshot import Snapshot
+from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment
 from bulletmovers.welds.motor import Motor6D
@@ -30,6 +32,7 @@ __all__ = [
     "BulletMoversError",
     "CFrame",
     "CFrameMover",
+    "Controller",
     "DirectlyTo",
     "KinematicBody",
     "Motor6D",
@@ -42,6 +45,7 @@ __all__ = [
     "Playback",
     "Predictor",
     "Signal",
+    "Snapshot",
     "Spinner",
     "StaleBodyError",
     "Trajectory",

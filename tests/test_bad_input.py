@@ -11,6 +11,7 @@ import rig
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
+from bulletmovers.sim.options import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
 SQUARE = [(-3, -3), (3, -3), (3, 3), (-3, 3)]
@@ -87,6 +88,7 @@ def calls(s):
         (s.deck.pivot_to, [F]),
         (s.deck.teleport, [F]),
         (s.deck.riders, []),
+        (bm.Controller, [w]),
         (bm.CFrameMover, [s.deck]),
         (s.mover.step, [0.1]),
         (s.mover.face, [V]),
@@ -125,6 +127,8 @@ def calls(s):
     pure = [
         (bm.World, []),
         (bm.World.attach, []),
+        (bm.Snapshot, [None]),
+        (s.platform.load_state, [None]),
         (bm.Pivot, []),
         (bm.Pivot().pivot_to, [F]),
         (bm.Waypoint, [V]),
@@ -173,9 +177,10 @@ def calls(s):
 
 
 def settable(s):
-    for owner in (s.world, s.deck, s.spinner, s.motor, s.agent):
+    controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
+    for owner in (s.world, s.deck, *controllers):
         for name, member in inspect.getmembers(type(owner)):
-            if isinstance(member, property) and member.fset:
+            if isinstance(member, Option) or (isinstance(member, property) and member.fset):
                 yield owner, name
 
 
@@ -195,8 +200,8 @@ def fingerprint(s):
         )
         for i in range(p.getNumBodies(client))
     ]
-    owners = [s.world._schedule, s.world._decks, *s.decks, *s.world._schedule.controllers]
-    ours = [part._save() for owner in owners for part in (owner, *owner._parts())]
+    subsystems = s.world._subsystems
+    ours = subsystems.save(), [seat.controller.save_state() for seat in subsystems.schedule.seats()]
     return (
         engine,
         ours,
@@ -266,7 +271,9 @@ def test_no_public_call_is_left_out(scene):
         if item is bm.Mover or (inspect.isclass(item) and issubclass(item, Exception)):
             continue
         members = [
-            (name, m) for name, m in inspect.getmembers(item, inspect.isroutine) if not name.startswith("_")
+            (name, m)
+            for name, m in inspect.getmembers(item, inspect.isroutine)
+            if not name.startswith("_") and name not in ("tick", "load_state")  # the world calls these
         ]
         for name, call in [(item.__name__, item), *(members if inspect.isclass(item) else [])]:
             takes_arguments = inspect.signature(call).parameters.keys() - {"self", "args"}

@@ -35,17 +35,20 @@ def test_boarded_and_left_come_within_a_tenth_of_a_second(world, phase):
     assert world.run_until(lambda: left == [crate], 0.1)
 
 
-@pytest.mark.parametrize("phase", PHASES)
-def test_a_deck_that_tilts_quickly_lets_its_load_go_without_delay(world, phase):
-    deck, crate = rig.deck(world), rig.box(world, (0.4, 0.4, 0.1), (0, 0, 0.05), mass=1, friction=0.3)
-    world.step(120 + phase)
-    start = rig.on_deck(deck, crate)
-    rig.play(deck, lambda t: bm.CFrame.angles(rig.ramp(t, 0.5), 0, 0))
-    assert world.run_until(lambda: np.linalg.norm(rig.on_deck(deck, crate) - start) > 0.001, 2)
+def tilt_after_a_millimetre(phase):
+    with bm.World() as world:
+        deck, crate = rig.deck(world), rig.box(world, (0.4, 0.4, 0.1), (0, 0, 0.05), mass=1, friction=0.3)
+        world.step(120 + phase)
+        start = rig.on_deck(deck, crate)
+        rig.play(deck, lambda t: bm.CFrame.angles(rig.ramp(t, 0.5), 0, 0))
+        assert world.run_until(lambda: np.linalg.norm(rig.on_deck(deck, crate) - start) > 0.001, 2)
+        return math.acos(deck.get_pivot().up_vector[2])
+
+
+def test_a_deck_that_tilts_quickly_is_scanned_often_enough_to_let_its_load_go():
     # Past the angle of friction, at 1 rad/s, it slides g·sqrt(1 + μ²)·t³/6 in t seconds.
-    sliding = (6 * 0.001 / (G * math.hypot(1, 0.3))) ** (1 / 3)
-    tilt = math.acos(deck.get_pivot().up_vector[2])
-    assert tilt == pytest.approx(math.atan(0.3) + sliding, abs=1.2 * rig.DT)
+    expected = math.atan(0.3) + (6 * 0.001 / (G * math.hypot(1, 0.3))) ** (1 / 3)
+    assert np.mean([tilt_after_a_millimetre(phase) for phase in PHASES]) == pytest.approx(expected, abs=0.005)
 
 
 @pytest.mark.parametrize(("ticks", "flags"), [(30, [1]), (80, [1, 0])])

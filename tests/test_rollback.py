@@ -124,12 +124,12 @@ def test_commands_given_after_a_snapshot_are_undone(world):
     [
         lambda world, deck: rig.crate(world),
         lambda world, deck: (p.removeBody(1, world.client), rig.crate(world)),
-        lambda world, deck: bm.CFrameMover(bm.Pivot(), world=world),
-        lambda world, deck: world.clear_controllers(),
+        lambda world, deck: deck.release(),
+        lambda world, deck: (deck.release(), world.kinematic(deck.id)),
         lambda world, deck: world.kinematic(1),
     ],
 )
-def test_restore_refuses_if_anything_came_or_went(world, change):
+def test_restore_refuses_if_a_body_came_or_went(world, change):
     deck, _ = rig.deck(world), rig.crate(world)
     bm.Spinner(deck, (0, 0, 1))
     snapshot = world.snapshot()

@@ -29,7 +29,7 @@ class Handle:
         assert self.open >= 0, "a path got two arrivals"
 
     def follow(self, path):
-        self.open += not self.mover._destroyed
+        self.open += not self.mover._seat.destroyed
         self.mover.follow(path)
 
 
@@ -125,7 +125,7 @@ class Program(RuleBasedStateMachine):
         with contextlib.suppress(bm.BulletMoversError):
             self.world.restore(self.saved[0])
             for handle, count in itertools.zip_longest(self.handles, self.saved[1], fillvalue=0):
-                handle.open = count * (not handle.mover._destroyed)
+                handle.open = count * (not handle.mover._seat.destroyed)
 
     @rule(ticks=st.sampled_from([1, 3, 30]))
     def step(self, ticks):
@@ -142,11 +142,11 @@ class Program(RuleBasedStateMachine):
             self.step(15)
         if any(handle.mover.is_moving() for handle in self.handles):
             return
-        welded = {weld._part1.id for weld in self.welds if weld.enabled}
+        welded = {weld.part1 for weld in self.welds if weld.enabled}
         still = [
             deck.id
             for deck in self.decks
-            if self.world._decks.find(deck.id) is deck and deck.id not in welded
+            if self.world._subsystems.poses.find(deck.id) is deck._deck and deck.id not in welded
         ]
         before = [rig.pose(self.world, body_id) for body_id in still]
         self.step(10)

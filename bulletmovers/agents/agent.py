@@ -4,33 +4,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bulletmovers.agents import state as agent_state
-from bulletmovers.agents.law import STILL, Pair, VelocityLaw
-from bulletmovers.agents.legs import Legs, Shape
-from bulletmovers.agents.lock import NavmeshLock
+from bulletmovers.agents.character import Character
+from bulletmovers.agents.ground_follower import Shape
+from bulletmovers.agents.lock import LockOptions, NavmeshLock
+from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
-from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.signal import FirstError
-from bulletmovers.core.state import Stateful
-from bulletmovers.engine.controller import Controller, Phase
-from bulletmovers.engine.steering import Steering
-from bulletmovers.engine.world import World
 from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.sim.world import World, subsystems_of
 
 Callback: TypeAlias = Callable[["MovementAgent", Array, Array, float], VectorLike]
 
 _LEAST_HOVER = 0.02  # m
 _STEP_MARGIN = 0.005  # m, so that a step of exactly step_height passes under the body
 _MAX_RATE = 10_000.0  # Hz
+_friction = partial(checks.non_negative, at_most=1)
+_max_slope = partial(checks.non_negative, at_most=math.pi / 2)
+_rate = partial(checks.positive, at_most=_MAX_RATE)
+_callback = checks.optional(checks.function)
+_mesh = checks.optional(partial(checks.instance, kind=Navmesh))
 
 
-class MovementAgent(Steering):
+class MovementAgent(BuiltinController):
     """A character: it rides what it stands on, slides along walls, pushes light things and climbs steps.
 
     Args:
@@ -50,7 +56,21 @@ class MovementAgent(Steering):
         navmesh_to_lock_to: lock to this mesh alone.
     """
 
-    _PHASE = Phase.ACT
+    __slots__ = (
+        "_body_id", "_character", "_custom_velocity_callback", "_height", "_lock", "_mass", "_max_slope",
+        "_radius", "_rate", "_step_height", "_world",
+    )  # fmt: skip
+    _PARTS = ("_character",)
+
+    world = Fixed[World]()
+    body_id = Fixed[int]()
+    radius = Fixed[float]()
+    height = Fixed[float]()
+    mass = Fixed[float]()
+    step_height = Fixed[float]()
+    max_slope = Option[float](_max_slope)
+    rate = Option[float](_rate)
+    custom_velocity_callback = Option[Callback | None](_callback)
 
     def __init__(
         self,
@@ -71,15 +91,18 @@ class MovementAgent(Steering):
     ) -> None:
         feet, mass = checks.vector("position", position), checks.positive("mass", mass)
         radius, height = checks.positive("radius", radius), checks.positive("height", height)
-        meshes = navmeshes, lock_to_navmesh, navmesh_to_lock_to
-        step, min_up = self._configure(
-            world, friction, step_height, max_slope, rate, custom_velocity_callback, *meshes
+        self._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
+        friction, meshes = (
+            _friction("friction", friction),
+            _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to),
         )
+        step = self._step_height
         bottom = max(step + _STEP_MARGIN, _LEAST_HOVER)
         if height < bottom + 2 * _LEAST_HOVER:
             raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
         body_id = characters.add_cylinder(world.client, feet, radius, bottom, height, mass)
-        self._take(world, body_id, Shape(radius, bottom, 0.5 * (bottom + height), height, step, min_up))
+        shape = Shape(radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope))
+        self._take(SteeredBody(subsystems_of(world), body_id), shape, friction, meshes)
 
     @classmethod
     def from_body(
@@ -100,222 +123,205 @@ class MovementAgent(Steering):
 
         `destroy` gives back its friction and inertia. Its damping, which cannot be read, stays 0.
         """
-        agent, meshes = cls.__new__(cls), (navmeshes, lock_to_navmesh, navmesh_to_lock_to)
-        step, min_up = agent._configure(
-            world, friction, step_height, max_slope, rate, custom_velocity_callback, *meshes
+        agent: MovementAgent = cls.__new__(cls)
+        agent._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
+        friction, meshes = (
+            _friction("friction", friction),
+            _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to),
         )
-        body_id = cls._steerable(world, body_id)
-        low, high = bodies.bounds(world.client, body_id)
-        feet, centre = low[2] - _LEAST_HOVER, bodies.centre(world.client, body_id)[0][2]
+        body = SteeredBody(subsystems_of(world), body_id)
+        low, high = bodies.bounds(body.client, body.id)
+        feet, centre = low[2] - _LEAST_HOVER, bodies.centre(body.client, body.id)[0][2]
         radius = 0.5 * min(high[0] - low[0], high[1] - low[1])
-        agent._take(world, body_id, Shape(radius, _LEAST_HOVER, centre - feet, high[2] - feet, step, min_up))
+        shape = Shape(
+            radius, _LEAST_HOVER, centre - feet, high[2] - feet, agent.step_height, _min_up(max_slope)
+        )
+        agent._take(body, shape, friction, meshes)
         return agent
 
-    def _configure(
-        self,
-        world: World,
-        friction: float,
-        step: float,
-        slope: float,
-        rate: float,
-        callback: Any,
-        *meshes: Any,
-    ) -> tuple[float, float]:
-        """Check and keep the options, before there is a body. Returns the step height and `min_up`."""
-        self._world = checks.instance("world", world, World)
-        step = checks.non_negative("step_height", step)
-        slope = checks.non_negative("max_slope", slope, at_most=math.pi / 2)
-        self._law = VelocityLaw(0.0, checks.positive("rate", rate, at_most=_MAX_RATE))
-        self._lock = NavmeshLock(max(step, 0.1))
-        self.friction, self.custom_velocity_callback = friction, callback
-        self.navmeshes, self.lock_to_navmesh, self.navmesh_to_lock_to = meshes
-        return step, max(0.05, math.cos(slope) - 1e-4)
+    def _check_options(self, world: World, step: float, slope: float, rate: float, callback: Any) -> None:
+        """And keep them, before there is a body."""
+        subsystems_of(world).client.check_open()
+        self._world = world
+        self._step_height = checks.non_negative("step_height", step)
+        self._max_slope = _max_slope("max_slope", slope)
+        self._rate = _rate("rate", rate)
+        self._custom_velocity_callback = _callback("custom_velocity_callback", callback)
 
-    def _take(self, world: World, body_id: int, shape: Shape) -> None:
-        super().__init__(world, body_id)
-        self._mover: Controller | None = None
-        self._before = characters.take_over(world.client, body_id)
-        self._legs = world._riders.hoverers[body_id] = Legs(world, body_id, shape)
-        self._wake()
-        world._schedule.awake[Phase.SETTLE][self] = self._hold_on_mesh
+    def _take(self, body: SteeredBody, shape: Shape, friction: float, meshes: LockOptions) -> None:
+        self._body_id, self._mass = body.id, bodies.total_mass(body.client, body.id)
+        self._radius, self._height = shape.radius, shape.top
+        super().__init__(self._world, phase="act")
+        body.hand_to(self._seat)
+        self._character = Character(body, shape, VelocityModel(friction, self._rate))
+        self._lock = NavmeshLock(self._world, self._character, meshes)
 
     @property
     def position(self) -> Array:
-        """Where its feet are."""
-        self._check_body()
-        return np.array(self._legs.feet())
+        """Where its feet are. To set it is to `teleport`."""
+        self._character.body.check()
+        return np.array(self._character.follower.feet())
+
+    @position.setter
+    def position(self, value: VectorLike) -> None:
+        self.teleport(value)
 
     @property
     def ground(self) -> int | None:
         """The id of the body that it stands on."""
-        return self._legs._ground
+        return self._character.follower.ground
 
     @property
     def velocity(self) -> Array:
         """m/s in world axes, relative to the ground that it stands on or last stood on."""
-        self._check_body()
-        legs, actual = self._legs, bodies.velocity(self._legs._client, self._id)[0]
-        x, y, _ = pm.add((*self._law.velocity, 0.0), pm.sub(actual, legs.expected))
-        return np.array([x, y, 0.0 if legs.grounded else actual[2] - legs.carry[2]])
+        self._character.body.check()
+        return np.array(self._character.velocity())
 
     @velocity.setter
     def velocity(self, value: VectorLike) -> None:
-        x, y, z = checks.vector("velocity", value)
-        self._check_body()
-        legs = self._legs
-        self._law.velocity = self._law.wish = x, y
-        if z > 0.0:
-            legs.lift_off()
-        legs.expected = pm.add(legs.carry, (x, y, z))
-        bodies.set_velocity(legs._client, self._id, legs.expected, pm.ZERO)
+        velocity = checks.vector("velocity", value)
+        self._character.body.check()
+        self._character.set_velocity(velocity)
 
     @property
     def input(self) -> Array:
         """The horizontal pair that goes to the velocity callback."""
-        return np.array(self._law.input)
+        return np.array(self._character.model.input)
 
     @input.setter
     def input(self, value: VectorLike) -> None:
         x, y = checks.floats("input", value, 2)
         self._check_open()
-        self._law.input = x, y
+        self._character.model.input = x, y
 
     @property
     def impulse(self) -> Array:
         """m/s that the next update adds to the velocity, once. An upward one is a jump."""
-        return np.array(self._law.impulse)
+        return np.array(self._character.model.impulse)
 
     @impulse.setter
     def impulse(self, value: VectorLike) -> None:
         self._check_open()
-        self._law.impulse = checks.vector("impulse", value)
+        self._character.model.impulse = checks.vector("impulse", value)
 
     @property
     def acceleration(self) -> Array:
         """m/s² that act on it besides gravity."""
-        return np.array(self._law.acceleration)
+        return np.array(self._character.model.acceleration)
 
     @acceleration.setter
     def acceleration(self, value: VectorLike) -> None:
         self._check_open()
-        self._law.acceleration = checks.vector("acceleration", value)
+        self._character.model.acceleration = checks.vector("acceleration", value)
 
     @property
     def friction(self) -> float:
-        return self._law.friction
+        return self._character.model.friction
 
     @friction.setter
     def friction(self, value: float) -> None:
         self._check_open()
-        self._law.friction = checks.non_negative("friction", value, at_most=1)
-
-    @property
-    def custom_velocity_callback(self) -> Callback | None:
-        return self._callback
-
-    @custom_velocity_callback.setter
-    def custom_velocity_callback(self, value: Callback | None) -> None:
-        self._check_open()
-        self._callback = None if value is None else checks.function("custom_velocity_callback", value)
+        self._character.model.friction = _friction("friction", value)
 
     @property
     def navmeshes(self) -> list[Navmesh]:
-        return self._lock.meshes
+        return self._lock.options.meshes
 
     @navmeshes.setter
     def navmeshes(self, value: Iterable[Navmesh]) -> None:
-        meshes = value if isinstance(value, list) else checks.items("navmeshes", value)
-        for index, mesh in enumerate(meshes):
-            checks.instance(f"navmeshes[{index}]", mesh, Navmesh)
-        self._check_open()
-        self._lock.meshes = meshes
+        self._lock.change(meshes=_meshes(value))
 
     @property
     def lock_to_navmesh(self) -> bool:
-        return self._lock.enabled
+        return self._lock.options.enabled
 
     @lock_to_navmesh.setter
     def lock_to_navmesh(self, value: bool) -> None:
-        self._check_open()
-        self._lock.enabled = checks.flag("lock_to_navmesh", value)
+        self._lock.change(enabled=checks.flag("lock_to_navmesh", value))
 
     @property
     def navmesh_to_lock_to(self) -> Navmesh | None:
-        return self._lock.only
+        return self._lock.options.only
 
     @navmesh_to_lock_to.setter
     def navmesh_to_lock_to(self, value: Navmesh | None) -> None:
-        self._check_open()
-        self._lock.only = None if value is None else checks.instance("navmesh_to_lock_to", value, Navmesh)
+        self._lock.change(only=_mesh("navmesh_to_lock_to", value))
 
     def teleport(self, position: VectorLike) -> None:
-        """Put its feet there, at rest."""
+        """Put its feet there, at rest. An impulse that has not acted yet is dropped."""
         feet = checks.vector("position", position)
-        self._check_body()
-        self._legs.place(feet, pm.ZERO)
-        self._legs.lift_off()
-        self._legs.carry = self._legs.expected = pm.ZERO
-        self._law.velocity = self._law.wish = STILL
-        self._lock.last = None
+        self._character.body.check()
+        self._character.teleport(feet)
+        self._lock.forget_floor()
 
     def get_state(self) -> dict[str, Any]:
         """Its position, velocities and inputs, as JSON-ready data for `set_state`."""
-        self._check_body()
-        return agent_state.read(self._law, self._legs)
+        self._character.body.check()
+        return agent_state.read(self._character.model, self._character.follower)
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Take over the state of an agent of the same size, in this world or another."""
         values = agent_state.checked(state)
-        self._check_body()
-        agent_state.write(values, self._law, self._legs)
-        self._lock.last = None
+        self._character.body.check()
+        agent_state.write(values, self._character.model, self._character.follower)
+        self._lock.forget_floor()
 
-    def _tick(self, dt: float) -> None:
-        if not self._still_there():
+    def tick(self, dt: float) -> None:
+        character = self._character
+        character.body.check_in_tick()
+        if self._custom_velocity_callback is None:
+            character.move(character.decide(dt, None), dt)
             return
-        law, legs, errors = self._law, self._legs, FirstError()
-        slope = legs.feel(law)
-        rising = not legs.grounded or law.acceleration[2] > -self._host._gravity[2]
-        ask = None if self._callback is None else lambda velocity: self._ask(velocity, errors)
-        vx, vy, kick = law.advance(dt, ask, rising)
-        if ask is None or self._still_there():  # the callback may do anything
-            vz = legs.expected[2]
-            if kick > 0.0 and legs.grounded:
-                vz = legs.carry[2]
-                legs.lift_off()
-            legs.walk(law, vx, vy, vz + kick, slope, dt)
-        errors.raise_first()
+        with FirstError() as errors:
+            decision = character.decide(dt, lambda velocity: self._ask(velocity, errors))
+            if not self._seat.destroyed:  # the callback may do anything
+                character.body.check_in_tick()
+                character.move(decision, dt)
 
     def _ask(self, velocity: Pair, errors: FirstError) -> Pair:
         """Run the user's callback. If it fails, the agent keeps its velocity and still rides this tick."""
-        if self._callback is not None:
+        callback, period = self._custom_velocity_callback, self._character.model.period
+        if callback is not None:
             try:
-                result = self._callback(self, np.array(velocity), self.input, self._law.period)
+                result = callback(self, np.array(velocity), self.input, period)
                 x, y = checks.floats("the result of custom_velocity_callback", result, 2)
                 return x, y
             except Exception as error:
                 errors.keep(error)
         return velocity
 
-    def _hold_on_mesh(self, dt: float) -> None:
-        if not self._lock.enabled or not self._still_there():
-            return
-        legs, feet = self._legs, self._legs.feet()
-        point = self._lock.correct(feet, legs.grounded)
-        if point is not None:
-            legs.place(point, bodies.velocity(legs._client, self._id)[0])
-            self._law.block(point[0] - feet[0], point[1] - feet[1])
+    def _option_changed(self, name: str) -> None:
+        model, follower = self._character.model, self._character.follower
+        follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
+        if name == "rate":
+            model.period = 1.0 / self._rate
+            model.due = min(model.due, model.period)
 
     def _finish(self) -> None:
-        super()._finish()
-        if self._host._riders.hoverers.get(self._id) is self._legs:
-            del self._host._riders.hoverers[self._id]
-        self._legs.lift_off()
-        if bodies.alive(self._host.client, self._token):
-            characters.give_back(self._host.client, self._id, self._before)
-            bodies.set_velocity(self._host.client, self._id, self._legs.carry, pm.ZERO)
-        if self._mover is not None:
-            self._mover.destroy()
+        self._lock.destroy()
+        self._character.give_back()
+        schedule = self._seat.schedule
+        schedule.dismiss(schedule.owner(self._character))  # its AgentMover
 
-    def _parts(self) -> tuple[Stateful, ...]:
-        return self._law, self._legs, self._lock
+
+def character_of(agent: Any) -> Character:
+    """Of an argument `agent` that must be a MovementAgent."""
+    checked = checks.instance("agent", agent, MovementAgent)
+    return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
+
+
+def _min_up(max_slope: float) -> float:
+    return max(0.05, math.cos(max_slope) - 1e-4)
+
+
+def _meshes(value: Iterable[Navmesh]) -> list[Navmesh]:
+    meshes = value if isinstance(value, list) else checks.items("navmeshes", value)
+    for index, mesh in enumerate(meshes):
+        checks.instance(f"navmeshes[{index}]", mesh, Navmesh)
+    return meshes
+
+
+def _lock_on(meshes: Iterable[Navmesh], enabled: bool, only: Navmesh | None) -> LockOptions:
+    return LockOptions(
+        _meshes(meshes), checks.flag("lock_to_navmesh", enabled), _mesh("navmesh_to_lock_to", only)
+    )

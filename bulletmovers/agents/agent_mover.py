@@ -2,14 +2,16 @@
 
 import math
 
-from bulletmovers.agents.agent import MovementAgent
-from bulletmovers.agents.law import INPUT_ACCELERATION, STILL
+from bulletmovers.agents.agent import MovementAgent, character_of
+from bulletmovers.agents.velocity_model import INPUT_ACCELERATION, STILL
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.paths import Waypoint
+from bulletmovers.core.paths import point_of
 from bulletmovers.core.pose import Pose
 from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.sim.controller import seat_of
+from bulletmovers.sim.options import Fixed, Option
 
 
 class AgentMover(PathMover):
@@ -22,6 +24,11 @@ class AgentMover(PathMover):
         stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
     """
 
+    __slots__ = ("_agent", "_character", "_step_distance")
+
+    agent = Fixed[MovementAgent]()
+    step_distance = Option[float](checks.positive)
+
     def __init__(
         self,
         agent: MovementAgent,
@@ -30,49 +37,45 @@ class AgentMover(PathMover):
         step_distance: float = 0.05,
         stuck_timeout: float | None = 5.0,
     ) -> None:
-        self._agent = checks.instance("agent", agent, MovementAgent)
+        self._agent, self._character = agent, character_of(agent)
         self._step_distance = checks.positive("step_distance", step_distance)
-        agent._check_body()
-        if agent._destroyed or agent._mover is not None:
-            state = (
-                "was destroyed" if agent._destroyed else "already has an AgentMover; destroy() that one first"
+        self._character.body.check()
+        schedule = self._character.body.subsystems.schedule
+        if seat_of(agent).destroyed:
+            raise BulletMoversError(f"agent {agent.body_id} was destroyed")
+        if schedule.owner(self._character):
+            raise BulletMoversError(
+                f"agent {agent.body_id} already has an AgentMover; destroy() that one first"
             )
-            raise BulletMoversError(f"agent {agent.body_id} {state}")
-        self._take_options(speed, stuck_timeout)
-        super().__init__(agent._host)
-        agent._mover = self
+        super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
+        schedule.claim(self._seat, self._character)
 
     def _current_pose(self) -> Pose:
-        self._agent._check_body()
-        x, y = self._agent._legs.heading
-        return self._agent._legs.feet(), pm.from_yaw(math.atan2(y, x))
+        self._character.body.check()
+        x, y = self._character.follower.heading
+        return self._character.follower.feet(), pm.from_yaw(math.atan2(y, x))
 
-    def _travel(self, steps: tuple[Waypoint, ...], dt: float) -> None:
-        if not self._agent._still_there():
-            return
-        law, feet = self._agent._law, self._agent._legs.feet()
-        if pm.flat_distance(steps[self._index]._point, feet) <= self._step_distance:
-            self._reach(steps)
-            if self._steps is not steps:
+    def _travel(self, dt: float) -> None:
+        self._character.body.check_in_tick()
+        model, feet, path = self._character.model, self._character.follower.feet(), self._orders.path
+        if pm.flat_distance(point_of(self._steps[self._index]), feet) <= self._step_distance:
+            self._reach()
+            if self._orders.path != path:
                 return
-        dx, dy, _ = pm.sub(steps[self._index]._point, feet)
+        dx, dy, _ = pm.sub(point_of(self._steps[self._index]), feet)
         distance = math.hypot(dx, dy)
-        k = min(self._speed / distance, 1.0 / max(dt, law.period)) if distance else 0.0
+        k = min(self._speed / distance, 1.0 / max(dt, model.period)) if distance else 0.0
         # The input with which the default law gives that velocity on its next update.
-        decay, gain = law.decay(), INPUT_ACCELERATION * law.period
-        law.input = (dx * k - law.velocity[0] * decay) / gain, (dy * k - law.velocity[1] * decay) / gain
+        (vx, vy), decay, gain = model.velocity, model.decay(), INPUT_ACCELERATION * model.period
+        model.input = (dx * k - vx * decay) / gain, (dy * k - vy * decay) / gain
         self._watch(distance, dt)
 
     def _halt(self) -> None:
         if self._steps:
-            law = self._agent._law
-            law.input = law.velocity = law.wish = STILL
+            model = self._character.model
+            model.input = model.velocity = model.wish = STILL
 
     def _end(self, reached: bool) -> None:
         if self._steps:
-            self._agent._law.input = STILL
+            self._character.model.input = STILL
         super()._end(reached)
-
-    def _finish(self) -> None:
-        self._agent._mover = None
-        super()._finish()

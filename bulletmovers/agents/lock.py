@@ -4,33 +4,72 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from bulletmovers.agents.character import Character
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.state import Stateful
-from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.navmesh.mesh import Navmesh, placed_surface
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.world import World
+
+_LEAST_SLACK = 0.1  # m by which a mesh may lie off the real floor; or a step's height, if that is more
 
 
-class NavmeshLock(Stateful):
-    def __init__(self, slack: float) -> None:
-        self.enabled = False
-        self.meshes: list[Navmesh] = []  # may be the user's own list, which they change as they go
-        self.only: Navmesh | None = None
-        self.last: tuple[Navmesh, int, float] | None = None  # the mesh, triangle and height last stood on
-        self._slack = slack  # m by which a mesh may lie above or below the real floor
+class LockOptions(NamedTuple):
+    meshes: list[Navmesh]
+    """May be the user's own list, which they change as they go."""
+    enabled: bool
+    only: Navmesh | None
 
-    def correct(self, feet: Vec, grounded: bool) -> Vec | None:
+
+class NavmeshLock(BuiltinController):
+    """An agent's second controller, which acts after the engine's step."""
+
+    __slots__ = ("_character", "_last", "options")
+
+    def __init__(self, world: World, character: Character, options: LockOptions) -> None:
+        self._character, self.options = character, options
+        self._last: tuple[Navmesh, int, float] | None = None  # the mesh, triangle and height last stood on
+        super().__init__(world, phase="settle")
+
+    def change(self, **options: Any) -> None:
+        self._check_open()
+        self.options = self.options._replace(**options)
+        self._wake()
+
+    def forget_floor(self) -> None:
+        self._last = None
+
+    def tick(self, dt: float) -> None:
+        if not self.options.enabled:
+            self._sleep()
+            return
+        self._character.body.check_in_tick()
+        follower = self._character.follower
+        feet = follower.feet()
+        point = self._correct(feet, follower.grounded, max(follower.shape.step, _LEAST_SLACK))
+        if point is not None:
+            follower.place(point, follower.body_velocity())
+            self._character.model.block(point[0] - feet[0], point[1] - feet[1])
+
+    def save_state(self) -> Any:
+        return super().save_state(), tuple(self.options.meshes)
+
+    def load_state(self, state: Any) -> None:
+        super().load_state(state[0])
+        self.options.meshes[:] = state[1]
+
+    def _correct(self, feet: Vec, grounded: bool, slack: float) -> Vec | None:
         """Where the feet must be put, or None if they are on a mesh."""
-        meshes: Sequence[Navmesh] = self.meshes if self.only is None else (self.only,)
+        meshes: Sequence[Navmesh] = self.options.meshes if self.options.only is None else (self.options.only,)
         floor = None
-        if self.last is not None and self.last[0] in meshes:
-            mesh, triangle, floor = self.last
-            x, y, z = mesh._to_local(feet)
-            found = mesh._surface.height_near(triangle, x, y)
-            if found is not None and (not grounded or abs(found[1] - z) <= self._slack):
-                self.last = mesh, found[0], feet[2] + found[1] - z
+        if self._last is not None and self._last[0] in meshes:
+            mesh, triangle, floor = self._last
+            found = _floor_near(mesh, triangle, feet)
+            if found is not None and (not grounded or abs(found[1]) <= slack):
+                self._last = mesh, found[0], feet[2] + found[1]
                 return None
         if not meshes:
             return None
@@ -40,23 +79,22 @@ class NavmeshLock(Stateful):
             (_nearest(checks.instance("navmeshes[...]", mesh, Navmesh), probe) for mesh in meshes),
             key=lambda option: option[0],
         )
-        self.last = mesh, triangle, point[2]
-        if grounded and abs(point[2] - feet[2]) > self._slack:
+        self._last = mesh, triangle, point[2]
+        if grounded and abs(point[2] - feet[2]) > slack:
             return point
-        if mesh._surface.height_near(triangle, *mesh._to_local(feet)[:2]) is not None:
-            return None
-        return point[0], point[1], feet[2]
+        return (point[0], point[1], feet[2]) if _floor_near(mesh, triangle, feet) is None else None
 
-    def _save(self) -> dict[str, Any]:
-        return {**super()._save(), "meshes": (self.meshes, tuple(self.meshes))}
 
-    def _load(self, state: dict[str, Any]) -> None:
-        super()._load(state)
-        self.meshes, contents = state["meshes"]
-        self.meshes[:] = contents
+def _floor_near(mesh: Navmesh, triangle: int, feet: Vec) -> tuple[int, float] | None:
+    """The triangle, near this one, that is over or under the feet, and its height above them."""
+    surface, frame = placed_surface(mesh)
+    x, y, z = feet if frame is None else pm.unapply(frame, feet)
+    found = surface.height_near(triangle, x, y)
+    return None if found is None else (found[0], found[1] - z)
 
 
 def _nearest(mesh: Navmesh, point: Vec) -> tuple[float, Vec, Navmesh, int]:
-    nearest, triangles = mesh._surface.nearest(mesh._to_local(point))
-    nearest = pm.apply(mesh._frame() or pm.IDENTITY, nearest)
+    surface, frame = placed_surface(mesh)
+    nearest, triangles = surface.nearest(pm.unapply(frame or pm.IDENTITY, point))
+    nearest = pm.apply(frame or pm.IDENTITY, nearest)
     return math.dist(nearest, point), nearest, mesh, triangles[0]

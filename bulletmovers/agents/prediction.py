@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bulletmovers.agents import state as agent_state
-from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.agents.agent import MovementAgent, character_of
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import FirstError
-from bulletmovers.engine.snapshots import Snapshot
+from bulletmovers.sim.options import Fixed
+from bulletmovers.sim.snapshot import Moment, Snapshot
 
 _MAX_HISTORY = 10_000
 
@@ -43,11 +44,16 @@ class Predictor:
             states come too late to be used.
     """
 
+    agent = Fixed[MovementAgent]("make another")
+    ticks_per_input = Fixed[int]("make another")
+    history = Fixed[int]("make another")
+
     def __init__(self, agent: MovementAgent, *, ticks_per_input: int = 4, history: int = 120) -> None:
         self._agent = checks.instance("agent", agent, MovementAgent)
-        self._ticks = checks.integer("ticks_per_input", ticks_per_input, least=1)
+        self._ticks_per_input = checks.integer("ticks_per_input", ticks_per_input, least=1)
         self._history = checks.integer("history", history, least=1, most=_MAX_HISTORY)
-        agent._check_body()
+        self._body = character_of(agent).body
+        self._body.check()
         self._frames: list[_Frame] = []
         self._count = 0
         self._replaying = False
@@ -65,8 +71,8 @@ class Predictor:
     def apply(self, input: VectorLike, impulse: VectorLike = (0, 0, 0)) -> int:
         """Give the agent this input and step the world. Returns the input's number, from 0."""
         command = Command(self._count, checks.floats("input", input, 2), checks.vector("impulse", impulse))
-        self._agent._check_body()
-        self._agent._host._check_idle("step")
+        self._body.check()
+        self._body.subsystems.clock.check_idle("step")
         self._count += 1
         with FirstError() as errors:
             self._run(command, errors)
@@ -92,7 +98,7 @@ class Predictor:
             self._frames = later
             return 0.0
         try:
-            agent._host.restore(confirmed.snapshot)
+            agent.world.restore(confirmed.snapshot)
         except BulletMoversError as error:
             raise BulletMoversError(f"{error}; states for inputs made after that change will work") from error
         agent.set_state(state)
@@ -108,7 +114,9 @@ class Predictor:
     def _run(self, command: Command, errors: FirstError) -> None:
         agent = self._agent
         agent.input, agent.impulse = command.input, agent.impulse + command.impulse
-        for _ in range(self._ticks):
-            errors.call(agent._host.step)
-        self._frames.append(_Frame(command, Snapshot(agent._host, exact=False), agent.get_state()))
+        for _ in range(self._ticks_per_input):
+            errors.call(agent.world.step)
+        self._frames.append(
+            _Frame(command, Snapshot(Moment(self._body.subsystems, exact=False)), agent.get_state())
+        )
         del self._frames[: -self._history]

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bulletmovers.agents.law import VelocityLaw
-from bulletmovers.agents.legs import Legs
-from bulletmovers.bullet import bodies
+from bulletmovers.agents.ground_follower import GroundFollower
+from bulletmovers.agents.velocity_model import VelocityModel
 from bulletmovers.core import checks
 
 VERSION = 1
 # The sizes of the vectors; 0 is a number.
-_LAW = {
+_MODEL = {
     "input": 2,
     "impulse": 3,
     "acceleration": 3,
@@ -20,21 +19,23 @@ _LAW = {
     "due": 0,
     "pushed": 0,
 }
-_LEGS = {"carry": 3, "expected": 3, "heading": 2}
+_FOLLOWER = {"carry": 3, "expected": 3, "heading": 2}
 _BODY = {"position": 3, "body_velocity": 3}
 
 
-def read(law: VelocityLaw, legs: Legs) -> dict[str, Any]:
-    values = {"position": legs.feet(), "body_velocity": bodies.velocity(legs._client, legs._id)[0]}
-    values |= {name: getattr(law, name) for name in _LAW} | {name: getattr(legs, name) for name in _LEGS}
+def read(model: VelocityModel, follower: GroundFollower) -> dict[str, Any]:
+    values = {"position": follower.feet(), "body_velocity": follower.body_velocity()}
+    values |= {name: getattr(model, name) for name in _MODEL} | {
+        name: getattr(follower, name) for name in _FOLLOWER
+    }
     plain = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
-    return {"version": VERSION, "grounded": legs.grounded, **plain}
+    return {"version": VERSION, "grounded": follower.grounded, **plain}
 
 
 def checked(state: Any) -> dict[str, Any]:
     if not isinstance(state, Mapping):
         raise TypeError(f"state must be a dict from get_state(), got {checks.show(state)}")
-    sizes = _LAW | _LEGS | _BODY
+    sizes = _MODEL | _FOLLOWER | _BODY
     missing = sorted({"version", "grounded", *sizes} - state.keys())
     if missing:
         raise ValueError(f"state lacks {', '.join(missing)}; start from get_state()")
@@ -48,11 +49,11 @@ def checked(state: Any) -> dict[str, Any]:
     return values
 
 
-def write(values: dict[str, Any], law: VelocityLaw, legs: Legs) -> None:
-    for owner, names in ((law, _LAW), (legs, _LEGS)):
+def write(values: dict[str, Any], model: VelocityModel, follower: GroundFollower) -> None:
+    for owner, names in ((model, _MODEL), (follower, _FOLLOWER)):
         for name in names:
             setattr(owner, name, values[name])
-    legs.place(values["position"], values["body_velocity"])
-    legs.grounded, legs.foothold = values["grounded"], None
-    if not legs.grounded:
-        legs.lift_off()
+    follower.place(values["position"], values["body_velocity"])
+    follower.grounded, follower.foothold = values["grounded"], None
+    if not follower.grounded:
+        follower.lift_off()

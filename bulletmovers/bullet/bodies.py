@@ -1,26 +1,37 @@
 """Reading and writing one body: identity, frames, velocity, mass and sleep."""
 
 import uuid
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import pybullet as p
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import StaleBodyError
-from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.pose import Pose, Twist, Vec
 
 BASE = -1
-Token: TypeAlias = tuple[int, bytes]
-"""A body's identity. Ids are reused, but its user data dies with it."""
 
 _TOKEN_KEY = "bulletmovers"
+_DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
 _MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
+
+
+class Token(NamedTuple):
+    """A body's identity. Ids are reused, but its user data dies with it."""
+
+    body_id: int
+    data_id: int
+    data: bytes
 
 
 class Mass(NamedTuple):
     kg: float
     inertia: Vec
+
+
+NO_MASS = Mass(0.0, pm.ZERO)
 
 
 def all_ids(client: int) -> list[int]:
@@ -46,12 +57,12 @@ def token(client: int, body_id: int) -> Token:
     data_id = p.getUserDataId(body_id, _TOKEN_KEY, physicsClientId=client)
     if data_id < 0:
         data_id = p.addUserData(body_id, _TOKEN_KEY, uuid.uuid4().hex, physicsClientId=client)
-    return data_id, p.getUserData(data_id, client)
+    return Token(body_id, data_id, p.getUserData(data_id, client))
 
 
 def alive(client: int, identity: Token) -> bool:
     try:
-        return bool(p.getUserData(identity[0], client) == identity[1])
+        return bool(p.getUserData(identity.data_id, client) == identity.data)
     except p.error:  # disconnected
         return False
 
@@ -124,6 +135,18 @@ def undamp(client: int, body_id: int) -> None:
     p.changeDynamics(body_id, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
 
 
+def reset_damping(client: int, body_id: int) -> None:
+    p.changeDynamics(
+        body_id, BASE, linearDamping=_DEFAULT_DAMPING, angularDamping=_DEFAULT_DAMPING, physicsClientId=client
+    )
+
+
+def set_anchors(client: int, body_id: int, on_links: Iterable[int], on: bool) -> None:
+    """Switch friction anchors, which cannot be read back. Switching on misses the contacts that exist."""
+    for link in on_links:
+        p.changeDynamics(body_id, link, frictionAnchor=int(on), physicsClientId=client)
+
+
 def set_mass(client: int, body_id: int, value: Mass) -> None:
     # A new mass makes the engine derive an inertia from the shape, so the real one goes second.
     p.changeDynamics(body_id, BASE, mass=value.kg, physicsClientId=client)
@@ -160,7 +183,7 @@ def place_pivot(client: int, body_id: int, pose: Pose) -> None:
     place(client, body_id, pm.compose(pose, inertial_offset(client, body_id)))
 
 
-def velocity(client: int, body_id: int) -> tuple[Vec, Vec]:
+def velocity(client: int, body_id: int) -> Twist:
     linear, angular = p.getBaseVelocity(body_id, client)
     return linear, angular
 
@@ -177,6 +200,11 @@ def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:
     p.resetBaseVelocity(body_id, linear, angular, client)
 
 
+def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
+    p.resetBasePositionAndOrientation(body_id, frame[0], frame[1], client)  # first, as it zeroes the velocity
+    p.resetBaseVelocity(body_id, twist[0], twist[1], client)
+
+
 def wake(client: int, body_id: int) -> None:
     """Nothing else wakes a sleeper: not a moving floor, not a pose or velocity reset."""
     if is_maximal(client, body_id):
@@ -190,9 +218,9 @@ def keep_awake(client: int, body_id: int) -> None:
         p.changeDynamics(body_id, BASE, activationState=state, physicsClientId=client)
 
 
-def drop_contacts(client: int, body_id: int, link: int) -> None:
-    """Make the engine find the link's contacts anew, by filtering it against itself."""
-    p.setCollisionFilterPair(body_id, body_id, link, link, 0, client)
+def drop_contacts(client: int, body_id: int) -> None:
+    """Make the engine find the body's boxes and contacts anew, by filtering it against itself."""
+    p.setCollisionFilterPair(body_id, body_id, BASE, BASE, 0, client)
 
 
 def bounds(client: int, body_id: int) -> tuple[Vec, Vec]:

@@ -12,9 +12,9 @@ _UNTURNABLE = (1e12, 1e12, 1e12)  # kg·m²
 
 
 class Dynamics(NamedTuple):
-    """What a character had before it was steered."""
+    """What is changed of a body while it is a character."""
 
-    mass: bodies.Mass
+    inertia: Vec
     frictions: tuple[float, ...]
 
 
@@ -40,18 +40,17 @@ def add_cylinder(client: int, feet: Vec, radius: float, bottom: float, top: floa
     )
 
 
-def take_over(client: int, body_id: int) -> Dynamics:
-    links = bodies.links(client, body_id)
-    before = Dynamics(
-        bodies.mass(client, body_id), tuple(bodies.friction(client, body_id, link) for link in links)
-    )
-    give_back(client, body_id, Dynamics(before.mass._replace(inertia=_UNTURNABLE), (0.0,) * len(links)))
-    bodies.undamp(client, body_id)
-    bodies.keep_awake(client, body_id)
-    return before
+def dynamics(client: int, body_id: int) -> Dynamics:
+    frictions = tuple(bodies.friction(client, body_id, link) for link in bodies.links(client, body_id))
+    return Dynamics(bodies.mass(client, body_id).inertia, frictions)
 
 
-def give_back(client: int, body_id: int, dynamics: Dynamics) -> None:
-    p.changeDynamics(body_id, bodies.BASE, localInertiaDiagonal=dynamics.mass.inertia, physicsClientId=client)
-    for link, friction in enumerate(dynamics.frictions, bodies.BASE):
+def set_dynamics(client: int, body_id: int, values: Dynamics) -> None:
+    p.changeDynamics(body_id, bodies.BASE, localInertiaDiagonal=values.inertia, physicsClientId=client)
+    for link, friction in enumerate(values.frictions, bodies.BASE):
         bodies.set_friction(client, body_id, link, friction)
+
+
+def take_over(client: int, body_id: int) -> None:
+    set_dynamics(client, body_id, Dynamics(_UNTURNABLE, (0.0,) * len(bodies.links(client, body_id))))
+    bodies.keep_awake(client, body_id)

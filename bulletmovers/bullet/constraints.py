@@ -1,6 +1,7 @@
 """Fixed constraints, and switching collisions between two bodies."""
 
 import itertools
+from typing import NamedTuple
 
 import pybullet as p
 
@@ -11,8 +12,17 @@ from bulletmovers.core.pose import ZERO, Pose
 _UNBREAKABLE = 1e9  # N; the engine's default gives way under a robot arm
 
 
-def fix(client: int, parent: tuple[int, int], child: tuple[int, int], on_parent: Pose, on_child: Pose) -> int:
-    """Hold two frames together, each given in its (body, link)'s centre-of-mass frame."""
+class WeldConstraint(NamedTuple):
+    """Holds two frames together, each given in its (body, link)'s centre-of-mass frame."""
+
+    parent: tuple[int, int]
+    child: tuple[int, int]
+    on_parent: Pose
+    on_child: Pose
+
+
+def create(client: int, weld: WeldConstraint) -> int:
+    parent, child, on_parent, on_child = weld
     frames = on_parent[0], on_child[0], on_parent[1], on_child[1]
     try:
         constraint = int(p.createConstraint(*parent, *child, p.JOINT_FIXED, ZERO, *frames, client))

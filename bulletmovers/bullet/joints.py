@@ -11,7 +11,8 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 
 _MARGIN = 0.001  # m that the engine adds round a mesh
-_MAX_SPIN = 2000.0  # rad/s; at the default of 100, a small wheel locks above 5 m/s and flips its car
+_DEFAULT_MAX_SPIN = 100.0  # rad/s
+_MAX_SPIN = 2000.0  # rad/s; at the default, a small wheel locks above 5 m/s and flips its car
 
 
 class Joint(NamedTuple):
@@ -79,9 +80,17 @@ def radius(client: int, body_id: int, link: int) -> float:
 
 
 def allow_speed(client: int, body_id: int) -> None:
-    """Lift the spin limit, and the default damping: its drag takes all of a tyre's grip by 9 m/s."""
     p.changeDynamics(body_id, bodies.BASE, maxJointVelocity=_MAX_SPIN, physicsClientId=client)
-    bodies.undamp(client, body_id)
+
+
+def reset_speed_limit(client: int, body_id: int) -> None:
+    p.changeDynamics(body_id, bodies.BASE, maxJointVelocity=_DEFAULT_MAX_SPIN, physicsClientId=client)
+
+
+def reset_motors(client: int, body_id: int, joints: Sequence[int]) -> None:
+    """Brake them as the engine does when it loads a body: with an impulse of 1 in each step."""
+    time_step = p.getPhysicsEngineParameters(client)["fixedTimeStep"]
+    spin(client, body_id, joints, [0.0] * len(joints), 1.0 / time_step)
 
 
 def spin(client: int, body_id: int, joints: Sequence[int], rates: Sequence[float], torque: float) -> None:

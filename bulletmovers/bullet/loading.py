@@ -53,5 +53,4 @@ def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float) ->
     shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
     body_id = int(p.createMultiBody(mass, shape, -1, *pose, physicsClientId=client))
     bodies.set_friction(client, body_id, bodies.BASE, friction)
-    bodies.undamp(client, body_id)
     return body_id

@@ -8,7 +8,7 @@ from bulletmovers.cli.arguments import output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.scenes import SCENES
-from bulletmovers.engine.world import World
+from bulletmovers.sim.world import World
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bulletmovers.bullet import view
 from bulletmovers.core.errors import require
-from bulletmovers.engine.world import World
+from bulletmovers.sim.world import World
 
 if TYPE_CHECKING:
     from PIL.Image import Image

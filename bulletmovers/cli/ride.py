@@ -14,10 +14,11 @@ from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
 from bulletmovers.core import checks
+from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import require
-from bulletmovers.engine.world import World
 from bulletmovers.formats.reader import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, attempt, run_ride, starts_askew
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
@@ -116,7 +117,7 @@ def _check_plot(suffix: str) -> None:
 def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:
     motion = Trajectory.load(path, **{name: getattr(options, name) for name in _READING})
     notes += [f"{path}: {note}" for note in motion.notes]
-    if options.mount in (None, "auto") and starts_askew(motion(0.0)._pose):
+    if options.mount in (None, "auto") and starts_askew(as_pose(motion(0.0))):
         notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
     return motion
 
@@ -130,7 +131,7 @@ def _watch(case: RideCase, options: argparse.Namespace) -> RideReport:
             view.paint(world.client, stage.rider, view.WOOD)
 
         def camera() -> view.Camera:
-            return view.Camera(stage.deck._placed[0], 1.2 * max(case.deck_size))
+            return view.Camera(as_pose(stage.deck.get_pivot())[0], 1.2 * max(case.deck_size))
 
         def show(dt: float) -> None:
             elapsed = world.time - start

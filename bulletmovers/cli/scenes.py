@@ -10,13 +10,13 @@ from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.bullet import bodies, view
 from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
-from bulletmovers.core.cframe import CFrame
+from bulletmovers.core.cframe import CFrame, as_pose
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
-from bulletmovers.engine.world import World
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.navmesh.bake import bake_navmesh
+from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
 
 
@@ -61,7 +61,7 @@ def platform(world: World) -> Scene:
     stops = [CFrame((2.6, 0, 0.5)), CFrame.angles(0, 0, 1.2) + (2.6, 1.8, 1.6), CFrame((0, 0, 1.0))]
     MovingPlatform(deck, stops, speed=2, max_acceleration=1.5, mode="once")
     world.stepped.connect(
-        lambda dt: bodies.place_pivot(world.client, loads[1][0], (deck.get_pivot() + shift)._pose)
+        lambda dt: bodies.place_pivot(world.client, loads[1][0], as_pose(deck.get_pivot() + shift))
     )
 
     def places() -> dict[tuple[int, str], np.ndarray]:

@@ -73,7 +73,7 @@ class CFrame:
         level = math.hypot(x, y)
         yaw = math.atan2(y, x) if level > _PARALLEL * abs(z) else 0.0
         aim = CFrame.from_orientation(0.0, -math.atan2(z, level), yaw)
-        return from_pose((eye, pm.multiply(upright, aim._pose[1])))
+        return from_pose((eye, pm.multiply(upright, as_pose(aim)[1])))
 
     @staticmethod
     def from_rotation_between(a: VectorLike, b: VectorLike) -> CFrame:
@@ -173,7 +173,7 @@ class CFrame:
     def __mul__(self, other: VectorLike) -> Array: ...
     def __mul__(self, other: CFrame | VectorLike) -> CFrame | Array:
         if isinstance(other, CFrame):
-            return from_pose(pm.compose(self._pose, other._pose))
+            return from_pose(pm.compose(self._pose, as_pose(other)))
         return self.point_to_world_space(other)
 
     def __add__(self, vector: VectorLike) -> CFrame:
@@ -182,15 +182,11 @@ class CFrame:
     def __sub__(self, vector: VectorLike) -> CFrame:
         return from_pose((pm.sub(self._pose[0], checks.vector("vector", vector)), self._pose[1]))
 
-    def _key(self) -> Pose:
-        position, (x, y, z, w) = self._pose
-        return position, max((x, y, z, w), (-x, -y, -z, -w))  # q and -q are one rotation
-
     def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, CFrame) else NotImplemented
+        return _key(self._pose) == _key(as_pose(other)) if isinstance(other, CFrame) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(_key(self._pose))
 
     def __getstate__(self) -> Pose:
         return self._pose
@@ -205,18 +201,27 @@ class CFrame:
 def from_pose(pose: Pose) -> CFrame:
     """Wrap a pose that is known to be valid."""
     cframe = CFrame.__new__(CFrame)
-    cframe._pose = pose
+    cframe.__setstate__(pose)
     return cframe
+
+
+def as_pose(cframe: CFrame) -> Pose:
+    return cframe._pose  # noqa: SLF001 (the library's one way behind a CFrame's public face)
 
 
 def pose_of(name: str, value: Any) -> Pose:
     """The pose of an argument that must be a CFrame."""
-    return checks.instance(name, value, CFrame)._pose
+    return as_pose(checks.instance(name, value, CFrame))
 
 
 def placement(name: str, value: Any, orientation: Quat = pm.NO_TURN) -> Pose:
     """The pose of an argument that is a CFrame, or a point that takes `orientation`."""
-    return value._pose if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
+    return as_pose(value) if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
+
+
+def _key(pose: Pose) -> Pose:
+    position, (x, y, z, w) = pose
+    return position, max((x, y, z, w), (-x, -y, -z, -w))  # q and -q are one rotation
 
 
 def _axis_turns(rx: float, ry: float, rz: float) -> tuple[Quat, Quat, Quat]:

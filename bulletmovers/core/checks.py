@@ -140,6 +140,11 @@ def function(name: str, value: _F) -> _F:
     return value
 
 
+def optional(check: Callable[[str, Any], _T]) -> Callable[[str, Any], _T | None]:
+    """The same check, but one that lets None through."""
+    return lambda name, value: None if value is None else check(name, value)
+
+
 def choice(name: str, value: Any, choices: Sequence[_T]) -> _T:
     for option in choices:
         if isinstance(value, type(option)) and value == option:

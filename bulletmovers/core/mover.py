@@ -7,7 +7,6 @@ from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathLike
 from bulletmovers.core.signal import Signal
-from bulletmovers.core.state import Stateful
 
 
 @runtime_checkable
@@ -61,7 +60,7 @@ class Movable(Protocol):
     def pivot_to(self, cframe: CFrame) -> None: ...
 
 
-class Pivot(Stateful):
+class Pivot:
     """A pose with no body, for a CFrameMover to move: a camera, a marker, a lead to follow."""
 
     def __init__(self, cframe: CFrame = CFrame()) -> None:  # noqa: B008 (CFrame is immutable)

@@ -11,6 +11,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Vec
 
 MAX_STEPS = 1_000_000
 """The longest path, about 250 MB of Waypoints."""
@@ -41,13 +42,17 @@ class Waypoint:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Waypoint):
             return NotImplemented
-        return (self._point, self._time, self._label) == (other._point, other._time, other._label)
+        return (self._point, self._time, self._label) == (point_of(other), other.time, other.label)
 
     def __hash__(self) -> int:
         return hash((self._point, self._time))
 
     def __repr__(self) -> str:
         return f"Waypoint({self._point}, time={self._time}, label={self._label!r})"
+
+
+def point_of(step: Waypoint) -> Vec:
+    return step._point  # noqa: SLF001 (`position` makes an array, which is too slow for every tick)
 
 
 PathLike: TypeAlias = Iterable[Waypoint | VectorLike]

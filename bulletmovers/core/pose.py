@@ -6,11 +6,13 @@ from typing import TypeAlias
 Vec: TypeAlias = tuple[float, float, float]
 Quat: TypeAlias = tuple[float, float, float, float]  # unit length, xyzw
 Pose: TypeAlias = tuple[Vec, Quat]
+Twist: TypeAlias = tuple[Vec, Vec]  # linear and angular velocity, in world axes
 
 ZERO: Vec = (0.0, 0.0, 0.0)
 UP: Vec = (0.0, 0.0, 1.0)
 NO_TURN: Quat = (0.0, 0.0, 0.0, 1.0)
 IDENTITY: Pose = (ZERO, NO_TURN)
+NO_TWIST: Twist = (ZERO, ZERO)
 
 
 def add(a: Vec, b: Vec) -> Vec:
@@ -35,6 +37,12 @@ def dot(a: Vec, b: Vec) -> float:
 
 def cross(a: Vec, b: Vec) -> Vec:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def unit(a: Vec) -> Vec:
+    """The direction of `a`, or zero if it has none."""
+    length = math.hypot(*a)
+    return (a[0] / length, a[1] / length, a[2] / length) if length else ZERO
 
 
 def flat_distance(a: Vec, b: Vec) -> float:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 from bulletmovers.core import checks
+
+next_serial = itertools.count().__next__
+"""Numbers things in the order in which they are made."""
 
 
 class FirstError:
@@ -39,28 +43,64 @@ class FirstError:
             self.raise_first()
 
 
+class Handlers:
+    """What a Signal calls. The library can drop them all, and a restore can bring them back."""
+
+    def __init__(self) -> None:
+        self.serial = next_serial()
+        self.connected: dict[Connection, Callable[..., object]] = {}
+        self._dropped: dict[Connection, Callable[..., object]] = {}
+
+    def remove(self, connection: Connection) -> None:
+        self.connected.pop(connection, None)
+        self._dropped.pop(connection, None)
+
+    def insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
+        """Connect these again, each in the place that it had."""
+        self.connected = dict(sorted((self.connected | handlers).items(), key=lambda item: item[0].serial))
+
+    def drop_all(self) -> None:
+        self._dropped |= self.connected
+        self.connected = {}
+
+    def bring_back(self) -> None:
+        self.insert(self._dropped)
+        self._dropped = {}
+
+
 class Connection:
     """One handler's place on a Signal."""
 
-    def __init__(self, signal: Signal) -> None:
-        self._signal = signal
+    def __init__(self, handlers: Handlers, fn: Callable[..., object]) -> None:
+        self.serial = next_serial()
+        self._handlers, self._fn = handlers, fn
+        handlers.connected[self] = fn
+
+    @property
+    def connected(self) -> bool:
+        return self in self._handlers.connected
+
+    @connected.setter
+    def connected(self, value: bool) -> None:
+        if not value:
+            self._handlers.remove(self)
+        elif not self.connected:
+            self._handlers.insert({self: self._fn})
 
     def disconnect(self) -> None:
         """Stop calling the handler, even in a `fire` that is under way. May be repeated."""
-        self._signal._handlers.pop(self, None)
+        self.connected = False
 
 
 class Signal:
     """An event. Handlers run in the order in which they were connected."""
 
     def __init__(self) -> None:
-        self._handlers: dict[Connection, Callable[..., object]] = {}
+        self._handlers = Handlers()
 
     def connect(self, fn: Callable[..., object]) -> Connection:
         """Call `fn` on every later `fire`."""
-        connection = Connection(self)
-        self._handlers[connection] = checks.function("fn", fn)
-        return connection
+        return Connection(self._handlers, checks.function("fn", fn))
 
     def once(self, fn: Callable[..., object]) -> Connection:
         """Call `fn` on the next `fire` only."""
@@ -75,9 +115,14 @@ class Signal:
 
     def fire(self, *args: Any) -> None:
         """Run every handler with `args`, then raise the first exception, if there was one."""
-        if not self._handlers:
+        handlers = self._handlers
+        if not handlers.connected:
             return
         with FirstError() as errors:
-            for connection, fn in tuple(self._handlers.items()):
-                if connection in self._handlers:
+            for connection, fn in tuple(handlers.connected.items()):
+                if connection in handlers.connected:
                     errors.call(fn, *args)
+
+
+def handlers_of(signal: Signal) -> Handlers:
+    return signal._handlers  # noqa: SLF001 (the library's one way behind a Signal's public face)

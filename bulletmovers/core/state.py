@@ -1,30 +1,56 @@
-"""Saving an object's attributes for a snapshot."""
+"""Declared state: a class lists its attributes in `__slots__`, and a snapshot saves exactly those."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import types
+from collections.abc import Collection, Iterable
+from typing import Any, ClassVar, TypeAlias
+
+State: TypeAlias = dict[str, Any]
 
 
 class Stateful:
-    """An object whose attributes a snapshot copies.
+    """A part of the library that takes part in snapshots.
 
-    The copy is one level deep. So state lives in immutable values, or in plain lists, dicts and sets of
-    them, and nobody else keeps a reference to those containers. Signals keep their present handlers.
+    Its attributes hold immutable values, other objects by reference, or flat lists, dicts and sets of those,
+    which nobody else refers to. It has no `__dict__`, so an attribute that is not declared cannot be set.
     """
 
-    def _parts(self) -> tuple[Stateful, ...]:
-        """The objects that hold more of its state."""
-        return ()
+    __slots__ = ()
+    PARTS: ClassVar[tuple[str, ...]] = ()
+    """The attributes that hold a Stateful of its own, which is saved with it."""
 
-    def _save(self) -> dict[str, Any]:
-        return _copied(vars(self))
+    def save(self) -> State:
+        return save_attributes(self, slots_of(type(self)), self.PARTS)
 
-    def _load(self, state: dict[str, Any]) -> None:
-        for name, value in _copied(state).items():
-            setattr(self, name, value)
+    def load(self, state: State) -> None:
+        load_attributes(self, state, self.PARTS)
 
 
-def _copied(state: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value.copy() if type(value) in (list, dict, set) else value for name, value in state.items()
-    }
+def slots_of(kind: type) -> tuple[str, ...]:
+    """The attributes that a class and its bases declare."""
+    return _slots_of(kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots_of(kind: type) -> tuple[str, ...]:
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
+
+
+def save_attributes(owner: object, names: Iterable[str], parts: Collection[str]) -> State:
+    values = ((name, getattr(owner, name)) for name in names)
+    return {name: value.save() if name in parts else _copied(value) for name, value in values}
+
+
+def load_attributes(owner: object, state: State, parts: Collection[str]) -> None:
+    for name, value in state.items():
+        if name in parts:
+            getattr(owner, name).load(value)
+        else:
+            setattr(owner, name, _copied(value))
+
+
+def _copied(value: Any) -> Any:
+    return value.copy() if type(value) in (list, dict, set) else value

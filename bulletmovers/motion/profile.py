@@ -1,22 +1,81 @@
-"""Speed profiles that hold an acceleration limit from tick to tick."""
+"""The speed profile of every mover: change speed at the limit, cruise, and brake to rest at the end.
+
+Distances are in metres or radians, as the caller likes.
+"""
 
 import math
-from collections.abc import Sequence
-from itertools import pairwise
+from typing import NamedTuple
 
-from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Vec
-
-_STRAIGHT = 1e-9  # the sine of half a corner's angle, below which it is no corner
+TINY = 1e-9
+"""m, rad or s: what rounding leaves of a distance, an angle or a time of zero."""
 
 
-def braking_speed(distance: float, acceleration: float, dt: float) -> float:
-    """The highest speed for this tick from which whole ticks of braking end exactly at `distance`."""
-    # With speed (n + f)·a·dt, 0 <= f < 1, the ticks that are left cover (n(n+1)/2 + (n+1)f)·a·dt².
-    unit = acceleration * dt
-    room = distance / (unit * dt)
-    n = (math.sqrt(1.0 + 8.0 * room) - 1.0) // 2.0
-    return unit * (room / (n + 1.0) + 0.5 * n)
+class Limits(NamedTuple):
+    speed: float
+    turn_speed: float
+    acceleration: float
+    """m/s², and rad/s²."""
+
+
+class SpeedProfile:
+    """The quickest way over `distance`, from `speed`, within `top_speed` and `acceleration`. Immutable.
+
+    One that starts too fast to stop in time brakes as hard as it must. With a top speed of 0 it comes to
+    rest on the way, and its `duration` is infinite.
+    """
+
+    __slots__ = (
+        "_braking",
+        "_change",
+        "_cruise",
+        "_cruise_from",
+        "_cruise_until",
+        "_distance",
+        "_speed",
+        "duration",
+    )
+
+    def __init__(self, distance: float, speed: float, top_speed: float, acceleration: float) -> None:
+        self._distance, self._speed = distance, speed
+        spare = distance - speed * speed / (2.0 * acceleration)
+        if spare <= TINY:
+            self._cruise = speed if distance > 0.0 else 0.0
+            self._change = self._cruise_from = self._cruise_until = 0.0
+            self._braking = speed * speed / (2.0 * distance) if self._cruise else acceleration
+        else:
+            self._cruise = cruise = min(top_speed, math.sqrt(speed * speed + acceleration * spare))
+            self._change, self._braking = math.copysign(acceleration, cruise - speed), acceleration
+            self._cruise_from = abs(cruise - speed) / acceleration
+            at_cruise = spare - max(0.0, cruise * cruise - speed * speed) / acceleration
+            self._cruise_until = self._cruise_from + (max(0.0, at_cruise) / cruise if cruise else math.inf)
+        self.duration = self._cruise_until + self._cruise / self._braking
+
+    def remaining(self, t: float) -> float:
+        """The distance that is left after `t` seconds."""
+        if t < self._cruise_from:
+            return self._distance - (self._speed + 0.5 * self._change * t) * t
+        if t < self._cruise_until:
+            lag = 0.5 * (self._cruise - self._speed) * self._cruise_from
+            return self._distance - self._cruise * t + lag
+        return 0.5 * self._braking * max(0.0, self.duration - t) ** 2
+
+    def speed(self, t: float) -> float:
+        if t < self._cruise_from:
+            return self._speed + self._change * t
+        return self._cruise if t < self._cruise_until else self._braking * max(0.0, self.duration - t)
+
+
+def braking_speed(distance: float, acceleration: float) -> float:
+    """The highest speed from which it can stop within `distance`."""
+    return math.sqrt(2.0 * acceleration * distance)
+
+
+def tick_speed(distance: float, top_speed: float, acceleration: float, dt: float) -> float:
+    """The profile's highest mean speed over the next `dt`, for a mover that steers anew on each tick."""
+    if distance > top_speed * (dt + 0.5 * top_speed / acceleration):
+        return top_speed  # it need not brake yet
+    speed = min(top_speed, braking_speed(distance, acceleration))
+    return (distance - SpeedProfile(distance, speed, top_speed, acceleration).remaining(dt)) / dt
 
 
 def approach(value: float, goal: float, most: float) -> float:
@@ -24,34 +83,3 @@ def approach(value: float, goal: float, most: float) -> float:
     if goal > value + most:
         return value + most
     return value - most if goal < value - most else goal
-
-
-def plan_corners(start: Vec, points: Sequence[Vec], rounding: float) -> list[tuple[float, float, float]]:
-    """How fast each point of a polyline may be passed, as `(cut, corner, beyond)` in metres.
-
-    A speed v is given as the distance v²/2a that it takes to stop, which holds for any limit a. The turn
-    begins `cut` (at most `rounding`) before the point and allows `corner`; the rest of the path allows
-    `beyond` at the point itself.
-    """
-    legs = [pm.sub(b, a) for a, b in pairwise([start, *points])]
-    plan = [(0.0, 0.0, 0.0)]
-    onward = pm.ZERO  # the next leg that has a length
-    for leg, after in zip(legs[-2::-1], legs[:0:-1], strict=True):
-        onward = after if any(after) else onward
-        before_length, after_length = math.hypot(*leg), math.hypot(*onward)
-        cut, corner = 0.0, math.inf
-        if before_length and after_length:
-            sine = 0.5 * math.dist(pm.scale(leg, 1 / before_length), pm.scale(onward, 1 / after_length))
-            if sine > _STRAIGHT:
-                # The velocity changes by 2v·sine while it covers 2·cut, so v² = a·cut / sine.
-                cut = min(rounding, 0.5 * before_length, 0.5 * after_length)
-                corner = 0.5 * cut / sine
-        plan.append((cut, corner, stopping_room(plan[-1], max(0.0, math.hypot(*after) - cut))))
-    return plan[::-1]
-
-
-def stopping_room(entry: tuple[float, float, float], distance: float) -> float:
-    """The stopping distance allowed at `distance` before the point that `entry` plans."""
-    cut, corner, beyond = entry
-    room = corner + distance - cut if distance > cut else corner
-    return room if room < beyond + distance else beyond + distance

@@ -12,7 +12,7 @@ import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.formats import reader
@@ -81,7 +81,7 @@ class Trajectory:
             _cutoff(cutoff),
         )
         require("Trajectory", "scipy")
-        trajectory = Trajectory.__new__(Trajectory)
+        trajectory: Trajectory = Trajectory.__new__(Trajectory)
         try:
             times, poses, ignored = reader.read(Path(path), options)
             trajectory._fit(times, poses, cutoff, ignored)
@@ -163,7 +163,8 @@ class Trajectory:
 
     def relative_to(self, cframe: CFrame | VectorLike) -> Trajectory:
         """The whole motion moved so that it starts at `cframe`. A point shifts it without turning it."""
-        start, moved = self(0.0)._pose, copy.copy(self)
+        start = as_pose(self(0.0))
+        moved: Trajectory = copy.copy(self)
         shift = pm.compose(placement("cframe", cframe, start[1]), pm.invert(start))
         moved._frame = pm.compose(shift, self._frame)
         return moved

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from math import cos, sin
+from functools import partial
 
 import numpy as np
 
@@ -12,18 +12,22 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.mover import Movable, Pivot
-from bulletmovers.core.paths import Waypoint
+from bulletmovers.core.mover import Movable
+from bulletmovers.core.paths import point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
-from bulletmovers.core.state import Stateful
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.engine.world import World
-from bulletmovers.motion.profile import plan_corners, stopping_room
-from bulletmovers.movers import coast, gait
-from bulletmovers.movers.gait import TINY
+from bulletmovers.motion.corners import Corner, plan_corners
+from bulletmovers.motion.profile import TINY, Limits
+from bulletmovers.motion.steering import Inertia
+from bulletmovers.motion.stride import Stride
+from bulletmovers.movers.handles import BodyHandle, PlainHandle
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.world import World
+
+_noise = checks.optional(partial(checks.instance, kind=MoverNoise))
 
 
 class CFrameMover(PathMover):
@@ -45,6 +49,22 @@ class CFrameMover(PathMover):
         world: the world to run in, for a target that has none.
     """
 
+    __slots__ = (
+        "_aim", "_corners", "_elapsed", "_face", "_handle", "_height_offset", "_inertia", "_leg_start",
+        "_manual", "_manual_ticks", "_max_acceleration", "_noise", "_nudge", "_since_noise",
+        "_step_distance", "_stride", "_target", "_turn_speed", "_world",
+    )  # fmt: skip
+    _PARTS = ("_orders", "_handle", "_inertia")
+
+    target = Fixed[Movable]()
+    turn_speed = Option[float](checks.non_negative)
+    height_offset = Option[float | None](checks.optional(checks.number))
+    step_distance = Option[float](checks.non_negative)
+    max_acceleration = Option[float | None](checks.optional(checks.positive))
+    noise = Option[MoverNoise | None](_noise)
+    manual = Fixed[bool]()
+    world = Fixed[World | None]()
+
     def __init__(
         self,
         target: Movable,
@@ -64,42 +84,26 @@ class CFrameMover(PathMover):
                 f"target must have get_pivot() and pivot_to(), got {checks.show(target)}; "
                 "for a body id, use world.kinematic(body_id)"
             )
+        body = target if isinstance(target, KinematicBody) else None
         self._target = target
-        self._body = target if isinstance(target, KinematicBody) else None
+        self._handle = PlainHandle(target) if body is None else BodyHandle(body)
         self._turn_speed = checks.non_negative("turn_speed", turn_speed)
-        self._height = None if height_offset is None else checks.number("height_offset", height_offset)
+        self._height_offset = checks.optional(checks.number)("height_offset", height_offset)
         self._step_distance = checks.non_negative("step_distance", step_distance)
-        self._limit = (
-            None if max_acceleration is None else checks.positive("max_acceleration", max_acceleration)
-        )
-        self._noise = None if noise is None else checks.instance("noise", noise, MoverNoise)
+        self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
+        self._noise = _noise("noise", noise)
         self._manual = checks.flag("manual", manual)
+        self._world = _world_for(body, world, self._manual)
         self._manual_ticks = 0
         self._nudge = pm.ZERO
         self._face: Vec | None = None
         self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
         self._since_noise = 0.0
-        self._velocity, self._yaw_rate = pm.ZERO, 0.0
-        self._plan: tuple[tuple[float, float, float], ...] = ()
-        # Coasting: the pose last commanded (any other ends it), for how long yet, and the changes to make.
-        self._coasting: Pose | None = None
-        self._coast_for = self._yaw = self._yaw_acceleration = 0.0
-        self._acceleration: Vec | None = None
-        self._take_options(speed, stuck_timeout)
-        super().__init__(self._choose_world(world), self._body)
-
-    def _choose_world(self, world: World | None) -> World | None:
-        if world is not None:
-            checks.instance("world", world, World)
-        if self._body is not None:
-            if world not in (None, self._body.world):
-                raise ValueError("world is not the world of the target")
-            return self._body.world
-        if world is None and not self._manual:
-            raise ValueError(
-                "the target has no world to run in: give world=, or manual=True and call step(dt)"
-            )
-        return world
+        self._stride: Stride | None = None  # with no limit: the motion to the current step
+        self._elapsed = 0.0  # s of that motion
+        self._inertia = Inertia()  # with a limit: its velocities
+        self._corners: tuple[Corner, ...] = ()  # and how fast it may pass each step
+        super().__init__(self._world, body, speed=speed, stuck_timeout=stuck_timeout)
 
     @staticmethod
     def advance(
@@ -109,13 +113,10 @@ class CFrameMover(PathMover):
 
         Yaw turns the short way toward the horizontal direction of travel. Pitch and roll are dropped.
         """
-        dt = checks.non_negative("dt", dt)
-        (position, orientation), goal = pose_of("pivot", pivot), checks.vector("target", target)
-        dx, dy, _ = offset = pm.sub(goal, position)
-        position = gait.stride(position, offset, goal, checks.non_negative("speed", speed) * dt)
-        turn_speed = checks.non_negative("turn_speed", turn_speed)
-        orientation, _ = gait.steer(orientation, dx, dy, 0.0, turn_speed, None, dt)
-        return from_pose((position, orientation)), position is goal
+        start, goal = pose_of("pivot", pivot), checks.vector("target", target)
+        speeds = checks.non_negative("speed", speed), checks.non_negative("turn_speed", turn_speed)
+        pose = Stride(start, goal, *speeds).pose_at(checks.non_negative("dt", dt))
+        return from_pose(pose), pose[0] == goal
 
     def step(self, dt: float) -> None:
         """Advance a `manual=True` mover by `dt` seconds."""
@@ -123,11 +124,10 @@ class CFrameMover(PathMover):
         self._check_open()
         if not self._manual:
             raise BulletMoversError("step(dt) is for manual=True; this mover runs in its world's tick")
-        if dt >= checks.SMALLEST and not self._destroyed:
-            if self._body is not None:
-                self._body._check()
+        if dt >= checks.SMALLEST and not self._seat.destroyed:
+            self._handle.check()
             self._manual_ticks += 1
-            self._tick(dt)
+            PathMover.tick(self, dt)
 
     def face(self, point: VectorLike | None) -> None:
         """Turn toward `point` whenever no path is running. None ends that."""
@@ -142,23 +142,18 @@ class CFrameMover(PathMover):
         self._check_open()
         if offset != self._nudge:
             self._nudge = offset
-            if self._steps:
-                self._replan(self._steps)
-
-    def set_speed(self, speed: float) -> None:
-        super().set_speed(speed)
-        self._coasting = None
+            self._replan()
 
     def teleport(self, position: VectorLike) -> None:
         """Drop the path, then jump to `position` with any riders, keeping the facing."""
         point = checks.vector("position", position)
         with FirstError() as errors:
-            errors.call(self.stop)
-            if not self._destroyed:
+            with self._orders.uncounted():
+                errors.call(self.stop)
+            if not self._seat.destroyed:
                 self._check_open()
-                self._velocity, self._yaw_rate = pm.ZERO, 0.0
-                pose = from_pose((point, self._current_pose()[1]))
-                (self._target.pivot_to if self._body is None else self._body.teleport)(pose)
+                self._inertia.halt()
+                self._handle.teleport((point, self._handle.pose()[1]))
 
     def _now(self) -> int:
         return self._manual_ticks if self._manual else super()._now()
@@ -168,151 +163,110 @@ class CFrameMover(PathMover):
             super()._wake()
 
     def _current_pose(self) -> Pose:
-        return pose_of("get_pivot()", self._target.get_pivot()) if self._body is None else self._body._pose
+        return self._handle.pose()
 
-    def _move(self, pose: Pose) -> None:
-        if self._body is None:
-            self._target.pivot_to(from_pose(pose))
+    def _begin(self) -> None:
+        self._leg_start = self._handle.pose()[0]
+        self._replan()
+
+    def _option_changed(self, name: str) -> None:
+        if name == "max_acceleration" and self._stride is not None:
+            self._inertia.velocity = self._stride.velocity_at(self._elapsed)
+        if self._max_acceleration is None:
+            self._inertia.halt()
+        if name == "speed":
+            self._stride = None  # the corners hold for any speed
         else:
-            self._body._command(pose)
+            self._replan()
 
-    def _path_origin(self) -> Vec:
-        return pm.add_scaled(self._current_pose()[0], pm.UP, -(self._height or 0.0))
-
-    def _begin(self, steps: tuple[Waypoint, ...]) -> None:
-        self._leg_start = self._current_pose()[0]
-        if self._height is None:
-            self._height = max(0.0, self._leg_start[2] - steps[0]._point[2])
-        self._replan(steps)
-
-    def _replan(self, steps: tuple[Waypoint, ...]) -> None:
-        self._coasting = None
-        self._aim = self._goal(steps, self._index)
-        if self._limit is not None:
-            goals = [self._goal(steps, index) for index in range(len(steps))]
-            self._plan = tuple(plan_corners(self._leg_start, goals, self._step_distance))
+    def _replan(self) -> None:
+        if not self._steps:
+            return
+        if self._height_offset is None:
+            self._height_offset = max(0.0, self._leg_start[2] - point_of(self._steps[0])[2])
+        self._aim, self._stride = self._goal(self._index), None
+        if self._max_acceleration is not None:
+            goals = [self._goal(index) for index in range(len(self._steps))]
+            self._corners = plan_corners(self._leg_start, goals, self._step_distance)
 
     def _aim_at(self, index: int) -> None:
         super()._aim_at(index)
         if self._steps:
-            self._aim = self._goal(self._steps, index)
+            self._aim, self._stride = self._goal(index), None
 
     def _end(self, reached: bool) -> None:
-        self._coasting = None
+        self._stride = None
         super()._end(reached)
 
-    def _goal(self, steps: tuple[Waypoint, ...], index: int) -> Vec:
-        x, y, z = steps[index]._point if index + 1 == len(steps) else pm.add(steps[index]._point, self._nudge)
-        return x, y, z + (self._height or 0.0)
+    def _goal(self, index: int) -> Vec:
+        point = point_of(self._steps[index])
+        x, y, z = point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
+        return x, y, z + (self._height_offset or 0.0)
 
-    def _tick(self, dt: float) -> None:
-        # Most ticks go on as the last one did, and need none of the decisions in _travel.
-        pose, body = self._coasting, self._body
-        if body is not None and pose is body._pose and self._coast_for >= dt:
-            self._coast_for -= dt
-            (x, y, z), orientation = pose
-            vx, vy, vz = self._velocity
-            if self._acceleration is not None:
-                ax, ay, az = self._acceleration
-                self._velocity = vx, vy, vz = vx + ax * dt, vy + ay * dt, vz + az * dt
-                self._yaw_rate += self._yaw_acceleration * dt
-            if self._yaw_rate:
-                self._yaw = yaw = self._yaw + self._yaw_rate * dt
-                orientation = 0.0, 0.0, sin(0.5 * yaw), cos(0.5 * yaw)
-            self._coasting = body._pose = (x + vx * dt, y + vy * dt, z + vz * dt), orientation
-            return
-        self._coasting = None
-        if self._limit is None:
-            self._velocity, self._yaw_rate = pm.ZERO, 0.0  # it has no momentum
-        if self._steps and not self._refused:
-            self._travel(self._steps, dt)
-        else:
-            super()._tick(dt)
-
-    def _travel(self, steps: tuple[Waypoint, ...], dt: float) -> None:
-        goal, body, limit = self._aim, self._body, self._limit
-        start, orientation = self._current_pose() if body is None else body._pose
-        x, y, z = start
-        dx, dy, dz = offset = goal[0] - x, goal[1] - y, goal[2] - z
-        orientation, self._yaw_rate = gait.steer(
-            orientation, dx, dy, self._yaw_rate, self._turn_speed, limit, dt
-        )
-        if limit is None:
-            speed = self._speed
-            position = gait.stride(start, offset, goal, speed * dt)
-            reached = position is goal
-        else:
-            before = math.hypot(dx, dy, dz)
-            room = stopping_room(self._plan[self._index], before)
-            self._velocity = vx, vy, vz = gait.accelerate(
-                self._velocity, offset, self._speed, room, limit, dt
-            )
-            position, speed, reached = (x + vx * dt, y + vy * dt, z + vz * dt), math.hypot(vx, vy, vz), False
-            if before <= speed * dt + TINY:  # it passes over the step, or lands on it at a crawl
-                reached = self._index + 1 < len(steps)
-                if speed <= limit * dt + TINY and math.dist(position, goal) <= TINY:
-                    position, reached = goal, True
-        pose = position, orientation
-        self._move(pose) if body is None else body._command(pose)
-
-        flat = math.hypot(position[0] - goal[0], position[1] - goal[1])
-        if flat <= self._step_distance + TINY and not reached:
-            reached = self._counts_as_reached(steps, math.dist(position, goal))
+    def _travel(self, dt: float) -> None:
+        path, goal, limit = self._orders.path, self._aim, self._max_acceleration
+        pose, landed = self._stride_on(dt) if limit is None else self._steer_on(limit, dt)
+        self._handle.command(pose)
         if self._noise is not None:
-            self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
-            if self._steps is not steps:
-                return
-        if reached:
-            self._reach(steps)
-            return
-        if body is not None and body._pose is not body._placed:
-            self._look_ahead(body._pose, flat, dt)
+            self._make_noise(self._noise, pose[0], dt)  # if this raises, the step is reported a tick later
+        if self._orders.path != path:
+            return  # a handler has ended it
+        distance = math.dist(pose[0], goal)
+        if landed or self._is_near_enough(pose[0], distance):
+            self._reach()
         # Braking out of a turn can lead away from the step for long, and a kinematic body cannot be held up.
-        if limit is None or speed <= PROGRESS or body is None:
-            self._watch(math.dist(position, goal), dt)
+        elif limit is None or isinstance(self._handle, PlainHandle) or self._inertia.speed() <= PROGRESS:
+            self._watch(distance, dt)
 
-    def _counts_as_reached(self, steps: tuple[Waypoint, ...], distance: float) -> bool:
-        """Whether being within `step_distance` horizontally is enough."""
-        index, goal = self._index, self._aim
-        if self._limit is not None and index + 1 == len(steps):
+    def _stride_on(self, dt: float) -> tuple[Pose, bool]:
+        """The next pose with no limit, and whether that is on the step."""
+        if self._stride is None or self._handle.was_moved():
+            self._stride = Stride(self._handle.pose(), self._aim, self._speed, self._turn_speed)
+            self._elapsed = 0.0
+        self._elapsed += dt
+        pose = self._stride.pose_at(self._elapsed)
+        return pose, pose[0] == self._aim
+
+    def _steer_on(self, limit: float, dt: float) -> tuple[Pose, bool]:
+        """The next pose within the limit, and whether that passes the step or rests on it."""
+        start, goal, inertia = self._handle.pose(), self._aim, self._inertia
+        distance = math.dist(start[0], goal)
+        room = self._corners[self._index].stopping_room(distance)
+        if self._handle.was_teleported():
+            inertia.halt()
+        elif self._handle.was_moved():
+            inertia.redirect(start[0], goal, room, limit, dt)
+        position, orientation = inertia.steer(
+            start, goal, room, Limits(self._speed, self._turn_speed, limit), dt
+        )
+        if inertia.speed() <= limit * dt + TINY and math.dist(position, goal) <= TINY:
+            return (goal, orientation), True
+        passes = distance <= inertia.speed() * dt + TINY and self._index + 1 < len(self._steps)
+        return (position, orientation), passes
+
+    def _is_near_enough(self, position: Vec, distance: float) -> bool:
+        index, goal, reach = self._index, self._aim, self._step_distance + TINY
+        if pm.flat_distance(position, goal) > reach:
+            return False
+        if self._max_acceleration is not None and index + 1 == len(self._steps):
             return False  # it has to come to rest there
-        origin = self._goal(steps, index - 1) if index else self._leg_start
+        origin = self._goal(index - 1) if index else self._leg_start
         steep = abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
-        return not steep or distance <= self._step_distance + TINY
-
-    def _look_ahead(self, pose: Pose, flat: float, dt: float) -> None:
-        """Hand over to the shortcut in `_tick`, for as long as nothing needs deciding."""
-        cannot_stall = self._speed * self._stuck_timeout > 2 * PROGRESS
-        if self._manual or self._noise or self._refused or not cannot_stall:
-            return
-        dx, dy, _ = offset = pm.sub(self._aim, pose[0])
-        distance = math.hypot(*offset)
-        clear = distance * (1.0 - self._step_distance / max(flat, 0.5 * distance, TINY)) - 1e-6
-        if clear <= 0.0:
-            return
-        self._yaw, error = gait.heading(pose[1], dx, dy)
-        plan: coast.Coast | None
-        if self._limit is None:
-            plan = coast.unlimited(offset, clear, error, self._speed, self._turn_speed)
-        else:
-            room = stopping_room(self._plan[self._index], distance)
-            tops = self._speed, self._turn_speed, self._limit
-            plan = coast.limited((self._velocity, self._yaw_rate), offset, clear, room, error, tops, dt)
-        if plan is not None:
-            self._coast_for, self._velocity, self._yaw_rate, self._acceleration, self._yaw_acceleration = plan
-            self._coasting = pose
+        return not steep or distance <= reach
 
     def _idle(self, dt: float) -> bool:
-        if self._face is None and self._velocity == pm.ZERO and not self._yaw_rate:
+        if self._handle.was_teleported():
+            self._inertia.halt()
+        if self._face is None and self._inertia.at_rest():
             return False
-        position, orientation = self._current_pose()
-        dx, dy, _ = pm.ZERO if self._face is None else pm.sub(self._face, position)
-        orientation, self._yaw_rate = gait.steer(
-            orientation, dx, dy, self._yaw_rate, self._turn_speed, self._limit, dt
-        )
-        if self._limit is not None:
-            self._velocity = gait.accelerate(self._velocity, pm.ZERO, 0.0, 0.0, self._limit, dt)
-        self._move((pm.add_scaled(position, self._velocity, dt), orientation))
+        pose, limit = self._handle.pose(), self._max_acceleration
+        toward = pose[0] if self._face is None else self._face
+        if limit is None:
+            self._handle.command(Stride(pose, toward, 0.0, self._turn_speed).pose_at(dt))
+        else:
+            self._handle.command(
+                self._inertia.steer(pose, toward, 0.0, Limits(0.0, self._turn_speed, limit), dt)
+            )
         return True
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:
@@ -322,5 +276,14 @@ class CFrameMover(PathMover):
             loudness = noise.loudness(self._speed) if callable(noise.loudness) else noise.loudness
             noise.signal.fire(np.array(position), loudness, self._target)
 
-    def _parts(self) -> tuple[Stateful, ...]:
-        return (self._target,) if isinstance(self._target, Pivot) else ()
+
+def _world_for(body: KinematicBody | None, world: World | None, manual: bool) -> World | None:
+    if world is not None:
+        checks.instance("world", world, World)
+    if body is not None:
+        if world not in (None, body.world):
+            raise ValueError("world is not the world of the target")
+        return body.world
+    if world is None and not manual:
+        raise ValueError("the target has no world to run in: give world=, or manual=True and call step(dt)")
+    return world

@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
+from typing import NamedTuple
+
+import numpy as np
+
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.checks import VectorLike
+from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover, Parkable
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.signal import FirstError, Signal
-from bulletmovers.engine.controller import Controller, Phase
-from bulletmovers.engine.world import World
-from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.core.signal import Connection, FirstError, Signal
+from bulletmovers.movers.cframe_mover import CFrameMover
+from bulletmovers.movers.path_mover import orders_of
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.world import World
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
 
 
-class DirectlyTo(Controller):
+class _Pending(NamedTuple):
+    """How the vehicle was when the drive was ordered. What the user changes after that is the last word."""
+
+    orders: int | None
+    speed: float
+
+
+class DirectlyTo(BuiltinController):
     """From the next tick, drives `vehicle` straight at `target` over the ground, and stops it close by.
 
     Args:
@@ -31,7 +45,20 @@ class DirectlyTo(Controller):
         straighten_wheels_when_finished: for a Vehicle, centre the steering on arrival.
     """
 
-    _PHASE = Phase.DRIVE
+    __slots__ = (
+        "_complete", "_connection", "_driving", "_hand_brake_when_finished", "_last", "_max_step_distance",
+        "_min_distance", "_path", "_pending", "_sent", "_straighten_wheels_when_finished", "_target",
+        "_target_velocity", "_vehicle", "_world", "arrived",
+    )  # fmt: skip
+
+    world = Fixed[World]()
+    target = Option[Array](checks.vector, np.array)
+    target_velocity = Option[float](checks.positive)
+    vehicle = Fixed[Mover]()
+    min_distance = Option[float](checks.positive)
+    max_step_distance = Option[float](checks.positive)
+    hand_brake_when_finished = Option[bool](checks.flag)
+    straighten_wheels_when_finished = Option[bool](checks.flag)
 
     def __init__(
         self,
@@ -45,13 +72,15 @@ class DirectlyTo(Controller):
         hand_brake_when_finished: bool = False,
         straighten_wheels_when_finished: bool = False,
     ) -> None:
-        checks.instance("world", world, World)
+        self._world = checks.instance("world", world, World)
         self._target = checks.vector("target", target)
-        self._speed = checks.positive("target_velocity", target_velocity)
+        self._target_velocity = checks.positive("target_velocity", target_velocity)
         self._min_distance = checks.positive("min_distance", min_distance)
-        self._spacing = checks.positive("max_step_distance", max_step_distance)
-        self._hand_brake = checks.flag("hand_brake_when_finished", hand_brake_when_finished)
-        self._straighten = checks.flag("straighten_wheels_when_finished", straighten_wheels_when_finished)
+        self._max_step_distance = checks.positive("max_step_distance", max_step_distance)
+        self._hand_brake_when_finished = checks.flag("hand_brake_when_finished", hand_brake_when_finished)
+        self._straighten_wheels_when_finished = checks.flag(
+            "straighten_wheels_when_finished", straighten_wheels_when_finished
+        )
         vehicle = world.player if vehicle is None else vehicle
         if vehicle is None:
             raise BulletMoversError(
@@ -63,14 +92,14 @@ class DirectlyTo(Controller):
         self.arrived = Signal()
         """`(reached: bool)`: True once it is close enough; False if the path ended before that."""
         self._path: tuple[Waypoint, ...] = ()
-        self._sent: object = None  # the vehicle's own copy of the path
-        self._starting = True
+        self._sent: int | None = None  # the vehicle's number for that path
+        self._pending: _Pending | None = None  # until the path is sent
         self._driving = False
         self._complete = False
-        self._last = pm.ZERO
-        super().__init__(world)
+        self._last = pm.ZERO  # where the vehicle was last seen
+        super().__init__(world, phase="drive")
         self._connection = vehicle.arrived.connect(self._path_ended)
-        self._wake()
+        self._start()
 
     @property
     def path(self) -> list[Waypoint]:
@@ -86,21 +115,16 @@ class DirectlyTo(Controller):
         """Stop the vehicle, and start again on the next tick, toward `target` if one is given."""
         point = self._target if target is None else checks.vector("target", target)
         self._check_open()
-        if not self._destroyed:
-            self._target, self._path = point, ()
-            self._starting, self._driving, self._complete = True, False, False
-            self._wake()
-            self._vehicle.stop()
+        if not self._seat.destroyed:
+            self._target = point
+            self._start()
+            self._stop_vehicle()
 
-    def _position(self) -> Vec:
-        x, y, z = self._vehicle.get_position()
-        return float(x), float(y), float(z)
-
-    def _tick(self, dt: float) -> None:
+    def tick(self, dt: float) -> None:
         try:
-            if self._starting:
-                self._starting = False
-                self._send()
+            if self._pending is not None:
+                pending, self._pending = self._pending, None
+                self._send(pending)
             elif not self._driving:
                 self._sleep()
             elif self._came_close():
@@ -109,25 +133,47 @@ class DirectlyTo(Controller):
             self._driving = False
             raise
 
-    def _send(self) -> None:
-        vehicle = self._vehicle
+    def _start(self) -> None:
+        """Send a path on the next tick, in place of any that another driver was about to send."""
+        if orders := orders_of(self._vehicle):
+            orders.latest += 1
+        self._pending = _Pending(self._latest_order(), self._vehicle.get_speed())
+        self._path, self._driving, self._complete = (), False, False
+        self._wake()
+
+    def _option_changed(self, name: str) -> None:
+        under_way = self._driving or self._pending is not None
+        if name == "target" or (under_way and name in ("target_velocity", "max_step_distance")):
+            self._start()
+
+    def _latest_order(self) -> int | None:
+        orders = orders_of(self._vehicle)
+        return None if orders is None else orders.latest
+
+    def _position(self) -> Vec:
+        x, y, z = self._vehicle.get_position()
+        return float(x), float(y), float(z)
+
+    def _send(self, pending: _Pending) -> None:
+        vehicle, orders = self._vehicle, orders_of(self._vehicle)
+        if self._latest_order() != pending.orders:
+            self.arrived.fire(False)
+            return
         self._last = start = self._position()
-        if isinstance(vehicle, PathMover):
-            start = vehicle._path_origin()
-        self._path = path = tuple(
-            straight_line_path(
-                start, self._target, self._speed, max_step_distance=self._spacing, overshoot=_OVERSHOOT
-            )
-        )
-        vehicle.set_speed(self._speed)
+        if isinstance(vehicle, CFrameMover):  # it adds its height to each step
+            start = pm.add_scaled(start, pm.UP, -(vehicle.height_offset or 0.0))
+        speed, spacing = self._target_velocity, self._max_step_distance
+        path = straight_line_path(start, self._target, speed, max_step_distance=spacing, overshoot=_OVERSHOOT)
+        self._path = tuple(path)
+        if vehicle.get_speed() == pending.speed:
+            vehicle.set_speed(speed)
         with FirstError() as errors:
-            errors.call(vehicle.follow, list(path))
-            if self._path is path and not self._destroyed:  # else a handler has reset or destroyed it
-                self._sent = vehicle._steps if isinstance(vehicle, PathMover) else None
-                self._driving = True
+            errors.call(vehicle.follow, path)
+            if self._pending is None and not self._seat.destroyed:  # else a handler has reset or destroyed it
+                self._sent, self._driving = None if orders is None else orders.path, True
                 if self._came_close():
                     self._conclude()
-                elif isinstance(vehicle, PathMover) and vehicle._destroyed:
+                elif orders is not None and orders.path is None:  # the vehicle is destroyed
                     self._path_ended(False)
 
     def _came_close(self) -> bool:
@@ -136,8 +182,8 @@ class DirectlyTo(Controller):
         return pm.flat_miss(before, self._last, self._target) < self._min_distance
 
     def _path_ended(self, reached: bool) -> None:
-        vehicle = self._vehicle
-        if not self._driving or (self._sent is not None and self._sent is getattr(vehicle, "_steps", None)):
+        orders = orders_of(self._vehicle)
+        if not self._driving or (orders is not None and self._sent is not None and orders.path == self._sent):
             return  # that was the end of some other path
         self._driving = False
         try:
@@ -145,7 +191,7 @@ class DirectlyTo(Controller):
         except BulletMoversError:  # its body is gone
             close = False
         if close:
-            self._conclude(stop=not vehicle.is_moving())
+            self._conclude(stop=not self._vehicle.is_moving())
         else:
             self.arrived.fire(False)
 
@@ -153,20 +199,25 @@ class DirectlyTo(Controller):
         self._driving, self._complete = False, True
         with FirstError() as errors:
             if stop:
-                errors.call(self._stop_vehicle)
+                errors.call(self._stop_vehicle, True)
             errors.call(self.arrived.fire, True)
 
-    def _stop_vehicle(self) -> None:
-        if isinstance(self._vehicle, Parkable):
-            self._vehicle._park(self._hand_brake, self._straighten)
-        else:
-            self._vehicle.stop()
+    def _stop_vehicle(self, finished: bool = False) -> None:
+        vehicle, orders = self._vehicle, orders_of(self._vehicle)
+        with contextlib.nullcontext() if orders is None else orders.uncounted():
+            if finished and isinstance(vehicle, Parkable):
+                options = self._hand_brake_when_finished, self._straighten_wheels_when_finished
+                vehicle._park(*options)  # noqa: SLF001 (private, so that no user's Mover has it by accident)
+            else:
+                vehicle.stop()
+
+    def _connections(self) -> tuple[Connection, ...]:
+        return (self._connection,)
 
     def _finish(self) -> None:
-        self._connection.disconnect()
-        driving, self._starting, self._driving = self._driving, False, False
+        driving, self._pending, self._driving = self._driving, None, False
         if driving:
             with FirstError() as errors:
-                if self._world is not None and self._world._is_open():
-                    errors.call(self._vehicle.stop)
+                if self._client is not None and self._client.is_open():
+                    errors.call(self._stop_vehicle)
                 errors.call(self.arrived.fire, False)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,43 +13,95 @@ from bulletmovers.core import checks
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathLike, Waypoint, steps_of
-from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError, Signal
-from bulletmovers.engine.controller import Controller
+from bulletmovers.core.state import Stateful
+from bulletmovers.motion.profile import TINY
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import Option
+from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
-_ROUNDING = 1e-9  # s; a sum of time steps falls just short of the timeout that it equals
 
 
-class PathMover(Controller):
+class Orders(Stateful):
+    """Numbers a mover's paths and orders, so that a driver can tell whether its own still stands."""
+
+    __slots__ = ("_excused", "_paths", "latest", "path")
+
+    def __init__(self) -> None:
+        self._paths, self._excused = 0, False
+        self.path: int | None = None
+        """The number of the path that has had no `arrived` yet."""
+        self.latest = 0
+        """Counts each `follow` and `stop`."""
+
+    def open_path(self) -> None:
+        self.path = self._paths = self._paths + 1
+        self.latest += 1
+
+    def count_stop(self) -> None:
+        self.latest += not self._excused
+        self._excused = False  # what its handlers order does count
+
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For a stop that is part of something else, and no order of the user's."""
+        self._excused = True
+        try:
+            yield
+        finally:
+            self._excused = False
+
+
+class PathMover(BuiltinController):
     """Keeps the path, its signals and the stuck timer. Subclasses do the moving, in `_travel` and `_idle`."""
 
-    def _take_options(self, speed: float, stuck_timeout: float | None) -> None:
-        """Call this before `__init__`."""
+    __slots__ = (
+        "_clock", "_closest", "_given_at", "_index", "_orders", "_refused", "_replacing", "_speed",
+        "_stalled", "_steps", "_stuck_timeout", "arrived", "step_reached",
+    )  # fmt: skip
+    _PARTS: ClassVar[tuple[str, ...]] = ("_orders",)
+
+    speed = Option[float](checks.non_negative)
+    stuck_timeout = Option[float | None](checks.optional(checks.positive))
+
+    def __init__(
+        self,
+        world: World | None,
+        body: KinematicBody | None = None,
+        *,
+        phase: str = "move",
+        speed: float,
+        stuck_timeout: float | None,
+    ) -> None:
         self._speed = checks.non_negative("speed", speed)
-        self._stuck_timeout = (
-            math.inf if stuck_timeout is None else checks.positive("stuck_timeout", stuck_timeout)
-        )
+        self._stuck_timeout = checks.optional(checks.positive)("stuck_timeout", stuck_timeout)
         self.arrived = Signal()
         """`(reached: bool)`: once for every path."""
         self.step_reached = Signal()
         """`(index: int, step: Waypoint)`."""
-        self._steps: tuple[Waypoint, ...] | None = None  # None once `arrived` has fired for them
+        self._clock = None if world is None else subsystems_of(world).clock
+        self._orders = Orders()
+        self._steps: tuple[Waypoint, ...] = ()
         self._index = 0
         self._given_at = -1  # the tick in which the path was given, and cannot yet be reported
         self._replacing = False
-        self._refused: list[int] = []  # the same, for paths that lost to another and await their `arrived`
-        self._closest = math.inf
-        self._stalled = 0.0
+        self._refused: tuple[int, ...] = ()  # the same, for paths that lost to another and await `arrived`
+        self._closest = math.inf  # m to the current step, when it last made progress
+        self._stalled = 0.0  # s since then
+        super().__init__(world, body, phase=phase)
+        self._sleep()
 
     def follow(self, path: PathLike) -> None:
         """End the present path with `arrived(False)`, and start this one: Waypoints or points."""
         steps = tuple(steps_of(path))
         self._check_open()
-        if self._destroyed:
+        if self._seat.destroyed:
             return
         if self._replacing:
-            self._refused.append(self._now())
+            self._refused += (self._now(),)
             return
         with FirstError() as errors:
             self._replacing = True
@@ -54,17 +109,14 @@ class PathMover(Controller):
                 errors.call(self._end, False)
             finally:
                 self._replacing = False
-            if not self._destroyed:
-                self._steps, self._given_at = steps, self._now()
-                self._aim_at(0)
-                self._wake()
-                if steps:
-                    self._begin(steps)
+            if not self._seat.destroyed:
+                self._take_on(steps)
 
     def stop(self) -> None:
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
         self._check_open()
-        if not self._destroyed:
+        if not self._seat.destroyed:
+            self._orders.count_stop()
             self._halt()
             self._end(False)
 
@@ -81,18 +133,29 @@ class PathMover(Controller):
         return self._speed
 
     def set_speed(self, speed: float) -> None:
-        speed = checks.non_negative("speed", speed)
-        self._check_open()
-        self._speed = speed
+        self._set_option("speed", checks.non_negative("speed", speed))
 
     def is_moving(self) -> bool:
         """Whether a path is under way."""
         return bool(self._steps)
 
+    def tick(self, dt: float) -> None:
+        if self._refused or (not self._steps and self._orders.path is not None):
+            with FirstError() as errors:
+                self._report_failures(errors)
+                if self._steps:
+                    self._travel(dt)
+                elif not self._seat.destroyed:
+                    self._idle(dt)
+        elif self._steps:
+            self._travel(dt)
+        elif not self._idle(dt):
+            self._sleep()
+
     def _current_pose(self) -> Pose:
         raise NotImplementedError
 
-    def _travel(self, steps: tuple[Waypoint, ...], dt: float) -> None:
+    def _travel(self, dt: float) -> None:
         """Move for one tick, then call `_reach` or `_watch`."""
         raise NotImplementedError
 
@@ -100,57 +163,49 @@ class PathMover(Controller):
         """A tick with no path. Returns whether another one is needed."""
         return False
 
-    def _begin(self, steps: tuple[Waypoint, ...]) -> None:
+    def _begin(self) -> None:
         """A path with steps has just been taken on."""
 
     def _halt(self) -> None:
         """Stop moving. The path is ended afterwards."""
 
-    def _path_origin(self) -> Vec:
-        """The step that would keep it where it is."""
-        return self._current_pose()[0]
-
     def _now(self) -> int:
-        return 0 if self._world is None else self._world._schedule.ticks
+        return 0 if self._clock is None else self._clock.ticks
 
-    def _tick(self, dt: float) -> None:
-        if self._refused or self._steps == ():
-            self._report_failures(dt)
-        elif self._steps:
-            self._travel(self._steps, dt)
-        elif not self._destroyed and not self._idle(dt):
-            self._sleep()
+    def _take_on(self, steps: tuple[Waypoint, ...]) -> None:
+        self._steps, self._given_at = steps, self._now()
+        self._orders.open_path()
+        self._aim_at(0)
+        self._wake()
+        if steps:
+            self._begin()
 
-    def _report_failures(self, dt: float) -> None:
+    def _report_failures(self, errors: FirstError) -> None:
+        """Of the paths from earlier ticks that were refused, or are empty."""
         now = self._now()
         due = sum(tick != now for tick in self._refused)
         self._refused = self._refused[due:]
-        with FirstError() as errors:
-            for _ in range(due):
-                errors.call(self.arrived.fire, False)
-            if self._steps == () and self._given_at != now:
-                errors.call(self._end, False)
-            if self._steps:
-                self._travel(self._steps, dt)
-            elif not self._destroyed:
-                self._idle(dt)
+        for _ in range(due):
+            errors.call(self.arrived.fire, False)
+        if not self._steps and self._given_at != now:
+            errors.call(self._end, False)
 
     def _aim_at(self, index: int) -> None:
         self._index, self._closest, self._stalled = index, math.inf, 0.0
 
-    def _reach(self, steps: tuple[Waypoint, ...]) -> None:
+    def _reach(self) -> None:
         """Report the current step and aim at the next."""
-        if self._given_at == self._now() or self._steps is not steps:
+        if self._given_at == self._now():
             return
-        index = self._index
-        if index + 1 < len(steps):
+        path, index, step = self._orders.path, self._index, self._steps[self._index]
+        if index + 1 < len(self._steps):
             self._aim_at(index + 1)
-            self.step_reached.fire(index, steps[index])
+            self.step_reached.fire(index, step)
             return
         self._halt()
         with FirstError() as errors:
-            errors.call(self.step_reached.fire, index, steps[index])
-            if self._steps is steps:  # else a handler has ended it
+            errors.call(self.step_reached.fire, index, step)
+            if self._orders.path == path:  # else a handler has ended it
                 errors.call(self._end, True)
 
     def _watch(self, distance: float, dt: float) -> None:
@@ -159,7 +214,7 @@ class PathMover(Controller):
             self._closest, self._stalled = distance, 0.0
             return
         self._stalled += dt
-        if self._stalled + _ROUNDING >= self._stuck_timeout:
+        if self._stuck_timeout is not None and self._stalled + TINY >= self._stuck_timeout:
             self._give_up()
 
     def _give_up(self) -> None:
@@ -168,15 +223,19 @@ class PathMover(Controller):
             self._end(False)
 
     def _end(self, reached: bool) -> None:
-        if self._steps is not None:
-            self._steps = None
+        if self._orders.path is not None:
+            self._steps, self._orders.path = (), None
             self.arrived.fire(reached)
 
     def _finish(self) -> None:
-        unreported = len(self._refused) + self._replacing
-        self._refused = []
+        unreported, self._refused = len(self._refused) + self._replacing, ()
         with FirstError() as errors:
             errors.call(self._halt)
             errors.call(self._end, False)
             for _ in range(unreported):
                 errors.call(self.arrived.fire, False)
+
+
+def orders_of(mover: object) -> Orders | None:
+    """None for a user's own kind of Mover."""
+    return mover._orders if isinstance(mover, PathMover) else None  # noqa: SLF001 (for drivers alone)

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
-from math import cos, sin
+from functools import partial
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.pose import Pose
-from bulletmovers.core.signal import Signal
-from bulletmovers.engine.controller import Controller
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.motion.profile import braking_speed
-from bulletmovers.movers.gait import TINY
-from bulletmovers.movers.stops import MODES, Stop, StopsLike, next_stop, stops_of
+from bulletmovers.core.signal import Connection, Signal
+from bulletmovers.motion.leg import Leg
+from bulletmovers.motion.profile import TINY, Limits
+from bulletmovers.movers.handles import BodyHandle
+from bulletmovers.movers.stops import Itinerary, StopsLike, as_given, stops_of
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import Fixed, Option
+
+MODES = ("loop", "ping_pong", "once", "call")
+_crush_response = partial(checks.choice, choices=(None, "stop", "reverse"))
 
 
-class MovingPlatform(Controller):
+class MovingPlatform(BuiltinController):
     """Goes from where it is to the first stop, then round them, and rests exactly on each.
 
     Args:
@@ -35,6 +39,23 @@ class MovingPlatform(Controller):
             where the leg began; then a loop or ping-pong tries again, and the other modes drop that trip.
     """
 
+    __slots__ = (
+        "_body", "_crushed_at", "_dwell", "_elapsed", "_guard", "_handle", "_itinerary", "_leg",
+        "_max_acceleration", "_mode", "_on_crush", "_orders_changed", "_paused", "_reach_threshold",
+        "_rested", "_speed", "_stops", "_turn_speed", "stop_reached",
+    )  # fmt: skip
+    _PARTS = ("_handle", "_itinerary")
+
+    body = Fixed[KinematicBody]()
+    stops = Fixed(show=as_given)
+    speed = Option[float](checks.non_negative)
+    max_acceleration = Option[float | None](checks.optional(checks.positive))
+    turn_speed = Option[float](checks.positive)
+    dwell = Option[float](checks.non_negative)
+    mode = Fixed[str]()
+    reach_threshold = Option[float](checks.non_negative)
+    on_crush = Option[str | None](_crush_response)
+
     def __init__(
         self,
         body: KinematicBody,
@@ -48,36 +69,38 @@ class MovingPlatform(Controller):
         reach_threshold: float = 0.05,
         on_crush: str | None = None,
     ) -> None:
-        self._body = checks.instance("body", body, KinematicBody)
+        self._body, self._handle = body, BodyHandle(body)
         self._stops = stops_of(stops)
         self._speed = checks.non_negative("speed", speed)
-        self._limit = (
-            None if max_acceleration is None else checks.positive("max_acceleration", max_acceleration)
-        )
+        self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
         self._turn_speed = checks.positive("turn_speed", turn_speed)
         self._dwell = checks.non_negative("dwell", dwell)
         self._mode = checks.choice("mode", mode, MODES)
-        self._threshold = checks.non_negative("reach_threshold", reach_threshold)
-        self._on_crush = checks.choice("on_crush", on_crush, (None, "stop", "reverse"))
+        self._reach_threshold = checks.non_negative("reach_threshold", reach_threshold)
+        self._on_crush = _crush_response("on_crush", on_crush)
         self.stop_reached = Signal()
         """`(index)`: it has landed on that stop."""
-        self._calls = [] if mode == "call" else [0]  # the stops to go to, the present goal first
-        self._direction = 1
-        self._origin: tuple[Stop, int | None] = Stop(*body._pose), None  # the last stop, or the start
-        self._retreating = False
-        self._crushed_at = -1
+        self._itinerary = Itinerary(self._stops, self._mode, self._handle.pose())
+        self._leg: Leg | None = None  # the motion that is under way
+        self._elapsed = 0.0  # s of that motion
+        self._orders_changed = False  # since it was planned
+        self._rested: float | None = None  # s for which it has dwelt at a stop; None when it may leave
         self._paused = False
-        self._waiting: float | None = None  # s of dwell that are left
-        # A leg is measured in metres or in radians, whichever it has more of.
-        self._commanded: Pose | None = None  # the last pose of the leg; anything else means "plan anew"
-        self._goal = body._pose
-        self._line = (0.0,) * 6  # the goal, and the travel per unit
-        # Half the turn per unit, and two quaternions that span the slerp: z and w, and x and y if it tilts.
-        self._arc: tuple[float, float, float, float, float, tuple[float, ...] | None] | None = None
-        self._left = self._rate = self._top_rate = 0.0
+        self._crushed_at = -1  # the tick of the last pinch
+        self._guard: Connection | None = None
         super().__init__(body.world, body)
-        self._guard = None if on_crush is None else body.crushed.connect(self._crushed)
-        self._wake()
+        self._watch_for_crushes()
+
+    @property
+    def calls(self) -> list[int]:
+        """The stops that it has yet to reach, in order. In the other modes than "call", only the next."""
+        return list(self._itinerary.calls)
+
+    @property
+    def current_stop(self) -> int | None:
+        """The index of the stop at which it stands; None between stops."""
+        arrived = self._handle.was_teleported() or self._rested is not None or self._handle.deck.at_rest
+        return self._itinerary.stop_at(self._handle.pose()) if arrived else None
 
     def go_to(self, index: int) -> None:
         """Call a `mode="call"` lift to a stop. Calls are served in order."""
@@ -85,20 +108,18 @@ class MovingPlatform(Controller):
         self._check_open()
         if self._mode != "call":
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
-        self._calls.append(index)
+        self._itinerary.call(index)
         self._wake()
 
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
         self._check_open()
-        self._paused = True
-        self._set_top_rate()
+        self._paused = self._orders_changed = True
 
     def resume(self) -> None:
         self._check_open()
-        self._paused = False
-        self._body.world._crushes.rearm(self._body)  # if the body is still in the way, halt again
-        self._set_top_rate()
+        self._paused, self._orders_changed = False, True
+        self._handle.subsystems.crushes.rearm(self._handle.deck)  # if the body is still there, halt again
         self._wake()
 
     def get_speed(self) -> float:
@@ -106,140 +127,96 @@ class MovingPlatform(Controller):
         return self._speed
 
     def set_speed(self, speed: float) -> None:
-        speed = checks.non_negative("speed", speed)
-        self._check_open()
-        self._speed = speed
-        self._set_top_rate()
+        self._set_option("speed", checks.non_negative("speed", speed))
 
     def is_moving(self) -> bool:
         """Whether it is on its way to a stop: not dwelling, halted by `pause`, or out of calls."""
-        halted = self._paused and not self._rate
-        return bool(self._calls) and not (self._destroyed or halted or self._waiting)
+        dwelling = self._rested is not None and self._dwell > 0.0
+        return bool(self._itinerary.calls) and not (self._seat.destroyed or self._is_halted() or dwelling)
 
-    def _tick(self, dt: float) -> None:
-        body, limit = self._body, self._limit
-        if self._commanded is not body._pose or limit is None:
-            self._tick_off_leg(dt)
-            return
-        left, rate, top, change = self._left, self._rate, self._top_rate, limit * dt
-        if rate != top:
-            rate = rate + change if rate + change < top else rate - change if rate - change > top else top
-        next_rate = rate + change
-        if next_rate * next_rate > 2.0 * limit * left:  # near enough to think of braking
-            brake = braking_speed(left, limit, dt)
-            if brake < rate:
-                rate = brake
-        left -= rate * dt
-        if left < 1e-12 or not rate:
-            self._land(left)
-            return
-        x, y, z, ux, uy, uz = self._line
-        if self._arc is None:
-            orientation = body._pose[1]
-        else:
-            half, az, aw, bz, bw, tilted = self._arc
-            half *= left
-            c, s = cos(half), sin(half)
-            if tilted is None:
-                orientation = 0.0, 0.0, az * c + bz * s, aw * c + bw * s
-            else:
-                ax, ay, bx, by = tilted
-                orientation = ax * c + bx * s, ay * c + by * s, az * c + bz * s, aw * c + bw * s
-        self._commanded = body._pose = (x - ux * left, y - uy * left, z - uz * left), orientation
-        self._left, self._rate = left, rate
-
-    def _land(self, left: float) -> None:
-        self._commanded, self._rate = None, 0.0
-        if left < 1e-12:
-            self._body._command(self._goal)
-            self._arrive()
-
-    def _tick_off_leg(self, dt: float) -> None:
-        """A tick that is not in the middle of a limited leg."""
-        if self._destroyed:
-            return
-        self._commanded, self._rate = None, 0.0
-        if self._paused or (not self._calls and self._waiting is None):
+    def tick(self, dt: float) -> None:
+        if self._is_halted():
+            self._leg = None
             self._sleep()
-        elif self._waiting is not None:
-            self._waiting = self._waiting - dt if self._waiting - dt > TINY else None
-        elif self._limit is None:
-            self._tick_classic(self._heading_for(), dt)
+        elif self._rested is not None:  # even a dwell of 0 rests for a tick
+            self._rested = self._rested + dt if self._rested + dt < self._dwell - TINY else None
+        elif not self._itinerary.calls:
+            self._sleep()
+        elif self._max_acceleration is None:
+            self._move_at_constant_speed(dt)
         else:
-            self._plan(self._heading_for())
-            if self._top_rate or not self._left:
-                self._body._start()
-                self._commanded = self._body._pose
-                self._tick(dt)
+            self._move_along_leg(self._max_acceleration, dt)
 
-    def _heading_for(self) -> Stop:
-        return self._origin[0] if self._retreating else self._stops[self._calls[0]]
+    def _is_halted(self) -> bool:
+        return self._paused and self._twist() == pm.NO_TWIST
 
-    def _plan(self, stop: Stop) -> None:
-        position, orientation = self._body._pose
-        travel = pm.sub(stop.point, position)
-        turn = pm.ZERO if stop.orientation is None else pm.turn_between(orientation, stop.orientation)
-        angle = math.hypot(*turn)
-        self._goal = stop.point, orientation if stop.orientation is None or angle < TINY else stop.orientation
-        self._left = span = max(math.hypot(*travel), angle)
-        self._line = (*stop.point, *pm.scale(travel, 1.0 / span if span else 0.0))
-        self._arc = None
-        if angle >= TINY:
-            back = pm.multiply((*pm.scale(turn, -1.0 / angle), 0.0), self._goal[1])
-            (ax, ay, az, aw), (bx, by, bz, bw) = self._goal[1], back
-            self._arc = 0.5 * angle / span, az, aw, bz, bw, (ax, ay, bx, by) if ax or ay or bx or by else None
-        self._set_top_rate()
+    def _twist(self) -> pm.Twist:
+        if self._leg is None or self._max_acceleration is None or self._handle.was_teleported():
+            return pm.NO_TWIST
+        return self._leg.twist_at(self._elapsed)
 
-    def _set_top_rate(self) -> None:
-        metres = math.hypot(*self._line[3:])
-        rate = self._speed / metres if metres > TINY else math.inf
-        if self._arc is not None:
-            rate = min(rate, self._turn_speed / (2.0 * self._arc[0]))
-        self._top_rate = 0.0 if self._paused else rate
+    def _move_along_leg(self, acceleration: float, dt: float) -> None:
+        if self._leg is None or self._orders_changed or self._handle.was_moved():
+            self._leg, self._elapsed, self._orders_changed = self._plan(acceleration), 0.0, False
+        self._elapsed += dt
+        if self._elapsed < self._leg.duration - TINY:
+            self._handle.command(self._leg.pose_at(self._elapsed))
+        else:
+            self._handle.command(self._leg.goal)
+            self._arrive()
 
-    def _tick_classic(self, stop: Stop, dt: float) -> None:
-        position, orientation = self._body._pose
-        reach, distance = self._speed * dt, math.dist(position, stop.point)
-        if distance <= reach or distance <= self._threshold:
-            self._body._check()
+    def _plan(self, acceleration: float) -> Leg:
+        """From where the deck is now, and at the speed that it has."""
+        start = self._handle.pose()
+        speeds = (0.0, 0.0) if self._paused else (self._speed, self._turn_speed)
+        # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
+        braking = acceleration if self._handle.was_moved() else math.inf
+        return Leg(start, self._itinerary.goal(start), Limits(*speeds, acceleration), self._twist(), braking)
+
+    def _move_at_constant_speed(self, dt: float) -> None:
+        """The classic platform."""
+        self._leg = None
+        position, orientation = pose = self._handle.pose()
+        goal = self._itinerary.goal(pose)
+        reach, distance = self._speed * dt, math.dist(position, goal[0])
+        if distance <= max(reach, self._reach_threshold):
             # As a move, the snap would be a burst of speed. The riders keep theirs, as on any sudden stop.
-            pose = stop.point, stop.orientation or orientation
-            self._body.world._jumps.jump(self._body, pose, carry=True, keep_momentum=True)
+            self._handle.teleport(goal, keep_momentum=True)
             self._arrive()
             return
-        if stop.orientation is not None and stop.orientation != orientation:
-            orientation = pm.slerp(orientation, stop.orientation, min(1.0, reach))
-        self._body._command(
-            (pm.add_scaled(position, pm.sub(stop.point, position), reach / distance), orientation)
+        if goal[1] != orientation:
+            orientation = pm.slerp(orientation, goal[1], min(1.0, reach))
+        self._handle.command(
+            (pm.add_scaled(position, pm.sub(goal[0], position), reach / distance), orientation)
         )
 
     def _arrive(self) -> None:
-        if self._retreating:
-            self._retreating, index = False, self._origin[1]
-            if self._mode in ("once", "call"):
-                self._calls.pop(0)
-        else:
-            index = self._calls.pop(0)
-            following, self._direction = next_stop(self._mode, len(self._stops), index, self._direction)
-            if following is not None:
-                self._calls.append(following)
-        self._origin = Stop(*self._body._pose), index
-        if self._dwell or self._limit is not None:
-            self._waiting = self._dwell  # even a dwell of 0 rests for a tick
+        self._leg = None
+        if self._dwell or self._max_acceleration is not None:
+            self._rested = 0.0
+        index = self._itinerary.arrive(self._handle.pose())
         if index is not None:
             self.stop_reached.fire(index)
 
     def _crushed(self, body_id: int) -> None:
-        now = self._body.world._schedule.ticks
-        if not self._calls or self._waiting is not None or self._crushed_at == now:
+        now = self._handle.subsystems.clock.ticks
+        if not self._itinerary.calls or self._rested is not None or self._crushed_at == now:
             return  # it has just landed, or this is another body of the same pinch
-        self._commanded, self._rate, self._crushed_at = None, 0.0, now
-        if self._on_crush == "stop" or self._retreating:  # with both ways blocked, it can only wait
+        self._leg, self._crushed_at = None, now
+        if self._on_crush == "stop" or self._itinerary.retreating:  # blocked both ways, it can only wait
             self._paused = True
         else:
-            self._retreating = True
+            self._itinerary.retreating = True
 
-    def _finish(self) -> None:
-        self._commanded = None
+    def _watch_for_crushes(self) -> None:
         if self._guard is not None:
-            self._guard.disconnect()
+            self._guard.connected = self._on_crush is not None
+        elif self._on_crush is not None:
+            self._guard = self._body.crushed.connect(self._crushed)
+
+    def _option_changed(self, name: str) -> None:
+        self._orders_changed = True
+        self._watch_for_crushes()
+
+    def _connections(self) -> tuple[Connection, ...]:
+        return () if self._guard is None else (self._guard,)

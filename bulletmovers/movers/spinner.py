@@ -1,20 +1,35 @@
 """Spinner: turns a body at a steady rate."""
 
+from functools import partial
+
 import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.engine.controller import Controller
-from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.motion.spin import Spin
+from bulletmovers.movers.handles import BodyHandle
+from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import Fixed, Option
+
+_space = partial(checks.choice, choices=("local", "world"))
 
 
-class Spinner(Controller):
+class Spinner(BuiltinController):
     """Turns `body` at `angular_velocity` (rad/s, a vector).
 
     The vector is in the body's own axes, or with `space="world"` in world axes. The axis passes through the
     body's pivot, or through the world point `about`, which it then orbits.
     """
+
+    __slots__ = ("_about", "_angular_velocity", "_body", "_elapsed", "_handle", "_space", "_spin")
+    _PARTS = ("_handle",)
+
+    body = Fixed[KinematicBody]()
+    angular_velocity = Option[Array](checks.vector, np.array)
+    space = Option[str](_space)
+    about = Option[Array | None](checks.optional(checks.vector), np.array)
 
     def __init__(
         self,
@@ -24,36 +39,27 @@ class Spinner(Controller):
         space: str = "local",
         about: VectorLike | None = None,
     ) -> None:
-        self._body = checks.instance("body", body, KinematicBody)
-        self._spin = checks.vector("angular_velocity", angular_velocity)
-        self._local = checks.choice("space", space, ("local", "world")) == "local"
-        self._about = None if about is None else checks.vector("about", about)
-        self._turn, self._turn_dt = pm.NO_TURN, 0.0  # one tick's turn, and the dt that it is for
+        self._body, self._handle = body, BodyHandle(body)
+        self._angular_velocity = checks.vector("angular_velocity", angular_velocity)
+        self._space = _space("space", space)
+        self._about = checks.optional(checks.vector)("about", about)
+        self._spin: Spin | None = None
+        self._elapsed = 0.0  # s of that spin
         super().__init__(body.world, body)
+
+    def tick(self, dt: float) -> None:
+        if self._angular_velocity == pm.ZERO:
+            self._sleep()
+            return
+        if self._spin is None or self._handle.was_moved():
+            start, rate = self._handle.pose(), self._angular_velocity
+            self._spin = Spin(
+                start, pm.rotate(start[1], rate) if self._space == "local" else rate, self._about
+            )
+            self._elapsed = 0.0
+        self._elapsed += dt
+        self._handle.command(self._spin.pose_at(self._elapsed))
+
+    def _option_changed(self, name: str) -> None:
+        self._spin = None
         self._wake()
-
-    @property
-    def angular_velocity(self) -> Array:
-        return np.array(self._spin)
-
-    @angular_velocity.setter
-    def angular_velocity(self, value: VectorLike) -> None:
-        spin = checks.vector("angular_velocity", value)
-        self._check_open()
-        self._spin, self._turn_dt = spin, 0.0
-        self._wake()
-
-    def _tick(self, dt: float) -> None:
-        if dt != self._turn_dt:
-            if self._spin == pm.ZERO or self._destroyed:
-                self._sleep()
-                return
-            self._turn, self._turn_dt = pm.from_rotation_vector(pm.scale(self._spin, dt)), dt
-        position, before = self._body._pose
-        after = pm.multiply(before, self._turn) if self._local else pm.multiply(self._turn, before)
-        if self._about is not None:
-            position = pm.apply((self._about, after), pm.unapply((self._about, before), position))
-        self._body._command((position, after))
-
-    def _finish(self) -> None:
-        self._turn_dt = 0.0

@@ -11,11 +11,11 @@ from bulletmovers.bullet import bodies as engine_bodies
 from bulletmovers.bullet import rays
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.engine.world import World
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Surface
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.world import World, id_of, subsystems_of
 
 MAX_CELLS = 4_000_000
 """The largest bake: about 3 GB and a minute."""
@@ -50,7 +50,7 @@ def bake_navmesh(
         bounds: `((x_min, y_min), (x_max, y_max))`. None encloses the bodies, and of a ground plane
             only the 10 m round the others.
     """
-    checks.instance("world", world, World)._check_open()
+    subsystems_of(world).client.check_open()
     body = spans.Body(
         checks.non_negative("agent_radius", agent_radius),
         checks.positive("agent_height", agent_height),
@@ -76,11 +76,9 @@ def bake_navmesh(
 def _level(world: World, bodies: Iterable[int | KinematicBody] | None) -> set[int]:
     if bodies is None:
         fixed = (i for i in engine_bodies.all_ids(world.client) if not engine_bodies.mass(world.client, i).kg)
-        ids = {i for i in fixed if world._decks.find(i) is None}
+        ids = {i for i in fixed if subsystems_of(world).poses.find(i) is None}
     else:
-        ids = {
-            world._any_body_id(f"bodies[{i}]", body) for i, body in enumerate(checks.items("bodies", bodies))
-        }
+        ids = {id_of(world, f"bodies[{i}]", body) for i, body in enumerate(checks.items("bodies", bodies))}
     if not ids:
         raise ValueError("bodies is empty" if bodies is not None else "the world has no fixed bodies to bake")
     return ids

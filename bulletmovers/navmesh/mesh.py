@@ -12,16 +12,16 @@ import numpy as np
 from bulletmovers.bullet import view
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.cframe import as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.engine.kinematic import KinematicBody
-from bulletmovers.engine.world import World
 from bulletmovers.navmesh.picture import save_picture
 from bulletmovers.navmesh.profile import corners
 from bulletmovers.navmesh.search import Search
 from bulletmovers.navmesh.surface import Surface, following
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.world import World, subsystems_of
 
 _LIFT = 0.02  # m by which drawn lines clear the floor
 
@@ -107,12 +107,12 @@ class Navmesh:
 
     def attached_to(self, body: KinematicBody) -> Navmesh:
         """A mesh that lies where this one does now, and from now on moves with `body`."""
-        pivot = checks.instance("body", body, KinematicBody).get_pivot()._pose
+        pivot = as_pose(checks.instance("body", body, KinematicBody).get_pivot())
         return Navmesh(self._surface, (body, pm.compose(pm.invert(pivot), self._frame() or pm.IDENTITY)))
 
     def draw(self, world: World, paths: Iterable[Any] = ()) -> list[int]:
         """Draw its borders, and any paths, in the GUI. Returns ids for `pybullet.removeUserDebugItem`."""
-        checks.instance("world", world, World)._check_open()
+        subsystems_of(world).client.check_open()
         routes = [(path + (0, 0, _LIFT)).tolist() for path in _checked(paths)]
         borders = (self._borders() + (0, 0, _LIFT)).tolist()
         legs = [leg for route in routes for leg in pairwise(route)]
@@ -129,7 +129,11 @@ class Navmesh:
         return self._to_world([(points[e], points[following(e)]) for e in range(len(twin)) if twin[e] < 0])
 
     def _frame(self) -> Pose | None:
-        return None if self._mount is None else pm.compose(self._mount[0]._pose, self._mount[1])
+        return (
+            None
+            if self._mount is None
+            else pm.compose(deck_of("body", self._mount[0]).target, self._mount[1])
+        )
 
     def _to_local(self, point: Vec) -> Vec:
         frame = self._frame()
@@ -138,6 +142,11 @@ class Navmesh:
     def _to_world(self, points: Any) -> Array:
         frame, result = self._frame(), np.array(points, dtype=float)
         return result if frame is None else result @ from_pose(frame).to_matrix()[:3, :3].T + frame[0]
+
+
+def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
+    """Its triangles, and their frame in the world if it moves with a body."""
+    return mesh._surface, mesh._frame()  # noqa: SLF001 (the library's one way behind a Navmesh's public face)
 
 
 def triangulate(polygons: Any) -> tuple[Array, np.ndarray]:

@@ -11,11 +11,11 @@ from dataclasses import KW_ONLY, dataclass
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.engine.world import World
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.playback import Playback
+from bulletmovers.sim.world import World
 from bulletmovers.testing.measure import Recorder
 from bulletmovers.testing.report import RideReport
 
@@ -95,7 +95,9 @@ class Stage:
         origin, attitude = placement("motion(t)", motion(0.0))
         self._origin, turn = origin, pm.NO_TURN
         if case.mount == "level" or (case.mount == "auto" and starts_askew((origin, attitude))):
-            turn = pm.multiply(pm.conjugate(attitude), from_pose((origin, attitude)).align_up(pm.UP)._pose[1])
+            turn = pm.multiply(
+                pm.conjugate(attitude), as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
+            )
         self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
 
         size = (*case.deck_size, _THICKNESS)
@@ -106,8 +108,8 @@ class Stage:
         Playback(self.deck, self._deck_pose)
 
         # A recording starts in mid-motion, so the load starts with the deck's velocity, as it would have had.
-        dt, start = world.time_step, self.deck._placed
-        end, centre = self._deck_pose(dt)._pose, bodies.centre(world.client, self.rider)[0]
+        dt, start = world.time_step, as_pose(self.deck.get_pivot())
+        end, centre = as_pose(self._deck_pose(dt)), bodies.centre(world.client, self.rider)[0]
         linear = pm.scale(pm.sub(pm.apply(end, pm.unapply(start, centre)), centre), 1.0 / dt)
         bodies.set_velocity(
             world.client, self.rider, linear, pm.scale(pm.turn_between(start[1], end[1]), 1.0 / dt)

@@ -8,14 +8,14 @@ from array import array
 import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.contacts import NORMAL, POINT, B
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.engine import contacts
-from bulletmovers.engine.contacts import NORMAL, POINT, B
-from bulletmovers.engine.jumps import assembly
-from bulletmovers.engine.kinematic import KinematicBody
+from bulletmovers.riding import support
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.world import subsystems_of
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 MAX_TICKS = 20_000_000
@@ -52,27 +52,29 @@ class Recorder:
 
     def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
         """With `under_way`, the deck's first velocity counts as one that it had already."""
-        self._deck = checks.instance("deck", deck, KinematicBody)
+        self._deck = deck_of("deck", deck)
         self._world, self._client = deck.world, deck.world.client
-        deck._check()
-        self._rider = self._world._body_id(
+        subsystems = subsystems_of(deck.world)
+        subsystems.check_deck(self._deck)
+        self._clock = subsystems.clock
+        self._rider = subsystems.body_id(
             "rider", rider.body_id if isinstance(rider, MovementAgent) else rider
         )
         if not bodies.mass(self._client, self._rider).kg:
             raise ValueError(f"rider, body {self._rider}, has a fixed base (mass 0), so it cannot ride")
         self._token = bodies.token(self._client, self._rider)
-        self._hoverer = self._world._riders.hoverer(self._rider)
-        self._family = assembly(deck.id, self._world._jumps.welded())
+        self._floating = subsystems.riders.find_floating(self._rider)
+        self._family = subsystems.assemblies.hanging_from(deck.id)
 
         centre = bodies.centre_of_mass(self._client, self._rider)
-        if self._hoverer is not None:  # it stays upright on a deck that tilts, so go by its feet
-            centre = self._hoverer.feet()
+        if self._floating is not None:  # it stays upright on a deck that tilts, so go by its feet
+            centre = self._floating.feet()
         self._on_rider = pm.unapply(bodies.centre(self._client, self._rider), centre)
-        self._start, self._stood = pm.unapply(deck._placed, centre), self._rider_pose()
+        self._start, self._stood = pm.unapply(self._deck.current, centre), self._rider_pose()
         # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
-        self._normal = pm.rotate(pm.conjugate(deck._placed[1]), pm.UP)
+        self._normal = pm.rotate(pm.conjugate(self._deck.current[1]), pm.UP)
         self._height = centre[2] - bodies.bounds(self._client, self._rider)[0][2]
-        if self._hoverer is not None:
+        if self._floating is not None:
             self._height = 0.0
         self._friction: float | None = None
         self._velocity = None if under_way else self._deck_velocity()
@@ -98,10 +100,10 @@ class Recorder:
         )  # fmt: skip
 
     def _rider_pose(self) -> Pose:
-        return pm.compose(pm.invert(self._deck._placed), bodies.centre(self._client, self._rider))
+        return pm.compose(pm.invert(self._deck.current), bodies.centre(self._client, self._rider))
 
     def _deck_velocity(self) -> Vec:
-        return self._deck._velocity_at(pm.apply(self._deck._before, self._start))
+        return self._deck.velocity_at(pm.apply(self._deck.previous, self._start))
 
     def _sample(self, dt: float) -> None:
         now = self._world.time - self._began
@@ -112,7 +114,7 @@ class Recorder:
         before, self._velocity = self._velocity, self._deck_velocity()
         acceleration = pm.scale(pm.sub(self._velocity, before or self._velocity), 1.0 / dt)
         # What the deck must exert on each kilogram, split along its normal.
-        load = pm.rotate(pm.conjugate(self._deck._before[1]), pm.sub(acceleration, self._world._gravity))
+        load = pm.rotate(pm.conjugate(self._deck.previous[1]), pm.sub(acceleration, self._clock.gravity))
         normal, sideways = pm.dot(load, self._normal), self._along_deck(load)
         needed = sideways / normal if normal > 0.0 else math.inf if sideways or normal else 0.0
         self._rows.extend((now, math.hypot(*acceleration), needed, *self._last))
@@ -127,7 +129,7 @@ class Recorder:
         place = pm.apply(pose, self._on_rider)
         moved = pm.sub(place, self._start)
         up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood[1])), self._normal)
-        tilt = 0.0 if self._hoverer else math.atan2(self._along_deck(up), pm.dot(up, self._normal))
+        tilt = 0.0 if self._floating else math.atan2(self._along_deck(up), pm.dot(up, self._normal))
         self._last = (
             self._along_deck(moved),
             self._along_deck(pm.add_scaled(moved, up, -self._height)),
@@ -137,19 +139,19 @@ class Recorder:
         aground = supports and all(
             i not in self._family and not bodies.mass(self._client, i).kg for i in supports
         )
-        sunk = pm.dot(moved, self._normal) < -self._height - contacts.TOUCH
-        if aground or (sunk and not (self._hoverer and supports)):
+        sunk = pm.dot(moved, self._normal) < -self._height - support.TOUCH
+        if aground or (sunk and not (self._floating and supports)):
             self._fell_at = now
 
     def _supports(self) -> set[int]:
         """The bodies that bear the rider. The first contact also gives the deck's normal and the friction."""
-        if self._hoverer is not None:
-            return set() if self._hoverer._ground is None else {self._hoverer._ground}
-        points = contacts.under(self._client, self._rider)
+        if self._floating is not None:
+            return set() if self._floating.ground is None else {self._floating.ground}
+        points = support.under(self._client, self._rider)
         if points and self._friction is None:
             # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
-            touch = (contacts.bearing(self._client, self._rider, points[0][B]) or points)[0]
-            frame = self._deck._placed
+            touch = (support.bearing(self._client, self._rider, points[0][B]) or points)[0]
+            frame = self._deck.current
             self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
             self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
             self._friction = min(contacts.friction(self._client, point) for point in points)

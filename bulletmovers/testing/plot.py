@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bulletmovers.testing.report import RideReport
-
 _MOST_FRICTION = 2.0  # the top of that axis, or a jolt would flatten all the rest
 
 
-def draw(report: RideReport) -> Figure:
+class Ride(Protocol):
+    """What is drawn of a RideReport."""
+
+    @property
+    def times(self) -> Array: ...
+    @property
+    def slips(self) -> Array: ...
+    @property
+    def track(self) -> Array: ...
+    @property
+    def accelerations(self) -> Array: ...
+    @property
+    def frictions_needed(self) -> Array: ...
+    @property
+    def friction(self) -> float | None: ...
+    @property
+    def fell_at(self) -> float | None: ...
+
+
+def draw(report: Ride) -> Figure:
     require("plot", "matplotlib")
     from matplotlib.figure import Figure
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from bulletmovers.engine.world import World
+from bulletmovers.sim.world import World
 
 
 @pytest.fixture

@@ -20,6 +20,19 @@ _ALIGNED = 0.95  # the cosine within which two axes count as parallel
 _MAX_STEER = 0.6  # rad; further over, the front wheels plough
 
 
+class Command(NamedTuple):
+    """What the motors are to do."""
+
+    curvature: float
+    """1/m, for the steering."""
+    speed: float
+    yaw_rate: float
+    force: float | None
+    """What the wheels push with together, at most, as a share of the weight."""
+    parked: tuple[float, ...] | None
+    """The wheels' angles under the hand brake, which overrules the speeds."""
+
+
 class _Mount(NamedTuple):
     """A joint, with x ahead of and y left of the middle of the fixed axle, and which way it turns."""
 
@@ -77,13 +90,36 @@ class Chassis:
         if not turning and max(abs(wheel.y) for wheel in self._wheels) < 1e-3:
             raise BulletMoversError(f"with no steering, it needs wheels on both sides; {self._listing()}")
         # Enough for any one wheel to slip under the whole weight.
-        self._torque = bodies.total_mass(client, body_id) * 9.81 * max(wheel.radius for wheel in self._wheels)
+        self._torque = bodies.total_mass(client, body_id) * 9.81 * self.wheel_radius
 
-    def drive(self, speed: float, yaw_rate: float, force: float | None) -> None:
-        """Spin the wheels as they would roll at this speed (m/s) and yaw rate (rad/s).
+    @property
+    def wheels(self) -> list[int]:
+        return [wheel.number for wheel in self._wheels]
 
-        `force` limits what they push with together, as a share of the weight.
-        """
+    @property
+    def steering(self) -> list[int]:
+        return [at.number for at in self._steering]
+
+    @property
+    def wheel_radius(self) -> float:
+        return max(wheel.radius for wheel in self._wheels)
+
+    def send(self, command: Command) -> None:
+        self._steer(command.curvature)
+        if command.parked is None:
+            self._drive(command.speed, command.yaw_rate, command.force)
+        else:  # held at no speed instead, the wheels would creep under load
+            joints.turn(self._client, self._id, self.wheels, command.parked, self._torque)
+
+    def reset(self) -> None:
+        """Leave its motors as the engine loads them."""
+        joints.reset_motors(self._client, self._id, self.wheels + self.steering)
+
+    def wheel_angles(self) -> tuple[float, ...]:
+        return joints.angles(self._client, self._id, self.wheels)
+
+    def _drive(self, speed: float, yaw_rate: float, force: float | None) -> None:
+        """Spin the wheels as they would roll at this speed and yaw rate."""
         torque = self._torque if force is None else self._torque * force / len(self._wheels)
         rates = [
             wheel.sign
@@ -95,19 +131,12 @@ class Chassis:
             / wheel.radius
             for wheel in self._wheels
         ]
-        joints.spin(self._client, self._id, [wheel.number for wheel in self._wheels], rates, torque)
+        joints.spin(self._client, self._id, self.wheels, rates, torque)
 
-    def wheel_angles(self) -> tuple[float, ...]:
-        return joints.angles(self._client, self._id, [wheel.number for wheel in self._wheels])
-
-    def lock(self, angles: tuple[float, ...]) -> None:
-        """Hold the wheels at these angles. Held at no speed instead, they would creep under load."""
-        joints.turn(self._client, self._id, [wheel.number for wheel in self._wheels], angles, self._torque)
-
-    def steer(self, curvature: float) -> None:
+    def _steer(self, curvature: float) -> None:
         """Set each steered wheel square to the centre of the turn (Ackermann)."""
         angles = [at.sign * math.atan2(curvature * at.x, 1.0 - curvature * at.y) for at in self._steering]
-        joints.turn(self._client, self._id, [at.number for at in self._steering], angles, 5.0 * self._torque)
+        joints.turn(self._client, self._id, self.steering, angles, 5.0 * self._torque)
 
     def _find_wheels(self) -> list[Joint]:
         found = [

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import Waypoint
+from bulletmovers.core.paths import Waypoint, point_of
 from bulletmovers.core.pose import Vec
-from bulletmovers.motion.profile import plan_corners, stopping_room
+from bulletmovers.motion.corners import plan_corners
+from bulletmovers.motion.profile import braking_speed
 
 CATCH_UP = 1.5  # times the set speed, at most
 _SCHEDULE_GAIN = 1.5  # m/s of extra speed for each metre behind
@@ -18,7 +19,7 @@ class Course:
     """A path as legs. Leg i leads to step i; the first comes from where the vehicle was."""
 
     def __init__(self, start: Vec, steps: Sequence[Waypoint]) -> None:
-        self._points = [(x, y, 0.0) for x, y, _ in (start, *(step._point for step in steps))]
+        self._points = [(x, y, 0.0) for x, y, _ in (start, *(point_of(step) for step in steps))]
         self._times = [0.0, *(step.time for step in steps)]
         self._plan = plan_corners(self._points[0], self._points[1:], _ROUNDING)
 
@@ -53,7 +54,7 @@ class Course:
                 pace = self._leg(index)[1] / (due - before)
                 wanted = pace + _SCHEDULE_GAIN * (distance - pace * (due - elapsed))
             speed = max(0.0, min(wanted, CATCH_UP * speed))
-        return min(speed, math.sqrt(2.0 * braking * max(stopping_room(self._plan[index], distance), 0.05)))
+        return min(speed, braking_speed(max(self._plan[index].stopping_room(distance), 0.05), braking))
 
     def is_early(self, index: int, elapsed: float) -> bool:
         return elapsed < (self._times[index + 1] or 0.0)

@@ -1,9 +1,10 @@
 """Attachment: a frame that is fixed to a part."""
 
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.engine.world import World
+from bulletmovers.sim.world import World
 from bulletmovers.welds.part import Part, PartLike
 
 
@@ -33,3 +34,9 @@ class Attachment:
     def secondary_axis(self) -> Array:
         """Its Y, in world axes."""
         return -self.world_cframe.right_vector
+
+
+def part_of(name: str, value: object) -> Part:
+    """Of an argument that must be an Attachment."""
+    attachment = checks.instance(name, value, Attachment)
+    return attachment._part  # noqa: SLF001 (the library's one way behind an Attachment's public face)

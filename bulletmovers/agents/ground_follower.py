@@ -1,17 +1,17 @@
-"""Legs: how an agent hovers over its ground, moves with it, and stops at walls."""
+"""GroundFollower: how an agent hovers over its ground, moves with it, and stops at walls."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
-from bulletmovers.agents.law import PUSH_ACCELERATION, VelocityLaw
+from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, VelocityModel
 from bulletmovers.bullet import bodies, rays
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.engine.world import World
+from bulletmovers.sim.steered_body import SteeredBody
 
 _SPRING = 30.0  # 1/s at which a height error closes
 _CLIMB = 3.0  # m/s at most, for that
@@ -34,19 +34,24 @@ class Shape(NamedTuple):
     min_up: float  # the Z of the steepest walkable normal
 
 
-class Legs(Stateful):
+class GroundFollower(Stateful):
     """The body floats above the ground, held there by its velocity: in contact it would drift and trip."""
 
-    def __init__(self, world: World, body_id: int, shape: Shape) -> None:
-        self._world, self._client, self._id = world, world.client, body_id
-        self._token = bodies.token(world.client, body_id)
-        self._upright = bodies.centre(world.client, body_id)[1]
-        self._ground: int | None = None
-        self._sag = 0.0
+    __slots__ = (
+        "_client", "_clock", "_id", "_poses", "_upright", "carry", "expected", "foothold", "ground",
+        "grounded", "heading", "sag", "shape", "token",
+    )  # fmt: skip
+
+    def __init__(self, body: SteeredBody, shape: Shape) -> None:
+        self._client, self._id, self.token = body.client, body.id, body.token
+        self._clock, self._poses = body.subsystems.clock, body.subsystems.poses
+        self._upright = bodies.centre(body.client, body.id)[1]
+        self.ground: int | None = None
+        self.sag = 0.0
         self.shape = shape
         self.grounded = False
         self.carry = pm.ZERO  # the velocity of the ground that it stands on, or last stood on
-        self.expected = bodies.velocity(world.client, body_id)[0]  # after the step, if nothing pushes
+        self.expected = self.body_velocity()  # after the step, if nothing pushes
         self.heading = (1.0, 0.0)
         self.foothold: tuple[int, int, Vec, Vec] | None = None  # body, link, a point on it, and its forecast
 
@@ -54,34 +59,39 @@ class Legs(Stateful):
         x, y, z = bodies.centre(self._client, self._id)[0]
         return x, y, z - self.shape.centre
 
+    def body_velocity(self) -> Vec:
+        return bodies.velocity(self._client, self._id)[0]
+
     def place(self, feet: Vec, velocity: Vec) -> None:
         bodies.place(self._client, self._id, (pm.add_scaled(feet, pm.UP, self.shape.centre), self._upright))
         bodies.set_velocity(self._client, self._id, velocity, pm.ZERO)
 
     def lift_off(self) -> None:
-        self.grounded, self._ground, self._sag, self.foothold = False, None, 0.0, None
+        self.grounded, self.ground, self.sag, self.foothold = False, None, 0.0, None
 
-    def _carried(self, jump: Pose) -> None:
+    def carried(self, jump: Pose) -> None:
         turned = pm.rotate(jump[1], pm.UP)
         feet = pm.add_scaled(bodies.centre(self._client, self._id)[0], turned, -self.shape.centre)
-        self.expected, self.foothold = bodies.velocity(self._client, self._id)[0], None
+        self.expected, self.foothold = self.body_velocity(), None
         self.place(feet, self.expected)
 
-    def feel(self, law: VelocityLaw) -> Vec | None:
-        """Tell the law what pushed the body. Returns the push, if it came from a steep slope."""
-        actual = bodies.velocity(self._client, self._id)[0]
+    def feel(self, model: VelocityModel) -> Vec | None:
+        """Tell the model what pushed the body. Returns the push, if it came from a steep slope."""
+        actual = self.body_velocity()
         x, y, z = actual[0] - self.expected[0], actual[1] - self.expected[1], actual[2] - self.expected[2]
         self.expected = actual
         if -_PUSH < x < _PUSH and -_PUSH < y < _PUSH:
             return None
-        law.push(x, y)
+        model.push(x, y)
         steep = _WALL < z / math.hypot(x, y, z) < self.shape.min_up  # with no friction, a push is a normal
         return (x, y, z) if steep else None
 
-    def walk(self, law: VelocityLaw, vx: float, vy: float, vz: float, slope: Vec | None, dt: float) -> None:
+    def walk(
+        self, model: VelocityModel, vx: float, vy: float, vz: float, slope: Vec | None, dt: float
+    ) -> None:
         """Give the body the walk (vx, vy) over its ground. In the air it keeps the vertical speed vz."""
         if slope is not None and not self.grounded:
-            vx, vy = self._slide(law, vx, vy, slope)
+            vx, vy = self._slide(model, vx, vy, slope)
         feet, speed = self.feet(), math.hypot(vx, vy)
         if speed > _PUSH:
             self.heading = vx / speed, vy / speed
@@ -90,28 +100,28 @@ class Legs(Stateful):
         landing = self._stand(feet, support, vz, dt)
         for wall in walls:
             if wall[0] >= 0 and wall[0] != self._id and wall[4][2] < self.shape.min_up:
-                vx, vy = self._brake(law, feet, vx, vy, wall, dt)
+                vx, vy = self._brake(model, feet, vx, vy, wall, dt)
 
-        gx, gy, gz = self._world._gravity
+        gx, gy, gz = self._clock.gravity
         if support is not None and self.grounded:
             error, (nx, ny, nz) = support[0] - feet[2], support[1][4]
             if landing and error < 0.0:
                 climb = error / dt
             else:
                 climb = max(-_CLIMB, min(_CLIMB, error * min(_SPRING, 1.0 / dt)))
-            fall = gz * dt * (0.5 + 0.5 / self._world._steps)  # gravity's mean effect over the tick's steps
+            fall = gz * dt * (0.5 + 0.5 / self._clock.steps)  # gravity's mean effect over the tick's steps
             vz = self.carry[2] - (nx * vx + ny * vy) / nz + climb - fall
         vx, vy = vx + self.carry[0], vy + self.carry[1]
         bodies.set_velocity(self._client, self._id, (vx, vy, vz), pm.ZERO)
         self.expected = vx + gx * dt, vy + gy * dt, vz + gz * dt
 
-    def _slide(self, law: VelocityLaw, vx: float, vy: float, slope: Vec) -> tuple[float, float]:
+    def _slide(self, model: VelocityModel, vx: float, vy: float, slope: Vec) -> tuple[float, float]:
         """On a slope that is too steep, undo whatever this tick's walk does against sliding down."""
         length = math.hypot(slope[0], slope[1])
         nx, ny = slope[0] / length, slope[1] / length
         was = (self.expected[0] - self.carry[0]) * nx + (self.expected[1] - self.carry[1]) * ny
         against = max(0.0, was - (vx * nx + vy * ny))
-        law.push(against * nx, against * ny)
+        model.push(against * nx, against * ny)
         return vx + against * nx, vy + against * ny
 
     def _look(self, feet: Vec, depth: float, travel: float) -> tuple[tuple[float, Hit] | None, list[Hit]]:
@@ -168,15 +178,15 @@ class Legs(Stateful):
         if landing and (vz > carry[2] + _PUSH or feet[2] + (vz - carry[2]) * dt > height + 1e-3):
             self.lift_off()
             return False
-        self.grounded, self._ground, self.carry, self._sag = True, body_id, carry, height - feet[2]
+        self.grounded, self.ground, self.carry, self.sag = True, body_id, carry, height - feet[2]
         return landing
 
     def _follow(self, body_id: int, link: int, point: Vec, dt: float) -> Vec:
         """The velocity that keeps a point of the ground under the feet."""
-        deck = self._world._decks.find(body_id)
-        if deck is not None and (link == bodies.BASE or deck._belt is not None):
+        deck = self._poses.find(body_id)
+        if deck is not None and (link == bodies.BASE or deck.belt is not None):
             self.foothold = None
-            return deck._velocity_at(point)
+            return deck.velocity_at(point)
         # Where the engine will take a dynamic ground is not known yet, so make up for the last forecast.
         frame, linear, angular = bodies.motion(self._client, body_id, link)
         before, self.foothold = self.foothold, None
@@ -191,7 +201,7 @@ class Legs(Stateful):
         return velocity
 
     def _brake(
-        self, law: VelocityLaw, feet: Vec, vx: float, vy: float, wall: Hit, dt: float
+        self, model: VelocityModel, feet: Vec, vx: float, vy: float, wall: Hit, dt: float
     ) -> tuple[float, float]:
         """Slow down to arrive at a wall, rather than in it: at speed it would bounce off or pass through."""
         body_id, link, _, point, (nx, ny, nz) = wall
@@ -208,5 +218,5 @@ class Legs(Stateful):
         excess = min((wx - vx) * nx + (wy - vy) * ny - allowed, -(vx * nx + vy * ny))
         if excess <= 0.0:
             return vx, vy
-        law.push(excess * nx, excess * ny)
+        model.push(excess * nx, excess * ny)
         return vx + excess * nx, vy + excess * ny

@@ -1,17 +1,11 @@
-"""Who rests on whom."""
+"""Which contacts bear a body, and what rests on what."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
 
-import pybullet as p
-
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, B, Contact
 from bulletmovers.core import pose as pm
-
-Contact: TypeAlias = tuple[Any, ...]
-"""A row of getContactPoints. Its normal is the direction in which B pushes A."""
-A, B, LINK_A, LINK_B, POINT, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 7, 8, 9
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
@@ -24,41 +18,28 @@ def on_top(client: int, body_id: int) -> list[int]:
     """
     low, high = bodies.bounds(client, body_id)
     margin = (TOUCH, TOUCH, TOUCH)
-    near = p.getOverlappingObjects(pm.sub(low, margin), pm.add(high, margin), client) or ()
+    near = contacts.bodies_in_box(client, pm.sub(low, margin), pm.add(high, margin))
     return [
         other
-        for other in sorted({other for other, _ in near} - {body_id})
+        for other in sorted(near - {body_id})
         if bodies.mass(client, other).kg > 0 and bearing(client, other, body_id)
     ]
 
 
 def bearing(client: int, upper: int, lower: int) -> list[Contact]:
     """The points at which `lower` bears `upper`, from where they are now."""
-    points = p.getClosestPoints(upper, lower, TOUCH, physicsClientId=client)
-    return [point for point in points if point[NORMAL][2] > SUPPORT]
+    return [point for point in contacts.closest(client, upper, lower, TOUCH) if point[NORMAL][2] > SUPPORT]
 
 
 def under(client: int, body_id: int) -> list[Contact]:
     """The contacts that bore this body, as A, in the engine's last step."""
     return [
         contact
-        for contact in p.getContactPoints(body_id, physicsClientId=client)
+        for contact in contacts.of_last_step(client, body_id)
         if contact[NORMAL][2] > 0.1
         and contact[B] != body_id
         and (contact[FORCE] > 0.0 or contact[GAP] < 1e-4)
     ]
-
-
-def friction(client: int, contact: Contact) -> float:
-    """A contact's friction is the product of its two links' values."""
-    of_a = bodies.friction(client, contact[A], contact[LINK_A])
-    return of_a * bodies.friction(client, contact[B], contact[LINK_B])
-
-
-def force_on_a(contact: Contact) -> pm.Vec:
-    """The normal force and the two of friction, summed."""
-    normal = pm.scale(contact[NORMAL], contact[FORCE])
-    return pm.add_scaled(pm.add_scaled(normal, contact[11], contact[10]), contact[13], contact[12])
 
 
 def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, None]:

@@ -1,25 +1,18 @@
 """Noticing a body that is pinched between a moving kinematic body and something that cannot give way."""
 
-from __future__ import annotations
-
 import math
-import weakref
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import pybullet as p
-
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, A, B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.signal import FirstError
-from bulletmovers.core.state import Stateful
-from bulletmovers.engine.contacts import FORCE, GAP, NORMAL, POINT, A, B
-
-if TYPE_CHECKING:
-    from bulletmovers.engine.kinematic import KinematicBody
-    from bulletmovers.engine.world import World
+from bulletmovers.core.signal import FirstError, handlers_of
+from bulletmovers.core.state import State, Stateful
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.riding.tracker import RiderTracker
 
 _INTERVAL = 0.01  # s between scans; the force takes two more ticks to build, and `crushed` is due in 1/50 s
 _IN_LINE = 0.7  # the cosine of 45°: a contact further off the push lets the body slip away
@@ -41,24 +34,32 @@ class _Press:
     depth: float
 
 
-class Crushes(Stateful):
+class CrushDetector(Stateful):
     """Force alone would not tell: a free hit or a shoved row presses as hard. A pinch needs a far side."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self.watched: weakref.WeakSet[KinematicBody] = weakref.WeakSet()  # like handlers, not restored
-        self._reported: dict[tuple[KinematicBody, int], float] = {}  # when each pinch was last seen
+    __slots__ = ("_client", "_poses", "_reported", "_riders", "_scanned", "_watched")
+
+    def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
+        self._client, self._poses, self._riders = client, poses, riders
+        self._watched: dict[int, Deck] = {}
+        self._reported: dict[tuple[Deck, int], float] = {}  # when each pinch was last seen
         self._scanned = -math.inf
 
-    def rearm(self, deck: KinematicBody) -> None:
+    def watch(self, deck: Deck) -> None:
+        """Its `crushed` may get handlers from now on."""
+        if self._poses.find(deck.id) is deck:
+            self._watched[deck.id] = deck
+
+    def rearm(self, deck: Deck) -> None:
         self._reported = {key: time for key, time in self._reported.items() if key[0] is not deck}
 
-    def after_step(self, dt: float, errors: FirstError) -> None:
-        now = self._world.time
-        if now + dt - self._scanned <= _INTERVAL:
+    def after_step(self, now: float, dt: float, errors: FirstError) -> None:
+        if not self._watched or now + dt - self._scanned <= _INTERVAL:
             return
         pushers = [
-            deck for deck in self.watched if deck.crushed._handlers and deck._before is not deck._placed
+            deck
+            for body_id, deck in sorted(self._watched.items())
+            if not deck.at_rest and handlers_of(deck.crushed).connected and self._poses.find(body_id) is deck
         ]
         if not pushers:
             return
@@ -67,15 +68,17 @@ class Crushes(Stateful):
         presses = self._read_presses()
         found = [
             (deck, victim)
-            for deck in sorted(pushers, key=lambda deck: deck._id)
-            if self._world._decks.find(deck._id) is deck
-            for press in presses[deck._id]
+            for deck in pushers
+            for press in presses[deck.id]
             for victim in self._pinched(deck, press, presses)
         ]
         for key in found:
             is_new, self._reported[key] = key not in self._reported, now
             if is_new:
                 errors.call(key[0].crushed.fire, key[1])
+
+    def load(self, state: State) -> None:
+        super().load(state | {"_watched": self._watched})  # like handlers, these are not restored
 
     def _read_presses(self) -> dict[int, list[_Press]]:
         presses: dict[int, list[_Press]] = defaultdict(list)
@@ -89,31 +92,21 @@ class Crushes(Stateful):
                 else:
                     presses[body_id].append(_Press(other, toward, point, force, depth))
 
-        for c in p.getContactPoints(physicsClientId=self._world.client):
+        for c in contacts.of_last_step(self._client):
             if c[FORCE] > 0.0 and c[A] != c[B]:
                 add(c[B], c[A], c[NORMAL], c[POINT], c[FORCE], -c[GAP])
-        for rider, hoverer in self._world._riders.live_hoverers():
-            if (
-                hoverer._ground is not None
-                and hoverer._sag > _SAG
-                and bodies.exists(self._world.client, hoverer._ground)
-            ):
-                add(
-                    hoverer._ground,
-                    rider,
-                    pm.UP,
-                    bodies.centre(self._world.client, rider)[0],
-                    math.inf,
-                    math.inf,
-                )
+        for rider in self._riders.all_floating():
+            if rider.ground is not None and rider.sag > _SAG and bodies.exists(self._client, rider.ground):
+                body_id = rider.token.body_id
+                add(rider.ground, body_id, pm.UP, bodies.centre(self._client, body_id)[0], math.inf, math.inf)
         return presses
 
-    def _pinched(self, deck: KinematicBody, first: _Press, presses: dict[int, list[_Press]]) -> list[int]:
+    def _pinched(self, deck: Deck, first: _Press, presses: dict[int, list[_Press]]) -> list[int]:
         """The bodies through which `first` passes in a straight line to something immovable."""
-        client, push = self._world.client, first.normal
-        speed = pm.dot(deck._velocity_at(first.point), push)
+        client, push = self._client, first.normal
+        speed = pm.dot(deck.velocity_at(first.point), push)
         pending: list[tuple[_Press, list[int], float, float]] = [(first, [], math.inf, 0.0)]
-        seen = {deck._id}
+        seen = {deck.id}
         while pending:
             press, chain, force, depth = pending.pop()
             force, depth = min(force, press.force), depth + press.depth
@@ -124,8 +117,8 @@ class Crushes(Stateful):
                 onward = (then for then in presses[press.other] if pm.dot(then.normal, push) > _IN_LINE)
                 pending += [(then, [*chain, press.other], force, depth) for then in onward]
             elif chain:
-                anvil = self._world._decks.find(press.other)
-                retreat = 0.0 if anvil is None else pm.dot(anvil._velocity_at(first.point), push)
+                anvil = self._poses.find(press.other)
+                retreat = 0.0 if anvil is None else pm.dot(anvil.velocity_at(first.point), push)
                 hard = depth > _OVERLAP or force > _LOAD * min(bodies.total_mass(client, i) for i in chain)
                 if hard and speed - retreat > _CLOSING:
                     return chain

@@ -18,8 +18,20 @@ _PUSH_MEMORY = 0.1  # s for which that limit outlasts the contact, or it would h
 _MAX_SPEED = 99.0  # m/s; the engine clamps at 100, which would read as a push
 
 
-class VelocityLaw(Stateful):
+class VelocityModel(Stateful):
     """An agent's horizontal velocity over its ground, updated at a fixed rate whatever the physics rate."""
+
+    __slots__ = (
+        "acceleration",
+        "due",
+        "friction",
+        "impulse",
+        "input",
+        "period",
+        "pushed",
+        "velocity",
+        "wish",
+    )
 
     def __init__(self, friction: float, rate: float) -> None:
         self.friction = friction

@@ -1,0 +1,82 @@
+"""Character: an agent's body, the model that decides its walk, and the follower that makes it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from bulletmovers.agents.ground_follower import GroundFollower, Shape
+from bulletmovers.agents.velocity_model import STILL, Pair, VelocityModel
+from bulletmovers.bullet import bodies, characters
+from bulletmovers.bullet.changes import Change
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.state import Stateful
+from bulletmovers.sim.steered_body import SteeredBody
+
+
+class Decision(NamedTuple):
+    vx: float
+    vy: float
+    kick: float
+    """m/s upward."""
+    slope: Vec | None
+    """The push of a slope that is too steep."""
+
+
+class Character(Stateful):
+    __slots__ = ("_taken_over", "body", "follower", "model")
+    PARTS = ("follower", "model")
+
+    def __init__(self, body: SteeredBody, shape: Shape, model: VelocityModel) -> None:
+        self.body, self.model = body, model
+        take_over = partial(characters.take_over, body.client, body.id)
+        give_back = partial(
+            characters.set_dynamics, body.client, body.id, characters.dynamics(body.client, body.id)
+        )
+        self._taken_over = Change((body.id, "character"), body.token, take_over, give_back)
+        body.subsystems.changes.make(self._taken_over)
+        self.follower = GroundFollower(body, shape)
+        body.subsystems.riders.add_floating(self.follower)
+
+    def give_back(self) -> None:
+        """Make it a plain body again, with the velocity of its ground."""
+        body = self.body
+        body.subsystems.riders.remove_floating(self.follower)
+        body.subsystems.changes.undo(self._taken_over)
+        self.follower.lift_off()
+        if body.exists():
+            bodies.set_velocity(body.client, body.id, self.follower.carry, pm.ZERO)
+
+    def velocity(self) -> Vec:
+        """Relative to its ground, with any push that it has not felt yet."""
+        follower, actual = self.follower, self.follower.body_velocity()
+        x, y, _ = pm.add((*self.model.velocity, 0.0), pm.sub(actual, follower.expected))
+        return x, y, 0.0 if follower.grounded else actual[2] - follower.carry[2]
+
+    def set_velocity(self, velocity: Vec) -> None:
+        follower = self.follower
+        self.model.velocity = self.model.wish = velocity[0], velocity[1]
+        if velocity[2] > 0.0:
+            follower.lift_off()
+        follower.expected = pm.add(follower.carry, velocity)
+        bodies.set_velocity(self.body.client, self.body.id, follower.expected, pm.ZERO)
+
+    def teleport(self, feet: Vec) -> None:
+        self.follower.place(feet, pm.ZERO)
+        self.follower.lift_off()
+        self.follower.carry = self.follower.expected = self.model.impulse = pm.ZERO
+        self.model.velocity = self.model.wish = STILL
+
+    def decide(self, dt: float, callback: Callable[[Pair], Pair] | None) -> Decision:
+        model, follower = self.model, self.follower
+        slope = follower.feel(model)
+        rising = not follower.grounded or model.acceleration[2] > -self.body.subsystems.clock.gravity[2]
+        return Decision(*model.advance(dt, callback, rising), slope)
+
+    def move(self, decision: Decision, dt: float) -> None:
+        follower, (vx, vy, kick, slope) = self.follower, decision
+        vz = follower.expected[2]
+        if kick > 0.0 and follower.grounded:
+            vz = follower.carry[2]
+            follower.lift_off()
+        follower.walk(self.model, vx, vy, vz + kick, slope, dt)

@@ -1,0 +1,98 @@
+"""Client: a connection to the engine, and its settings."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, NamedTuple
+
+import pybullet as p
+from pybullet_utils.bullet_client import BulletClient
+
+from bulletmovers.core import checks
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Vec
+
+_SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
+
+
+class Settings(NamedTuple):
+    time_step: float
+    substeps: int
+    gravity: Vec
+
+
+class Client:
+    def __init__(self, client_id: int, host: object = None) -> None:
+        """`host` is what the user attached. With none, the connection is this object's to end."""
+        self.id = client_id
+        self.gui = bool(p.getConnectionInfo(client_id)["connectionMethod"] != p.DIRECT)
+        self.closed = ""
+        """Once it is known to be closed, the message that says so."""
+        self._host = host  # a BulletClient disconnects when it is collected
+
+    @classmethod
+    def connect(cls, gui: bool, time_step: float, gravity: Vec) -> Client:
+        if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):  # the engine would exit
+            raise BulletMoversError("the GUI needs a display, and DISPLAY is not set")
+        try:
+            client_id = p.connect(p.GUI if gui else p.DIRECT)
+        except p.error as error:
+            raise BulletMoversError(f"PyBullet cannot start a client: {error}") from error
+        if client_id < 0:
+            raise BulletMoversError("PyBullet cannot start another client; close some worlds first")
+        p.setGravity(*gravity, client_id)
+        p.setPhysicsEngineParameter(
+            fixedTimeStep=time_step,
+            deterministicOverlappingPairs=1,
+            numSolverIterations=_SOLVER_ITERATIONS,
+            physicsClientId=client_id,
+        )
+        return cls(client_id)
+
+    @classmethod
+    def attach(cls, host: Any) -> Client:
+        """To a client id, a BulletClient or the pybullet module."""
+        client_id = 0 if host is p else checks.integer("client", getattr(host, "_client", host))
+        if not p.isConnected(client_id):
+            raise BulletMoversError(f"client {client_id} is not connected; call pybullet.connect first")
+        return cls(client_id, host)
+
+    def is_open(self) -> bool:
+        if not self.closed and not p.isConnected(self.id):  # for good: its id will be given out again
+            self.closed = f"the world is closed: client {self.id} was disconnected"
+        return not self.closed
+
+    def check_open(self) -> None:
+        if not self.is_open():
+            raise BulletMoversError(self.closed)
+
+    def close(self) -> None:
+        if self.is_open() and self._host is None:
+            p.disconnect(self.id)
+        self.closed = "the world is closed"
+
+    def settings(self) -> Settings:
+        self.check_open()
+        values = p.getPhysicsEngineParameters(self.id)
+        if values["useRealTimeSimulation"]:
+            raise BulletMoversError(
+                "the engine is in real-time mode, where it steps by itself; call setRealTimeSimulation(0)"
+            )
+        gravity = (
+            values["gravityAccelerationX"],
+            values["gravityAccelerationY"],
+            values["gravityAccelerationZ"],
+        )
+        return Settings(values["fixedTimeStep"], max(1, values["numSubSteps"]), gravity)
+
+    def set_gravity(self, gravity: Vec) -> None:
+        self.check_open()
+        p.setGravity(*gravity, self.id)
+
+    def step(self) -> None:
+        p.stepSimulation(self.id)
+
+
+def is_bullet_client(value: object) -> bool:
+    return isinstance(value, BulletClient)

@@ -1,0 +1,42 @@
+"""The velocity with which the engine carries a body exactly from one pose to another."""
+
+import math
+
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Pose, Twist, Vec
+
+MAX_SPEED = 100.0  # m/s and rad/s: the engine clamps velocities here, silently
+MAX_TURN = math.pi / 4  # rad per engine step: it integrates a larger turn wrongly
+
+
+def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None:
+    """For a tick of `dt` seconds in `steps` engine steps. None if that is too fast for the engine."""
+    (x0, y0, z0), (x1, y1, z1) = start[0], end[0]
+    mean = (x1 - x0) / dt, (y1 - y0) / dt, (z1 - z0) / dt
+    if math.hypot(*mean) > MAX_SPEED:
+        return None
+    if start[1] == end[1]:
+        return mean, pm.ZERO
+    turn = pm.turn_between(start[1], end[1])
+    angle = math.hypot(*turn)
+    if angle == 0.0:
+        return mean, pm.ZERO
+    if angle > MAX_SPEED * dt or angle > MAX_TURN * steps:
+        return None
+    linear = _compensated(mean, turn, angle, steps)
+    return None if math.hypot(*linear) > MAX_SPEED else (linear, pm.scale(turn, 1.0 / dt))
+
+
+def _compensated(mean: Vec, turn: Vec, angle: float, steps: int) -> Vec:
+    """The velocity to send, so that its mean over the steps is `mean`.
+
+    Before each step the engine adds dt·(ω x v) to v. That multiplies the part of v that is perpendicular
+    to ω by the complex number 1 + ia, for a turn of a in each step. So that part is divided beforehand.
+    """
+    total = growth = complex(1.0, angle / steps)
+    for _ in range(steps - 1):
+        total = (total + 1.0) * growth
+    factor = steps / total
+    along = pm.dot(turn, mean) * (1.0 - factor.real) / (angle * angle)
+    result = pm.add_scaled(pm.scale(mean, factor.real), turn, along)
+    return pm.add_scaled(result, pm.cross(turn, mean), factor.imag / angle)

@@ -1,0 +1,1 @@
+"""Who rests on what: anchors, creep, waking, welded assemblies, teleports and crushes."""

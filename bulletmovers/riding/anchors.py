@@ -1,0 +1,99 @@
+"""Friction anchors: on for riders that stand, off for those that roll."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.changes import Change, Changes
+from bulletmovers.bullet.contacts import LINK_A, LINK_B, NORMAL, A, B, Contact
+from bulletmovers.core import pose as pm
+from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.riding.support import bearing, footprint_width
+
+_LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
+_ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
+_LEVEL = math.cos(0.002)  # normals closer than this are the same
+_NEAR_SLIDING = 0.8  # share of the friction in use
+_PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
+
+
+class _Anchored(NamedTuple):
+    links: frozenset[int]
+    change: Change
+    points: int
+    """How many it stood on when last judged; 0 if that was no footprint."""
+    unsteady: int = 0
+    """Scans in a row without a footprint."""
+
+
+class Anchors(Stateful):
+    """Without an anchor a resting contact creeps; with one, a ball rolls wrongly and a belt slips."""
+
+    __slots__ = ("_anchored", "_changes", "_client")
+
+    def __init__(self, client: int, changes: Changes) -> None:
+        self._client, self._changes = client, changes
+        self._anchored: dict[int, _Anchored] = {}
+
+    def holds(self, rider: int) -> bool:
+        return rider in self._anchored
+
+    def judge(self, token: Token, footing: list[Contact], deck: Deck) -> None:
+        """Anchor or free a rider, by the contacts that bear it."""
+        client, rider = self._client, token.body_id
+        record = self._anchored.get(rider)
+        if record is not None and record.points == len(footing):
+            sloping = not deck.level or abs(footing[0][NORMAL][2]) < _LEVEL
+            if sloping and self._held_by_mistake(rider, footing):
+                bodies.drop_contacts(client, rider)
+        elif footprint_width(footing) < _LINE or bodies.is_round(client, rider):
+            if record is not None:
+                self._anchored[rider] = record._replace(points=0, unsteady=record.unsteady + 1)
+                if record.unsteady + 1 >= _PATIENCE:
+                    self.free(rider)
+        elif math.dist(bodies.velocity(client, rider)[1], deck.angular_velocity()) > _ROLLING:
+            self.free(rider)  # the points that a rolling cylinder has just left also span an area
+        else:
+            self._anchor(token, footing, record)
+
+    def free(self, rider: int) -> None:
+        if rider in self._anchored:
+            self._changes.undo(self._anchored.pop(rider).change)
+
+    def _anchor(self, token: Token, footing: list[Contact], record: _Anchored | None) -> None:
+        client, rider = self._client, token.body_id
+        links = frozenset(c[LINK_A] if c[A] == rider else c[LINK_B] for c in footing)
+        if record is not None and links <= record.links:
+            self._anchored[rider] = record._replace(points=len(footing), unsteady=0)
+            return
+        if record is not None:
+            links |= record.links
+        switch = partial(bodies.set_anchors, client, rider, links)
+        change = Change((rider, "anchors"), token, partial(switch, True), partial(switch, False))
+        self._anchored[rider] = _Anchored(links, self._changes.make(change), len(footing))
+        bodies.drop_contacts(client, rider)  # an anchor misses the contacts that exist
+        bodies.wake(client, rider)  # and a sleeper would find no new ones
+
+    def _held_by_mistake(self, rider: int, footing: list[Contact]) -> bool:
+        """Whether the rider is near sliding, on a surface that has tilted since its contacts were found.
+
+        An anchored contact keeps its first normal, so to the engine a deck that tilts stays level and holds
+        any load. Finding the contacts anew costs a little creep, so that waits until it matters.
+        """
+        first = footing[0]
+        other, side = (first[B], 1.0) if first[A] == rider else (first[A], -1.0)
+        fresh = bearing(self._client, rider, other)
+        if not fresh:
+            return True  # too steep to count as support any more
+        normal = fresh[0][NORMAL]
+        if all(abs(pm.dot(contact[NORMAL], normal)) > _LEVEL for contact in footing):
+            return False
+        force = pm.ZERO
+        for contact in footing:
+            if (contact[A], contact[B]) == (first[A], first[B]):
+                force = pm.add_scaled(force, contacts.force_on_a(contact), side)
+        grip = contacts.friction(self._client, first)
+        return math.hypot(*pm.cross(force, normal)) > _NEAR_SLIDING * grip * pm.dot(force, normal)

@@ -1,0 +1,71 @@
+"""Assemblies: which bodies are welded to which, and the engine's constraints between them."""
+
+from bulletmovers.bullet import bodies, constraints
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.constraints import WeldConstraint
+from bulletmovers.core.state import State, Stateful
+from bulletmovers.riding.support import reachable
+
+
+class Assemblies(Stateful):
+    """A body is the child of one weld at a time, so a weld goes by its child."""
+
+    __slots__ = ("_client", "_constraint_ids", "_constraints", "_parents")
+
+    def __init__(self, client: int) -> None:
+        self._client = client
+        self._parents: dict[Token, Token] = {}
+        self._constraints: dict[Token, WeldConstraint] = {}
+        self._constraint_ids: dict[Token, int] = {}
+
+    def children(self) -> dict[int, list[int]]:
+        """The bodies that are welded directly to each body."""
+        children: dict[int, list[int]] = {}
+        for child, parent in self._parents.items():
+            if self._stands(child):
+                children.setdefault(parent.body_id, []).append(child.body_id)
+        return children
+
+    def hanging_from(self, body_id: int) -> dict[int, None]:
+        """The body, and all that is welded to it, however indirectly."""
+        children = self.children()
+        return reachable([body_id], lambda parent: children.get(parent, ()))
+
+    def is_child(self, body: Token) -> bool:
+        return body in self._parents
+
+    def join(self, parent: Token, child: Token) -> None:
+        self._parents[child] = parent
+
+    def constrain(self, child: Token, weld: WeldConstraint) -> None:
+        """Hold a joined child by a constraint. Only `on_child` may differ from the last call."""
+        if child in self._constraints:
+            constraints.refit(self._client, self._constraint_ids[child], weld.on_child)
+            bodies.wake(self._client, child.body_id)
+        else:
+            self._constraint_ids[child] = constraints.create(self._client, weld)
+        self._constraints[child] = weld
+
+    def separate(self, child: Token) -> None:
+        self._remove_constraint(child)
+        self._constraints.pop(child, None)
+        del self._parents[child]
+
+    def load(self, state: State) -> None:
+        """The engine saves no constraints. All are made anew in one order, which the solver then takes."""
+        for child in self._constraints:
+            self._remove_constraint(child)
+        super().load(state)
+        self._constraint_ids = {
+            child: constraints.create(self._client, weld)
+            for child, weld in self._constraints.items()
+            if self._stands(child)
+        }
+
+    def _stands(self, child: Token) -> bool:
+        return bodies.alive(self._client, child) and bodies.alive(self._client, self._parents[child])
+
+    def _remove_constraint(self, child: Token) -> None:
+        constraint = self._constraint_ids.pop(child, None)
+        if constraint is not None and self._stands(child):  # else it went with its body
+            constraints.remove(self._client, constraint)

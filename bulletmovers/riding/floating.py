@@ -1,0 +1,19 @@
+"""Riders that stand on their ground without touching it, as agents do."""
+
+from typing import Protocol
+
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.core.pose import Pose, Vec
+
+
+class FloatingRider(Protocol):
+    token: Token
+    ground: int | None
+    """The id of the body that it stands on."""
+    sag: float
+    """m by which its feet are pressed into the ground."""
+
+    def feet(self) -> Vec: ...
+
+    def carried(self, jump: Pose) -> None:
+        """Its body has been moved by `jump`, with a teleported deck."""

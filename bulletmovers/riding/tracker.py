@@ -1,0 +1,193 @@
+"""RiderTracker: who rides what, with the signals, anchors and waking that follow from it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bulletmovers.bullet import bodies
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.changes import Changes
+from bulletmovers.core.signal import FirstError
+from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.riding import support
+from bulletmovers.riding.anchors import Anchors
+from bulletmovers.riding.creep import drift_against_creep
+from bulletmovers.riding.floating import FloatingRider
+from bulletmovers.riding.scan import Scan, scan_contacts
+
+_CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts or swings its load
+_DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
+_WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
+_NOBODY: frozenset[int] = frozenset()
+
+
+class _Load(NamedTuple):
+    seen: frozenset[int] = _NOBODY
+    """A deck's riders at the last scan."""
+    aboard: frozenset[int] = _NOBODY
+    """Those for which `boarded` has fired."""
+
+
+_EMPTY = _Load()
+
+
+class RiderTracker(Stateful):
+    """Scans the world's contacts now and then. Each scan costs as much as half an engine step."""
+
+    __slots__ = (
+        "_anchors", "_client", "_floating", "_loads", "_poses", "_scans", "_since_scan", "_tokens", "_wait",
+    )  # fmt: skip
+    PARTS = ("_anchors",)
+
+    def __init__(self, client: int, poses: PoseTable, changes: Changes) -> None:
+        self._client, self._poses = client, poses
+        self._anchors = Anchors(client, changes)
+        self._floating: dict[int, FloatingRider] = {}
+        self._loads: dict[Deck, _Load] = {}  # of the decks that have, or just had, riders
+        self._tokens: dict[int, Token] = {}  # of every rider
+        self._since_scan, self._wait = 0.0, _CALM
+        self._scans = 0
+
+    def add_floating(self, rider: FloatingRider) -> None:
+        self._floating[rider.token.body_id] = rider
+
+    def remove_floating(self, rider: FloatingRider) -> None:
+        if self._floating.get(rider.token.body_id) is rider:
+            del self._floating[rider.token.body_id]
+
+    def find_floating(self, body_id: int) -> FloatingRider | None:
+        rider = self._floating.get(body_id)
+        return rider if rider is not None and bodies.alive(self._client, rider.token) else None
+
+    def all_floating(self) -> list[FloatingRider]:
+        return [rider for rider in self._floating.values() if bodies.alive(self._client, rider.token)]
+
+    def on_top(self, body_id: int) -> list[int]:
+        """The bodies that stand directly on this one at this moment."""
+        floating = [rider.token.body_id for rider in self.all_floating() if rider.ground == body_id]
+        return support.on_top(self._client, body_id) + floating
+
+    def wake_load(self, deck: Deck) -> None:
+        for rider in self._loads.get(deck, _EMPTY).seen:
+            if self._exists(rider):
+                bodies.wake(self._client, rider)
+
+    def free_load(self, deck: Deck) -> None:
+        """Take its riders' anchors off at once, and let the next scan decide anew."""
+        load = self._loads.get(deck, _EMPTY)
+        self._free(load.seen | load.aboard)
+
+    def free_all(self) -> None:
+        self._free(self._tokens)
+
+    def scan_soon(self) -> None:
+        self._wait = 0.0
+
+    def after_step(self, dt: float, steps: int, errors: FirstError) -> None:
+        self._since_scan += dt
+        if self._since_scan + dt <= self._wait:
+            return
+        waited, self._since_scan, self._wait = self._since_scan, 0.0, _CALM
+        if (self._loads or not self._poses.is_empty()) and self._scan(steps, errors):
+            self._wait = min(self._wait, _DEADLINE - waited)
+
+    def _free(self, riders: Iterable[int]) -> None:
+        for rider in riders:
+            self._anchors.free(rider)
+        self.scan_soon()
+
+    def _exists(self, rider: int) -> bool:
+        return rider in self._tokens and bodies.alive(self._client, self._tokens[rider])
+
+    def _scan(self, steps: int, errors: FirstError) -> bool:
+        """Returns whether any deck's load has changed."""
+        self._scans += 1
+        removed = {rider for rider in self._tokens if not self._exists(rider)}
+        self._forget(removed)
+        scan = scan_contacts(self._client, self._tokens)
+        for rider in self.all_floating():
+            if rider.ground is not None:
+                scan.above.setdefault(rider.ground, set()).add(rider.token.body_id)
+        decks = filter(None, map(self._poses.find, scan.above))
+        seen = {deck: self._riders_on(deck, scan) for deck in decks}
+        self._keep_awake(seen, scan)
+        on_belts = self._set_anchors(seen, scan)
+        seen = dict.fromkeys(self._loads, _NOBODY) | seen
+        for deck, riders in seen.items():
+            self._cancel_creep(deck, riders, on_belts, steps)
+        return self._report(seen, removed, errors)
+
+    def _forget(self, riders: Iterable[int]) -> None:
+        for rider in riders:
+            self._anchors.free(rider)
+            del self._tokens[rider]
+
+    def _riders_on(self, deck: Deck, scan: Scan) -> frozenset[int]:
+        """With all that is stacked on them."""
+        direct, above = scan.above[deck.id], scan.above
+        if direct <= self._tokens.keys() and above.keys().isdisjoint(direct):
+            return frozenset(direct)  # the usual case: old riders, no stacks
+        roots = filter(self._admit, direct)
+        return frozenset(support.reachable(roots, lambda lower: filter(self._admit, above.get(lower, ()))))
+
+    def _admit(self, body_id: int) -> bool:
+        if body_id not in self._tokens:
+            if bodies.mass(self._client, body_id).kg == 0:
+                return False
+            self._tokens[body_id] = bodies.token(self._client, body_id)
+            bodies.wake(self._client, body_id)
+        return True
+
+    def _keep_awake(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> None:
+        for pair in scan.brushing:  # a pusher would pass through a sleeper
+            for body_id, other in (pair, pair[::-1]):
+                if self._poses.is_active(body_id):
+                    bodies.wake(self._client, other)
+        if self._scans % _WAKE_EVERY == 0:
+            for deck, riders in seen.items():
+                for rider in riders if self._poses.is_active(deck.id) else ():
+                    bodies.wake(self._client, rider)
+
+    def _set_anchors(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> set[int]:
+        """Returns the riders that stand on belts, where an anchor would tie them to the spot."""
+        on_belts = {rider for deck in seen if deck.belt is not None for rider in scan.above[deck.id]}
+        for rider in on_belts:
+            self._anchors.free(rider)
+        decks = {rider: deck for deck, riders in seen.items() if deck.anchor for rider in riders}
+        for rider in sorted((decks.keys() - on_belts) & scan.footing.keys()):
+            self._anchors.judge(self._tokens[rider], scan.footing[rider], decks[rider])
+        return on_belts
+
+    def _cancel_creep(self, deck: Deck, riders: frozenset[int], on_belts: set[int], steps: int) -> None:
+        skip = deck.level and self._scans % 2  # creep sets in gradually, so every other scan will do
+        if deck.drift is None and (skip or not (deck.turning and deck.anchor)):
+            return
+        standing = sorted(rider for rider in riders if self._anchors.holds(rider) or rider in on_belts)
+        drift = drift_against_creep(self._client, deck, standing, steps)
+        self._poses.set_drift(deck, drift)
+        if drift is not None or (riders and not deck.level):
+            self._wait = _BUSY
+
+    def _report(self, seen: dict[Deck, frozenset[int]], removed: set[int], errors: FirstError) -> bool:
+        """A rider boards or leaves when two scans in a row say so. Returns whether any load has changed."""
+        changes = []
+        for deck, riders in seen.items():
+            old = self._loads.get(deck, _EMPTY)
+            if riders == old.seen == old.aboard and not removed:
+                continue
+            before = old.seen - removed
+            aboard = (riders & before) | ((old.aboard - removed) & (riders | before))
+            self._loads[deck] = _Load(riders, aboard)
+            changes.append((deck, sorted(old.aboard - aboard), sorted(aboard - old.aboard)))
+        if not changes:
+            return False
+        self._loads = {deck: load for deck, load in self._loads.items() if load != _EMPTY}
+        riding = {rider for load in self._loads.values() for rider in load.seen | load.aboard}
+        self._forget(self._tokens.keys() - riding)
+        for deck, gone, come in changes:
+            for rider in gone:
+                errors.call(deck.left.fire, rider)
+            for rider in come:
+                errors.call(deck.boarded.fire, rider)
+        return True

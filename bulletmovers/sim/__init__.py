@@ -1,0 +1,1 @@
+"""World, KinematicBody, Controller, the tick and snapshots."""

@@ -1,0 +1,113 @@
+"""Schedule: a world's controllers, which of them are awake, and what each has claimed."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, Protocol
+
+from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
+from bulletmovers.core.state import State, Stateful
+from bulletmovers.sim.attributes import attributes_of
+
+PHASES = ("drive", "move", "follow", "act", "settle")
+
+
+class Scheduled(Protocol):
+    def tick(self, dt: float) -> None: ...
+    def destroy(self) -> None: ...
+    def save_state(self) -> Any: ...
+    def load_state(self, state: Any) -> None: ...
+
+
+class Seat:
+    """A controller's place in a schedule. The books go by seat, as a user's class may not be hashable."""
+
+    def __init__(self, schedule: Schedule, controller: Scheduled, phase: str, serial: int) -> None:
+        self.schedule, self.controller, self.phase = schedule, controller, phase
+        self._serial = serial
+        self._dropped: list[Handlers] = []
+
+    @property
+    def destroyed(self) -> bool:
+        return not self.schedule.has(self)
+
+    def drop_handlers(self) -> None:
+        """Of the Signals that the controller has made. One that it was handed is older than it is."""
+        for value in attributes_of(self.controller).values():
+            if isinstance(value, Signal) and (handlers := handlers_of(value)).serial > self._serial:
+                handlers.drop_all()
+                self._dropped.append(handlers)
+
+    def bring_back_handlers(self) -> None:
+        while self._dropped:
+            self._dropped.pop().bring_back()
+
+
+class Schedule(Stateful):
+    """Only controllers that are awake cost anything. Within a phase they run in the order of their waking."""
+
+    __slots__ = ("_awake", "_claims", "_owners")
+
+    def __init__(self) -> None:
+        self._claims: dict[Seat, Hashable | None] = {}  # every seat, and what it alone may control
+        self._owners: dict[Hashable, Seat] = {}
+        self._awake: dict[str, dict[Seat, None]] = {phase: {} for phase in PHASES}
+
+    def seats(self) -> tuple[Seat, ...]:
+        return tuple(self._claims)
+
+    def has(self, seat: Seat) -> bool:
+        return seat in self._claims
+
+    def join(self, seat: Seat) -> None:
+        self._claims[seat] = None
+        self.wake(seat)
+
+    def leave(self, seat: Seat) -> None:
+        if self.has(seat):
+            self.sleep(seat)
+            self.claim(seat, None)
+            del self._claims[seat]
+
+    def dismiss(self, seat: Seat | None) -> None:
+        """Destroy its controller, by the method that a user may have extended."""
+        if seat is not None and self.has(seat):
+            try:
+                seat.controller.destroy()
+            finally:
+                self.leave(seat)
+
+    def claim(self, seat: Seat, thing: Hashable | None) -> None:
+        """Make it the one controller of `thing`, in place of what it had."""
+        self._owners.pop(self._claims[seat], None)
+        self._claims[seat] = thing
+        if thing is not None:
+            self._owners[thing] = seat
+
+    def owner(self, thing: Hashable) -> Seat | None:
+        return self._owners.get(thing)
+
+    def is_awake(self, seat: Seat) -> bool:
+        return seat in self._awake[seat.phase]
+
+    def wake(self, seat: Seat) -> None:
+        if self.has(seat):
+            self._awake[seat.phase][seat] = None
+
+    def sleep(self, seat: Seat) -> None:
+        self._awake[seat.phase].pop(seat, None)
+
+    def run(self, phase: str, dt: float, errors: FirstError) -> None:
+        awake = self._awake[phase]
+        for seat in tuple(awake):
+            if seat in awake:  # an earlier one may have put it to sleep
+                try:
+                    seat.controller.tick(dt)
+                except Exception as error:
+                    errors.keep(error)
+
+    def save(self) -> State:
+        return super().save() | {"_awake": {phase: tuple(seats) for phase, seats in self._awake.items()}}
+
+    def load(self, state: State) -> None:
+        super().load(state | {"_awake": {phase: dict.fromkeys(state["_awake"][phase]) for phase in PHASES}})

@@ -1,0 +1,114 @@
+"""Snapshots of the engine, the subsystems and every controller, for exact replays."""
+
+from typing import NoReturn
+
+from bulletmovers.bullet import bodies
+from bulletmovers.bullet.states import EngineState
+from bulletmovers.core import checks
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.mover import Mover
+from bulletmovers.core.signal import FirstError
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.sim.schedule import Seat
+from bulletmovers.sim.subsystems import Subsystems
+
+
+class Moment:
+    """All that a snapshot holds."""
+
+    def __init__(self, subsystems: Subsystems, *, exact: bool, player: Mover | None = None) -> None:
+        """An `exact` one replays to the bit, and for that has the engine find all contacts anew.
+
+        Any other leaves the run as it would have been, which matters when one is taken every few ticks.
+        """
+        self.subsystems, self.time, self._exact = subsystems, subsystems.clock.time, exact
+        self.player = player
+        self._controllers = {seat: seat.controller.save_state() for seat in subsystems.schedule.seats()}
+        self._books = subsystems.save()
+        self._bodies, self._decks = self._present_bodies(), self._present_decks()
+        self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
+        if exact:
+            self._restore_engine()  # only a run that starts from a restore is the same as later ones
+
+    def restore(self) -> None:
+        """Fires no signal. If a user's method raises, the rest is still restored."""
+        self._check_bodies()
+        with FirstError() as errors:
+            self._destroy_newcomers(errors)
+            self._restore_engine()
+            for seat in self._controllers:
+                seat.bring_back_handlers()
+            for seat, state in self._controllers.items():
+                errors.call(seat.controller.load_state, state)
+
+    def is_newcomer(self, controller: object) -> bool:
+        return any(seat.controller is controller for seat in self._newcomers())
+
+    def _newcomers(self) -> list[Seat]:
+        return [seat for seat in self.subsystems.schedule.seats() if seat not in self._controllers]
+
+    def _restore_engine(self) -> None:
+        self.subsystems.load(self._books)
+        if self._exact:
+            self._engine.restore_exactly()
+        else:
+            self._engine.restore_with_contacts()
+
+    def _destroy_newcomers(self, errors: FirstError) -> None:
+        schedule = self.subsystems.schedule
+        present, newcomers = schedule.seats(), self._newcomers()
+        if not newcomers:
+            return
+        for seat in present:  # nobody must hear of their end: they will never have been
+            seat.drop_handlers()
+        for seat in reversed(newcomers):
+            errors.call(schedule.dismiss, seat)
+        for seat in present:
+            if not seat.destroyed:
+                seat.bring_back_handlers()
+        self._check_bodies()  # a user's destroy() may do anything
+
+    def _check_bodies(self) -> None:
+        if changed := self._present_bodies().items() ^ self._bodies.items():
+            ids = sorted({body_id for body_id, _ in changed})
+            raise BulletMoversError(f"cannot restore: the bodies {ids} came or went since the snapshot")
+        if decks := self._present_decks() ^ self._decks:
+            raise BulletMoversError(
+                "cannot restore: a KinematicBody came or went since the snapshot; the bodies "
+                f"{sorted({deck.id for deck in decks})} were adopted or released"
+            )
+        if not self._engine.exists():
+            raise BulletMoversError("cannot restore: the simulation was reset since the snapshot")
+
+    def _present_bodies(self) -> dict[int, bodies.Token]:
+        client = self.subsystems.client.id
+        return {body_id: bodies.token(client, body_id) for body_id in bodies.all_ids(client)}
+
+    def _present_decks(self) -> set[Deck]:
+        poses = self.subsystems.poses
+        return {deck for deck in poses.decks() if poses.find(deck.id) is deck}
+
+
+class Snapshot:
+    """A moment of one world, from its `snapshot()` and for its `restore`. It is freed when it is dropped."""
+
+    def __init__(self, moment: Moment) -> None:
+        if not isinstance(moment, Moment):
+            raise TypeError(f"moment is {checks.show(moment)}; take a Snapshot with world.snapshot()")
+        self._moment = moment
+
+    @property
+    def time(self) -> float:
+        """The world's time when it was taken."""
+        return self._moment.time
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a snapshot lives in its world's engine, and cannot be copied or pickled")
+
+    def __repr__(self) -> str:
+        return f"<Snapshot at {self.time:g} s>"
+
+
+def moment_of(name: str, value: object) -> Moment:
+    snapshot = checks.instance(name, value, Snapshot)
+    return snapshot._moment  # noqa: SLF001 (the library's one way behind a Snapshot's public face)

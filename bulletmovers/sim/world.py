@@ -1,0 +1,280 @@
+"""World: a PyBullet client, and the tick that makes scripted motion physical."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bulletmovers.bullet import bodies, loading
+from bulletmovers.bullet.client import Client
+from bulletmovers.core import checks
+from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.mover import Mover
+from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.snapshot import Moment, Snapshot, moment_of
+from bulletmovers.sim.subsystems import Subsystems
+
+
+class World:
+    """A new PyBullet client with no ground. For a client that exists already, use `World.attach`."""
+
+    def __init__(
+        self, *, gui: bool = False, time_step: float = 1 / 240, gravity: VectorLike = (0, 0, -9.81)
+    ) -> None:
+        time_step, gravity = checks.positive("time_step", time_step), checks.vector("gravity", gravity)
+        self._start(Client.connect(checks.flag("gui", gui), time_step, gravity))
+
+    @classmethod
+    def attach(cls, client: Any = 0) -> World:
+        """Work in a client id, a `BulletClient` or the `pybullet` module, changing none of its settings."""
+        world: World = cls.__new__(cls)
+        world._start(Client.attach(client))
+        return world
+
+    def _start(self, client: Client) -> None:
+        self.heartbeat = Signal()
+        """`(dt)`: the start of a tick, before anything moves."""
+        self.stepped = Signal()
+        """`(dt)`: the end of a tick."""
+        self.player: Mover | None = None
+        """The Mover that a DirectlyTo drives when it is given no vehicle."""
+        self._client = client
+        self._subsystems = Subsystems(client)
+        self._bodies: dict[int, KinematicBody] = {}  # the last one made for each id
+
+    def close(self) -> None:
+        """Drop the controllers, and disconnect if the client is the world's own. May be repeated.
+
+        An attached client keeps running, with the kinematic bodies at rest where they are.
+        """
+        if self._client.closed:
+            return
+        self._subsystems.clock.check_idle("close")
+        with FirstError() as errors:
+            errors.call(self._destroy_controllers)
+            self._subsystems.poses.halt_all()
+            self._subsystems.riders.free_all()
+            self._client.close()
+
+    def __enter__(self) -> World:
+        self._client.check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def client(self) -> int:
+        """The client id, for `physicsClientId=` in raw PyBullet calls."""
+        return self._client.id
+
+    @property
+    def time(self) -> float:
+        """Simulated seconds since the world was made or attached."""
+        return self._subsystems.clock.time
+
+    @property
+    def time_step(self) -> float:
+        """The seconds that one `stepSimulation` covers, as the engine has it now."""
+        return self._client.settings().time_step
+
+    @property
+    def gravity(self) -> Array:
+        """m/s², as the engine has it now."""
+        return np.array(self._client.settings().gravity)
+
+    @gravity.setter
+    def gravity(self, value: VectorLike) -> None:
+        self._client.set_gravity(checks.vector("gravity", value))
+
+    def step(self, n: int = 1) -> None:
+        """Run `n` ticks of one `stepSimulation` each."""
+        if not checks.integer("n", n):
+            self._client.check_open()  # each tick does that itself
+        for _ in range(n):
+            errors = self._begin_tick(1)
+            try:
+                self._client.step()
+            finally:
+                self._end_tick(errors)
+            errors.raise_first()
+
+    def run(self, seconds: float) -> None:
+        """Step for `seconds`, to the nearest tick. With a GUI this keeps to real time."""
+        self.run_until(lambda: False, checks.non_negative("seconds", seconds))
+
+    def run_until(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Step until `condition()` is true, or for `timeout` seconds. Returns whether it came true."""
+        checks.function("condition", condition)
+        end = self.time + checks.non_negative("timeout", timeout)
+        wall_offset = time.perf_counter() - self.time
+        self._client.check_open()
+        while not condition():
+            if self.time + 0.5 * self.time_step > end:
+                return False
+            self.step()
+            if self._client.gui:
+                time.sleep(max(0.0, wall_offset + self.time - time.perf_counter()))
+        return True
+
+    @contextlib.contextmanager
+    def tick(self, steps: int = 1) -> Iterator[None]:
+        """One tick, for a host that calls `stepSimulation` itself, `steps` times, inside the block.
+
+        If a handler raises, the tick still completes, and the exception leaves at the end of the block.
+        """
+        errors = self._begin_tick(checks.integer("steps", steps, least=1, most=1_000_000))
+        try:
+            yield
+        finally:
+            self._end_tick(errors)
+        errors.raise_first()
+
+    def _begin_tick(self, steps: int) -> FirstError:
+        """Steps 1 to 4 of docs/conventions.md. Step 5 is the engine's."""
+        clock, schedule, errors = self._subsystems.clock, self._subsystems.schedule, FirstError()
+        clock.check_idle("step")
+        clock.begin_tick(self._client.settings(), steps)
+        dt = clock.dt
+        try:
+            errors.call(self.heartbeat.fire, dt)  # 1: orders are given, and poses commanded
+            schedule.run("drive", dt, errors)
+            schedule.run("move", dt, errors)
+            schedule.run("follow", dt, errors)  # 2: welds follow
+            self._write_decks(errors)  # 3
+            schedule.run("act", dt, errors)  # 4: agents and vehicles act
+        except BaseException:  # an interrupt, or a window that was closed
+            clock.ticking = False
+            self._client.check_open()
+            raise
+        return errors
+
+    def _write_decks(self, errors: FirstError) -> None:
+        subsystems = self._subsystems
+        written = subsystems.poses.write(subsystems.clock.dt, subsystems.clock.steps)
+        for deck in written.started:
+            subsystems.riders.wake_load(deck)
+        for deck in written.too_fast:
+            subsystems.teleporter.jump_to_target(deck)
+        for deck in written.removed:
+            errors.keep(bodies.stale(deck.id))
+            errors.call(subsystems.retire, deck)
+        subsystems.teleporter.settle()
+
+    def _end_tick(self, errors: FirstError) -> None:
+        """Step 6: corrections, then signals."""
+        subsystems, clock = self._subsystems, self._subsystems.clock
+        clock.end_tick()
+        try:
+            self._client.check_open()
+            subsystems.poses.put_back()
+            subsystems.schedule.run("settle", clock.dt, errors)
+            subsystems.riders.after_step(clock.dt, clock.steps, errors)
+            subsystems.crushes.after_step(clock.time, clock.dt, errors)
+            errors.call(self.stepped.fire, clock.dt)
+        finally:
+            clock.ticking = False
+
+    def load_urdf(
+        self, name: str | os.PathLike[str], pose: CFrame | VectorLike = (0, 0, 0), **kwargs: Any
+    ) -> int:
+        """Load a URDF from a path, the library's own models or `pybullet_data`, and return its id.
+
+        `kwargs` go to `loadURDF`: `useFixedBase`, `globalScaling`, `flags`, `useMaximalCoordinates`.
+        """
+        self._client.check_open()
+        return loading.load_urdf(self.client, name, placement("pose", pose), kwargs)
+
+    def add_box(
+        self, size: VectorLike, pose: CFrame | VectorLike, *, mass: float = 1.0, friction: float = 1.0
+    ) -> int:
+        """Add an undamped box of this full size (m) and return its id. A mass of 0 makes it fixed."""
+        self._client.check_open()
+        size = checks.vector("size", size)
+        checks.positive("size", min(size))
+        mass, friction = checks.non_negative("mass", mass), checks.non_negative("friction", friction)
+        body_id = loading.add_box(self.client, size, placement("pose", pose), mass, friction)
+        self._subsystems.changes.undamp(bodies.token(self.client, body_id))
+        return body_id
+
+    def get_pivot(self, body_id: int) -> CFrame:
+        """The pose of any body's base link frame, read from the engine."""
+        return from_pose(bodies.pivot(self.client, self._subsystems.body_id("body_id", body_id)))
+
+    def kinematic(self, body_id: int, *, anchor: bool = True) -> KinematicBody:
+        """The body's one KinematicBody. The first call adopts it, where it is.
+
+        With `anchor=False` its riders get no friction anchor, and so creep by millimetres on a turn. That
+        lasts until its `anchor` is set.
+        """
+        subsystems = self._subsystems
+        body_id, anchor = subsystems.body_id("body_id", body_id), checks.flag("anchor", anchor)
+        if subsystems.poses.find(body_id) is None:
+            subsystems.check_free(body_id)
+            if subsystems.assemblies.is_child(bodies.token(self.client, body_id)):
+                raise BulletMoversError(f"body {body_id} is held by a Weld; adopt it before welding it")
+            self._bodies[body_id] = KinematicBody(self, subsystems, body_id, anchor)
+        elif not anchor:
+            self._bodies[body_id].anchor = False
+        return self._bodies[body_id]
+
+    def clear_controllers(self) -> None:
+        """Destroy every controller, and forget removed bodies: the end of an episode."""
+        self._client.check_open()
+        self.player = None
+        poses = self._subsystems.poses
+        for deck in poses.decks():
+            if not bodies.alive(self.client, deck.token):
+                poses.remove(deck)
+        self._destroy_controllers()
+
+    def snapshot(self) -> Snapshot:
+        """Save the engine and every controller, so that `restore` can replay from here exactly."""
+        self._client.check_open()
+        self._subsystems.clock.check_idle("snapshot")
+        return Snapshot(Moment(self._subsystems, exact=True, player=self.player))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go back to a snapshot. Controllers made since are destroyed, and those destroyed since revived.
+
+        Refuses, changing nothing, if a body came, went, or was adopted or released since.
+        """
+        moment = moment_of("snapshot", snapshot)
+        if moment.subsystems is not self._subsystems:
+            raise ValueError("snapshot is of another world")
+        self._client.check_open()
+        self._subsystems.clock.check_idle("restore")
+        player_lapses = self.player is None or moment.is_newcomer(self.player)
+        moment.restore()
+        if player_lapses:
+            self.player = moment.player
+
+    def _destroy_controllers(self) -> None:
+        schedule = self._subsystems.schedule
+        with FirstError() as errors:
+            for seat in schedule.seats():
+                errors.call(schedule.dismiss, seat)
+
+
+def subsystems_of(world: Any) -> Subsystems:
+    """Of an argument `world` that must be a World."""
+    checked = checks.instance("world", world, World)
+    return checked._subsystems  # noqa: SLF001 (the library's one way behind a World's public face)
+
+
+def id_of(world: World, name: str, value: Any) -> int:
+    """The id of an argument that is an id or a KinematicBody."""
+    if not isinstance(value, KinematicBody):
+        return subsystems_of(world).body_id(name, value)
+    if value.world is not world:
+        raise ValueError(f"{name} belongs to another world")
+    subsystems_of(world).check_deck(deck_of(name, value))
+    return value.id
