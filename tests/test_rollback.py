@@ -227,3 +227,59 @@ def test_the_history_is_bounded(world):
     assert predictor.reconcile(14, player.get_state()) is None
     with pytest.raises(ValueError, match="only 20 inputs"):
         predictor.reconcile(20, player.get_state())
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_riders_and_ground_are_right_straight_after_a_restore_from_far_away(world, exact):
+    deck, crate, agent = rig.deck(world), rig.crate(world), bm.MovementAgent(world, (-1, 0, 0))
+    predictor = bm.Predictor(agent)
+    predictor.apply((0, 0))
+    snapshot, state = world.snapshot() if exact else None, agent.get_state()
+    deck.teleport((30, 0, -0.1))
+    world.run(0.2)
+    world.restore(snapshot) if exact else predictor.reconcile(0, state | {"friction": 0.4})
+    assert deck.riders() == [crate, agent.body_id]
+    world.step()
+    assert agent.ground == deck.id
+
+
+@pytest.mark.parametrize(
+    "end", [bm.KinematicBody.release, lambda deck: p.removeBody(deck.id, deck.world.client)]
+)
+def test_what_was_due_from_a_deck_that_has_gone_is_replayed(world, end):
+    deck, crate = rig.deck(world), rig.crate(world)
+    rig.play(deck, rig.turntable)
+    left = rig.record(deck.left)
+    world.run(1)
+    end(deck)
+    snapshot, errors = world.snapshot(), 0
+    for _ in range(2):
+        for _ in range(60):
+            try:
+                world.step()
+            except bm.StaleBodyError:
+                errors += 1
+        world.restore(snapshot)
+    assert (left, errors) == ([crate, crate], 0 if end is bm.KinematicBody.release else 2)
+
+
+def test_a_maximal_coordinate_rider_replays(world, capfd):
+    deck = rig.deck(world)
+    rig.box(world, (0.2, 0.4, 0.8), (1, 0, 0.4), mass=1, useMaximalCoordinates=True)
+    bm.Spinner(deck, (0.3, 0, 3))
+    world.run(0.3)
+    snapshot = world.snapshot()
+    first = run(world, [], 240)
+    world.restore(snapshot)
+    assert run(world, [], 240) == first
+    assert capfd.readouterr().out == ""
+
+
+def test_a_predictor_says_when_it_is_replaying(world):
+    player = ferry_with_player(world)
+    predictor, flags = bm.Predictor(player, ticks_per_input=1), []
+    world.stepped.connect(lambda dt: flags.append(predictor.replaying))
+    for _ in range(3):
+        predictor.apply((0, 0))
+    predictor.reconcile(0, player.get_state() | {"friction": 0.4})
+    assert (flags, predictor.replaying) == ([False] * 3 + [True] * 2, False)

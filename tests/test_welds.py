@@ -211,3 +211,17 @@ def test_a_maximal_coordinate_body_can_be_held(world):
     Weld(world, deck, crate)
     rig.play(deck, rig.six_dof)
     assert rig.max_slip(deck, [crate], 5) < 0.001
+
+
+@pytest.mark.parametrize("asleep", [False, True])
+def test_removing_a_welded_maximal_coordinate_body_does_not_crash_the_engine(world, asleep):
+    crate = rig.crate(world, (1, 0, 1), useMaximalCoordinates=True)
+    weld = Weld(world, rig.deck(world), crate)
+    p.removeBody(crate, world.client)
+    if asleep:
+        weld.sleep()
+        world.step()
+    else:
+        with pytest.raises(bm.StaleBodyError):
+            world.step()
+    assert p.getNumConstraints(world.client) == 0

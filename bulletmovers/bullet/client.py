@@ -14,6 +14,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
 
 _SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
+_ALL_ISLANDS = 1_000_000  # contacts and constraints
 
 
 class Settings(NamedTuple):
@@ -89,6 +90,15 @@ class Client:
     def set_gravity(self, gravity: Vec) -> None:
         self.check_open()
         p.setGravity(*gravity, self.id)
+
+    def solve_islands_together(self) -> None:
+        """Unless the client is a host's.
+
+        The solver stops early for each island by itself, and which bodies make an island depends on when
+        the broadphase gets round to dropping a pair. No restore resets that.
+        """
+        if self._host is None:
+            p.setPhysicsEngineParameter(minimumSolverIslandSize=_ALL_ISLANDS, physicsClientId=self.id)
 
     def step(self) -> None:
         p.stepSimulation(self.id)

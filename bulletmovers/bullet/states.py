@@ -12,6 +12,8 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core.pose import NO_TWIST
 
+_FAR = 1e4  # m; clear of any scene
+
 
 class StateSlots:
     """Who has each of a client's state ids. The engine gives them out again after resetSimulation."""
@@ -61,7 +63,7 @@ class EngineState:
 
     def restore_exactly(self) -> None:
         """Whatever has happened since, what follows is the same to the bit. Contacts are found anew."""
-        self._wake_all()
+        self._prepare()
         self._restore()
         # Dropping a body's contacts, as anchors and welds do, renumbers it in the broadphase, and the solver
         # goes by those numbers. Dropping all, in order, is repeatable. It also brings the boxes up to date.
@@ -78,13 +80,17 @@ class EngineState:
         for body_id, (frame, twist) in self._maximal.items():
             bodies.place_moving(self._client, body_id, frame, twist)
 
-    def _wake_all(self) -> None:
-        """Who sleeps is not in the saved state, so every replay starts with all awake."""
+    def _prepare(self) -> None:
+        """Reset what the saved state leaves out, by a step that the restore then undoes."""
         client, ids = self._client, self._body_ids
         sleepers = [i for i in ids if bodies.velocity(client, i) == NO_TWIST and bodies.total_mass(client, i)]
         for body_id in sleepers:
+            bodies.wake(client, body_id)  # a woken body sits out one step
+        for number, (body_id, (frame, _)) in enumerate(self._maximal.items(), 1):
+            # Only a step turns such a body's inertia tensor, so it takes one alone, turned as it was saved.
+            bodies.place(client, body_id, ((0.0, 0.0, number * _FAR), frame[1]))
             bodies.wake(client, body_id)
-        if sleepers:
-            p.stepSimulation(client)  # a woken body sits out one step; the restore undoes this one
+        if sleepers or self._maximal:
+            p.stepSimulation(client)
         for body_id in ids:
             bodies.wake(client, body_id)  # restarts its countdown to sleep

@@ -26,5 +26,5 @@ class Stride:
             return self._goal, orientation
         return pm.add_scaled(position, self._offset, self._speed * t / self._length), orientation
 
-    def velocity_at(self, t: float) -> Vec:
-        return pm.scale(pm.unit(self._offset), self._speed if self._speed * t < self._length else 0.0)
+    def velocity(self) -> Vec:
+        return pm.scale(pm.unit(self._offset), self._speed)

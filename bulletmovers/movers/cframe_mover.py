@@ -170,9 +170,7 @@ class CFrameMover(PathMover):
         self._replan()
 
     def _option_changed(self, name: str) -> None:
-        if name == "max_acceleration" and self._stride is not None:
-            self._inertia.velocity = self._stride.velocity_at(self._elapsed)
-        if self._max_acceleration is None:
+        if self._max_acceleration is None and not self._steps:
             self._inertia.halt()
         if name == "speed":
             self._stride = None  # the corners hold for any speed
@@ -195,7 +193,8 @@ class CFrameMover(PathMover):
             self._aim, self._stride = self._goal(index), None
 
     def _end(self, reached: bool) -> None:
-        self._stride = None
+        if self._max_acceleration is None:
+            self._inertia.halt()
         super()._end(reached)
 
     def _goal(self, index: int) -> Vec:
@@ -223,6 +222,7 @@ class CFrameMover(PathMover):
         if self._stride is None or self._handle.was_moved():
             self._stride = Stride(self._handle.pose(), self._aim, self._speed, self._turn_speed)
             self._elapsed = 0.0
+            self._inertia.velocity = self._stride.velocity()  # in case it is given a limit on the way
         self._elapsed += dt
         pose = self._stride.pose_at(self._elapsed)
         return pose, pose[0] == self._aim

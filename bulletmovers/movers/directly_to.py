@@ -136,7 +136,7 @@ class DirectlyTo(BuiltinController):
     def _start(self) -> None:
         """Send a path on the next tick, in place of any that another driver was about to send."""
         if orders := orders_of(self._vehicle):
-            orders.latest += 1
+            orders.count()
         self._pending = _Pending(self._latest_order(), self._vehicle.get_speed())
         self._path, self._driving, self._complete = (), False, False
         self._wake()
@@ -173,7 +173,7 @@ class DirectlyTo(BuiltinController):
                 self._sent, self._driving = None if orders is None else orders.path, True
                 if self._came_close():
                     self._conclude()
-                elif orders is not None and orders.path is None:  # the vehicle is destroyed
+                elif orders is not None and orders.closed:
                     self._path_ended(False)
 
     def _came_close(self) -> bool:

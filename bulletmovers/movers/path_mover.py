@@ -28,21 +28,27 @@ PROGRESS = 0.05  # m closer to the current step that count as not being stuck
 class Orders(Stateful):
     """Numbers a mover's paths and orders, so that a driver can tell whether its own still stands."""
 
-    __slots__ = ("_excused", "_paths", "latest", "path")
+    __slots__ = ("_excused", "_paths", "closed", "latest", "path")
 
     def __init__(self) -> None:
         self._paths, self._excused = 0, False
         self.path: int | None = None
         """The number of the path that has had no `arrived` yet."""
         self.latest = 0
-        """Counts each `follow` and `stop`."""
+        """Counts each `follow` and `stop`, and each driver that is about to give one."""
+        self.closed = False
+        """Whether the mover is destroyed. Snapshots then leave it out, so nothing may change."""
+
+    def count(self) -> None:
+        self.latest += not self.closed
 
     def open_path(self) -> None:
         self.path = self._paths = self._paths + 1
-        self.latest += 1
+        self.count()
 
     def count_stop(self) -> None:
-        self.latest += not self._excused
+        if not self._excused:
+            self.count()
         self._excused = False  # what its handlers order does count
 
     @contextlib.contextmanager
@@ -229,6 +235,7 @@ class PathMover(BuiltinController):
 
     def _finish(self) -> None:
         unreported, self._refused = len(self._refused) + self._replacing, ()
+        self._orders.closed = True
         with FirstError() as errors:
             errors.call(self._halt)
             errors.call(self._end, False)

@@ -94,7 +94,7 @@ class MovingPlatform(BuiltinController):
     @property
     def calls(self) -> list[int]:
         """The stops that it has yet to reach, in order. In the other modes than "call", only the next."""
-        return list(self._itinerary.calls)
+        return [] if self._seat.destroyed else list(self._itinerary.calls)
 
     @property
     def current_stop(self) -> int | None:

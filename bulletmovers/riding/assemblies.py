@@ -10,13 +10,14 @@ from bulletmovers.riding.support import reachable
 class Assemblies(Stateful):
     """A body is the child of one weld at a time, so a weld goes by its child."""
 
-    __slots__ = ("_client", "_constraint_ids", "_constraints", "_parents")
+    __slots__ = ("_client", "_constraint_ids", "_constraints", "_maximal", "_parents")
 
     def __init__(self, client: int) -> None:
         self._client = client
         self._parents: dict[Token, Token] = {}
         self._constraints: dict[Token, WeldConstraint] = {}
         self._constraint_ids: dict[Token, int] = {}
+        self._maximal: set[Token] = set()  # the children whose constraints outlive them
 
     def children(self) -> dict[int, list[int]]:
         """The bodies that are welded directly to each body."""
@@ -44,18 +45,30 @@ class Assemblies(Stateful):
             bodies.wake(self._client, child.body_id)
         else:
             self._constraint_ids[child] = constraints.create(self._client, weld)
+            if bodies.is_maximal(self._client, child.body_id):
+                self._maximal.add(child)
         self._constraints[child] = weld
 
     def separate(self, child: Token) -> None:
         self._remove_constraint(child)
         self._constraints.pop(child, None)
+        self._maximal.discard(child)
         del self._parents[child]
 
+    def before_step(self) -> None:
+        """The engine keeps the constraint of a maximal-coordinate body that is removed, and crashes on it."""
+        for child in self._maximal:
+            if not bodies.alive(self._client, child):
+                self._remove_constraint(child)
+
     def load(self, state: State) -> None:
-        """The engine saves no constraints. All are made anew in one order, which the solver then takes."""
+        """The engine saves no constraints. This removes them all, until `make_constraints`."""
         for child in self._constraints:
             self._remove_constraint(child)
-        super().load(state)
+        super().load(state | {"_constraint_ids": {}})
+
+    def make_constraints(self) -> None:
+        """Always in one order, which the solver then takes."""
         self._constraint_ids = {
             child: constraints.create(self._client, weld)
             for child, weld in self._constraints.items()
@@ -67,5 +80,7 @@ class Assemblies(Stateful):
 
     def _remove_constraint(self, child: Token) -> None:
         constraint = self._constraint_ids.pop(child, None)
-        if constraint is not None and self._stands(child):  # else it went with its body
+        if constraint is None or not bodies.alive(self._client, self._parents[child]):
+            return
+        if child in self._maximal or bodies.alive(self._client, child):  # else it went with its body
             constraints.remove(self._client, constraint)

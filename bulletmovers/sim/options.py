@@ -7,7 +7,7 @@ import numpy as np
 
 _T = TypeVar("_T")
 
-MAKE_ANOTHER = "destroy() it, and make another"
+_SEQUENCES = (list, tuple, np.ndarray)
 
 
 class _Attribute(Generic[_T]):
@@ -40,14 +40,22 @@ class Option(_Attribute[_T]):
 class Fixed(_Attribute[_T]):
     """An option that only the constructor sets. To set it to the value that it has is no error."""
 
-    def __init__(self, advice: str = MAKE_ANOTHER, show: Callable[[Any], _T] | None = None) -> None:
+    def __init__(
+        self, advice: str = "destroy() it, and make another", show: Callable[[Any], _T] | None = None
+    ) -> None:
         super().__init__(show)
         self._advice = advice
 
     def __set__(self, owner: Any, value: Any) -> None:
         if not hasattr(owner, self._slot):  # a subclass notes it, before it calls the constructor
             setattr(owner, self._slot, value)
-        elif not np.array_equal(value, getattr(owner, self._name)):
+        elif not _same(value, getattr(owner, self._name)):
             raise AttributeError(
                 f"{self._name} of a {type(owner).__name__} cannot be changed; {self._advice}"
             )
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, _SEQUENCES) and isinstance(b, _SEQUENCES):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return not isinstance(a, _SEQUENCES) and not isinstance(b, _SEQUENCES) and bool(a == b)

@@ -28,6 +28,7 @@ class Moment:
         self._bodies, self._decks = self._present_bodies(), self._present_decks()
         self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
         if exact:
+            subsystems.client.solve_islands_together()
             self._restore_engine()  # only a run that starts from a restore is the same as later ones
 
     def restore(self) -> None:
@@ -53,6 +54,7 @@ class Moment:
             self._engine.restore_exactly()
         else:
             self._engine.restore_with_contacts()
+        self.subsystems.assemblies.make_constraints()
 
     def _destroy_newcomers(self, errors: FirstError) -> None:
         schedule = self.subsystems.schedule

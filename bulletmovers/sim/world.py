@@ -151,6 +151,7 @@ class World:
             schedule.run("follow", dt, errors)  # 2: welds follow
             self._write_decks(errors)  # 3
             schedule.run("act", dt, errors)  # 4: agents and vehicles act
+            self._subsystems.assemblies.before_step()
         except BaseException:  # an interrupt, or a window that was closed
             clock.ticking = False
             self._client.check_open()

@@ -1,0 +1,43 @@
+"""Random programs of snapshots, restores and all other calls, whose replays must be exact.
+
+The programs are those of tests/random_calls.py. A fault is printed with its seed, for `--seed`.
+"""
+
+import argparse
+import itertools
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from random_calls import ROUNDS, play
+
+BATCH = 20  # programs
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0, help="of the first program")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    seeds, calls, replays = itertools.count(options.seed), 0, 0
+    different = {False: 0, True: 0}
+    with ProcessPoolExecutor(options.jobs) as pool:
+        while calls < options.calls:
+            batch = list(itertools.islice(seeds, BATCH))
+            for seed, (made, differences) in zip(batch, pool.map(play, batch), strict=True):
+                calls, replays = calls + made, replays + ROUNDS
+                for difference in differences:
+                    different[difference.several_constraints] += 1
+                    if not difference.several_constraints:
+                        print(f"seed {seed}: {difference.text}", flush=True)
+    print(f"{calls:,} calls and {replays:,} replays. Replays that differed:")
+    print(f"  {different[False]} with at most one weld or jointed body")
+    print(f"  {different[True]} with more")
+    return int(different[False] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
