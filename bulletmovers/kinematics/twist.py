@@ -17,6 +17,9 @@ def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None
         return None
     if start[1] == end[1]:
         return mean, pm.ZERO
+    (ax, ay, az, aw), (bx, by, bz, bw) = start[1], end[1]
+    if steps == 1 and ax == ay == bx == by == 0.0 and (cosine := aw * bw + az * bz):
+        return _about_z(mean, 2.0 * math.atan((aw * bz - az * bw) / cosine), dt)
     turn = pm.turn_between(start[1], end[1])
     angle = math.hypot(*turn)
     if angle == 0.0:
@@ -40,3 +43,11 @@ def _compensated(mean: Vec, turn: Vec, angle: float, steps: int) -> Vec:
     along = pm.dot(turn, mean) * (1.0 - factor.real) / (angle * angle)
     result = pm.add_scaled(pm.scale(mean, factor.real), turn, along)
     return pm.add_scaled(result, pm.cross(turn, mean), factor.imag / angle)
+
+
+def _about_z(mean: Vec, angle: float, dt: float) -> Twist | None:
+    """The usual turn, of a level deck in one step, at a third of the cost."""
+    if abs(angle) > MAX_SPEED * dt or abs(angle) > MAX_TURN:
+        return None
+    (x, y, z), k = mean, 1.0 / (1.0 + angle * angle)
+    return ((x + angle * y) * k, (y - angle * x) * k, z), (0.0, 0.0, angle / dt)
