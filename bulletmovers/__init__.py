@@ -23,6 +23,7 @@ from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment
+from bulletmovers.welds.imu import Imu
 from bulletmovers.welds.motor import Motor6D
 from bulletmovers.welds.weld import Weld
 
@@ -34,6 +35,7 @@ __all__ = [
     "CFrameMover",
     "Controller",
     "DirectlyTo",
+    "Imu",
     "KinematicBody",
     "Motor6D",
     "MovementAgent",

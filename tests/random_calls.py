@@ -21,6 +21,7 @@ from bulletmovers import CFrame
 ROUNDS = 10
 MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
+READINGS = ("ground", "calls", "acceleration")
 OPTIONS = {
     "speed": [0, 1, 6],
     "max_acceleration": [2, 40],
@@ -73,6 +74,7 @@ class Program:
         self.mesh = bm.Navmesh.from_polygon([(-3, -3), (3, -3), (3, 3), (-3, 3)])
         world.add_box((99, 99, 1), (0, 0, -1.5), mass=0)
         self.cars, self.sleepers, self.most_constraints = set(), set(), 0
+        self.machines, self.jointed = [], set()
         for call in (self.add_deck, self.add_deck, self.add_agent):
             self.call(call)
 
@@ -123,17 +125,23 @@ class Program:
     def observe(self):
         client, seen = self.world.client, {"time": self.world.time, "log": list(self.log)}
         self.log.clear()
-        self.most_constraints = max(self.most_constraints, p.getNumConstraints(client) + len(self.cars))
+        self.most_constraints = max(self.most_constraints, p.getNumConstraints(client) + len(self.jointed))
         for i in self.ids():
             joints = [p.getJointState(i, j, client)[:2] for j in range(p.getNumJoints(i, client))]
             seen[i] = p.getBasePositionAndOrientation(i, client), p.getBaseVelocity(i, client), joints
         for number, deck in enumerate(self.decks):
             try:
-                seen["riders", number] = deck.riders(), deck.get_pivot()
+                seen["riders", number] = (
+                    deck.riders(),
+                    deck.get_pivot(),
+                    list(deck.acceleration_at((1, 2, 3))),
+                )
             except bm.BulletMoversError:
                 seen["riders", number] = None
         for number, controller in enumerate(self.controllers):
-            seen["controller", number] = [getattr(controller, name, None) for name in ("ground", "calls")]
+            seen["controller", number] = [
+                np.array(getattr(controller, name, None)).tolist() for name in READINGS
+            ]
         return seen
 
     def harmless(self):
@@ -177,7 +185,12 @@ class Program:
                 self.log.append(repr(error))
 
     def add_deck(self):
-        if len(self.ids()) < MOST_BODIES:
+        if len(self.ids()) < MOST_BODIES and self.random.random() < 0.15:
+            self.machines.append(machine := self.listen(rig.machine(self.world), self.decks))
+            machine.teleport(self.point(), joints={})
+            self.world.add_box((0.4, 0.4, 0.4), machine.get_pivot() * (1, 0, 1.2))
+            self.jointed.add(machine.id)
+        elif len(self.ids()) < MOST_BODIES:
             body_id = self.world.add_box((2, 2, 0.2), self.point(), mass=self.random.choice([0, 50]))
             deck = self.listen(self.world.kinematic(body_id), self.decks)
             self.world.add_box((0.4, 0.4, 0.4), deck.get_pivot() * (0.5, 0.5, 0.3))
@@ -188,7 +201,8 @@ class Program:
         world, at = self.world, self.on_a_deck(0.2)
         kind = self.random.choice(["crate", "maximal", "sleeper", "car", "fixed"])
         if kind == "car":
-            self.cars.add(world.load_urdf("car.urdf", at))
+            self.cars.add(car := world.load_urdf("car.urdf", at))
+            self.jointed.add(car)
             return
         options = {"useMaximalCoordinates": kind == "maximal", "useFixedBase": kind == "fixed"}
         flags = p.URDF_ENABLE_SLEEPING * (kind == "sleeper")
@@ -203,8 +217,8 @@ class Program:
     def remove(self):
         if others := self.ids()[1:]:
             p.removeBody(body_id := self.random.choice(others), self.world.client)
-            self.cars.discard(body_id)
-            self.sleepers.discard(body_id)
+            for group in (self.cars, self.sleepers, self.jointed):
+                group.discard(body_id)
 
     def change_kind(self):
         if self.random.random() < 0.6:
@@ -239,11 +253,14 @@ class Program:
             lambda: bm.Spinner(deck, (0, 0, rate)),
             lambda: bm.Playback(deck, lambda t: home * rig.six_dof(rate * t)),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
+            lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),
             lambda: bm.Motor6D(world, a, b, c0=CFrame((0, 0, 1)), desired_angle=rate),
         ]
         if b not in self.sleepers | self.cars:  # an agent never sleeps again
             makers.append(lambda: bm.MovementAgent.from_body(world, b))
+        if deck in self.machines:
+            makers += [lambda: bm.Playback(deck, None, joints=lambda t: rig.work(rate * t))] * 4
         if self.cars:
             makers.append(lambda: bm.Vehicle(world, choose(sorted(self.cars)), speed=2))
         if agents := [each for each in self.controllers if isinstance(each, bm.MovementAgent)]:
@@ -264,7 +281,11 @@ class Program:
             **dict.fromkeys(["stop", "pause", "resume", "reset", "sleep", "wake", "wake"], ()),
         }
         names = [name for name in (*arguments, "follow", "follow", *OPTIONS) if hasattr(controller, name)]
-        name = choose([name for name in names if name != "target" or isinstance(controller, bm.DirectlyTo)])
+        if not isinstance(controller, bm.DirectlyTo) and "target" in names:
+            names.remove("target")
+        if isinstance(controller, bm.Imu) and "angular_velocity" in names:
+            names.remove("angular_velocity")
+        name = choose(names)
         if name in OPTIONS:
             setattr(controller, name, choose(OPTIONS[name]))
         else:
@@ -277,6 +298,9 @@ class Program:
                 lambda: deck.teleport(self.pose(), carry=self.random.random() < 0.7),
                 lambda: deck.pivot_to(deck.get_pivot() + (0.004, 0, 0)),
                 lambda: deck.pivot_to(self.pose()),
+                lambda: (
+                    deck in self.machines and deck.teleport(self.pose(), joints=rig.work(self.world.time))
+                ),
                 lambda: setattr(deck, "surface_velocity", (self.random.choice([0, 1]), 0, 0)),
                 lambda: setattr(deck, "anchor", not deck.anchor),
             ]

@@ -135,3 +135,50 @@ def play(deck, motion):
     """Give the deck `motion`, from where it is."""
     home = deck.get_pivot()
     return bm.Playback(deck, lambda t: motion(t) + home.position)
+
+
+def link_pose(world, body_id, link):
+    """The link's centre-of-mass frame."""
+    return bm.CFrame(*p.getLinkState(body_id, link, 0, 1, world.client)[:2])
+
+
+def chain(world, links, at=(0, 0, 0), base=None):
+    """A fixed base and links in a row: (joint type, axis, offset from the parent, size, centre of mass)."""
+    client, level = world.client, [(0, 0, 0, 1)] * len(links)
+    kinds, axes, offsets, sizes, centres = zip(*links, strict=True)
+
+    def shape(size):
+        half = np.divide(size or (0, 0, 0), 2)
+        return p.createCollisionShape(p.GEOM_BOX, halfExtents=half, physicsClientId=client) if size else -1
+
+    body_id = p.createMultiBody(
+        0, shape(base), -1, at, linkMasses=[1] * len(links),
+        linkCollisionShapeIndices=list(map(shape, sizes)),
+        linkVisualShapeIndices=[-1] * len(links), linkPositions=offsets, linkOrientations=level,
+        linkInertialFramePositions=centres, linkInertialFrameOrientations=level,
+        linkParentIndices=range(len(links)), linkJointTypes=kinds, linkJointAxis=axes, physicsClientId=client,
+    )  # fmt: skip
+    change(world, body_id, linearDamping=0, angularDamping=0)
+    for link in range(len(links)):
+        change(world, body_id, link, lateralFriction=1)
+    return body_id
+
+
+def machine(world):
+    """A lift, a turntable and a reach. The top of its tray, link 2, is at z = 1 and from x = 0 to 2."""
+    z, x, zero = (0, 0, 1), (1, 0, 0), (0, 0, 0)
+    links = [
+        (p.JOINT_PRISMATIC, z, (0, 0, 0.4), None, zero),
+        (p.JOINT_REVOLUTE, z, (0, 0, 0.2), None, zero),
+        (p.JOINT_PRISMATIC, x, (1, 0, 0.3), (2, 2, 0.2), zero),
+    ]
+    return world.kinematic(chain(world, links, base=(8, 8, 0.2)))
+
+
+def work(t):
+    """Joint positions for the machine."""
+    return {
+        0: 0.5 * (1 - math.cos(1.1 * t)),
+        "joint2": 1 - math.cos(0.7 * t),
+        2: 0.4 * (1 - math.cos(1.3 * t)),
+    }

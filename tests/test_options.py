@@ -38,6 +38,7 @@ def every_controller(world):
         },
         bm.Vehicle: {"world": world, "body_id": car, "wheels": [2, 5], "steering": [], "wheel_radius": 0.2},
         bm.MovementAgent: {"world": world, "position": (1, 2, 0), "navmeshes": []},
+        bm.Imu: {"attachment": bm.Attachment(world, car, (0, 0, 0))},
         bm.AgentMover: {"agent": agent},
         bm.Predictor: {"agent": agent},
     }

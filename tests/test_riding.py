@@ -20,7 +20,7 @@ def test_a_crate_stays_put_and_the_deck_is_where_it_was_told(world, motion):
     for _ in range(4800):
         world.step()
         assert rig.pose(world, deck.id).is_close(motion(world.time - began) - (0, 0, 0.1), 1e-6)
-        assert np.linalg.norm(rig.on_deck(deck, crate) - start) < 0.000012  # as the README claims
+        assert np.linalg.norm(rig.on_deck(deck, crate) - start) < 0.00001  # as the README claims
 
 
 @pytest.mark.parametrize("friction", [0.3, 0.5])
@@ -100,7 +100,7 @@ def test_a_sudden_start_leaves_the_crate_behind(world):
     deck, crate = rig.deck(world), rig.crate(world, friction=0.5)
     world.run(0.5)
     rig.play(deck, lambda t: bm.CFrame((3 * t, 0, 0)))
-    assert rig.max_slip(deck, [crate], 2) == pytest.approx(3**2 / (2 * 0.5 * G), rel=0.02)
+    assert rig.max_slip(deck, [crate], 2) == pytest.approx(3**2 / (2 * 0.5 * G), rel=0.01)
 
 
 @pytest.mark.parametrize("dead_stop", [True, False])

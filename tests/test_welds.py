@@ -141,7 +141,7 @@ def test_masses_and_collisions_come_back(world, end):
     arm = world.load_urdf("kuka_iiwa/model.urdf", (2, 0, 0))
     welds = [Weld(world, deck, crate), Weld(world, deck, arm)]
     world.run(0.3)
-    assert rig.mass(world, arm) > 0
+    assert rig.mass(world, arm) == 0
     for weld in welds:
         end(weld)
     bm.MovingPlatform(deck, [(1, 0, -0.1)])
@@ -225,3 +225,40 @@ def test_removing_a_welded_maximal_coordinate_body_does_not_crash_the_engine(wor
         with pytest.raises(bm.StaleBodyError):
             world.step()
     assert p.getNumConstraints(world.client) == 0
+
+
+def assembly(world):
+    """A crate, with a dynamic arm that is welded to it, and a kinematic tray on the arm."""
+    base, arm, tray = (
+        rig.crate(world, (1, 0, 0.2), mass=50),
+        rig.crate(world, (1, 0, 1)),
+        part(world, (1, 0, 2)),
+    )
+    Weld(world, base, arm)
+    Weld(world, arm, tray)
+    return base, arm, tray
+
+
+@pytest.mark.parametrize(
+    "jump",
+    [
+        lambda world, deck, base, tray: deck.teleport((5, 0, -0.1)),
+        lambda world, deck, base, tray: tray.teleport((6, 0, 1.9)),
+        lambda world, deck, base, tray: Weld(world, deck, base, c0=CFrame((6, 0, 0.3))),
+        lambda world, deck, base, tray: (Weld(world, deck, base), deck.pivot_to((5, 0, -0.1)), world.step()),
+        lambda world, deck, base, tray: bm.MovementAgent.from_body(world, base).teleport((6, 0, -0.02)),
+    ],
+)
+def test_whatever_is_welded_together_jumps_together(world, jump):
+    deck, (base, arm, tray) = rig.deck(world), assembly(world)
+    jump(world, deck, base, tray)
+    places = np.array([rig.position(world, i) for i in (base, arm, tray.id)])
+    assert places == pytest.approx(np.array([(6, 0, 0.2), (6, 0, 1), (6, 0, 1.9)]), abs=0.002)
+
+
+@pytest.mark.parametrize(("mass", "x"), [(1, 11), (0, 1)])
+def test_a_rider_takes_along_what_it_hangs_from_unless_that_is_fixed(world, mass, x):
+    deck, crate, above = rig.deck(world), rig.crate(world), rig.crate(world, (1, 0, 2), mass=mass)
+    Weld(world, above, crate)
+    deck.teleport((10, 0, -0.1))
+    assert [rig.position(world, i)[0] for i in (crate, above)] == pytest.approx([x, x])

@@ -263,6 +263,7 @@ class MovementAgent(BuiltinController):
         """Take over the state of an agent of the same size, in this world or another."""
         values = agent_state.checked(state)
         self._character.body.check()
+        self._character.take_parts_to(values["position"], values["body_velocity"])
         agent_state.write(values, self._character.model, self._character.follower)
         self._lock.forget_floor()
 

@@ -62,10 +62,16 @@ class Character(Stateful):
         bodies.set_velocity(self.body.client, self.body.id, follower.expected, pm.ZERO)
 
     def teleport(self, feet: Vec) -> None:
+        self.take_parts_to(feet, pm.ZERO)
         self.follower.place(feet, pm.ZERO)
         self.follower.lift_off()
         self.follower.carry = self.follower.expected = self.model.impulse = pm.ZERO
         self.model.velocity = self.model.wish = STILL
+
+    def take_parts_to(self, feet: Vec, velocity: Vec) -> None:
+        """It is about to be put there: move what is welded to it."""
+        jump = pm.sub(feet, self.follower.feet()), pm.NO_TURN
+        self.body.subsystems.teleporter.move_welded(self.body.id, jump, velocity)
 
     def decide(self, dt: float, callback: Callable[[Pair], Pair] | None) -> Decision:
         model, follower = self.model, self.follower

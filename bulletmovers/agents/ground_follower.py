@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, VelocityModel
-from bulletmovers.bullet import bodies, rays
+from bulletmovers.bullet import bodies, contacts, rays
+from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, Contact
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.riding.support import TOUCH
 from bulletmovers.sim.steered_body import SteeredBody
 
 _SPRING = 30.0  # 1/s at which a height error closes
@@ -68,6 +71,16 @@ class GroundFollower(Stateful):
 
     def lift_off(self) -> None:
         self.grounded, self.ground, self.sag, self.foothold = False, None, 0.0, None
+
+    def link_under(self, body_id: int) -> int | None:
+        client, shape = self._client, self.shape
+        if self.ground is not None and bodies.exists(client, self.ground):
+            reach = shape.bottom + max(shape.step, _LEAD) + TOUCH  # as far as it follows a ground down
+            if points := contacts.closest(client, self._id, self.ground, reach):
+                return _nearest_link(points) if body_id == self.ground else None
+        points = contacts.closest(client, self._id, body_id, shape.bottom + TOUCH)
+        points = [point for point in points if point[NORMAL][2] >= shape.min_up]
+        return _nearest_link(points) if points else None
 
     def carried(self, jump: Pose) -> None:
         turned = pm.rotate(jump[1], pm.UP)
@@ -184,9 +197,9 @@ class GroundFollower(Stateful):
     def _follow(self, body_id: int, link: int, point: Vec, dt: float) -> Vec:
         """The velocity that keeps a point of the ground under the feet."""
         deck = self._poses.find(body_id)
-        if deck is not None and (link == bodies.BASE or deck.belt is not None):
+        if deck is not None and (deck.belt is not None or not self._poses.free_links.has(deck, link)):
             self.foothold = None
-            return deck.velocity_at(point)
+            return deck.carry_at(point, link)
         # Where the engine will take a dynamic ground is not known yet, so make up for the last forecast.
         frame, linear, angular = bodies.motion(self._client, body_id, link)
         before, self.foothold = self.foothold, None
@@ -220,3 +233,8 @@ class GroundFollower(Stateful):
             return vx, vy
         model.push(excess * nx, excess * ny)
         return vx + excess * nx, vy + excess * ny
+
+
+def _nearest_link(points: Sequence[Contact]) -> int:
+    """Of those that are below the body, if there are any."""
+    return int(min(points, key=lambda point: (point[NORMAL][2] < _WALL, point[GAP]))[LINK_B])

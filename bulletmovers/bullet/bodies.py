@@ -1,11 +1,12 @@
 """Reading and writing one body: identity, frames, velocity, mass and sleep."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pybullet as p
 
+from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import StaleBodyError
@@ -29,6 +30,11 @@ class Token(NamedTuple):
 class Mass(NamedTuple):
     kg: float
     inertia: Vec
+
+
+class LinkState(NamedTuple):
+    centre: Pose
+    twist: Twist
 
 
 NO_MASS = Mass(0.0, pm.ZERO)
@@ -92,6 +98,13 @@ def solid_links(client: int, body_id: int) -> list[int]:
     return [link for link in links(client, body_id) if shapes(client, body_id, link)] or [BASE]
 
 
+def has_triangles(client: int, body_id: int) -> bool:
+    """Whether it has a mesh, which may be a convex one, or a heightfield."""
+    with silenced(STDOUT):  # the engine complains of a heightfield
+        kinds = {shape[2] for link in links(client, body_id) for shape in shapes(client, body_id, link)}
+    return not kinds or not kinds <= {p.GEOM_BOX, p.GEOM_SPHERE, p.GEOM_CYLINDER, p.GEOM_CAPSULE}
+
+
 def is_box(client: int, body_id: int) -> bool:
     return [shape[2] for shape in shapes(client, body_id)] == [p.GEOM_BOX]
 
@@ -126,6 +139,12 @@ def friction(client: int, body_id: int, link: int) -> float:
     return float(p.getDynamicsInfo(body_id, link, client)[1])
 
 
+def frictions(client: int, body_id: int, link: int) -> Vec:
+    """Against sliding, rolling and spinning."""
+    info = p.getDynamicsInfo(body_id, link, client)
+    return info[1], info[6], info[7]
+
+
 def set_friction(client: int, body_id: int, link: int, value: float) -> None:
     p.changeDynamics(body_id, link, lateralFriction=value, physicsClientId=client)
 
@@ -147,10 +166,10 @@ def set_anchors(client: int, body_id: int, on_links: Iterable[int], on: bool) ->
         p.changeDynamics(body_id, link, frictionAnchor=int(on), physicsClientId=client)
 
 
-def set_mass(client: int, body_id: int, value: Mass) -> None:
+def set_mass(client: int, body_id: int, value: Mass, link: int = BASE) -> None:
     # A new mass makes the engine derive an inertia from the shape, so the real one goes second.
-    p.changeDynamics(body_id, BASE, mass=value.kg, physicsClientId=client)
-    p.changeDynamics(body_id, BASE, localInertiaDiagonal=value.inertia, physicsClientId=client)
+    p.changeDynamics(body_id, link, mass=value.kg, physicsClientId=client)
+    p.changeDynamics(body_id, link, localInertiaDiagonal=value.inertia, physicsClientId=client)
 
 
 def inertial_offset(client: int, body_id: int, link: int = BASE) -> Pose:
@@ -194,6 +213,19 @@ def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
         return centre(client, body_id), *velocity(client, body_id)
     state = p.getLinkState(body_id, link, 1, 1, client)
     return (state[0], state[1]), state[6], state[7]
+
+
+def link_states(client: int, body_id: int, numbers: Sequence[int]) -> tuple[LinkState, ...]:
+    """Of links other than the base."""
+    rows = p.getLinkStates(body_id, numbers, 1, 1, client)
+    return tuple([LinkState(row[:2], row[6:]) for row in rows])
+
+
+def push(client: int, body_id: int, link: int, force: Vec, at: Vec, torque: Vec = pm.ZERO) -> None:
+    """In world axes, for the next stepSimulation."""
+    p.applyExternalForce(body_id, link, force, at, p.WORLD_FRAME, client)
+    if torque != pm.ZERO:
+        p.applyExternalTorque(body_id, link, torque, p.WORLD_FRAME, client)
 
 
 def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:

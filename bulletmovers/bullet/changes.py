@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.core.state import State, Stateful
+
+LENT_MASS = "lent mass"
+"""With a body's id, the key of the mass that a weld lends it."""
+_Setter: TypeAlias = Callable[[int, int], None]
 
 
 class Change(NamedTuple):
@@ -40,14 +44,32 @@ class Changes(Stateful):
             del self._made[change.key]
             self._run(change, change.undo)
 
+    def has(self, key: Hashable) -> bool:
+        change = self._made.get(key)
+        return change is not None and self._applies(change)
+
     def undamp(self, body: Token) -> None:
-        """For good. Damping cannot be read, so a restore to before this brings the engine's default."""
-        key, client = (body.body_id, "damping"), self._client.id
-        undamp = partial(bodies.undamp, client, body.body_id)
+        self._make_for_good(body, bodies.undamp, bodies.reset_damping)
+
+    def lift_speed_limit(self, body: Token) -> None:
+        """The engine clamps all of a body's velocities to its own limit, silently."""
+        self._make_for_good(body, joints.allow_speed, joints.reset_speed_limit)
+
+    def take_mass(self, body: Token, link: int) -> Change:
+        """Nothing can move a base that has no mass, or a joint that has none beyond it."""
+        set_mass = partial(bodies.set_mass, self._client.id, body.body_id, link=link)
+        give_back = partial(set_mass, bodies.mass(self._client.id, body.body_id, link))
+        return self.make(
+            Change((body.body_id, link, "mass"), body, partial(set_mass, bodies.NO_MASS), give_back)
+        )
+
+    def _make_for_good(self, body: Token, make: _Setter, reset: _Setter) -> None:
+        """For a setting that cannot be read. A restore to before this brings the engine's default."""
+        key, arguments = (body.body_id, make), (self._client.id, body.body_id)
         if key in self._made and self._made[key].body == body:
-            undamp()
+            make(*arguments)
         else:
-            self.make(Change(key, body, undamp, partial(bodies.reset_damping, client, body.body_id)))
+            self.make(Change(key, body, partial(make, *arguments), partial(reset, *arguments)))
 
     def load(self, state: State) -> None:
         present = self._made
@@ -60,5 +82,8 @@ class Changes(Stateful):
                 self._run(change, change.make)
 
     def _run(self, change: Change, action: Callable[[], object]) -> None:
-        if self._client.is_open() and (change.body is None or bodies.alive(self._client.id, change.body)):
+        if self._applies(change):
             action()
+
+    def _applies(self, change: Change) -> bool:
+        return self._client.is_open() and (change.body is None or bodies.alive(self._client.id, change.body))

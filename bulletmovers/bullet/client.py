@@ -14,6 +14,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
 
 _SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
+_FINE_RESIDUAL = 1e-9  # (m/s)²
 _ALL_ISLANDS = 1_000_000  # contacts and constraints
 
 
@@ -99,6 +100,15 @@ class Client:
         """
         if self._host is None:
             p.setPhysicsEngineParameter(minimumSolverIslandSize=_ALL_ISLANDS, physicsClientId=self.id)
+
+    def solve_finely(self) -> None:
+        """Unless the client is a host's.
+
+        On triangles, and at long time steps, contacts come and go, so their anchors do not last. A load then
+        creeps at the error at which the solver stops, which is 0.3 mm/s by default.
+        """
+        if self._host is None:
+            p.setPhysicsEngineParameter(solverResidualThreshold=_FINE_RESIDUAL, physicsClientId=self.id)
 
     def step(self) -> None:
         p.stepSimulation(self.id)

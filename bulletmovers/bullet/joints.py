@@ -23,10 +23,11 @@ class Joint(NamedTuple):
     parent: int
     fixed: bool
     revolute: bool
-    limit: float | None  # rad each way; None if it turns without end
+    prismatic: bool
+    limits: tuple[float, float] | None  # None if it has none
     origin: Vec
     axis: Vec
-    angle: float
+    position: float
     solid: bool
 
 
@@ -42,10 +43,11 @@ def read(client: int, body_id: int) -> list[Joint]:
                 parent=info[16],
                 fixed=info[2] == p.JOINT_FIXED,
                 revolute=info[2] == p.JOINT_REVOLUTE,
-                limit=None if lower > upper else min(-lower, upper),
+                prismatic=info[2] == p.JOINT_PRISMATIC,
+                limits=None if lower > upper else (lower, upper),
                 origin=pm.apply(to_body, bodies.pivot(client, body_id, number)[0]),
                 axis=pm.rotate(pm.multiply(to_body[1], bodies.centre(client, body_id, number)[1]), info[13]),
-                angle=p.getJointState(body_id, number, client)[0],
+                position=p.getJointState(body_id, number, client)[0],
                 solid=bool(bodies.shapes(client, body_id, number)),
             )
         )
@@ -103,6 +105,18 @@ def spin(client: int, body_id: int, joints: Sequence[int], rates: Sequence[float
 
 def angles(client: int, body_id: int, joints: Sequence[int]) -> tuple[float, ...]:
     return tuple(p.getJointState(body_id, joint, client)[0] for joint in joints)
+
+
+def positions(client: int, body_id: int) -> tuple[float, ...]:
+    """Of all its joints."""
+    return angles(client, body_id, range(p.getNumJoints(body_id, client)))
+
+
+def place_moving(
+    client: int, body_id: int, joints: Sequence[int], values: Sequence[float], rates: Sequence[float]
+) -> None:
+    if joints:
+        p.resetJointStatesMultiDof(body_id, joints, [(x,) for x in values], [(x,) for x in rates], client)
 
 
 def lock_all(client: int, body_id: int) -> None:

@@ -1,24 +1,41 @@
 """Deck: one kinematic body's row in the pose table."""
 
+from typing import NamedTuple
+
 from bulletmovers.bullet import bodies
-from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.linkage import Linkage, Positions
+from bulletmovers.kinematics.rigid_motion import RigidMotion, continued, mean_twist
+
+
+class ScriptedJoints(NamedTuple):
+    """The joints' positions, at the same moments as the deck's pivots of these names."""
+
+    linkage: Linkage
+    target: Positions
+    current: Positions
+    previous: Positions
+    earlier: Positions
 
 
 class Deck(Stateful):
     """Anyone may read a row. Only the PoseTable changes one."""
 
     __slots__ = (
-        "anchor", "at_rest", "belt", "boarded", "crushed", "current", "drift", "dt", "id", "inertial", "left",
-        "previous", "revision", "target", "teleport_revision", "token",
+        "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "current", "dt", "earlier",
+        "earlier_dt", "id", "inertial", "joints", "left", "previous", "revision", "since_jump", "target",
+        "teleport_revision", "token",
     )  # fmt: skip
 
-    def __init__(self, client: int, token: Token, anchor: bool) -> None:
+    def __init__(self, client: int, token: Token, adopted: bool) -> None:
         self.id, self.token = token.body_id, token
-        self.anchor = anchor
+        self.adopted = adopted
+        """False for a fixed body that has no KinematicBody, and is a deck only while a weld moves it."""
+        self.anchor = True
         """Whether its riders get friction anchors."""
         offset = bodies.inertial_offset(client, self.id)
         self.inertial = None if offset == pm.IDENTITY else offset
@@ -29,23 +46,22 @@ class Deck(Stateful):
         """Its pivot at the end of the last written tick."""
         self.previous = self.target
         """Its pivot at the start of that tick."""
-        self.dt = 1.0
-        """The length of that tick (s)."""
+        self.earlier = self.target
+        """And a tick before that. A jump takes this one along, to tell the velocity before the jump."""
+        self.dt = self.earlier_dt = 1.0
+        """The lengths of those two ticks (s)."""
+        self.joints: ScriptedJoints | None = None
         self.at_rest = True
-        """Whether it stayed where it was in that tick."""
+        """Whether it stayed as it was in the last written tick."""
+        self.since_jump = 0
+        """The ticks that were written since it last jumped."""
         self.revision = 0
         """Counts commands and teleports, so that a controller can tell when someone else has moved it."""
         self.teleport_revision = 0
         """The revision that its last teleport made."""
         self.belt: Vec | None = None
         """The velocity of its surface alone, in its own axes."""
-        self.drift: Vec | None = None
-        """More of that, which cancels its riders' creep."""
         self.boarded, self.left, self.crushed = Signal(), Signal(), Signal()
-
-    @property
-    def turning(self) -> bool:
-        return self.previous[1] != self.current[1]
 
     @property
     def level(self) -> bool:
@@ -56,15 +72,50 @@ class Deck(Stateful):
         """The frame that the engine's pose calls use, for this pivot."""
         return pivot if self.inertial is None else pm.compose(pivot, self.inertial)
 
-    def velocity_at(self, point: Vec) -> Vec:
-        """The mean velocity, over the last written tick, of its surface at a world point."""
-        previous, current = self.previous, self.current
-        if self.belt is None and not self.turning:
-            return pm.scale(pm.sub(current[0], previous[0]), 1.0 / self.dt)
-        local = pm.unapply(previous, point)
-        if self.belt is not None:
-            local = pm.add_scaled(local, self.belt, self.dt)
-        return pm.scale(pm.sub(pm.apply(current, local), point), 1.0 / self.dt)
+    def span(self, link: int = BASE) -> tuple[Pose, Pose]:
+        """The frame that carries a link, at the start and the end of the last written tick.
 
-    def angular_velocity(self) -> Vec:
-        return pm.scale(pm.turn_between(self.previous[1], self.current[1]), 1.0 / self.dt)
+        That is the link's own if it is scripted, and else the pivot.
+        """
+        joints = self.joints
+        if joints is None or link == BASE:
+            return self.previous, self.current
+        frame = joints.linkage.frame
+        return frame(self.previous, joints.previous, link), frame(self.current, joints.current, link)
+
+    def carry_at(self, point: Vec, link: int = BASE) -> Vec:
+        """The mean velocity, over the last written tick, of the surface that began it at a world point."""
+        start, end = self.span(link)
+        if start[1] == end[1]:
+            moved = pm.sub(end[0], start[0])
+        else:
+            moved = pm.sub(pm.apply(end, pm.unapply(start, point)), point)
+        velocity = pm.scale(moved, 1.0 / self.dt)
+        return velocity if self.belt is None else pm.add(velocity, self.belt_velocity())
+
+    def belt_velocity(self) -> Vec:
+        """In world axes."""
+        return pm.ZERO if self.belt is None else pm.rotate(self.current[1], self.belt)
+
+    def angular_velocity(self, link: int = BASE) -> Vec:
+        start, end = self.span(link)
+        return pm.scale(pm.turn_between(start[1], end[1]), 1.0 / self.dt)
+
+    def motion(self, link: int = BASE) -> RigidMotion:
+        """Of the frame that carries a link, over the last tick. A belt's surface is left out."""
+        earlier = self.earlier
+        if self.joints is not None:
+            earlier = self.joints.linkage.frame(earlier, self.joints.earlier, link)
+        return self._motion_through(earlier, *self.span(link))
+
+    def centre_motion(self) -> RigidMotion:
+        """The same, taken at its base's centre of mass, which the engine moves in straight lines."""
+        return self._motion_through(*map(self.centre, (self.earlier, self.previous, self.current)))
+
+    def _motion_through(self, earlier: Pose, start: Pose, end: Pose) -> RigidMotion:
+        if self.since_jump == 0:
+            return RigidMotion(end[0], *pm.NO_TWIST)
+        before, now = mean_twist(earlier, start, self.earlier_dt), mean_twist(start, end, self.dt)
+        if self.since_jump == 1:
+            before = continued(before[0], now[0]), continued(before[1], now[1])
+        return RigidMotion.between(end[0], before, now, self.dt)

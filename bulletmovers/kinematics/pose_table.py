@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import State, Stateful
-from bulletmovers.kinematics.deck import Deck
-from bulletmovers.kinematics.twist import twist_between
+from bulletmovers.kinematics.deck import Deck, ScriptedJoints
+from bulletmovers.kinematics.free_links import FreeLinks
+from bulletmovers.kinematics.linkage import Linkage, Positions
+from bulletmovers.kinematics.twist import MAX_SPEED, twist_between
 
 
 class Written(NamedTuple):
@@ -23,26 +25,38 @@ class Written(NamedTuple):
 
 
 class PoseTable(Stateful):
-    """A deck is written while it is active: from a command until it has rested for a tick."""
+    """A deck is active from a command until it has come to rest, and only then is it written."""
 
-    __slots__ = ("_active", "_by_id", "_client", "_overshot", "_started")
+    __slots__ = ("_active", "_by_id", "_client", "_overshot", "_started", "free_links", "in_flight")
+    PARTS = ("free_links",)
 
     def __init__(self, client: int) -> None:
         self._client = client
         self._by_id: dict[int, Deck] = {}
         self._active: dict[Deck, None] = {}
         self._started: list[Deck] = []
-        self._overshot: list[Deck] = []  # those that this tick sends past their pose, on purpose
+        self._overshot: list[Deck] = []  # the belts that this tick sends past their pose, on purpose
+        self.free_links = FreeLinks(client)
+        self.in_flight = False
+        """Whether the decks are written, and the tick's step has not ended."""
 
-    def add(self, token: Token, anchor: bool) -> Deck:
-        deck = self._by_id[token.body_id] = Deck(self._client, token, anchor)
+    def add(self, token: Token, *, adopted: bool) -> Deck:
+        """Of a body whose base has no mass."""
+        client, body_id = self._client, token.body_id
+        deck = self._by_id[body_id] = Deck(client, token, adopted)
+        bodies.set_velocity(client, body_id, *pm.NO_TWIST)  # it would keep the one it had
+        bodies.keep_awake(client, body_id)
+        links = bodies.links(client, body_id)[1:]
+        self.free_links.add(deck, tuple(i for i in links if not joints.fixed_to_base(client, body_id, i)))
         return deck
 
     def remove(self, deck: Deck) -> None:
         if self.holds(deck):
             del self._by_id[deck.id]
         self._active.pop(deck, None)
-        deck.previous, deck.at_rest, deck.belt, deck.drift = deck.current, True, None, None
+        self.free_links.remove(deck)
+        deck.belt = None
+        _halt(deck)
 
     def holds(self, deck: Deck) -> bool:
         return self._by_id.get(deck.id) is deck
@@ -73,15 +87,46 @@ class PoseTable(Stateful):
         if deck not in self._active and pose != deck.current:
             self._activate(deck)
 
-    def put(self, deck: Deck, pose: Pose) -> None:
-        """Put it there at once, at rest. To its controller this is no news."""
-        deck.target = deck.current = deck.previous = pose
-        deck.at_rest = True
-        bodies.place(self._client, deck.id, deck.centre(pose))
+    def script(self, deck: Deck, linkage: Linkage) -> None:
+        """Its links have lost their masses. Its joints stay as they are until they are commanded."""
+        now = joints.positions(self._client, deck.id)
+        deck.joints = ScriptedJoints(linkage, now, now, now, now)
+        self.free_links.remove(deck)
+        self._write_joints(deck, now, now, 1.0)
 
-    def teleport(self, deck: Deck, pose: Pose) -> None:
+    def command_joints(self, deck: Deck, positions: Positions) -> None:
+        """Set its scripted joints for the end of the coming tick."""
+        assert deck.joints is not None
+        deck.joints = deck.joints._replace(target=positions)
+        if deck not in self._active and positions != deck.joints.current:
+            self._activate(deck)
+
+    def put(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
+        """Put it there at once, at rest. To its controller this is no news."""
+        if deck.since_jump:
+            deck.earlier, deck.earlier_dt = deck.previous, deck.dt
+        if deck.earlier == deck.current:
+            deck.earlier = pose
+        else:
+            deck.earlier = pm.compose(pose, pm.compose(pm.invert(deck.current), deck.earlier))
+        if deck.joints is not None:
+            self._put_joints(deck, deck.joints, positions)
+        deck.target = deck.current = deck.previous = pose
+        deck.at_rest, deck.since_jump = True, 0
+        bodies.place(self._client, deck.id, deck.centre(pose))
+        self.free_links.restart(deck)
+
+    def _put_joints(self, deck: Deck, old: ScriptedJoints, positions: Positions | None) -> None:
+        """With no `positions` they stay where the engine has them, and any command for them stands."""
+        new = positions or (joints.positions(self._client, deck.id) if self.in_flight else old.current)
+        past = zip(new, old.current, old.previous if deck.since_jump else old.earlier, strict=True)
+        earlier = tuple(position - (end - start) for position, end, start in past)
+        deck.joints = ScriptedJoints(old.linkage, positions or old.target, new, new, earlier)
+        self._write_joints(deck, new, new, 1.0)
+
+    def teleport(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
         """The same, but its controller starts again from rest."""
-        self.put(deck, pose)
+        self.put(deck, pose, positions)
         deck.teleport_revision = deck.revision = deck.revision + 1
 
     def halt_all(self) -> None:
@@ -94,9 +139,6 @@ class PoseTable(Stateful):
         if velocity is not None and deck not in self._active:
             self._activate(deck)
 
-    def set_drift(self, deck: Deck, velocity: Vec | None) -> None:
-        deck.drift = velocity
-
     def set_anchor(self, deck: Deck, anchor: bool) -> None:
         deck.anchor = anchor
 
@@ -105,14 +147,14 @@ class PoseTable(Stateful):
         written, self._started = Written(self._started, [], []), []
         for deck in tuple(self._active):
             if not bodies.alive(self._client, deck.token):
-                if deck.target != deck.current:
+                if not _stays(deck):
                     written.removed.append(deck)
-                deck.target = deck.previous = deck.current
-                deck.at_rest = True
                 del self._active[deck]
+                deck.target = deck.current
+                _halt(deck)
             elif not self._write(deck, dt, steps):
-                deck.previous, deck.at_rest = deck.current, True
                 written.too_fast.append(deck)
+        self.in_flight = True
         return written
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
@@ -120,34 +162,41 @@ class PoseTable(Stateful):
 
         The engine then integrates it there itself, and friction sees the velocity. False if it cannot.
         """
-        start, end = deck.current, deck.target
-        deck.previous, deck.at_rest, deck.dt = start, start == end, dt
-        if deck.at_rest and deck.belt is None:
-            deck.drift = None
-            del self._active[deck]  # a velocity persists, so it still gets this one write of zero
-        elif deck.belt or deck.drift:
-            surface = pm.add(deck.belt or pm.ZERO, deck.drift or pm.ZERO)
-            end = pm.apply(end, pm.scale(surface, dt)), end[1]
-            self._overshot.append(deck)
-        start = deck.centre(start)
-        twist = twist_between(start, deck.centre(end), dt, steps)
-        if twist is None:
-            return False
-        bodies.place_moving(self._client, deck.id, start, twist)
-        deck.current = deck.target
+        stays = _stays(deck)
+        if stays and deck.at_rest and deck.belt is None:
+            del self._active[deck]  # a velocity persists, so it has had one write of zero
+        else:
+            start, end, scripted = deck.centre(deck.current), deck.target, deck.joints
+            if deck.belt is not None:
+                end = pm.apply(end, pm.scale(deck.belt, dt)), end[1]
+                self._overshot.append(deck)
+            twist = twist_between(start, deck.centre(end), dt, steps)
+            if twist is None or (
+                scripted and not self._write_joints(deck, scripted.current, scripted.target, dt)
+            ):
+                return False
+            bodies.place_moving(self._client, deck.id, start, twist)  # also renews the links' boxes
+        _advance(deck, dt, stays)
         return True
 
-    def put_back(self) -> None:
-        """After the step: the engine has moved some by their surface's velocity, which is for riders only."""
-        overshot, self._overshot = self._overshot, []
+    def _write_joints(self, deck: Deck, start: Positions, end: Positions, dt: float) -> bool:
+        assert deck.joints is not None
+        numbers = [joint.number for joint in deck.joints.linkage.movable]
+        rates = [(end[i] - start[i]) / dt for i in numbers]
+        if any(abs(rate) > MAX_SPEED for rate in rates):
+            return False
+        joints.place_moving(self._client, deck.id, numbers, [start[i] for i in numbers], rates)
+        return True
+
+    def after_step(self, dt: float) -> None:
+        """The engine has moved the belts by their surface's velocity, which is for riders only."""
+        overshot, self._overshot, self.in_flight = self._overshot, [], False
         for deck in overshot:
             if self.find(deck.id) is deck:
                 linear, angular = bodies.velocity(self._client, deck.id)
-                if deck.at_rest:
-                    linear = pm.ZERO
-                elif deck.belt is not None:
-                    linear = pm.sub(linear, pm.rotate(deck.current[1], deck.belt))
+                linear = pm.ZERO if deck.previous == deck.current else pm.sub(linear, deck.belt_velocity())
                 bodies.place_moving(self._client, deck.id, deck.centre(deck.current), (linear, angular))
+        self.free_links.sample(dt)
 
     def _activate(self, deck: Deck) -> None:
         self._active[deck] = None
@@ -160,3 +209,28 @@ class PoseTable(Stateful):
         super().load(state["table"])
         for deck, row in state["rows"].items():
             deck.load(row)
+
+
+def _stays(deck: Deck) -> bool:
+    return deck.target == deck.current and (deck.joints is None or deck.joints.target == deck.joints.current)
+
+
+def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
+    """Move its record on by a tick."""
+    old = deck.joints
+    if old is not None:
+        earlier = old.previous if deck.since_jump else old.earlier
+        deck.joints = ScriptedJoints(old.linkage, old.target, old.target, old.current, earlier)
+    if deck.since_jump:
+        deck.earlier, deck.earlier_dt = deck.previous, deck.dt
+    deck.previous, deck.current, deck.dt, deck.at_rest = deck.current, deck.target, dt, at_rest
+    deck.since_jump += 1
+
+
+def _halt(deck: Deck) -> None:
+    """In the record alone."""
+    deck.earlier = deck.previous = deck.current
+    deck.at_rest, deck.since_jump = True, 0
+    if deck.joints is not None:
+        now = deck.joints.current
+        deck.joints = ScriptedJoints(deck.joints.linkage, now, now, now, now)

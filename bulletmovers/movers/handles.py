@@ -4,6 +4,7 @@ from bulletmovers.core.cframe import from_pose, pose_of
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
+from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
 from bulletmovers.sim.world import subsystems_of
 
@@ -24,9 +25,13 @@ class BodyHandle(Stateful):
         self._poses.command(self.deck, pose)
         self._revision = self.deck.revision
 
-    def teleport(self, pose: Pose, *, keep_momentum: bool = False) -> None:
+    def teleport(
+        self, pose: Pose, positions: Positions | None = None, *, keep_momentum: bool = False
+    ) -> None:
         self.check()
-        self.subsystems.teleporter.teleport(self.deck, pose, carry=True, keep_momentum=keep_momentum)
+        self.subsystems.teleporter.teleport(
+            self.deck, pose, positions, carry=True, keep_momentum=keep_momentum
+        )
 
     def was_moved(self) -> bool:
         """By anything but a command of this mover's, since its last."""

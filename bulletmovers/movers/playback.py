@@ -1,6 +1,7 @@
 """Playback: makes a body follow a function of time."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from bulletmovers.core import checks
@@ -9,13 +10,16 @@ from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
+from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 
+_SAME_PLACE = 1e-6  # m or rad
 Motion: TypeAlias = Callable[[float], CFrame | VectorLike]
+JointMotion: TypeAlias = Callable[[float], JointPositions]
 
 
 class Playback(BuiltinController):
@@ -23,27 +27,55 @@ class Playback(BuiltinController):
 
     The body teleports to `motion(0)` at once, with its riders. A motion that has a `duration`, such as a
     Trajectory, ends there; with `loop=True` it starts again, by a teleport if it ends somewhere else.
+
+    `joints(t)` returns positions for `body.set_joints`. With it, `motion` may be None, which leaves the base
+    to your own calls. If the motion has no `duration`, that of `joints` counts.
     """
 
-    __slots__ = ("_body", "_duration", "_ended", "_handle", "_loop", "_motion", "_time", "finished")
+    __slots__ = (
+        "_body",
+        "_duration",
+        "_ended",
+        "_handle",
+        "_joints",
+        "_loop",
+        "_motion",
+        "_time",
+        "finished",
+    )
     _PARTS = ("_handle",)
 
     body = Fixed[KinematicBody]()
-    motion = Fixed[Motion]()
+    motion = Fixed[Motion | None]()
+    joints = Fixed[JointMotion | None]()
     loop = Option[bool](checks.flag)
 
-    def __init__(self, body: KinematicBody, motion: Motion, *, loop: bool = False) -> None:
+    def __init__(
+        self,
+        body: KinematicBody,
+        motion: Motion | None,
+        *,
+        loop: bool = False,
+        joints: JointMotion | None = None,
+    ) -> None:
         self._body, self._handle = body, BodyHandle(body)
-        self._motion = checks.function("motion", motion)
-        duration = getattr(motion, "duration", None)
+        self._joints = checks.optional(checks.function)("joints", joints)
+        if motion is None and joints is None:
+            raise TypeError("motion must be callable, got None; that needs joints=")
+        self._motion = checks.optional(checks.function)("motion", motion)
+        duration = getattr(motion, "duration", getattr(joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
         self._loop = self._checked_loop(checks.flag("loop", loop))
         self.finished = Signal()
         """`()`: the motion has ended. A loop never does."""
         self._time, self._ended = 0.0, False
-        start = self._pose_at(0.0)
+        start, positions = self._pose_at(0.0), self._joints_at(0.0)
         super().__init__(body.world, body)
-        self._handle.teleport(start)
+        try:
+            body.teleport(from_pose(start), joints=positions)
+        except Exception:  # only the body can check its joints
+            self.destroy()
+            raise
 
     def tick(self, dt: float) -> None:
         if self._ended:
@@ -51,23 +83,52 @@ class Playback(BuiltinController):
             return
         self._time += dt
         if self._duration is None or self._time < self._duration - TINY:
-            self._handle.command(self._pose_at(self._time))
+            self._command()
         elif self._loop:
             self._rewind(self._duration)
-            self._handle.command(self._pose_at(self._time))
+            self._command()
         else:
             self._time, self._ended = self._duration, True
-            self._handle.command(self._pose_at(self._time))
+            self._command()
             self.finished.fire()
+
+    def _command(self) -> None:
+        pose, positions = self._pose_at(self._time), self._joints_at(self._time)
+        if positions is not None:
+            self._body.set_joints(positions)
+        if self._motion is not None:
+            self._handle.command(pose)
 
     def _rewind(self, duration: float) -> None:
         self._time = max(0.0, self._time - duration) % duration
         start, end = self._pose_at(0.0), self._pose_at(duration)
-        if not from_pose(start).is_close(from_pose(end)):
-            self._handle.teleport(pm.compose(pm.compose(start, pm.invert(end)), self._handle.pose()))
+        positions = self._rewound_joints(duration)
+        if positions is not None or not from_pose(start).is_close(from_pose(end)):
+            self._handle.teleport(
+                pm.compose(pm.compose(start, pm.invert(end)), self._handle.pose()), positions
+            )
+
+    def _rewound_joints(self, duration: float) -> Positions | None:
+        """The present positions, less what a lap adds to them; None if that is nothing."""
+        scripted = self._handle.deck.joints
+        if scripted is None or self._joints is None:
+            return None
+        now = scripted.target
+        start, end = (scripted.linkage.updated(now, "joints(t)", self._joints(t)) for t in (0.0, duration))
+        if math.dist(start, end) < _SAME_PLACE:
+            return None
+        return tuple(position + first - last for position, first, last in zip(now, start, end, strict=True))
 
     def _pose_at(self, time: float) -> Pose:
-        return placement("motion(t)", self._motion(time), self._handle.pose()[1])
+        present = self._handle.pose()
+        return present if self._motion is None else placement("motion(t)", self._motion(time), present[1])
+
+    def _joints_at(self, time: float) -> JointPositions | None:
+        if self._joints is None:
+            return None
+        if not isinstance(positions := self._joints(time), Mapping):
+            raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
+        return positions
 
     def _checked_loop(self, loop: bool) -> bool:
         if loop and not getattr(self, "_duration", True):

@@ -9,6 +9,7 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Change, Changes
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, NORMAL, A, B, Contact
 from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.riding.support import bearing, footprint_width
@@ -27,6 +28,8 @@ class _Anchored(NamedTuple):
     """How many it stood on when last judged; 0 if that was no footprint."""
     unsteady: int = 0
     """Scans in a row without a footprint."""
+    frictions: tuple[tuple[tuple[int, int], Vec], ...] = ()
+    """Of each (body, link) in its contacts, when last judged."""
 
 
 class Anchors(Stateful):
@@ -41,12 +44,12 @@ class Anchors(Stateful):
     def holds(self, rider: int) -> bool:
         return rider in self._anchored
 
-    def judge(self, token: Token, footing: list[Contact], deck: Deck) -> None:
+    def judge(self, token: Token, footing: list[Contact], deck: Deck, link: int) -> None:
         """Anchor or free a rider, by the contacts that bear it."""
         client, rider = self._client, token.body_id
         record = self._anchored.get(rider)
         if record is not None and record.points == len(footing):
-            sloping = not deck.level or abs(footing[0][NORMAL][2]) < _LEVEL
+            sloping = link != bodies.BASE or not deck.level or abs(footing[0][NORMAL][2]) < _LEVEL
             if sloping and self._held_by_mistake(rider, footing):
                 bodies.drop_contacts(client, rider)
         elif footprint_width(footing) < _LINE or bodies.is_round(client, rider):
@@ -54,14 +57,21 @@ class Anchors(Stateful):
                 self._anchored[rider] = record._replace(points=0, unsteady=record.unsteady + 1)
                 if record.unsteady + 1 >= _PATIENCE:
                     self.free(rider)
-        elif math.dist(bodies.velocity(client, rider)[1], deck.angular_velocity()) > _ROLLING:
+        elif math.dist(bodies.velocity(client, rider)[1], deck.angular_velocity(link)) > _ROLLING:
             self.free(rider)  # the points that a rolling cylinder has just left also span an area
         else:
             self._anchor(token, footing, record)
+        if rider in self._anchored:
+            self._follow_friction(rider, footing)
 
     def free(self, rider: int) -> None:
         if rider in self._anchored:
             self._changes.undo(self._anchored.pop(rider).change)
+
+    def strip(self, token: Token) -> None:
+        """Take off all anchors, also any that the body came with."""
+        self.free(token.body_id)
+        bodies.set_anchors(self._client, token.body_id, bodies.links(self._client, token.body_id), False)
 
     def _anchor(self, token: Token, footing: list[Contact], record: _Anchored | None) -> None:
         client, rider = self._client, token.body_id
@@ -77,6 +87,18 @@ class Anchors(Stateful):
         bodies.drop_contacts(client, rider)  # an anchor misses the contacts that exist
         bodies.wake(client, rider)  # and a sleeper would find no new ones
 
+    def _follow_friction(self, rider: int, footing: list[Contact]) -> None:
+        """An anchored contact keeps its first friction too, so a change needs new contacts."""
+        client, record = self._client, self._anchored[rider]
+        ends = sorted({end for c in footing for end in ((c[A], c[LINK_A]), (c[B], c[LINK_B]))})
+        frictions = tuple([(end, bodies.frictions(client, *end)) for end in ends])
+        if frictions != record.frictions:
+            known = dict(record.frictions)
+            if any(known.get(end, values) != values for end, values in frictions):
+                bodies.drop_contacts(client, rider)
+                bodies.wake(client, rider)
+            self._anchored[rider] = record._replace(frictions=frictions)
+
     def _held_by_mistake(self, rider: int, footing: list[Contact]) -> bool:
         """Whether the rider is near sliding, on a surface that has tilted since its contacts were found.
 
@@ -88,7 +110,7 @@ class Anchors(Stateful):
         fresh = bearing(self._client, rider, other)
         if not fresh:
             return True  # too steep to count as support any more
-        normal = fresh[0][NORMAL]
+        normal = max((contact[NORMAL] for contact in fresh), key=lambda normal: normal[2])
         if all(abs(pm.dot(contact[NORMAL], normal)) > _LEVEL for contact in footing):
             return False
         force = pm.ZERO

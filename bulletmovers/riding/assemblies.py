@@ -14,18 +14,24 @@ class Assemblies(Stateful):
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._parents: dict[Token, Token] = {}
+        self._parents: dict[Token, tuple[Token, int]] = {}  # each child's parent, and the link of that
         self._constraints: dict[Token, WeldConstraint] = {}
         self._constraint_ids: dict[Token, int] = {}
         self._maximal: set[Token] = set()  # the children whose constraints outlive them
 
-    def children(self) -> dict[int, list[int]]:
-        """The bodies that are welded directly to each body."""
-        children: dict[int, list[int]] = {}
-        for child, parent in self._parents.items():
+    def children(self) -> dict[int, dict[int, int]]:
+        """The bodies that are welded directly to each body, and to which of its links."""
+        children: dict[int, dict[int, int]] = {}
+        for child, (parent, link) in self._parents.items():
             if self._stands(child):
-                children.setdefault(parent.body_id, []).append(child.body_id)
+                children.setdefault(parent.body_id, {})[child.body_id] = link
         return children
+
+    def root_of(self, body: Token) -> int:
+        """The body at the top of its chain of welds."""
+        while body in self._parents and self._stands(body):
+            body = self._parents[body][0]
+        return body.body_id
 
     def hanging_from(self, body_id: int) -> dict[int, None]:
         """The body, and all that is welded to it, however indirectly."""
@@ -35,8 +41,8 @@ class Assemblies(Stateful):
     def is_child(self, body: Token) -> bool:
         return body in self._parents
 
-    def join(self, parent: Token, child: Token) -> None:
-        self._parents[child] = parent
+    def join(self, parent: Token, link: int, child: Token) -> None:
+        self._parents[child] = parent, link
 
     def constrain(self, child: Token, weld: WeldConstraint) -> None:
         """Hold a joined child by a constraint. Only `on_child` may differ from the last call."""
@@ -76,11 +82,11 @@ class Assemblies(Stateful):
         }
 
     def _stands(self, child: Token) -> bool:
-        return bodies.alive(self._client, child) and bodies.alive(self._client, self._parents[child])
+        return bodies.alive(self._client, child) and bodies.alive(self._client, self._parents[child][0])
 
     def _remove_constraint(self, child: Token) -> None:
         constraint = self._constraint_ids.pop(child, None)
-        if constraint is None or not bodies.alive(self._client, self._parents[child]):
+        if constraint is None or not bodies.alive(self._client, self._parents[child][0]):
             return
         if child in self._maximal or bodies.alive(self._client, child):  # else it went with its body
             constraints.remove(self._client, constraint)

@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, A, B
+from bulletmovers.bullet.contacts import FORCE, GAP, LINK_A, LINK_B, NORMAL, POINT, A, B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import FirstError, handlers_of
@@ -22,12 +23,16 @@ _OVERLAP = 0.003  # m along the pinch; a slow one shows here sooner than in its 
 _SAG = 0.0005  # m; an agent that hovers this much too low is pressing on its ground
 _REARM = 0.25  # s without the pinch, after which it counts as a new one
 
+_End: TypeAlias = tuple[int, int]  # a body and a link
+
 
 @dataclass
 class _Press:
     """One body pressing on another, toward `normal`."""
 
+    link: int
     other: int
+    other_link: int
     normal: Vec
     point: Vec
     force: float
@@ -53,7 +58,7 @@ class CrushDetector(Stateful):
     def rearm(self, deck: Deck) -> None:
         self._reported = {key: time for key, time in self._reported.items() if key[0] is not deck}
 
-    def after_step(self, now: float, dt: float, errors: FirstError) -> None:
+    def after_step(self, now: float, dt: float, substeps: int, errors: FirstError) -> None:
         if not self._watched or now + dt - self._scanned <= _INTERVAL:
             return
         pushers = [
@@ -65,7 +70,7 @@ class CrushDetector(Stateful):
             return
         self._scanned = now
         self._reported = {key: time for key, time in self._reported.items() if now - time < _REARM}
-        presses = self._read_presses()
+        presses = self._read_presses(substeps)
         found = [
             (deck, victim)
             for deck in pushers
@@ -80,33 +85,38 @@ class CrushDetector(Stateful):
     def load(self, state: State) -> None:
         super().load(state | {"_watched": self._watched})  # like handlers, these are not restored
 
-    def _read_presses(self) -> dict[int, list[_Press]]:
+    def _read_presses(self, substeps: int) -> dict[int, list[_Press]]:
         presses: dict[int, list[_Press]] = defaultdict(list)
 
-        def add(lower: int, upper: int, normal: Vec, point: Vec, force: float, depth: float) -> None:
-            for body_id, other, toward in ((lower, upper, normal), (upper, lower, pm.scale(normal, -1.0))):
+        def add(lower: _End, upper: _End, normal: Vec, point: Vec, force: float, depth: float) -> None:
+            for (body_id, link), other, toward in (
+                (lower, upper, normal),
+                (upper, lower, pm.scale(normal, -1.0)),
+            ):
                 for press in presses[body_id]:
-                    if press.other == other and pm.dot(press.normal, toward) > _IN_LINE:
+                    if press.other == other[0] and pm.dot(press.normal, toward) > _IN_LINE:
                         press.force, press.depth = press.force + force, max(press.depth, depth)
                         break
                 else:
-                    presses[body_id].append(_Press(other, toward, point, force, depth))
+                    presses[body_id].append(_Press(link, *other, toward, point, force, depth))
 
         for c in contacts.of_last_step(self._client):
-            if c[FORCE] > 0.0 and c[A] != c[B]:
-                add(c[B], c[A], c[NORMAL], c[POINT], c[FORCE], -c[GAP])
+            if c[FORCE] > 0.0 and c[A] != c[B]:  # the engine reports one substep's share of a force
+                add((c[B], c[LINK_B]), (c[A], c[LINK_A]), c[NORMAL], c[POINT], c[FORCE] * substeps, -c[GAP])
         for rider in self._riders.all_floating():
-            if rider.ground is not None and rider.sag > _SAG and bodies.exists(self._client, rider.ground):
-                body_id = rider.token.body_id
-                add(rider.ground, body_id, pm.UP, bodies.centre(self._client, body_id)[0], math.inf, math.inf)
+            ground, body_id = rider.ground, rider.token.body_id
+            if ground is not None and rider.sag > _SAG and bodies.exists(self._client, ground):
+                link, centre = rider.link_under(ground), bodies.centre(self._client, body_id)[0]
+                if link is not None:
+                    add((ground, link), (body_id, bodies.BASE), pm.UP, centre, math.inf, math.inf)
         return presses
 
     def _pinched(self, deck: Deck, first: _Press, presses: dict[int, list[_Press]]) -> list[int]:
         """The bodies through which `first` passes in a straight line to something immovable."""
         client, push = self._client, first.normal
-        speed = pm.dot(deck.velocity_at(first.point), push)
+        speed = pm.dot(deck.carry_at(first.point, first.link), push)
         pending: list[tuple[_Press, list[int], float, float]] = [(first, [], math.inf, 0.0)]
-        seen = {deck.id}
+        seen: set[int] = set()
         while pending:
             press, chain, force, depth = pending.pop()
             force, depth = min(force, press.force), depth + press.depth
@@ -118,7 +128,9 @@ class CrushDetector(Stateful):
                 pending += [(then, [*chain, press.other], force, depth) for then in onward]
             elif chain:
                 anvil = self._poses.find(press.other)
-                retreat = 0.0 if anvil is None else pm.dot(anvil.velocity_at(first.point), push)
+                retreat = (
+                    0.0 if anvil is None else pm.dot(anvil.carry_at(first.point, press.other_link), push)
+                )
                 hard = depth > _OVERLAP or force > _LOAD * min(bodies.total_mass(client, i) for i in chain)
                 if hard and speed - retreat > _CLOSING:
                     return chain

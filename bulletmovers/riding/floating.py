@@ -15,5 +15,11 @@ class FloatingRider(Protocol):
 
     def feet(self) -> Vec: ...
 
+    def link_under(self, body_id: int) -> int | None:
+        """The link of that body on which it stands now, if any. `ground` dates from the last tick."""
+
+    def lift_off(self) -> None:
+        """Its ground has gone."""
+
     def carried(self, jump: Pose) -> None:
         """Its body has been moved by `jump`, with a teleported deck."""

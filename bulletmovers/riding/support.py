@@ -4,26 +4,28 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, B, Contact
+from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, B, Contact
 from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
 
 
-def on_top(client: int, body_id: int) -> list[int]:
-    """The dynamic bodies that rest directly on this one, from where they are now.
+def on_top(client: int, body_id: int, staleness: float) -> dict[int, int]:
+    """The dynamic bodies that rest directly on this one, from where they are now, and the link under each.
 
-    The engine's contact list dates from its last step, so it misses new and teleported bodies.
+    The engine's contact list dates from its last step, so it misses new and teleported bodies. Its boxes
+    are as old, and `staleness` is the furthest that a body can have gone since (m).
     """
     low, high = bodies.bounds(client, body_id)
-    margin = (TOUCH, TOUCH, TOUCH)
-    near = contacts.bodies_in_box(client, pm.sub(low, margin), pm.add(high, margin))
-    return [
-        other
-        for other in sorted(near - {body_id})
-        if bodies.mass(client, other).kg > 0 and bearing(client, other, body_id)
-    ]
+    margin = (TOUCH + staleness,) * 3
+    found = {}
+    for other in sorted(
+        contacts.bodies_in_box(client, pm.sub(low, margin), pm.add(high, margin)) - {body_id}
+    ):
+        if bodies.mass(client, other).kg > 0 and (points := bearing(client, other, body_id)):
+            found[other] = points[0][LINK_B]
+    return found
 
 
 def bearing(client: int, upper: int, lower: int) -> list[Contact]:

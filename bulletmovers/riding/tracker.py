@@ -6,19 +6,22 @@ from typing import NamedTuple
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
+from bulletmovers.bullet.client import Client
+from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
-from bulletmovers.riding.creep import drift_against_creep
+from bulletmovers.riding.creep import Standing, cancel_creep
 from bulletmovers.riding.floating import FloatingRider
 from bulletmovers.riding.scan import Scan, scan_contacts
 
-_CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts or swings its load
+_CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
 _WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
+_TOP_SPEED = 100.0  # m/s along each axis, at which the engine clamps a body
 _NOBODY: frozenset[int] = frozenset()
 
 
@@ -36,16 +39,28 @@ class RiderTracker(Stateful):
     """Scans the world's contacts now and then. Each scan costs as much as half an engine step."""
 
     __slots__ = (
-        "_anchors", "_client", "_floating", "_loads", "_poses", "_scans", "_since_scan", "_tokens", "_wait",
+        "_anchors",
+        "_client",
+        "_floating",
+        "_loads",
+        "_on_belts",
+        "_poses",
+        "_scans",
+        "_since_scan",
+        "_standing",
+        "_tokens",
+        "_wait",
     )  # fmt: skip
     PARTS = ("_anchors",)
 
-    def __init__(self, client: int, poses: PoseTable, changes: Changes) -> None:
+    def __init__(self, client: Client, poses: PoseTable, changes: Changes) -> None:
         self._client, self._poses = client, poses
-        self._anchors = Anchors(client, changes)
+        self._anchors = Anchors(client.id, changes)
         self._floating: dict[int, FloatingRider] = {}
         self._loads: dict[Deck, _Load] = {}  # of the decks that have, or just had, riders
         self._tokens: dict[int, Token] = {}  # of every rider
+        self._standing: dict[Deck, tuple[Standing, ...]] = {}  # the riders whose creep is cancelled
+        self._on_belts: set[Token] = set()
         self._since_scan, self._wait = 0.0, _CALM
         self._scans = 0
 
@@ -58,25 +73,42 @@ class RiderTracker(Stateful):
 
     def find_floating(self, body_id: int) -> FloatingRider | None:
         rider = self._floating.get(body_id)
-        return rider if rider is not None and bodies.alive(self._client, rider.token) else None
+        return rider if rider is not None and bodies.alive(self._client.id, rider.token) else None
 
     def all_floating(self) -> list[FloatingRider]:
-        return [rider for rider in self._floating.values() if bodies.alive(self._client, rider.token)]
+        return [rider for rider in self._floating.values() if bodies.alive(self._client.id, rider.token)]
 
-    def on_top(self, body_id: int) -> list[int]:
-        """The bodies that stand directly on this one at this moment."""
-        floating = [rider.token.body_id for rider in self.all_floating() if rider.ground == body_id]
-        return support.on_top(self._client, body_id) + floating
+    def on_top(self, body_id: int) -> dict[int, int]:
+        """The bodies that stand directly on this one at this moment, and the link under each."""
+        found = support.on_top(self._client.id, body_id, _TOP_SPEED * self._client.settings().time_step)
+        for rider in self.all_floating():
+            if rider.token.body_id != body_id and (link := rider.link_under(body_id)) is not None:
+                found[rider.token.body_id] = link
+        return found
+
+    def links_under(self, deck: Deck) -> dict[int, int]:
+        """All that rests on it at this moment, stacks included, and the link that bears each."""
+        found = self.on_top(deck.id)
+        pending = list(found)
+        for lower in pending:
+            for rider in self.on_top(lower).keys() - found.keys():
+                found[rider] = found[lower]
+                pending.append(rider)
+        return found
 
     def wake_load(self, deck: Deck) -> None:
         for rider in self._loads.get(deck, _EMPTY).seen:
             if self._exists(rider):
-                bodies.wake(self._client, rider)
+                bodies.wake(self._client.id, rider)
 
     def free_load(self, deck: Deck) -> None:
         """Take its riders' anchors off at once, and let the next scan decide anew."""
         load = self._loads.get(deck, _EMPTY)
+        self._standing.pop(deck, None)
         self._free(load.seen | load.aboard)
+
+    def strip_anchors(self, token: Token) -> None:
+        self._anchors.strip(token)
 
     def free_all(self) -> None:
         self._free(self._tokens)
@@ -85,11 +117,14 @@ class RiderTracker(Stateful):
         self._wait = 0.0
 
     def after_step(self, dt: float, steps: int, errors: FirstError) -> None:
+        for deck, riders in self._standing.items():
+            if not deck.at_rest:
+                cancel_creep(self._client.id, deck, riders, steps)
         self._since_scan += dt
         if self._since_scan + dt <= self._wait:
             return
         waited, self._since_scan, self._wait = self._since_scan, 0.0, _CALM
-        if (self._loads or not self._poses.is_empty()) and self._scan(steps, errors):
+        if (self._loads or not self._poses.is_empty()) and self._scan(errors):
             self._wait = min(self._wait, _DEADLINE - waited)
 
     def _free(self, riders: Iterable[int]) -> None:
@@ -98,25 +133,22 @@ class RiderTracker(Stateful):
         self.scan_soon()
 
     def _exists(self, rider: int) -> bool:
-        return rider in self._tokens and bodies.alive(self._client, self._tokens[rider])
+        return rider in self._tokens and bodies.alive(self._client.id, self._tokens[rider])
 
-    def _scan(self, steps: int, errors: FirstError) -> bool:
+    def _scan(self, errors: FirstError) -> bool:
         """Returns whether any deck's load has changed."""
         self._scans += 1
         removed = {rider for rider in self._tokens if not self._exists(rider)}
         self._forget(removed)
-        scan = scan_contacts(self._client, self._tokens)
+        scan = scan_contacts(self._client.id, self._tokens)
         for rider in self.all_floating():
             if rider.ground is not None:
                 scan.above.setdefault(rider.ground, set()).add(rider.token.body_id)
         decks = filter(None, map(self._poses.find, scan.above))
         seen = {deck: self._riders_on(deck, scan) for deck in decks}
         self._keep_awake(seen, scan)
-        on_belts = self._set_anchors(seen, scan)
-        seen = dict.fromkeys(self._loads, _NOBODY) | seen
-        for deck, riders in seen.items():
-            self._cancel_creep(deck, riders, on_belts, steps)
-        return self._report(seen, removed, errors)
+        self._hold(seen, scan)
+        return self._report(dict.fromkeys(self._loads, _NOBODY) | seen, removed, errors)
 
     def _forget(self, riders: Iterable[int]) -> None:
         for rider in riders:
@@ -133,41 +165,40 @@ class RiderTracker(Stateful):
 
     def _admit(self, body_id: int) -> bool:
         if body_id not in self._tokens:
-            if bodies.mass(self._client, body_id).kg == 0:
+            if bodies.mass(self._client.id, body_id).kg == 0:
                 return False
-            self._tokens[body_id] = bodies.token(self._client, body_id)
-            bodies.wake(self._client, body_id)
+            self._tokens[body_id] = bodies.token(self._client.id, body_id)
+            bodies.wake(self._client.id, body_id)
         return True
 
     def _keep_awake(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> None:
         for pair in scan.brushing:  # a pusher would pass through a sleeper
             for body_id, other in (pair, pair[::-1]):
                 if self._poses.is_active(body_id):
-                    bodies.wake(self._client, other)
+                    bodies.wake(self._client.id, other)
         if self._scans % _WAKE_EVERY == 0:
             for deck, riders in seen.items():
                 for rider in riders if self._poses.is_active(deck.id) else ():
-                    bodies.wake(self._client, rider)
+                    bodies.wake(self._client.id, rider)
 
-    def _set_anchors(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> set[int]:
-        """Returns the riders that stand on belts, where an anchor would tie them to the spot."""
-        on_belts = {rider for deck in seen if deck.belt is not None for rider in scan.above[deck.id]}
-        for rider in on_belts:
-            self._anchors.free(rider)
+    def _hold(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> None:
+        """Set the anchors, and note whose creep to cancel until the next scan."""
+        belts = (deck for deck in seen if deck.belt is not None)
+        on_belts = {self._tokens[i] for deck in belts for i in scan.above[deck.id] if i in self._tokens}
+        for token in on_belts - self._on_belts:
+            self._anchors.strip(token)  # an anchor would tie it to the spot
+        self._on_belts, self._standing = on_belts, {}
         decks = {rider: deck for deck, riders in seen.items() if deck.anchor for rider in riders}
-        for rider in sorted((decks.keys() - on_belts) & scan.footing.keys()):
-            self._anchors.judge(self._tokens[rider], scan.footing[rider], decks[rider])
-        return on_belts
-
-    def _cancel_creep(self, deck: Deck, riders: frozenset[int], on_belts: set[int], steps: int) -> None:
-        skip = deck.level and self._scans % 2  # creep sets in gradually, so every other scan will do
-        if deck.drift is None and (skip or not (deck.turning and deck.anchor)):
-            return
-        standing = sorted(rider for rider in riders if self._anchors.holds(rider) or rider in on_belts)
-        drift = drift_against_creep(self._client, deck, standing, steps)
-        self._poses.set_drift(deck, drift)
-        if drift is not None or (riders and not deck.level):
-            self._wait = _BUSY
+        for rider in sorted(decks.keys() & scan.footing.keys()):
+            token, deck = self._tokens[rider], decks[rider]
+            link = bodies.BASE if deck.joints is None else _link_under(rider, deck, scan)
+            if token not in on_belts:
+                self._anchors.judge(token, scan.footing[rider], deck, link)
+            if token in on_belts or self._anchors.holds(rider):
+                standing = Standing(token, link, scan.footing[rider][0][POINT], deck.current[0])
+                self._standing[deck] = (*self._standing.get(deck, ()), standing)
+            if not deck.at_rest and (link != bodies.BASE or not deck.level):
+                self._wait = _BUSY
 
     def _report(self, seen: dict[Deck, frozenset[int]], removed: set[int], errors: FirstError) -> bool:
         """A rider boards or leaves when two scans in a row say so. Returns whether any load has changed."""
@@ -191,3 +222,15 @@ class RiderTracker(Stateful):
             for rider in come:
                 errors.call(deck.boarded.fire, rider)
         return True
+
+
+def _link_under(rider: int, deck: Deck, scan: Scan) -> int:
+    """The link of the deck at the bottom of the rider's stack."""
+    below = support.reachable(
+        [rider], lambda upper: (c[A] + c[B] - upper for c in scan.footing.get(upper, ()))
+    )
+    for body_id in below:
+        for contact in scan.footing.get(body_id, ()) if body_id != deck.id else ():
+            if deck.id in (contact[A], contact[B]):
+                return int(contact[LINK_A] if contact[A] == deck.id else contact[LINK_B])
+    return bodies.BASE

@@ -6,7 +6,7 @@ from bulletmovers.core.state import Stateful
 
 
 class Clock(Stateful):
-    __slots__ = ("_owed", "dt", "gravity", "steps", "ticking", "ticks", "time")
+    __slots__ = ("_owed", "dt", "gravity", "steps", "substeps", "ticking", "ticks", "time")
 
     def __init__(self, settings: Settings) -> None:
         self.time = 0.0
@@ -18,6 +18,7 @@ class Clock(Stateful):
         """The length of the present or last tick (s)."""
         self.steps = settings.substeps
         """The engine's steps in it, substeps counted."""
+        self.substeps = settings.substeps
         self.gravity = settings.gravity
 
     def check_idle(self, action: str) -> None:
@@ -28,7 +29,7 @@ class Clock(Stateful):
         self.ticking = True
         self.ticks += 1
         self.dt, self.steps = settings.time_step * steps, settings.substeps * steps
-        self.gravity = settings.gravity
+        self.substeps, self.gravity = settings.substeps, settings.gravity
 
     def end_tick(self) -> None:
         """Kahan's sum, so that a million ticks add up to the time that they should."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from bulletmovers.bullet import bodies
-from bulletmovers.bullet.changes import Change
+from bulletmovers.bullet import joints as engine_joints
+from bulletmovers.bullet.bodies import BASE
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
@@ -17,12 +18,16 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.riding.support import reachable
+from bulletmovers.kinematics.linkage import Linkage, Positions
+from bulletmovers.kinematics.rigid_motion import RigidMotion
 from bulletmovers.sim.subsystems import Subsystems
 
 if TYPE_CHECKING:
     from bulletmovers.sim.world import World
 
+JointPositions: TypeAlias = Mapping[str, float] | Mapping[int, float] | Mapping[str | int, float]
+
+_LONG_STEP = 0.01  # s
 _MAX_BELT_SPEED = 50.0  # m/s; leaves half of the engine's limit for the belt's own motion
 
 
@@ -37,22 +42,20 @@ class KinematicBody:
                 "velocity of such a body when it has no mass, so it would carry nothing; make it without"
             )
         self._world, self._subsystems, self._client = world, subsystems, client
-        self._deck = subsystems.poses.add(bodies.token(client, body_id), anchor)
+        token = bodies.token(client, body_id)
+        self._masses = [subsystems.changes.take_mass(token, BASE)] if bodies.mass(client, body_id).kg else []
+        self._was_dynamic = bool(self._masses)
+        self._linkage = Linkage(client, body_id)
+        self._deck = subsystems.add_deck(token, adopted=True)
+        subsystems.poses.set_anchor(self._deck, anchor)
+        if subsystems.client.settings().time_step > _LONG_STEP or bodies.has_triangles(client, body_id):
+            subsystems.client.solve_finely()
+        if anchor:  # one of its own would spoil a belt, and anything that rolls on it
+            subsystems.riders.strip_anchors(token)
         self.boarded = self._deck.boarded
         """`(body_id)`: a body has come to rest on it."""
         self.left = self._deck.left
         """`(body_id)`: a rider has gone."""
-        self._massless = self._take_mass()
-        bodies.set_velocity(client, body_id, pm.ZERO, pm.ZERO)  # it would keep the one it had
-        bodies.keep_awake(client, body_id)
-        subsystems.riders.scan_soon()
-
-    def _take_mass(self) -> Change | None:
-        mass, set_mass = bodies.mass(self._client, self.id), partial(bodies.set_mass, self._client, self.id)
-        if not mass.kg:
-            return None
-        take, give_back = partial(set_mass, bodies.NO_MASS), partial(set_mass, mass)
-        return self._subsystems.changes.make(Change((self.id, "no mass"), self._deck.token, take, give_back))
 
     @property
     def id(self) -> int:
@@ -110,30 +113,89 @@ class KinematicBody:
         self._subsystems.check_deck(self._deck)
         self._subsystems.poses.command(self._deck, pose)
 
-    def teleport(self, cframe: CFrame | VectorLike, *, carry: bool = True) -> None:
-        """Jump there at once, with no velocity. Riders come along, or with `carry=False` stay."""
+    def teleport(
+        self, cframe: CFrame | VectorLike, *, carry: bool = True, joints: JointPositions | None = None
+    ) -> None:
+        """Jump there at once, with no velocity. Riders come along, or with `carry=False` stay.
+
+        `joints` makes joints jump too, and scripts them as `set_joints` does.
+        """
         pose = placement("cframe", cframe, self._deck.target[1])
         carry = checks.flag("carry", carry)
         self._subsystems.check_deck(self._deck)
-        self._subsystems.teleporter.teleport(self._deck, pose, carry=carry)
+        positions = None if joints is None else self._scripted("joints", joints)
+        self._subsystems.teleporter.teleport(self._deck, pose, positions, carry=carry)
+
+    def get_joints(self) -> dict[str, float]:
+        """Its revolute and prismatic joints by name: as commanded if they are scripted, else as they are."""
+        self._subsystems.check_deck(self._deck)
+        positions = self._positions()
+        return {joint.name: positions[joint.number] for joint in self._linkage.movable}
+
+    def set_joints(self, positions: JointPositions) -> None:
+        """Move these joints, given by name or index, to these positions (m or rad) over the coming tick.
+
+        The first call makes all of its joints scripted: those that are not told to move hold still under any
+        load. A move of over 100 m/s or rad/s is a jump that carries nobody.
+        """
+        self._subsystems.check_deck(self._deck)
+        self._subsystems.poses.command_joints(self._deck, self._scripted("positions", positions))
+
+    def _positions(self) -> Positions:
+        scripted = self._deck.joints
+        return engine_joints.positions(self._client, self.id) if scripted is None else scripted.target
+
+    def _scripted(self, name: str, given: JointPositions) -> Positions:
+        """Check an argument, script the joints if they are not yet, and return all their positions."""
+        positions, deck = self._linkage.updated(self._positions(), name, given), self._deck
+        if deck.joints is None:
+            links = bodies.links(self._client, self.id)[1:]
+            self._masses += [self._subsystems.changes.take_mass(deck.token, link) for link in links]
+            self._subsystems.poses.script(deck, self._linkage)
+        return positions
+
+    @property
+    def velocity(self) -> Array:
+        """Of its pivot, over the last tick (m/s, world axes)."""
+        return np.array(self._motion(BASE).velocity)
+
+    @property
+    def angular_velocity(self) -> Array:
+        """Over the last tick (rad/s, world axes)."""
+        return np.array(self._motion(BASE).angular_velocity)
+
+    def velocity_at(self, point: VectorLike, *, link: int = -1) -> Array:
+        """Of a link's surface at a world point, a belt's included, over the last tick (m/s, world axes)."""
+        point = checks.vector("point", point)
+        return np.array(pm.add(self._motion(link).velocity_at(point), self._deck.belt_velocity()))
+
+    def acceleration_at(self, point: VectorLike, *, link: int = -1) -> Array:
+        """Of that surface (m/s², world axes). On a belt that turns, it includes the Coriolis part."""
+        point, motion = checks.vector("point", point), self._motion(link)
+        coriolis = pm.cross(motion.angular_velocity, self._deck.belt_velocity())
+        return np.array(pm.add_scaled(motion.acceleration_at(point), coriolis, 2.0))
+
+    def _motion(self, link: int) -> RigidMotion:
+        self._subsystems.check_deck(self._deck)
+        link = checks.integer("link", link, least=BASE, most=bodies.links(self._client, self.id)[-1])
+        free = self._subsystems.poses.free_links
+        return free.motion(self._deck, link) if free.has(self._deck, link) else self._deck.motion(link)
 
     def riders(self) -> list[int]:
-        """The ids of the bodies that rest on it now, stacks included, in ascending order."""
+        """The ids of the bodies that rest on any of its links now, stacks included, in ascending order."""
         self._subsystems.check_deck(self._deck)
-        return sorted(reachable([self.id], self._subsystems.riders.on_top).keys() - {self.id})
+        return sorted(self._subsystems.riders.links_under(self._deck).keys() - {self.id})
 
     def release(self) -> None:
-        """Destroy its controller and give the body its mass back. It keeps its velocity. May be repeated."""
-        subsystems, deck, client = self._subsystems, self._deck, self._client
+        """Destroy its controller and give its masses back. It keeps its velocity. May be repeated."""
+        subsystems, deck = self._subsystems, self._deck
+        twist = pm.NO_TWIST
         if subsystems.poses.find(deck.id) is deck:
-            twist = pm.NO_TWIST
-            if self._massless is not None:
-                subsystems.changes.undo(self._massless)
-                subsystems.poses.set_belt(deck, None)
-                twist = deck.velocity_at(bodies.centre(client, deck.id)[0]), deck.angular_velocity()
-            bodies.set_velocity(client, deck.id, *twist)
-            subsystems.riders.free_load(deck)
-        subsystems.retire(deck)
+            for change in reversed(self._masses):
+                subsystems.changes.undo(change)
+            if self._was_dynamic:
+                twist = deck.centre_motion()[1:3]
+        subsystems.retire(deck, twist)
 
     def __repr__(self) -> str:
         return f"<KinematicBody {self.id}>"

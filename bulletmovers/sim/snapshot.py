@@ -74,10 +74,15 @@ class Moment:
         if changed := self._present_bodies().items() ^ self._bodies.items():
             ids = sorted({body_id for body_id, _ in changed})
             raise BulletMoversError(f"cannot restore: the bodies {ids} came or went since the snapshot")
-        if decks := self._present_decks() ^ self._decks:
+        present = self._present_decks()
+        if decks := present.keys() ^ self._decks.keys():
             raise BulletMoversError(
                 "cannot restore: a KinematicBody came or went since the snapshot; the bodies "
                 f"{sorted({deck.id for deck in decks})} were adopted or released"
+            )
+        if scripted := sorted(deck.id for deck, _ in present.items() - self._decks.items()):
+            raise BulletMoversError(
+                f"cannot restore: the joints of the bodies {scripted} were first scripted since the snapshot"
             )
         if not self._engine.exists():
             raise BulletMoversError("cannot restore: the simulation was reset since the snapshot")
@@ -86,9 +91,11 @@ class Moment:
         client = self.subsystems.client.id
         return {body_id: bodies.token(client, body_id) for body_id in bodies.all_ids(client)}
 
-    def _present_decks(self) -> set[Deck]:
+    def _present_decks(self) -> dict[Deck, bool]:
+        """Each adopted deck, and whether its joints are scripted."""
         poses = self.subsystems.poses
-        return {deck for deck in poses.decks() if poses.find(deck.id) is deck}
+        decks = (deck for deck in poses.decks() if deck.adopted and poses.find(deck.id) is deck)
+        return {deck: deck.joints is not None for deck in decks}
 
 
 class Snapshot:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bulletmovers.bullet import bodies
+from bulletmovers.bullet.changes import LENT_MASS
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.sim.schedule import Seat
 from bulletmovers.sim.subsystems import Subsystems
@@ -18,14 +19,15 @@ class SteeredBody:
             raise BulletMoversError(
                 f"body {self.id} was made with useMaximalCoordinates=True; make it without"
             )
-        if not bodies.mass(self.client, self.id).kg:
+        if not bodies.mass(self.client, self.id).kg or subsystems.changes.has((self.id, LENT_MASS)):
             raise BulletMoversError(f"body {self.id} has a fixed base (mass 0), so it cannot be steered")
         self.token = bodies.token(self.client, self.id)
 
     def hand_to(self, seat: Seat) -> None:
-        """Make that controller the one that steers it. Its damping goes, for good."""
+        """Make that controller the one that steers it. Its damping and its speed limit go, for good."""
         self.subsystems.schedule.claim(seat, self.token)
         self.subsystems.changes.undamp(self.token)
+        self.subsystems.changes.lift_speed_limit(self.token)
 
     def exists(self) -> bool:
         return bodies.alive(self.client, self.token)

@@ -3,10 +3,12 @@
 from typing import Any
 
 from bulletmovers.bullet import bodies
+from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.states import StateSlots
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import NO_TWIST, Twist
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -31,7 +33,7 @@ class Subsystems(Stateful):
         self.schedule = Schedule()
         self.changes = Changes(client)
         self.poses = PoseTable(client.id)
-        self.riders = RiderTracker(client.id, self.poses, self.changes)
+        self.riders = RiderTracker(client, self.poses, self.changes)
         self.assemblies = Assemblies(client.id)
         self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies)
         self.crushes = CrushDetector(client.id, self.poses, self.riders)
@@ -67,7 +69,16 @@ class Subsystems(Stateful):
                 "destroy() that one first"
             )
 
-    def retire(self, deck: Deck) -> None:
-        """Take a deck out of the table, and destroy its controller."""
+    def add_deck(self, token: Token, *, adopted: bool) -> Deck:
+        """Of a body whose base has no mass."""
+        self.changes.lift_speed_limit(token)
+        self.riders.scan_soon()
+        return self.poses.add(token, adopted=adopted)
+
+    def retire(self, deck: Deck, twist: Twist = NO_TWIST) -> None:
+        """Take a deck out of the table, leave its body this velocity, and destroy its controller."""
+        if self.poses.find(deck.id) is deck:
+            bodies.set_velocity(self.client.id, deck.id, *twist)
+            self.riders.free_load(deck)
         self.poses.remove(deck)
         self.schedule.dismiss(self.schedule.owner(deck))

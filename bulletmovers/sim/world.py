@@ -169,6 +169,7 @@ class World:
             errors.keep(bodies.stale(deck.id))
             errors.call(subsystems.retire, deck)
         subsystems.teleporter.settle()
+        subsystems.poses.free_links.push(subsystems.clock.steps, subsystems.clock.substeps)
 
     def _end_tick(self, errors: FirstError) -> None:
         """Step 6: corrections, then signals."""
@@ -176,10 +177,10 @@ class World:
         clock.end_tick()
         try:
             self._client.check_open()
-            subsystems.poses.put_back()
+            subsystems.poses.after_step(clock.dt)
             subsystems.schedule.run("settle", clock.dt, errors)
             subsystems.riders.after_step(clock.dt, clock.steps, errors)
-            subsystems.crushes.after_step(clock.time, clock.dt, errors)
+            subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
             errors.call(self.stepped.fire, clock.dt)
         finally:
             clock.ticking = False
@@ -218,10 +219,11 @@ class World:
         """
         subsystems = self._subsystems
         body_id, anchor = subsystems.body_id("body_id", body_id), checks.flag("anchor", anchor)
-        if subsystems.poses.find(body_id) is None:
-            subsystems.check_free(body_id)
+        deck = subsystems.poses.find(body_id)
+        if deck is None or not deck.adopted:
             if subsystems.assemblies.is_child(bodies.token(self.client, body_id)):
                 raise BulletMoversError(f"body {body_id} is held by a Weld; adopt it before welding it")
+            subsystems.check_free(body_id)
             self._bodies[body_id] = KinematicBody(self, subsystems, body_id, anchor)
         elif not anchor:
             self._bodies[body_id].anchor = False
@@ -246,7 +248,7 @@ class World:
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to a snapshot. Controllers made since are destroyed, and those destroyed since revived.
 
-        Refuses, changing nothing, if a body came, went, or was adopted or released since.
+        Refuses, changing nothing, if a body came, went, or was adopted, released or first scripted since.
         """
         moment = moment_of("snapshot", snapshot)
         if moment.subsystems is not self._subsystems:

@@ -9,17 +9,20 @@ import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import NORMAL, POINT, B
+from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT, B
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.kinematics.deck import Deck
 from bulletmovers.riding import support
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world import subsystems_of
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 MAX_TICKS = 20_000_000
 """The longest ride: 23 hours at 240 Hz, and 1.5 GB of time series."""
+_DROP = 2.0  # m from which a rider may be let fall on its deck
 
 
 def measure_ride(deck: KinematicBody, rider: int | MovementAgent, seconds: float) -> RideReport:
@@ -48,7 +51,7 @@ def assert_rides(
 
 
 class Recorder:
-    """All that it keeps is in the deck's axes."""
+    """All that it keeps is in the axes of the deck, or of the scripted link that bears the rider."""
 
     def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
         """With `under_way`, the deck's first velocity counts as one that it had already."""
@@ -65,14 +68,15 @@ class Recorder:
         self._token = bodies.token(self._client, self._rider)
         self._floating = subsystems.riders.find_floating(self._rider)
         self._family = subsystems.assemblies.hanging_from(deck.id)
+        self._link = _link_for(subsystems, self._deck, self._rider)
 
         centre = bodies.centre_of_mass(self._client, self._rider)
         if self._floating is not None:  # it stays upright on a deck that tilts, so go by its feet
             centre = self._floating.feet()
         self._on_rider = pm.unapply(bodies.centre(self._client, self._rider), centre)
-        self._start, self._stood = pm.unapply(self._deck.current, centre), self._rider_pose()
+        self._start, self._stood = pm.unapply(self._frames()[1], centre), self._rider_pose()
         # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
-        self._normal = pm.rotate(pm.conjugate(self._deck.current[1]), pm.UP)
+        self._normal = pm.rotate(pm.conjugate(self._frames()[1][1]), pm.UP)
         self._height = centre[2] - bodies.bounds(self._client, self._rider)[0][2]
         if self._floating is not None:
             self._height = 0.0
@@ -99,11 +103,14 @@ class Recorder:
             self._airborne, self._fell_at, self._friction, is_round,
         )  # fmt: skip
 
+    def _frames(self) -> tuple[Pose, Pose]:
+        return self._deck.span(self._link)
+
     def _rider_pose(self) -> Pose:
-        return pm.compose(pm.invert(self._deck.current), bodies.centre(self._client, self._rider))
+        return pm.compose(pm.invert(self._frames()[1]), bodies.centre(self._client, self._rider))
 
     def _deck_velocity(self) -> Vec:
-        return self._deck.velocity_at(pm.apply(self._deck.previous, self._start))
+        return self._deck.carry_at(pm.apply(self._frames()[0], self._start), self._link)
 
     def _sample(self, dt: float) -> None:
         now = self._world.time - self._began
@@ -114,7 +121,7 @@ class Recorder:
         before, self._velocity = self._velocity, self._deck_velocity()
         acceleration = pm.scale(pm.sub(self._velocity, before or self._velocity), 1.0 / dt)
         # What the deck must exert on each kilogram, split along its normal.
-        load = pm.rotate(pm.conjugate(self._deck.previous[1]), pm.sub(acceleration, self._clock.gravity))
+        load = pm.rotate(pm.conjugate(self._frames()[0][1]), pm.sub(acceleration, self._clock.gravity))
         normal, sideways = pm.dot(load, self._normal), self._along_deck(load)
         needed = sideways / normal if normal > 0.0 else math.inf if sideways or normal else 0.0
         self._rows.extend((now, math.hypot(*acceleration), needed, *self._last))
@@ -151,8 +158,18 @@ class Recorder:
         if points and self._friction is None:
             # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
             touch = (support.bearing(self._client, self._rider, points[0][B]) or points)[0]
-            frame = self._deck.current
+            frame = self._frames()[1]
             self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
             self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
             self._friction = min(contacts.friction(self._client, point) for point in points)
         return {point[B] for point in points}
+
+
+def _link_for(subsystems: Subsystems, deck: Deck, rider: int) -> int:
+    """The link that bears the rider, or else the one that it is about to land on."""
+    link = subsystems.riders.links_under(deck).get(rider)
+    if link is not None:
+        return link
+    points = contacts.closest(subsystems.client.id, rider, deck.id, _DROP)
+    below = [point for point in points if point[NORMAL][2] > support.SUPPORT]
+    return int(min(below, key=lambda point: point[GAP])[LINK_B]) if below else bodies.BASE

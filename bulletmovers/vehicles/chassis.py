@@ -85,7 +85,8 @@ class Chassis:
         self.max_curvature = math.inf
         """1/m; infinite for skid steering."""
         for joint, at in zip(turning, self._steering, strict=True):
-            tangent = math.tan(min(_MAX_STEER, joint.limit or _MAX_STEER))
+            lower, upper = joint.limits or (0.0, 0.0)
+            tangent = math.tan(min(_MAX_STEER, min(-lower, upper) or _MAX_STEER))
             self.max_curvature = min(self.max_curvature, tangent / max(abs(at.x) + abs(at.y) * tangent, 1e-3))
         if not turning and max(abs(wheel.y) for wheel in self._wheels) < 1e-3:
             raise BulletMoversError(f"with no steering, it needs wheels on both sides; {self._listing()}")
@@ -143,7 +144,7 @@ class Chassis:
             joint
             for joint in self._joints
             if joint.revolute
-            and joint.limit is None
+            and joint.limits is None
             and abs(joint.axis[2]) < 1 - _ALIGNED
             and self._radius(joint)
         ]
@@ -160,7 +161,7 @@ class Chassis:
 
     def _find_steering(self, wheels: list[Joint]) -> list[Joint]:
         found = list(dict.fromkeys(filter(None, map(self._swivel, wheels))))
-        if any(joint.limit is None for joint in found):
+        if any(joint.limits is None for joint in found):
             raise BulletMoversError(
                 f"cannot tell whether body {self._id} has steering or casters: give steering=[...], "
                 f"and wheels=[...] without any casters; {self._listing()}"
@@ -178,7 +179,7 @@ class Chassis:
         return (
             wheel.axis
             if swivel is None
-            else pm.rotate(pm.from_yaw(-swivel.angle * swivel.axis[2]), wheel.axis)
+            else pm.rotate(pm.from_yaw(-swivel.position * swivel.axis[2]), wheel.axis)
         )
 
     def _radius(self, joint: Joint) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -99,11 +99,6 @@ class Vehicle(PathMover):
         self._hand_brake = self._straighten = False
         super().__init__(world, phase="act", speed=speed, stuck_timeout=stuck_timeout)
         self._body.hand_to(self._seat)  # the default damping would take all of a tyre's grip by 9 m/s
-        lift = partial(joints.allow_speed, world.client, self._body_id)
-        reset = partial(joints.reset_speed_limit, world.client, self._body_id)
-        self._body.subsystems.changes.make(
-            Change((self._body_id, "speed limit"), self._body.token, lift, reset)
-        )
         self._send()
 
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:

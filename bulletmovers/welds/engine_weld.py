@@ -3,10 +3,11 @@
 from functools import partial
 
 from bulletmovers.bullet import bodies, constraints
-from bulletmovers.bullet.changes import Change
+from bulletmovers.bullet.changes import LENT_MASS, Change
 from bulletmovers.bullet.constraints import WeldConstraint
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
+from bulletmovers.kinematics.deck import Deck
 from bulletmovers.welds.part import Part
 
 _LEAST_MASS = 1.0  # kg
@@ -17,18 +18,22 @@ class EngineWeld:
     """It never changes once it is made. The assemblies and the list of changes keep the rest."""
 
     def __init__(self, part0: Part, part1: Part) -> None:
-        """Join the parts, switch off their collisions with each other, and free a fixed part1."""
+        """Join the parts, switch off their collisions with each other, and let a fixed part1 move."""
         self._part0, self._part1, self._subsystems = part0, part1, part0.subsystems
         self._client = client = part0.subsystems.client.id
         self._changes: list[Change] = []
-        if part1.deck is None and not bodies.mass(client, part1.id).kg and part1.moves_base():
-            self._lend_mass()
+        self._own_deck: Deck | None = None
+        if part1.deck is None and not part1.is_dynamic():
+            if part0.is_dynamic() or bodies.is_maximal(client, part1.id):
+                self._lend_mass()
+            else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
+                self._own_deck = self._subsystems.add_deck(part1.token, adopted=False)
         if bodies.total_mass(client, part0.id) or bodies.total_mass(
             client, part1.id
         ):  # else they never touch
             self._switch_off_collisions()
         bodies.wake(client, part1.id)
-        self._subsystems.assemblies.join(part0.token, part1.token)
+        self._subsystems.assemblies.join(part0.token, part0.link, part1.token)
 
     def constrain(self, on_part0: Pose, on_part1: Pose) -> None:
         """Keep these two frames together. Only `on_part1` may differ from the last call."""
@@ -39,6 +44,8 @@ class EngineWeld:
 
     def undo(self) -> None:
         self._subsystems.assemblies.separate(self._part1.token)
+        if self._own_deck is not None:
+            self._subsystems.retire(self._own_deck)
         for change in reversed(self._changes):
             self._subsystems.changes.undo(change)
         if self._part1.exists():
@@ -55,7 +62,7 @@ class EngineWeld:
             bodies.set_velocity(client, body_id, *pm.NO_TWIST)
 
         lend = partial(bodies.set_mass, client, body_id, mass)
-        self._make(Change((body_id, "lent mass"), self._part1.token, lend, take_back))
+        self._make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
 
     def _switch_off_collisions(self) -> None:
         """The engine keeps a pair's setting by ids, so it must be undone even if a body is gone."""

@@ -43,6 +43,11 @@ class Part:
         """Whether it is its body's base, or rigidly fixed to it."""
         return joints.fixed_to_base(self._client, self.id, self.link)
 
+    def is_dynamic(self) -> bool:
+        """Whether forces can move it."""
+        scripted = self.deck is not None and self.deck.joints is not None
+        return bool(bodies.mass(self._client, self.id).kg) or not (scripted or self.moves_base())
+
     def pose(self) -> Pose:
         """Its link frame: as commanded if its body is kinematic, else where the engine has it."""
         deck = self.deck
@@ -59,5 +64,8 @@ class Part:
         return pm.compose(pm.invert(bodies.inertial_offset(self._client, self.id, self.link)), frame)
 
     def _on_base(self) -> Pose:
+        scripted = None if self.deck is None else self.deck.joints
+        if scripted is not None:
+            return scripted.linkage.frame(pm.IDENTITY, scripted.target, self.link)
         base = bodies.pivot(self._client, self.id)
         return pm.compose(pm.invert(base), bodies.pivot(self._client, self.id, self.link))

@@ -25,8 +25,8 @@ class Weld(BuiltinController):
     """Keeps `part1 * c1 == part0 * c0`. A part is a KinematicBody, a body id or `(body_id, link_index)`.
 
     With neither offset the parts stay as they are; otherwise a missing one is the identity, and part1 jumps
-    into place. A kinematic part1 follows exactly, with the weld as its one controller. Any other is held by
-    a constraint, so that its links feel the acceleration.
+    into place. A kinematic part1 follows exactly, with the weld as its one controller. So does one with a
+    fixed base, unless part0 is dynamic. Any other is held by a constraint. Its links feel the acceleration.
     """
 
     __slots__ = (
@@ -141,19 +141,24 @@ class Weld(BuiltinController):
             )
 
     def _engage(self) -> None:
-        child, deck = self._child, self._child.deck
         self._pin, self._offset = self._c0, None
-        goal = self._goal()
-        if not from_pose(goal).is_close(from_pose(child.pose()), TINY):
-            if deck is not None:
-                self._subsystems.teleporter.teleport(deck, child.base_for(goal), carry=True)
-            elif child.moves_base():  # a constraint would fling it there
-                bodies.place_pivot(self._world.client, child.id, child.base_for(goal))
-        self._subsystems.schedule.claim(self._seat, deck)
-        self._engine = EngineWeld(self._parent, child)
-        if deck is None:
+        self._jump_into_place()
+        self._engine = EngineWeld(self._parent, self._child)
+        self._subsystems.schedule.claim(self._seat, self._child.deck)
+        if self._child.deck is None:
             self._constrain(self._engine)
         self._wake()
+
+    def _jump_into_place(self) -> None:
+        child, goal, teleporter = self._child, self._goal(), self._subsystems.teleporter
+        if from_pose(goal).is_close(from_pose(child.pose()), TINY):
+            return
+        if child.deck is not None:
+            teleporter.teleport(child.deck, child.base_for(goal), carry=True)
+        elif child.moves_base():  # a constraint would fling it there
+            pivot = child.base_for(goal)
+            teleporter.move_welded(child.id, pm.compose(goal, pm.invert(child.pose())), pm.ZERO)
+            bodies.place_pivot(self._world.client, child.id, pivot)
 
     def _wake(self) -> None:
         """The welds below it go to the back of the queue, so that parents follow first."""

@@ -1,0 +1,101 @@
+"""FreeLinks: the links of kinematic bodies whose joints are not scripted, and so obey forces."""
+
+from typing import NamedTuple
+
+from bulletmovers.bullet import bodies
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.rigid_motion import RigidMotion
+
+
+class _Samples(NamedTuple):
+    """The links' motions as the engine had them after each of the last two ticks."""
+
+    before: tuple[bodies.LinkState, ...]
+    now: tuple[bodies.LinkState, ...]
+    dt: float
+
+
+class FreeLinks(Stateful):
+    __slots__ = ("_client", "_links", "_missed", "_samples")
+
+    def __init__(self, client: int) -> None:
+        self._client = client
+        self._links: dict[Deck, tuple[int, ...]] = {}
+        self._samples: dict[Deck, _Samples] = {}
+        self._missed: dict[Deck, RigidMotion] = {}  # in the last tick, while that has substeps
+
+    def add(self, deck: Deck, links: tuple[int, ...]) -> None:
+        if links:
+            self._links[deck] = links
+            self.restart(deck)
+
+    def remove(self, deck: Deck) -> None:
+        for record in (self._links, self._samples, self._missed):
+            record.pop(deck, None)
+
+    def has(self, deck: Deck, link: int) -> bool:
+        return link in self._links.get(deck, ())
+
+    def restart(self, deck: Deck) -> None:
+        """It has jumped, so its earlier motion tells nothing."""
+        if deck in self._links:
+            now = bodies.link_states(self._client, deck.id, self._links[deck])
+            self._samples[deck] = _Samples(now, now, 1.0)
+
+    def motion(self, deck: Deck, link: int) -> RigidMotion:
+        before, now, dt = self._samples[deck]
+        index = self._links[deck].index(link)
+        return RigidMotion.between(now[index].centre[0], before[index].twist, now[index].twist, dt)
+
+    def sample(self, dt: float) -> None:
+        for deck, links in tuple(self._links.items()):
+            if bodies.alive(self._client, deck.token):
+                now = bodies.link_states(self._client, deck.id, links)
+                self._samples[deck] = _Samples(self._samples[deck].now, now, dt)
+            else:
+                self.remove(deck)
+
+    def push(self, steps: int, substeps: int) -> None:
+        """Once the decks are written: give the links the inertial forces that the engine leaves out."""
+        for deck, links in self._links.items():
+            missed = self._led(deck, _missed_by_engine(deck, steps), substeps)
+            linear, angular = missed.acceleration, missed.angular_acceleration
+            if (linear, angular) == pm.NO_TWIST or not bodies.alive(self._client, deck.token):
+                continue
+            share = -steps / substeps  # a force lasts for one stepSimulation, with all its substeps
+            for link, state in zip(links, bodies.link_states(self._client, deck.id, links), strict=True):
+                (kg, inertia), (centre, turn) = bodies.mass(self._client, deck.id, link), state.centre
+                x, y, z = pm.rotate(pm.conjugate(turn), angular)
+                torque = pm.rotate(turn, (inertia[0] * x, inertia[1] * y, inertia[2] * z))
+                force = pm.scale(missed.acceleration_at(centre), kg * share)
+                bodies.push(self._client, deck.id, link, force, centre, pm.scale(torque, share))
+
+    def _led(self, deck: Deck, missed: RigidMotion, substeps: int) -> RigidMotion:
+        """The acceleration is that at the tick's start, but acts through its substeps: look ahead to them."""
+        if substeps == 1:
+            return missed
+        last, self._missed[deck] = self._missed.get(deck, RigidMotion(pm.ZERO, *pm.NO_TWIST)), missed
+
+        def ahead(old: Vec, new: Vec) -> Vec:
+            return pm.add_scaled(new, pm.sub(new, old), 0.5 - 0.5 / substeps)
+
+        return missed._replace(
+            acceleration=ahead(last.acceleration, missed.acceleration),
+            angular_acceleration=ahead(last.angular_acceleration, missed.angular_acceleration),
+        )
+
+
+def _missed_by_engine(deck: Deck, steps: int) -> RigidMotion:
+    """The accelerations of the base, less the ω x v that the engine takes for them."""
+    motion = deck.centre_motion()
+    spin, velocity = motion.angular_velocity, pm.add(motion.velocity, deck.belt_velocity())
+    phantom = pm.cross(spin, pm.add_scaled(velocity, pm.cross(spin, velocity), -deck.dt / steps))
+    return RigidMotion(
+        deck.centre(deck.previous)[0],
+        *pm.NO_TWIST,
+        pm.sub(motion.acceleration, phantom),
+        motion.angular_acceleration,
+    )

@@ -1,0 +1,88 @@
+"""Linkage: where a body's links are, for any positions of its joints."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet.joints import Joint
+from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Pose, Vec
+
+Positions: TypeAlias = tuple[float, ...]
+"""One for each joint, the fixed ones too (m or rad)."""
+
+_SLACK = 1e-6  # m or rad past a limit, which a script's rounding may take
+
+
+class _Link(NamedTuple):
+    joint: Joint
+    on_parent: Pose
+    """Its frame in its parent's, with the joint as it was when it was read."""
+    axis: Vec
+    """In its own axes."""
+
+
+class Linkage:
+    """Immutable. It is measured from the body as it stands."""
+
+    def __init__(self, client: int, body_id: int) -> None:
+        self._id = body_id
+        self._links: list[_Link] = []
+        base = bodies.pivot(client, body_id)
+        for joint in joints.read(client, body_id):
+            frame = bodies.pivot(client, body_id, joint.number)
+            on_parent = pm.compose(pm.invert(bodies.pivot(client, body_id, joint.parent)), frame)
+            axis = pm.rotate(pm.multiply(pm.conjugate(frame[1]), base[1]), joint.axis)
+            self._links.append(_Link(joint, on_parent, axis))
+        self.movable = tuple(
+            link.joint for link in self._links if link.joint.revolute or link.joint.prismatic
+        )
+        """Its revolute and prismatic joints."""
+
+    def frame(self, pivot: Pose, positions: Positions, number: int) -> Pose:
+        """The world frame of a link, with the base at `pivot`."""
+        local = pm.IDENTITY
+        while number != bodies.BASE:
+            joint, on_parent, axis = self._links[number]
+            move = pm.scale(axis, positions[number] - joint.position)
+            if joint.revolute:
+                local = pm.compose((pm.ZERO, pm.from_rotation_vector(move)), local)
+            elif joint.prismatic:
+                local = pm.add(local[0], move), local[1]
+            local, number = pm.compose(on_parent, local), joint.parent
+        return pm.compose(pivot, local)
+
+    def check_scriptable(self) -> None:
+        for joint, _, _ in self._links:
+            if not (joint.fixed or joint.revolute or joint.prismatic):
+                raise BulletMoversError(
+                    f"joint {joint.name!r} of body {self._id} is spherical or planar, and the engine cannot "
+                    "script such a joint; model it as revolute or prismatic joints"
+                )
+
+    def updated(self, present: Positions, name: str, given: Any) -> Positions:
+        """`present`, changed by the argument `given`, which maps joint names or indices to positions."""
+        if not isinstance(given, Mapping):
+            raise TypeError(f"{name} must map joint names or indices to positions, got {checks.show(given)}")
+        self.check_scriptable()
+        result = list(present)
+        for key, value in given.items():
+            joint = self._joint(name, key)
+            result[joint.number] = position = checks.number(f"{name}[{key!r}]", value)
+            lower, upper = joint.limits or (position, position)
+            if not lower - _SLACK <= position <= upper + _SLACK:
+                raise ValueError(
+                    f"{name}[{key!r}] is {position:g}, outside the limits of joint {joint.name!r}: "
+                    f"{lower:g} to {upper:g}"
+                )
+        return tuple(result)
+
+    def _joint(self, name: str, key: Any) -> Joint:
+        key = key if isinstance(key, str) else checks.integer(f"a joint index in {name}", key, least=-1)
+        for joint in self.movable:
+            if key in (joint.name, joint.number):
+                return joint
+        listing = ", ".join(f"{joint.number} {joint.name}" for joint in self.movable) or "none"
+        raise ValueError(f"{name} has {key!r}, but the movable joints of body {self._id} are: {listing}")

@@ -1,0 +1,61 @@
+"""Any number of riders stay put on a turn. benchmarks/creep.py has the whole table, over a minute."""
+
+import pybullet as p
+import pytest
+import rig
+from turntables import RIDERS, slip, spin_up
+
+import bulletmovers as bm
+
+
+@pytest.mark.parametrize("riders", RIDERS)
+@pytest.mark.parametrize(
+    ("deck", "most"),
+    [("box", 0.2), ("cylinder", 0.2), ("flat mesh", 0.75), ("flat heightfield", 0.75), ("bumpy mesh", 3)],
+)
+def test_six_riders(deck, riders, most):
+    assert slip(deck, riders, seconds=15, cell=2) < most / 1000
+
+
+@pytest.mark.parametrize("riders", RIDERS)
+def test_at_sixty_hertz(riders):
+    assert slip(rider_kind=riders, seconds=20, hertz=60) < 0.002
+
+
+def test_with_substeps():
+    assert slip(seconds=15, substeps=4) < 0.0002
+
+
+def test_friction_still_decides():
+    assert slip(share=0.9, seconds=20) < 0.01
+    assert slip(share=1.1, seconds=8) > 0.5
+
+
+def test_a_parked_husky_and_the_velocity_of_its_turntable(world):
+    deck, husky = rig.deck(world), world.load_urdf("husky/husky.urdf", (1.5, 0, 0.05))
+    world.run(2)
+    rig.play(deck, lambda t: bm.CFrame.angles(0, 0, spin_up(t)))
+    assert rig.max_slip(deck, [husky], 20) < 0.002
+    linear, angular = p.getBaseVelocity(deck.id, world.client)
+    assert (linear, angular) == ((0, 0, 0), pytest.approx((0, 0, 1)))
+
+
+def test_the_cure_does_not_change_how_far_a_crate_slides_on_a_turn():
+    def slide(anchor):
+        with bm.World() as world:
+            deck, crate = rig.deck(world, anchor=anchor), rig.crate(world, friction=0.3)
+            rig.play(deck, lambda t: bm.CFrame.angles(0, 0, 0.5 * spin_up(t)))
+            world.run(7)
+            p.resetBaseVelocity(crate, rig.velocity(world, crate) - (2, -2, 0), (0, 0, 0.5), world.client)
+            return rig.max_slip(deck, [crate], 1.5)
+
+    assert 1 < slide(True) == pytest.approx(slide(False), rel=0.005)
+
+
+def test_a_rider_that_is_taken_far_away_is_left_alone(world):
+    deck, crate = rig.deck(world), rig.crate(world)
+    rig.play(deck, rig.turntable)
+    world.run(3)
+    p.resetBasePositionAndOrientation(crate, (500, 0, 0), (0, 0, 0, 1), world.client)
+    world.run(0.2)
+    assert tuple(rig.position(world, crate)[:2]) == (500, 0)
