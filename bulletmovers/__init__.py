@@ -8,10 +8,14 @@ from bulletmovers.core.errors import BulletMoversError, StaleBodyError
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
+from bulletmovers.motion.curve import Curve
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover
+from bulletmovers.movers.curve_follower import CurveFollower
 from bulletmovers.movers.directly_to import DirectlyTo
+from bulletmovers.movers.load import Load
 from bulletmovers.movers.noise import MoverNoise
+from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
@@ -34,9 +38,12 @@ __all__ = [
     "CFrame",
     "CFrameMover",
     "Controller",
+    "Curve",
+    "CurveFollower",
     "DirectlyTo",
     "Imu",
     "KinematicBody",
+    "Load",
     "Motor6D",
     "MovementAgent",
     "Mover",
@@ -56,5 +63,6 @@ __all__ = [
     "Weld",
     "World",
     "bake_navmesh",
+    "plan_motion",
     "straight_line_path",
 ]

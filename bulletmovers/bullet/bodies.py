@@ -1,7 +1,9 @@
 """Reading and writing one body: identity, frames, velocity, mass and sleep."""
 
 import uuid
+from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import pybullet as p
@@ -71,6 +73,11 @@ def alive(client: int, identity: Token) -> bool:
         return bool(p.getUserData(identity.data_id, client) == identity.data)
     except p.error:  # disconnected
         return False
+
+
+def user_data(client: int, data_ids: list[int]) -> list[bytes | None]:
+    """For checking many tokens at once."""
+    return list(map(p.getUserData, data_ids, repeat(client)))
 
 
 def stale(body_id: int) -> StaleBodyError:
@@ -235,6 +242,16 @@ def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:
 def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
     p.resetBasePositionAndOrientation(body_id, frame[0], frame[1], client)  # first, as it zeroes the velocity
     p.resetBaseVelocity(body_id, twist[0], twist[1], client)
+
+
+def place_many_moving(client: int, body_ids: list[int], columns: list[list[float]]) -> None:
+    """`place_moving` with no Python loop. The 13 columns are a position, a quaternion and a twist."""
+    position, turn, linear, angular = (
+        zip(*columns[a:b], strict=False) for a, b in pairwise((0, 3, 7, 10, 13))
+    )
+    poses = map(p.resetBasePositionAndOrientation, body_ids, position, turn, repeat(client))
+    twists = map(p.resetBaseVelocity, body_ids, linear, angular, repeat(client))
+    deque(zip(poses, twists, strict=False), maxlen=0)
 
 
 def wake(client: int, body_id: int) -> None:

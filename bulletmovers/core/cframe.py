@@ -114,9 +114,7 @@ class CFrame:
 
     def lerp(self, other: CFrame, alpha: float) -> CFrame:
         """The fraction `alpha` of the way to `other`: in a straight line, and by the short arc."""
-        (p0, q0), (p1, q1) = self._pose, pose_of("other", other)
-        alpha = checks.number("alpha", alpha)
-        return from_pose((pm.add_scaled(p0, pm.sub(p1, p0), alpha), pm.slerp(q0, q1, alpha)))
+        return from_pose(pm.interpolate(self._pose, pose_of("other", other), checks.number("alpha", alpha)))
 
     def is_close(self, other: CFrame, tolerance: float = 1e-6) -> bool:
         """Whether the two are within `tolerance` metres and `tolerance` radians."""

@@ -104,6 +104,10 @@ def slerp(a: Quat, b: Quat, alpha: float) -> Quat:
     return multiply(from_rotation_vector(scale(turn_between(a, b), alpha)), a)
 
 
+def interpolate(a: Pose, b: Pose, alpha: float) -> Pose:
+    return add_scaled(a[0], sub(b[0], a[0]), alpha), slerp(a[1], b[1], alpha)
+
+
 def from_yaw(yaw: float) -> Quat:
     return 0.0, 0.0, math.sin(0.5 * yaw), math.cos(0.5 * yaw)
 

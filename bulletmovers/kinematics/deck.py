@@ -1,6 +1,6 @@
 """Deck: one kinematic body's row in the pose table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
@@ -26,9 +26,9 @@ class Deck(Stateful):
     """Anyone may read a row. Only the PoseTable changes one."""
 
     __slots__ = (
-        "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "current", "dt", "earlier",
-        "earlier_dt", "id", "inertial", "joints", "left", "previous", "revision", "since_jump", "target",
-        "teleport_revision", "token",
+        "adopted", "anchor", "at_rest", "batched_ticks", "belt", "boarded", "crushed", "current", "dt",
+        "earlier", "earlier_dt", "id", "inertial", "joints", "left", "previous", "revision", "since_jump",
+        "target", "teleport_revision", "token", "track",
     )  # fmt: skip
 
     def __init__(self, client: int, token: Token, adopted: bool) -> None:
@@ -61,6 +61,10 @@ class Deck(Stateful):
         """The revision that its last teleport made."""
         self.belt: Vec | None = None
         """The velocity of its surface alone, in its own axes."""
+        self.track: Any = None
+        """The batch's record of it, while that writes it."""
+        self.batched_ticks = 0
+        """How many ticks the batch has played for its controllers."""
         self.boarded, self.left, self.crushed = Signal(), Signal(), Signal()
 
     @property

@@ -7,6 +7,7 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import State, Stateful
+from bulletmovers.kinematics.batch import Batch
 from bulletmovers.kinematics.deck import Deck, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
@@ -25,10 +26,13 @@ class Written(NamedTuple):
 
 
 class PoseTable(Stateful):
-    """A deck is active from a command until it has come to rest, and only then is it written."""
+    """A deck is active from a command until it has come to rest, and only then is it written.
 
-    __slots__ = ("_active", "_by_id", "_client", "_overshot", "_started", "free_links", "in_flight")
-    PARTS = ("free_links",)
+    While the batch writes a deck it is not active. `unbatch` comes before any change to its row.
+    """
+
+    __slots__ = ("_active", "_by_id", "_client", "_overshot", "_started", "batch", "free_links", "in_flight")
+    PARTS = ("batch", "free_links")
 
     def __init__(self, client: int) -> None:
         self._client = client
@@ -36,6 +40,7 @@ class PoseTable(Stateful):
         self._active: dict[Deck, None] = {}
         self._started: list[Deck] = []
         self._overshot: list[Deck] = []  # the belts that this tick sends past their pose, on purpose
+        self.batch = Batch(client)
         self.free_links = FreeLinks(client)
         self.in_flight = False
         """Whether the decks are written, and the tick's step has not ended."""
@@ -51,6 +56,7 @@ class PoseTable(Stateful):
         return deck
 
     def remove(self, deck: Deck) -> None:
+        self.unbatch(deck)
         if self.holds(deck):
             del self._by_id[deck.id]
         self._active.pop(deck, None)
@@ -72,16 +78,19 @@ class PoseTable(Stateful):
 
     def decks(self) -> list[Deck]:
         """All of them, also those whose bodies were removed unnoticed."""
-        return list(dict.fromkeys([*self._by_id.values(), *self._active]))
+        return list(dict.fromkeys([*self._by_id.values(), *self._active, *self.batch.decks()]))
 
     def is_empty(self) -> bool:
         return not self._by_id
 
     def is_active(self, body_id: int) -> bool:
-        return self._by_id.get(body_id) in self._active
+        deck = self._by_id.get(body_id)
+        return deck is not None and (deck in self._active or deck.track is not None)
 
     def command(self, deck: Deck, pose: Pose) -> None:
         """Set its pivot for the end of the coming tick."""
+        if deck.track is not None or self.batch.takes_offers:
+            self.unbatch(deck)
         deck.target = pose
         deck.revision += 1
         if deck not in self._active and pose != deck.current:
@@ -89,6 +98,7 @@ class PoseTable(Stateful):
 
     def script(self, deck: Deck, linkage: Linkage) -> None:
         """Its links have lost their masses. Its joints stay as they are until they are commanded."""
+        self.unbatch(deck)
         now = joints.positions(self._client, deck.id)
         deck.joints = ScriptedJoints(linkage, now, now, now, now)
         self.free_links.remove(deck)
@@ -103,6 +113,7 @@ class PoseTable(Stateful):
 
     def put(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
         """Put it there at once, at rest. To its controller this is no news."""
+        self.unbatch(deck)
         if deck.since_jump:
             deck.earlier, deck.earlier_dt = deck.previous, deck.dt
         if deck.earlier == deck.current:
@@ -130,11 +141,12 @@ class PoseTable(Stateful):
         deck.teleport_revision = deck.revision = deck.revision + 1
 
     def halt_all(self) -> None:
-        for deck in self._active:
+        for deck in (*self._active, *self.batch.decks()):
             if bodies.alive(self._client, deck.token):
                 self.put(deck, deck.current)
 
     def set_belt(self, deck: Deck, velocity: Vec | None) -> None:
+        self.unbatch(deck)
         deck.belt = velocity
         if velocity is not None and deck not in self._active:
             self._activate(deck)
@@ -142,9 +154,21 @@ class PoseTable(Stateful):
     def set_anchor(self, deck: Deck, anchor: bool) -> None:
         deck.anchor = anchor
 
+    def unbatch(self, deck: Deck) -> None:
+        """Hand it back to its controller and to the plain path, if the batch has it."""
+        if deck.track is not None:
+            self._active[deck] = None
+        self.batch.withdraw(deck)
+
+    def begin_tick(self, dt: float, steps: int) -> None:
+        for deck in self.batch.begin_tick(dt, steps):
+            self.unbatch(deck)
+
     def write(self, dt: float, steps: int) -> Written:
         """Write each active deck, for a tick of `dt` seconds in `steps` engine steps."""
         written, self._started = Written(self._started, [], []), []
+        for deck in self.batch.removed():
+            self.unbatch(deck)
         for deck in tuple(self._active):
             if not bodies.alive(self._client, deck.token):
                 if not _stays(deck):
@@ -154,8 +178,18 @@ class PoseTable(Stateful):
                 _halt(deck)
             elif not self._write(deck, dt, steps):
                 written.too_fast.append(deck)
+        self._write_batch()
         self.in_flight = True
         return written
+
+    def _write_batch(self) -> None:
+        batch = self.batch
+        batch.write()
+        if batch.takes_offers:
+            for deck in batch.gather():
+                self._active.pop(deck, None)
+        for deck in batch.leaving():
+            self.unbatch(deck)
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
         """Give it its pose at the *start* of the tick, and the velocity that takes it to the end.
@@ -206,9 +240,11 @@ class PoseTable(Stateful):
         return {"table": super().save(), "rows": {deck: deck.save() for deck in self.decks()}}
 
     def load(self, state: State) -> None:
-        super().load(state["table"])
+        for deck in self.batch.decks():
+            self.unbatch(deck)
         for deck, row in state["rows"].items():
             deck.load(row)
+        super().load(state["table"])
 
 
 def _stays(deck: Deck) -> bool:

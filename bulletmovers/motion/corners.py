@@ -30,16 +30,20 @@ def plan_corners(start: Vec, points: Sequence[Vec], rounding: float) -> tuple[Co
     """A Corner for each point. No turn begins more than `rounding` (m) before its point."""
     legs = [pm.sub(b, a) for a, b in pairwise([start, *points])]
     plan = [Corner(0.0, 0.0, 0.0)]
-    onward = pm.ZERO  # the next leg that has a length
-    for leg, after in zip(legs[-2::-1], legs[:0:-1], strict=True):
-        onward = after if any(after) else onward
-        before_length, after_length = math.hypot(*leg), math.hypot(*onward)
-        cut, turning = 0.0, math.inf
-        if before_length and after_length:
-            sine = 0.5 * math.dist(pm.scale(leg, 1 / before_length), pm.scale(onward, 1 / after_length))
-            if sine > _STRAIGHT:
-                # The velocity changes by 2v·sine while it covers 2·cut, so v² = a·cut / sine.
-                cut = min(rounding, 0.5 * before_length, 0.5 * after_length)
-                turning = 0.5 * cut / sine
-        plan.append(Corner(cut, turning, plan[-1].stopping_room(max(0.0, math.hypot(*after) - cut))))
-    return tuple(plan[::-1])
+    after = pm.ZERO  # the next leg that has a length
+    for index in reversed(range(len(legs))):
+        if any(legs[index]) or not index:
+            corner = _corner(legs[index], after, plan[-1], rounding) if any(after) else plan[-1]
+            plan += [corner] * (len(legs) - index - len(plan) + 1)  # a repeated point is the same corner
+            after = legs[index]
+    return tuple(plan[:0:-1])
+
+
+def _corner(before: Vec, after: Vec, following: Corner, rounding: float) -> Corner:
+    sine = 0.5 * math.dist(pm.unit(before), pm.unit(after)) if any(before) else 0.0
+    cut, turning = 0.0, math.inf
+    if sine > _STRAIGHT:
+        # The velocity changes by 2v·sine while it covers 2·cut, so v² = a·cut / sine.
+        cut = min(rounding, 0.5 * math.hypot(*before), 0.5 * math.hypot(*after))
+        turning = 0.5 * cut / sine
+    return Corner(cut, turning, following.stopping_room(math.hypot(*after) - cut))

@@ -2,9 +2,13 @@
 
 import math
 
+import numpy as np
+
 from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed
+from bulletmovers.motion.protocol import turned_about
 
 
 class Leg:
@@ -35,6 +39,12 @@ class Leg:
         if self._turn != pm.ZERO:
             orientation = pm.multiply(pm.from_rotation_vector(pm.scale(self._turn, back)), orientation)
         return pm.add_scaled(position, self._travel, back), orientation
+
+    def sample(self, times: Array) -> Array:
+        back = -self._profile.sample(times)
+        return np.hstack(
+            [self.goal[0] + back[:, None] * self._travel, turned_about(self._turn, back, self.goal[1])]
+        )
 
     def twist_at(self, t: float) -> Twist:
         speed = self._profile.speed(t)

@@ -6,6 +6,10 @@ Distances are in metres or radians, as the caller likes.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from bulletmovers.core.checks import Array
+
 TINY = 1e-9
 """m, rad or s: what rounding leaves of a distance, an angle or a time of zero."""
 
@@ -64,18 +68,42 @@ class SpeedProfile:
             return self._speed + self._change * t
         return self._cruise if t < self._cruise_until else self._braking * max(0.0, self.duration - t)
 
+    def sample(self, times: Array) -> Array:
+        """`remaining`, for many times."""
+        changing = np.minimum(times, self._cruise_from)
+        early = self._distance - (self._speed + 0.5 * self._change * changing) * changing
+        early -= self._cruise * (times - changing)
+        if self._cruise_until == math.inf:
+            return early
+        return np.where(
+            times < self._cruise_until,
+            early,
+            0.5 * self._braking * np.maximum(0.0, self.duration - times) ** 2,
+        )
+
+    def time_at(self, remaining: float) -> float:
+        """When this distance is left."""
+        covered = self._distance - remaining
+        if covered <= 0.0:
+            return 0.0
+        changing = 0.5 * (self._speed + self._cruise) * self._cruise_from
+        if covered < changing:
+            speed = math.sqrt(max(0.0, self._speed * self._speed + 2.0 * self._change * covered))
+            return 2.0 * covered / (self._speed + speed)
+        if 2.0 * self._braking * remaining <= self._cruise * self._cruise:
+            return self.duration - math.sqrt(2.0 * remaining / self._braking)
+        return self._cruise_from + (covered - changing) / self._cruise if self._cruise else self.duration
+
+    def phases(self, end: float) -> list[tuple[float, float]]:
+        """The durations and accelerations that take it to the time `end`."""
+        times = [min(t, end) for t in (0.0, self._cruise_from, self._cruise_until, self.duration)]
+        spans = zip(times, times[1:], (self._change, 0.0, -self._braking), strict=False)
+        return [(stop - start, acceleration) for start, stop, acceleration in spans if stop > start]
+
 
 def braking_speed(distance: float, acceleration: float) -> float:
     """The highest speed from which it can stop within `distance`."""
     return math.sqrt(2.0 * acceleration * distance)
-
-
-def tick_speed(distance: float, top_speed: float, acceleration: float, dt: float) -> float:
-    """The profile's highest mean speed over the next `dt`, for a mover that steers anew on each tick."""
-    if distance > top_speed * (dt + 0.5 * top_speed / acceleration):
-        return top_speed  # it need not brake yet
-    speed = min(top_speed, braking_speed(distance, acceleration))
-    return (distance - SpeedProfile(distance, speed, top_speed, acceleration).remaining(dt)) / dt
 
 
 def approach(value: float, goal: float, most: float) -> float:

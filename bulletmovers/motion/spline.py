@@ -32,6 +32,15 @@ def slopes(times: Array, values: Array) -> Array:
     return result
 
 
+def hermite(times: Array, values: Array, rates: Array, t: float) -> Array:
+    """The cubic between two samples at `t`, and its first and second derivatives."""
+    h, t = times[1] - times[0], t - times[0]
+    mean = (values[1] - values[0]) / h
+    square, cube = (3.0 * mean - 2.0 * rates[0] - rates[1]) / h, (rates[0] + rates[1] - 2.0 * mean) / h**2
+    powers = [[1.0, t, t * t, t**3], [0.0, 1.0, 2.0 * t, 3.0 * t * t], [0.0, 0.0, 2.0, 6.0 * t]]
+    return np.asarray(np.dot(powers, [values[0], rates[0], square, cube]))
+
+
 def low_pass(times: Array, values: Array, cutoff: float) -> tuple[Array, Array]:
     """Evenly spaced samples of the curve, without what it has above `cutoff` (Hz)."""
     from scipy.interpolate import CubicHermiteSpline

@@ -161,6 +161,32 @@ class Trajectory:
             pm.compose(self._frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
         )
 
+    def velocity(self, t: float) -> Array:
+        """Of its pivot (m/s, world axes). Before the start and after the end this and the next two are 0."""
+        return self._in_world(self._derivatives(t)[1][:3])
+
+    def angular_velocity(self, t: float) -> Array:
+        """rad/s, in world axes."""
+        turn, rate = self._derivatives(t)[:2, 3:]
+        spin = turn[3] * rate[:3] - rate[3] * turn[:3] + np.cross(turn[:3], rate[:3])
+        return self._in_world(2.0 * spin / (turn @ turn))
+
+    def acceleration(self, t: float) -> Array:
+        """Of its pivot (m/s², world axes), without gravity."""
+        return self._in_world(self._derivatives(t)[2][:3])
+
+    def _derivatives(self, t: float) -> Array:
+        """Its position and its quaternion, not yet of unit length, and their first two derivatives."""
+        if not 0.0 <= checks.number("t", t) <= self.duration:
+            return np.array([self._values[0], np.zeros(7), np.zeros(7)])
+        i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
+        return spline.hermite(
+            self._times[i - 1 : i + 1], self._values[i - 1 : i + 1], self._slopes[i - 1 : i + 1], t
+        )
+
+    def _in_world(self, vector: Array) -> Array:
+        return np.array(pm.rotate(self._frame[1], tuple(vector.tolist())))
+
     def relative_to(self, cframe: CFrame | VectorLike) -> Trajectory:
         """The whole motion moved so that it starts at `cframe`. A point shifts it without turning it."""
         start = as_pose(self(0.0))

@@ -17,8 +17,8 @@ from bulletmovers.core.paths import point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.motion.corners import Corner, plan_corners
+from bulletmovers.motion.glide import AT_REST, Glide, Rates, redirected
 from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.motion.steering import Inertia
 from bulletmovers.motion.stride import Stride
 from bulletmovers.movers.handles import BodyHandle, PlainHandle
 from bulletmovers.movers.noise import MoverNoise
@@ -42,19 +42,20 @@ class CFrameMover(PathMover):
         step_distance: m within which a step is reached: horizontally, or in 3D on a leg steeper than 45°.
             0 lands on each step exactly.
         stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
-        max_acceleration: m/s², and rad/s² for turning. With it the mover slows for corners and ends at
-            rest exactly on the last step. None starts and stops at once, which throws a load.
+        max_acceleration: m/s², and rad/s² for turning. With it the mover keeps within `step_distance` of
+            its corners, and ends at rest exactly on the last step, facing its way. None starts and stops at
+            once, which throws a load.
         noise: a MoverNoise to fire while it walks.
         manual: run on `step(dt)` alone, not in a world's tick.
         world: the world to run in, for a target that has none.
     """
 
     __slots__ = (
-        "_aim", "_corners", "_elapsed", "_face", "_handle", "_height_offset", "_inertia", "_leg_start",
-        "_manual", "_manual_ticks", "_max_acceleration", "_noise", "_nudge", "_since_noise",
-        "_step_distance", "_stride", "_target", "_turn_speed", "_world",
+        "_aim", "_corners", "_face", "_handle", "_height_offset", "_leg", "_leg_start", "_manual",
+        "_manual_ticks", "_max_acceleration", "_motion", "_noise", "_nudge", "_since_noise", "_stale",
+        "_step_distance", "_target", "_turn_speed", "_uneventful_until", "_world",
     )  # fmt: skip
-    _PARTS = ("_orders", "_handle", "_inertia")
+    _PARTS = ("_orders", "_handle")
 
     target = Fixed[Movable]()
     turn_speed = Option[float](checks.non_negative)
@@ -99,10 +100,11 @@ class CFrameMover(PathMover):
         self._face: Vec | None = None
         self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
         self._since_noise = 0.0
-        self._stride: Stride | None = None  # with no limit: the motion to the current step
-        self._elapsed = 0.0  # s of that motion
-        self._inertia = Inertia()  # with a limit: its velocities
-        self._corners: tuple[Corner, ...] = ()  # and how fast it may pass each step
+        self._motion: Stride | Glide | None = None  # None at rest
+        self._stale = True  # whether that has to be planned again
+        self._uneventful_until = 0.0  # the time of the motion before which its ticks only play it
+        self._corners: tuple[Corner, ...] = ()  # with a limit: how fast it may pass each step
+        self._leg = 0  # and the step that it heads for, which it may have reported as reached already
         super().__init__(self._world, body, speed=speed, stuck_timeout=stuck_timeout)
 
     @staticmethod
@@ -133,7 +135,7 @@ class CFrameMover(PathMover):
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
         self._check_open()
-        self._face = point
+        self._face, self._stale = point, True
         self._wake()
 
     def set_nudge(self, offset: VectorLike | None) -> None:
@@ -141,6 +143,7 @@ class CFrameMover(PathMover):
         offset = pm.ZERO if offset is None else checks.vector("offset", offset)
         self._check_open()
         if offset != self._nudge:
+            self._attend()
             self._nudge = offset
             self._replan()
 
@@ -152,7 +155,7 @@ class CFrameMover(PathMover):
                 errors.call(self.stop)
             if not self._seat.destroyed:
                 self._check_open()
-                self._inertia.halt()
+                self._motion = None
                 self._handle.teleport((point, self._handle.pose()[1]))
 
     def _now(self) -> int:
@@ -166,23 +169,24 @@ class CFrameMover(PathMover):
         return self._handle.pose()
 
     def _begin(self) -> None:
-        self._leg_start = self._handle.pose()[0]
+        self._leg_start, self._leg = self._handle.pose()[0], 0
         self._replan()
 
     def _option_changed(self, name: str) -> None:
         if self._max_acceleration is None and not self._steps:
-            self._inertia.halt()
+            self._motion = None
         if name == "speed":
-            self._stride = None  # the corners hold for any speed
+            self._stale = True  # the corners hold for any speed
         else:
             self._replan()
 
     def _replan(self) -> None:
+        self._stale = True
         if not self._steps:
             return
         if self._height_offset is None:
             self._height_offset = max(0.0, self._leg_start[2] - point_of(self._steps[0])[2])
-        self._aim, self._stride = self._goal(self._index), None
+        self._aim, self._leg = self._goal(self._index), max(self._leg, self._index)
         if self._max_acceleration is not None:
             goals = [self._goal(index) for index in range(len(self._steps))]
             self._corners = plan_corners(self._leg_start, goals, self._step_distance)
@@ -190,11 +194,13 @@ class CFrameMover(PathMover):
     def _aim_at(self, index: int) -> None:
         super()._aim_at(index)
         if self._steps:
-            self._aim, self._stride = self._goal(index), None
+            self._aim = self._goal(index)
+            self._stale |= self._max_acceleration is None
 
     def _end(self, reached: bool) -> None:
+        self._stale = True
         if self._max_acceleration is None:
-            self._inertia.halt()
+            self._motion = None
         super()._end(reached)
 
     def _goal(self, index: int) -> Vec:
@@ -204,69 +210,110 @@ class CFrameMover(PathMover):
 
     def _travel(self, dt: float) -> None:
         path, goal, limit = self._orders.path, self._aim, self._max_acceleration
-        pose, landed = self._stride_on(dt) if limit is None else self._steer_on(limit, dt)
-        self._handle.command(pose)
+        position, landed = self._stride_on(dt) if limit is None else self._glide_on(limit, dt)
         if self._noise is not None:
-            self._make_noise(self._noise, pose[0], dt)  # if this raises, the step is reported a tick later
+            self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
         if self._orders.path != path:
             return  # a handler has ended it
-        distance = math.dist(pose[0], goal)
-        if landed or self._is_near_enough(pose[0], distance):
+        distance = math.dist(position, goal)
+        if landed or self._is_near_enough(position, distance):
             self._reach()
-        # Braking out of a turn can lead away from the step for long, and a kinematic body cannot be held up.
-        elif limit is None or isinstance(self._handle, PlainHandle) or self._inertia.speed() <= PROGRESS:
+        elif limit is None or self._may_be_stuck():
             self._watch(distance, dt)
 
-    def _stride_on(self, dt: float) -> tuple[Pose, bool]:
-        """The next pose with no limit, and whether that is on the step."""
-        if self._stride is None or self._handle.was_moved():
-            self._stride = Stride(self._handle.pose(), self._aim, self._speed, self._turn_speed)
-            self._elapsed = 0.0
-            self._inertia.velocity = self._stride.velocity()  # in case it is given a limit on the way
-        self._elapsed += dt
-        pose = self._stride.pose_at(self._elapsed)
-        return pose, pose[0] == self._aim
+    def _stride_on(self, dt: float) -> tuple[Vec, bool]:
+        """Move with no limit. Returns its position, and whether that is on the step."""
+        motion, handle = self._motion, self._handle
+        if self._stale or motion is None or handle.was_moved():
+            self._leg, start = self._index, handle.pose()
+            self._start(motion := Stride(start, self._aim, self._speed, self._turn_speed))
+        handle.advance(dt)
+        position = handle.play(motion, self._uneventful_until)[0]
+        return position, position == self._aim
 
-    def _steer_on(self, limit: float, dt: float) -> tuple[Pose, bool]:
-        """The next pose within the limit, and whether that passes the step or rests on it."""
-        start, goal, inertia = self._handle.pose(), self._aim, self._inertia
-        distance = math.dist(start[0], goal)
-        room = self._corners[self._index].stopping_room(distance)
-        if self._handle.was_teleported():
-            inertia.halt()
-        elif self._handle.was_moved():
-            inertia.redirect(start[0], goal, room, limit, dt)
-        position, orientation = inertia.steer(
-            start, goal, room, Limits(self._speed, self._turn_speed, limit), dt
-        )
-        if inertia.speed() <= limit * dt + TINY and math.dist(position, goal) <= TINY:
-            return (goal, orientation), True
-        passes = distance <= inertia.speed() * dt + TINY and self._index + 1 < len(self._steps)
-        return (position, orientation), passes
+    def _glide_on(self, limit: float, dt: float) -> tuple[Vec, bool]:
+        """Move within the limit. Returns its position, and whether it has passed the step or rests on it."""
+        glide, handle, last = self._motion, self._handle, len(self._steps) - 1
+        if self._stale or not isinstance(glide, Glide) or self._was_pushed():
+            glide = self._glide(handle.pose(), self._rates_on_path(limit), limit)
+        time = handle.advance(dt)
+        while time >= glide.duration and self._leg < last:
+            self._leg, end, time = self._leg + 1, glide.duration, time - glide.duration
+            glide = self._glide(glide.pose_at(end), glide.rates_at(end), limit)
+            handle.restart(time)
+        if self._leg == last and time >= glide.settled:
+            handle.command((goal := self._goal(last), glide.pose_at(time)[1]))
+            return goal, True
+        pose = handle.play(glide, self._uneventful_until if self._index == self._leg else 0.0)
+        return pose[0], self._index < self._leg
+
+    def _glide(self, start: Pose, rates: Rates, limit: float) -> Glide:
+        limits = Limits(self._speed, self._turn_speed, limit)
+        self._start(glide := Glide(start, rates, limits, self._goal(self._leg), self._corners[self._leg]))
+        return glide
+
+    def _start(self, motion: Stride | Glide) -> None:
+        self._motion, self._stale, self._uneventful_until = motion, False, 0.0
+        self._handle.restart()
+        brisk = self._speed * min(1.0, self._stuck_timeout or 1.0) > 2.0 * PROGRESS  # so it cannot seem stuck
+        if self._steps and brisk and self._noise is None:
+            self._uneventful_until = motion.time_within(self._step_distance + TINY, self._is_steep(self._leg))
+
+    def _was_pushed(self) -> bool:
+        """By someone who put it elsewhere than its motion has it."""
+        handle = self._handle
+        if self._motion is None or not handle.was_moved():
+            return False
+        return handle.was_teleported() or handle.pose() != self._motion.pose_at(handle.elapsed())
+
+    def _rates(self) -> Rates:
+        if self._motion is None or self._handle.was_teleported():
+            return AT_REST
+        return self._motion.rates_at(self._handle.elapsed())
+
+    def _rates_on_path(self, limit: float) -> Rates:
+        """Those with which it goes on from where it is."""
+        velocity, yaw_rate = self._rates()
+        if self._motion is None or not self._was_pushed():
+            return velocity, yaw_rate
+        self._leg = max(self._leg, self._index)
+        goal, expected = self._goal(self._leg), self._motion.pose_at(self._handle.elapsed())[0]
+        old, new = pm.sub(goal, expected), pm.sub(goal, self._handle.pose()[0])
+        room = self._corners[self._leg].stopping_room(math.hypot(*new))
+        return redirected(velocity, old, new, room, limit), yaw_rate
+
+    def _may_be_stuck(self) -> bool:
+        """With a limit: if it is held up or crawls. A turn may lead away from the step, or end after it."""
+        if isinstance(self._motion, Glide) and self._handle.elapsed() >= self._motion.duration:
+            return False
+        return self._handle.was_moved() or math.hypot(*self._rates()[0]) <= PROGRESS
 
     def _is_near_enough(self, position: Vec, distance: float) -> bool:
-        index, goal, reach = self._index, self._aim, self._step_distance + TINY
-        if pm.flat_distance(position, goal) > reach:
+        reach = self._step_distance + TINY
+        if pm.flat_distance(position, self._aim) > reach:
             return False
-        if self._max_acceleration is not None and index + 1 == len(self._steps):
+        if self._max_acceleration is not None and self._index + 1 == len(self._steps):
             return False  # it has to come to rest there
-        origin = self._goal(index - 1) if index else self._leg_start
-        steep = abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
-        return not steep or distance <= reach
+        return distance <= reach or not self._is_steep(self._index)
+
+    def _is_steep(self, index: int) -> bool:
+        origin, goal = self._goal(index - 1) if index else self._leg_start, self._goal(index)
+        return abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
 
     def _idle(self, dt: float) -> bool:
-        if self._handle.was_teleported():
-            self._inertia.halt()
-        if self._face is None and self._inertia.at_rest():
-            return False
-        pose, limit = self._handle.pose(), self._max_acceleration
-        toward = pose[0] if self._face is None else self._face
+        handle, glide, limit = self._handle, self._motion, self._max_acceleration
         if limit is None:
-            self._handle.command(Stride(pose, toward, 0.0, self._turn_speed).pose_at(dt))
-        else:
-            self._handle.command(
-                self._inertia.steer(pose, toward, 0.0, Limits(0.0, self._turn_speed, limit), dt)
-            )
+            if self._face is not None:
+                handle.command(Stride(handle.pose(), self._face, 0.0, self._turn_speed).pose_at(dt))
+            return self._face is not None
+        if self._face is None and self._rates() == AT_REST:
+            self._motion = None
+            return False
+        if self._stale or glide is None or self._was_pushed():
+            limits = Limits(0.0, self._turn_speed, limit)
+            self._start(glide := Glide(handle.pose(), self._rates(), limits, None, face=self._face))
+        handle.advance(dt)
+        handle.play(glide, 0.0)
         return True
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:

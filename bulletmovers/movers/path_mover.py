@@ -106,6 +106,7 @@ class PathMover(BuiltinController):
         self._check_open()
         if self._seat.destroyed:
             return
+        self._attend()
         if self._replacing:
             self._refused += (self._now(),)
             return
@@ -122,6 +123,7 @@ class PathMover(BuiltinController):
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
         self._check_open()
         if not self._seat.destroyed:
+            self._attend()
             self._orders.count_stop()
             self._halt()
             self._end(False)

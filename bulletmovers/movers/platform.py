@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Connection, Signal
-from bulletmovers.motion.leg import Leg
-from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.movers.handles import BodyHandle
+from bulletmovers.motion.profile import TINY
+from bulletmovers.movers.handles import BodyHandle, GhostHandle
+from bulletmovers.movers.service import Service, Settings
 from bulletmovers.movers.stops import Itinerary, StopsLike, as_given, stops_of
 from bulletmovers.sim.builtin import BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody
@@ -40,11 +40,10 @@ class MovingPlatform(BuiltinController):
     """
 
     __slots__ = (
-        "_body", "_crushed_at", "_dwell", "_elapsed", "_guard", "_handle", "_itinerary", "_leg",
-        "_max_acceleration", "_mode", "_on_crush", "_orders_changed", "_paused", "_reach_threshold",
-        "_rested", "_speed", "_stops", "_turn_speed", "stop_reached",
+        "_body", "_crushed_at", "_dwell", "_guard", "_handle", "_max_acceleration", "_mode", "_on_crush",
+        "_reach_threshold", "_service", "_speed", "_stops", "_turn_speed", "stop_reached",
     )  # fmt: skip
-    _PARTS = ("_handle", "_itinerary")
+    _PARTS = ("_handle", "_service")
 
     body = Fixed[KinematicBody]()
     stops = Fixed(show=as_given)
@@ -80,12 +79,7 @@ class MovingPlatform(BuiltinController):
         self._on_crush = _crush_response("on_crush", on_crush)
         self.stop_reached = Signal()
         """`(index)`: it has landed on that stop."""
-        self._itinerary = Itinerary(self._stops, self._mode, self._handle.pose())
-        self._leg: Leg | None = None  # the motion that is under way
-        self._elapsed = 0.0  # s of that motion
-        self._orders_changed = False  # since it was planned
-        self._rested: float | None = None  # s for which it has dwelt at a stop; None when it may leave
-        self._paused = False
+        self._service = Service(Itinerary(self._stops, self._mode, self._handle.pose()), self._settings())
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
         super().__init__(body.world, body)
@@ -94,13 +88,15 @@ class MovingPlatform(BuiltinController):
     @property
     def calls(self) -> list[int]:
         """The stops that it has yet to reach, in order. In the other modes than "call", only the next."""
-        return [] if self._seat.destroyed else list(self._itinerary.calls)
+        return [] if self._seat.destroyed else list(self._service.itinerary.calls)
 
     @property
     def current_stop(self) -> int | None:
         """The index of the stop at which it stands; None between stops."""
-        arrived = self._handle.was_teleported() or self._rested is not None or self._handle.deck.at_rest
-        return self._itinerary.stop_at(self._handle.pose()) if arrived else None
+        arrived = (
+            self._handle.was_teleported() or self._service.rested is not None or self._handle.deck.at_rest
+        )
+        return self._service.itinerary.stop_at(self._handle.pose()) if arrived else None
 
     def go_to(self, index: int) -> None:
         """Call a `mode="call"` lift to a stop. Calls are served in order."""
@@ -108,17 +104,18 @@ class MovingPlatform(BuiltinController):
         self._check_open()
         if self._mode != "call":
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
-        self._itinerary.call(index)
+        self._service.itinerary.call(index)
         self._wake()
 
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
         self._check_open()
-        self._paused = self._orders_changed = True
+        self._attend()
+        self._service.change(self._settings(), paused=True)
 
     def resume(self) -> None:
         self._check_open()
-        self._paused, self._orders_changed = False, True
+        self._service.change(self._settings(), paused=False)
         self._handle.subsystems.crushes.rearm(self._handle.deck)  # if the body is still there, halt again
         self._wake()
 
@@ -131,82 +128,49 @@ class MovingPlatform(BuiltinController):
 
     def is_moving(self) -> bool:
         """Whether it is on its way to a stop: not dwelling, halted by `pause`, or out of calls."""
-        dwelling = self._rested is not None and self._dwell > 0.0
-        return bool(self._itinerary.calls) and not (self._seat.destroyed or self._is_halted() or dwelling)
-
-    def tick(self, dt: float) -> None:
-        if self._is_halted():
-            self._leg = None
-            self._sleep()
-        elif self._rested is not None:  # even a dwell of 0 rests for a tick
-            self._rested = self._rested + dt if self._rested + dt < self._dwell - TINY else None
-        elif not self._itinerary.calls:
-            self._sleep()
-        elif self._max_acceleration is None:
-            self._move_at_constant_speed(dt)
-        else:
-            self._move_along_leg(self._max_acceleration, dt)
-
-    def _is_halted(self) -> bool:
-        return self._paused and self._twist() == pm.NO_TWIST
-
-    def _twist(self) -> pm.Twist:
-        if self._leg is None or self._max_acceleration is None or self._handle.was_teleported():
-            return pm.NO_TWIST
-        return self._leg.twist_at(self._elapsed)
-
-    def _move_along_leg(self, acceleration: float, dt: float) -> None:
-        if self._leg is None or self._orders_changed or self._handle.was_moved():
-            self._leg, self._elapsed, self._orders_changed = self._plan(acceleration), 0.0, False
-        self._elapsed += dt
-        if self._elapsed < self._leg.duration - TINY:
-            self._handle.command(self._leg.pose_at(self._elapsed))
-        else:
-            self._handle.command(self._leg.goal)
-            self._arrive()
-
-    def _plan(self, acceleration: float) -> Leg:
-        """From where the deck is now, and at the speed that it has."""
-        start = self._handle.pose()
-        speeds = (0.0, 0.0) if self._paused else (self._speed, self._turn_speed)
-        # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
-        braking = acceleration if self._handle.was_moved() else math.inf
-        return Leg(start, self._itinerary.goal(start), Limits(*speeds, acceleration), self._twist(), braking)
-
-    def _move_at_constant_speed(self, dt: float) -> None:
-        """The classic platform."""
-        self._leg = None
-        position, orientation = pose = self._handle.pose()
-        goal = self._itinerary.goal(pose)
-        reach, distance = self._speed * dt, math.dist(position, goal[0])
-        if distance <= max(reach, self._reach_threshold):
-            # As a move, the snap would be a burst of speed. The riders keep theirs, as on any sudden stop.
-            self._handle.teleport(goal, keep_momentum=True)
-            self._arrive()
-            return
-        if goal[1] != orientation:
-            orientation = pm.slerp(orientation, goal[1], min(1.0, reach))
-        self._handle.command(
-            (pm.add_scaled(position, pm.sub(goal[0], position), reach / distance), orientation)
+        dwelling = self._service.rested is not None and self._dwell > 0.0
+        return bool(self._service.itinerary.calls) and not (
+            self._seat.destroyed or self._service.is_halted(self._handle) or dwelling
         )
 
-    def _arrive(self) -> None:
-        self._leg = None
-        if self._dwell or self._max_acceleration is not None:
-            self._rested = 0.0
-        index = self._itinerary.arrive(self._handle.pose())
-        if index is not None:
-            self.stop_reached.fire(index)
+    def tick(self, dt: float) -> None:
+        if not self._service.run(self._handle, dt):
+            self._sleep()
+        elif self._service.reached is not None:
+            self.stop_reached.fire(self._service.reached)
+
+    def _forecast(self, seconds: float) -> Pose:
+        """Plays a copy of its service on. Between two ticks it interpolates, as the engine does."""
+        service, ghost, dt = (
+            self._service.copy(),
+            GhostHandle(self._handle),
+            self._handle.subsystems.next_dt(),
+        )
+        ticks, rest = divmod(seconds + TINY, dt)
+        ticks = int(ticks)
+        while ticks and (played := service.run(ghost, dt, ticks)):
+            ticks -= played
+        pose = ghost.pose()
+        if rest > 2 * TINY and service.run(ghost, dt):
+            return pm.interpolate(pose, ghost.pose(), rest / dt)
+        return pose
+
+    def _settings(self) -> Settings:
+        return Settings(
+            self._speed, self._max_acceleration, self._turn_speed, self._dwell, self._reach_threshold
+        )
 
     def _crushed(self, body_id: int) -> None:
-        now = self._handle.subsystems.clock.ticks
-        if not self._itinerary.calls or self._rested is not None or self._crushed_at == now:
+        service, now = self._service, self._handle.subsystems.clock.ticks
+        if not service.itinerary.calls or service.rested is not None or self._crushed_at == now:
             return  # it has just landed, or this is another body of the same pinch
-        self._leg, self._crushed_at = None, now
-        if self._on_crush == "stop" or self._itinerary.retreating:  # blocked both ways, it can only wait
-            self._paused = True
+        self._attend()
+        service.halt()
+        self._crushed_at = now
+        if self._on_crush == "stop" or service.itinerary.retreating:  # blocked both ways, it can only wait
+            service.paused = True
         else:
-            self._itinerary.retreating = True
+            service.itinerary.retreating = True
 
     def _watch_for_crushes(self) -> None:
         if self._guard is not None:
@@ -215,7 +179,7 @@ class MovingPlatform(BuiltinController):
             self._guard = self._body.crushed.connect(self._crushed)
 
     def _option_changed(self, name: str) -> None:
-        self._orders_changed = True
+        self._service.change(self._settings(), self._service.paused)
         self._watch_for_crushes()
 
     def _connections(self) -> tuple[Connection, ...]:

@@ -11,9 +11,11 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.motion.planned import PlannedMotion, run_of
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.forecast import continuing
 from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 
@@ -40,7 +42,7 @@ class Playback(BuiltinController):
         "_joints",
         "_loop",
         "_motion",
-        "_time",
+        "_paused",
         "finished",
     )
     _PARTS = ("_handle",)
@@ -68,7 +70,7 @@ class Playback(BuiltinController):
         self._loop = self._checked_loop(checks.flag("loop", loop))
         self.finished = Signal()
         """`()`: the motion has ended. A loop never does."""
-        self._time, self._ended = 0.0, False
+        self._ended = self._paused = False
         start, positions = self._pose_at(0.0), self._joints_at(0.0)
         super().__init__(body.world, body)
         try:
@@ -77,30 +79,67 @@ class Playback(BuiltinController):
             self.destroy()
             raise
 
+    def pause(self) -> None:
+        """Stop its time at once, as a film stops. That can throw a load; a CurveFollower brakes."""
+        self._check_open()
+        self._attend()
+        self._paused = True
+
+    def resume(self) -> None:
+        """Go on from the same moment, at once."""
+        self._check_open()
+        self._paused = False
+        self._wake()
+
     def tick(self, dt: float) -> None:
-        if self._ended:
+        if self._ended or self._paused:
             self._sleep()
             return
-        self._time += dt
-        if self._duration is None or self._time < self._duration - TINY:
-            self._command()
-        elif self._loop:
+        time = self._handle.advance(dt)
+        if self._duration is None or time < self._duration - TINY:
+            self._command(time)
+            return
+        self._handle.restart(time := self._wrapped(time))
+        if self._loop:
             self._rewind(self._duration)
-            self._command()
-        else:
-            self._time, self._ended = self._duration, True
-            self._command()
+        self._ended = not self._loop
+        self._command(time)
+        if self._ended:
             self.finished.fire()
 
-    def _command(self) -> None:
-        pose, positions = self._pose_at(self._time), self._joints_at(self._time)
+    def _wrapped(self, time: float) -> float:
+        """The time of the motion, when it has been played for that long."""
+        if self._duration is None or time < self._duration - TINY:
+            return time
+        return max(0.0, (time + TINY) % self._duration - TINY) if self._loop else self._duration
+
+    def _command(self, time: float) -> None:
+        if type(self._motion) is PlannedMotion and self._joints is None:
+            self._handle.play(run_of(self._motion), self._motion.duration - TINY)
+            return
+        pose, positions = self._pose_at(time), self._joints_at(time)
         if positions is not None:
             self._body.set_joints(positions)
         if self._motion is not None:
             self._handle.command(pose)
 
+    def _forecast(self, seconds: float) -> Pose:
+        if self._motion is None:
+            return continuing(self._handle.deck, seconds, self._handle.subsystems.next_dt())
+        if self._paused or self._ended or not seconds:
+            return self._handle.pose()
+        return self._pose_at(self._wrapped(self._handle.elapsed() + seconds))
+
+    def _forecast_joints(self, seconds: float) -> Positions | None:
+        scripted = self._handle.deck.joints
+        if scripted is None or self._joints is None:
+            return None
+        if self._paused or self._ended:
+            return scripted.target
+        positions = self._joints(self._wrapped(self._handle.elapsed() + seconds))
+        return scripted.linkage.updated(scripted.target, "joints(t)", positions)
+
     def _rewind(self, duration: float) -> None:
-        self._time = max(0.0, self._time - duration) % duration
         start, end = self._pose_at(0.0), self._pose_at(duration)
         positions = self._rewound_joints(duration)
         if positions is not None or not from_pose(start).is_close(from_pose(end)):

@@ -7,6 +7,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Pose
 from bulletmovers.motion.spin import Spin
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.sim.builtin import BuiltinController
@@ -23,7 +24,7 @@ class Spinner(BuiltinController):
     body's pivot, or through the world point `about`, which it then orbits.
     """
 
-    __slots__ = ("_about", "_angular_velocity", "_body", "_elapsed", "_handle", "_space", "_spin")
+    __slots__ = ("_about", "_angular_velocity", "_body", "_handle", "_space", "_spin")
     _PARTS = ("_handle",)
 
     body = Fixed[KinematicBody]()
@@ -44,7 +45,6 @@ class Spinner(BuiltinController):
         self._space = _space("space", space)
         self._about = checks.optional(checks.vector)("about", about)
         self._spin: Spin | None = None
-        self._elapsed = 0.0  # s of that spin
         super().__init__(body.world, body)
 
     def tick(self, dt: float) -> None:
@@ -52,13 +52,17 @@ class Spinner(BuiltinController):
             self._sleep()
             return
         if self._spin is None or self._handle.was_moved():
-            start, rate = self._handle.pose(), self._angular_velocity
-            self._spin = Spin(
-                start, pm.rotate(start[1], rate) if self._space == "local" else rate, self._about
-            )
-            self._elapsed = 0.0
-        self._elapsed += dt
-        self._handle.command(self._spin.pose_at(self._elapsed))
+            self._spin = self._new_spin()
+            self._handle.restart()
+        self._handle.advance(dt)
+        self._handle.play(self._spin)
+
+    def _new_spin(self) -> Spin:
+        start, rate = self._handle.pose(), self._angular_velocity
+        return Spin(start, pm.rotate(start[1], rate) if self._space == "local" else rate, self._about)
+
+    def _forecast(self, seconds: float) -> Pose:
+        return self._new_spin().pose_at(seconds)
 
     def _option_changed(self, name: str) -> None:
         self._spin = None

@@ -87,6 +87,7 @@ class BuiltinController(Controller):
             return
         self._check_open()
         if value != getattr(self, f"_{name}"):
+            self._attend()
             setattr(self, f"_{name}", value)
             if not self._seat.destroyed:
                 self._option_changed(name)
@@ -94,6 +95,13 @@ class BuiltinController(Controller):
     def _check_open(self) -> None:
         if self._client is not None:
             self._client.check_open()
+
+    def _attend(self) -> None:
+        """Call this when an order changes what its ticks would do. `_wake` and `_sleep` do."""
+        self._seat.schedule.attend(self._seat)
+
+    def _is_awake(self) -> bool:
+        return self._seat.schedule.is_awake(self._seat)
 
     def _wake(self) -> None:
         self._seat.schedule.wake(self._seat)

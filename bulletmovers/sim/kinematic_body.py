@@ -20,6 +20,7 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.rigid_motion import RigidMotion
+from bulletmovers.sim.forecast import MAX_FORECAST, forecast_of
 from bulletmovers.sim.subsystems import Subsystems
 
 if TYPE_CHECKING:
@@ -125,6 +126,16 @@ class KinematicBody:
         self._subsystems.check_deck(self._deck)
         positions = None if joints is None else self._scripted("joints", joints)
         self._subsystems.teleporter.teleport(self._deck, pose, positions, carry=carry)
+
+    def forecast(self, seconds: float) -> CFrame:
+        """The pivot that it will have then, if no one gives new orders. It steps nothing and fires nothing.
+
+        For whole ticks it is exact under a MovingPlatform, Spinner, Playback, CurveFollower or Weld, and is
+        what a controller's own `forecast` says, if it has one. Otherwise the present velocities continue.
+        """
+        seconds = checks.non_negative("seconds", seconds, at_most=MAX_FORECAST)
+        self._subsystems.check_deck(self._deck)
+        return from_pose(forecast_of(self._subsystems, self._deck, seconds))
 
     def get_joints(self) -> dict[str, float]:
         """Its revolute and prismatic joints by name: as commanded if they are scripted, else as they are."""

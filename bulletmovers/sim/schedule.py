@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import itertools
+import math
+from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
 from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
 from bulletmovers.core.state import State, Stateful
-from bulletmovers.sim.attributes import attributes_of
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.sim.attributes import attributes_of, library_class
 
 PHASES = ("drive", "move", "follow", "act", "settle")
 
@@ -31,6 +34,20 @@ class Seat:
     def destroyed(self) -> bool:
         return not self.schedule.has(self)
 
+    def may_park(self) -> bool:
+        """Whether the batch may stand in for its ticks: not if a user's subclass does more in them."""
+        kind = type(self.controller)
+        return self.schedule.is_awake(self) and kind.tick is getattr(library_class(kind), "tick", None)
+
+    def park(self) -> None:
+        self.schedule.park(self)
+
+    def unpark(self) -> None:
+        self.schedule.unpark(self)
+
+    def has_had_turn(self) -> bool:
+        return self.schedule.has_had_turn(self)
+
     def drop_handlers(self) -> None:
         """Of the Signals that the controller has made. One that it was handed is older than it is."""
         for value in attributes_of(self.controller).values():
@@ -46,12 +63,16 @@ class Seat:
 class Schedule(Stateful):
     """Only controllers that are awake cost anything. Within a phase they run in the order of their waking."""
 
-    __slots__ = ("_awake", "_claims", "_owners")
+    __slots__ = ("_awake", "_claims", "_owners", "_parked", "_turn", "_unbatch", "_wakings")
 
-    def __init__(self) -> None:
+    def __init__(self, unbatch: Callable[[Deck], None] = lambda deck: None) -> None:
+        self._unbatch = unbatch
         self._claims: dict[Seat, Hashable | None] = {}  # every seat, and what it alone may control
         self._owners: dict[Hashable, Seat] = {}
-        self._awake: dict[str, dict[Seat, None]] = {phase: {} for phase in PHASES}
+        self._awake: dict[str, dict[Seat, int]] = {phase: {} for phase in PHASES}  # numbered in their order
+        self._wakings = 0
+        self._parked: set[Seat] = set()  # awake, but the batch plays their motions
+        self._turn = -1.0  # the number of the mover that is ticking; infinite once all have
 
     def seats(self) -> tuple[Seat, ...]:
         return tuple(self._claims)
@@ -91,23 +112,50 @@ class Schedule(Stateful):
         return seat in self._awake[seat.phase]
 
     def wake(self, seat: Seat) -> None:
-        if self.has(seat):
-            self._awake[seat.phase][seat] = None
+        self.attend(seat)
+        if self.has(seat) and not self.is_awake(seat):
+            self._awake[seat.phase][seat] = self._wakings = self._wakings + 1
 
     def sleep(self, seat: Seat) -> None:
+        self.attend(seat)
         self._awake[seat.phase].pop(seat, None)
+
+    def attend(self, seat: Seat) -> None:
+        """Something has changed for it, so the batch must not play on for it."""
+        claim = self._claims.get(seat)
+        if isinstance(claim, Deck):
+            self._unbatch(claim)
+
+    def park(self, seat: Seat) -> None:
+        self._parked.add(seat)
+
+    def unpark(self, seat: Seat) -> None:
+        self._parked.remove(seat)
+
+    def has_had_turn(self, seat: Seat) -> bool:
+        return self._awake[seat.phase][seat] < self._turn
+
+    def begin_tick(self) -> None:
+        self._turn = -1.0
 
     def run(self, phase: str, dt: float, errors: FirstError) -> None:
         awake = self._awake[phase]
-        for seat in tuple(awake):
-            if seat in awake:  # an earlier one may have put it to sleep
+        if not awake:
+            return
+        # A controller may put a later one to sleep, or unpark it, so each is looked up as its turn comes.
+        for seat in itertools.filterfalse(self._parked.__contains__, tuple(awake)):
+            if seat in awake:
+                if phase == "move":
+                    self._turn = awake[seat]
                 try:
                     seat.controller.tick(dt)
                 except Exception as error:
                     errors.keep(error)
+        if phase == "move":
+            self._turn = math.inf
 
     def save(self) -> State:
-        return super().save() | {"_awake": {phase: tuple(seats) for phase, seats in self._awake.items()}}
+        return super().save() | {"_awake": {phase: seats.copy() for phase, seats in self._awake.items()}}
 
     def load(self, state: State) -> None:
-        super().load(state | {"_awake": {phase: dict.fromkeys(state["_awake"][phase]) for phase in PHASES}})
+        super().load(state | {"_awake": {phase: seats.copy() for phase, seats in state["_awake"].items()}})

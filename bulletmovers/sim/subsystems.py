@@ -23,20 +23,24 @@ from bulletmovers.sim.schedule import Schedule
 class Subsystems(Stateful):
     """What the library's own code uses of a World, with the checks that need more than one owner."""
 
-    PARTS = ("clock", "schedule", "changes", "poses", "riders", "assemblies", "teleporter", "crushes")
+    PARTS = ("clock", "changes", "poses", "schedule", "riders", "assemblies", "teleporter", "crushes")
     __slots__ = (*PARTS, "client", "state_slots")
 
     def __init__(self, client: Client) -> None:
         self.client = client
         self.state_slots = StateSlots(client)
         self.clock = Clock(client.settings())
-        self.schedule = Schedule()
         self.changes = Changes(client)
         self.poses = PoseTable(client.id)
+        self.schedule = Schedule(self.poses.unbatch)
         self.riders = RiderTracker(client, self.poses, self.changes)
         self.assemblies = Assemblies(client.id)
         self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies)
         self.crushes = CrushDetector(client.id, self.poses, self.riders)
+
+    def next_dt(self) -> float:
+        """The length of the next tick, if it has as many steps as the last."""
+        return self.client.settings().time_step * (self.clock.steps // self.clock.substeps)
 
     def body_id(self, name: str, value: Any) -> int:
         """An argument that must be the id of a body."""

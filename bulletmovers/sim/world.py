@@ -144,6 +144,8 @@ class World:
         clock.check_idle("step")
         clock.begin_tick(self._client.settings(), steps)
         dt = clock.dt
+        schedule.begin_tick()
+        self._subsystems.poses.begin_tick(dt, clock.steps)
         try:
             errors.call(self.heartbeat.fire, dt)  # 1: orders are given, and poses commanded
             schedule.run("drive", dt, errors)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
+from bulletmovers.core.pose import Pose
 from bulletmovers.motion.profile import approach
 from bulletmovers.sim.options import Option
 from bulletmovers.sim.world import World
@@ -48,8 +49,12 @@ class Motor6D(Weld):
         return self._angle
 
     def tick(self, dt: float) -> None:
-        angle = approach(self._angle, self._desired_angle, self._max_velocity * dt)
-        if angle != self._angle and self._engine is not None:
-            self._transform = pm.compose(self._transform, (pm.ZERO, pm.from_yaw(angle - self._angle)))
-            self._angle, self._offset = angle, None
+        if (angle := self._angle_after(dt)) != self._angle and self._engine is not None:
+            self._transform, self._angle, self._offset = self._transform_after(dt), angle, None
         super().tick(dt)
+
+    def _angle_after(self, seconds: float) -> float:
+        return approach(self._angle, self._desired_angle, self._max_velocity * seconds)
+
+    def _transform_after(self, seconds: float) -> Pose:
+        return pm.compose(self._transform, (pm.ZERO, pm.from_yaw(self._angle_after(seconds) - self._angle)))

@@ -12,6 +12,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.profile import TINY
 from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.forecast import continuing, forecast_of, link_forecast
 from bulletmovers.sim.options import Fixed, Option
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.welds.attachment import Attachment, part_of
@@ -120,6 +121,23 @@ class Weld(BuiltinController):
         elif self._offset is None:
             self._constrain(self._engine)
 
+    def _forecast(self, seconds: float) -> Pose:
+        parent, subsystems = self._parent, self._subsystems
+        assert self._child.deck is not None
+        if not parent.exists() or parent.is_dynamic():
+            return continuing(self._child.deck, seconds, subsystems.next_dt())
+        deck, pose = parent.deck, parent.pose()
+        if deck is not None and deck.joints is not None:
+            pose = link_forecast(subsystems, deck, parent.link, seconds)
+        elif deck is not None:
+            pose = pm.compose(
+                forecast_of(subsystems, deck, seconds), pm.compose(pm.invert(deck.target), pose)
+            )
+        return self._child.base_for(pm.compose(pose, self._offset_with(self._transform_after(seconds))))
+
+    def _transform_after(self, seconds: float) -> Pose:
+        return self._transform
+
     def _check_joinable(self) -> None:
         parent, child, assemblies = self._parent, self._child, self._subsystems.assemblies
         parent.check()
@@ -172,8 +190,11 @@ class Weld(BuiltinController):
 
     def _current_offset(self) -> Pose:
         if self._offset is None:
-            self._offset = pm.compose(pm.compose(self._c0, self._transform), pm.invert(self._c1))
+            self._offset = self._offset_with(self._transform)
         return self._offset
+
+    def _offset_with(self, transform: Pose) -> Pose:
+        return pm.compose(pm.compose(self._c0, transform), pm.invert(self._c1))
 
     def _goal(self) -> Pose:
         return pm.compose(self._parent.pose(), self._current_offset())

@@ -1,0 +1,106 @@
+"""Curve: a smooth path through space, measured by distance."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bulletmovers.core import checks
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.errors import require
+from bulletmovers.core.paths import Waypoint, point_of
+from bulletmovers.motion import fitting
+from bulletmovers.motion.course import Course
+
+MAX_POINTS = 10_000
+
+
+class Curve:
+    """Passes smoothly through `points`, and if `closed` back to the first. Immutable.
+
+    With `blend_radius` (m) it keeps to the straight legs instead, and leaves them at most that far from each
+    corner. Its curvature is continuous either way. A point that repeats the last is dropped.
+    """
+
+    def __init__(
+        self,
+        points: Iterable[VectorLike | Waypoint],
+        *,
+        closed: bool = False,
+        blend_radius: float | None = None,
+    ) -> None:
+        self._closed = checks.flag("closed", closed)
+        self._blend_radius = checks.optional(checks.positive)("blend_radius", blend_radius)
+        self._points = _distinct(points, self._closed)
+        require("Curve", "scipy")
+        if self._blend_radius is None:
+            shape = fitting.through(self._points, self._closed)
+        else:
+            shape = fitting.blended(self._points, self._closed, self._blend_radius)
+        self._nodes = fitting.nodes_of(shape, self._points)
+        self._course = Course.along(self._nodes, 0.0, self._closed)
+
+    @property
+    def points(self) -> Array:
+        """Those that it was given, without repeats."""
+        return self._points.copy()
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    @property
+    def blend_radius(self) -> float | None:
+        return self._blend_radius
+
+    @property
+    def length(self) -> float:
+        """In metres."""
+        return self._course.length
+
+    def position(self, s: float) -> Array:
+        """The point at `s` metres along it. Past its ends only a closed curve goes on."""
+        return self._course.at(self._within(s))[:3]
+
+    def tangent(self, s: float) -> Array:
+        """Its direction there, as a unit vector."""
+        direction = self._course.at(self._within(s), 1)[:3]
+        return direction / math.hypot(*direction)
+
+    def _within(self, s: float) -> float:
+        s = checks.number("s", s)
+        return s % self.length if self._closed else min(max(s, 0.0), self.length)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Curve, closed=self._closed, blend_radius=self._blend_radius), (self._points,)
+
+    def __repr__(self) -> str:
+        kind = "Closed curve" if self._closed else "Curve"
+        return f"<{kind} of {len(self._points):,} points, {self.length:g} m>"
+
+
+def course_of(curve: Any, facing: Any) -> Course:
+    """For the arguments `curve` and `facing`."""
+    checked = checks.instance("curve", curve, Curve)
+    if isinstance(facing, str) and facing != "path":
+        raise ValueError(f"facing must be 'path' or a yaw in radians, got {checks.show(facing)}")
+    yaw = None if isinstance(facing, str) else checks.number("facing", facing)
+    return Course.along(checked._nodes, yaw, checked.closed)  # noqa: SLF001 (the one way behind a Curve's face)
+
+
+def _distinct(points: Any, closed: bool) -> Array:
+    kept: list[tuple[float, float, float]] = []
+    for index, given in enumerate(checks.items("points", points, most=MAX_POINTS)):
+        point = point_of(given) if isinstance(given, Waypoint) else checks.vector(f"points[{index}]", given)
+        if not kept or math.dist(point, kept[-1]) > fitting.SAME_POINT:
+            kept.append(point)
+    while closed and len(kept) > 1 and math.dist(kept[0], kept[-1]) <= fitting.SAME_POINT:
+        kept.pop()
+    if len(kept) < 2 + closed:
+        kind = "a closed curve needs three" if closed else "a curve needs two"
+        raise ValueError(f"{kind} or more different points, got {len(kept)}")
+    return np.array(kept)

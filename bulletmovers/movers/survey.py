@@ -1,0 +1,114 @@
+"""Measuring a real rider, for planning."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.contacts import POINT, Contact
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.motion.limits import Cargo
+from bulletmovers.riding import support
+from bulletmovers.riding.footprint import footprint
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.subsystems import Subsystems
+from bulletmovers.sim.world import subsystems_of
+
+_LEVEL = 1e-3  # rad
+_SURE_FOOTED = 10.0  # the friction that stands for an agent's hold on its ground
+_SPECK = 1e-3  # m; the size that is shown for what has none, and the detail that a footprint loses
+
+
+class Survey(NamedTuple):
+    size: Vec
+    at: Vec
+    cargo: Cargo
+
+
+def survey(body: KinematicBody, body_id: int) -> Survey:
+    deck, subsystems = deck_of("deck", body), subsystems_of(body.world)
+    subsystems.check_deck(deck)
+    body_id, client = subsystems.body_id("body_id", body_id), subsystems.client.id
+    frame, aboard = bodies.pivot(client, deck.id), subsystems.riders.links_under(deck).keys() - {deck.id}
+    gravity = _checked_gravity(frame, subsystems.client.settings().gravity)
+    if body_id not in aboard:
+        raise ValueError(
+            f"body {body_id} does not rest on body {deck.id}; it must be among the deck's riders()"
+        )
+    if agent := subsystems.riders.find_floating(body_id):
+        at = pm.unapply(frame, agent.feet())
+        return Survey((_SPECK,) * 3, at, Cargo(at[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity))
+    bearing = _bearing(client, body_id, {deck.id, *aboard})
+    centre, gyration = _mass_of(subsystems, body_id, {deck.id, *aboard})
+    floor = min(contact[POINT][2] for contact in bearing)
+    corners = _corners(footprint(client, body_id, bearing), centre, frame)
+    x, y, _ = pm.unapply(frame, centre)
+    reach = max(_SPECK, float(np.linalg.norm(corners, axis=1).mean()))
+    friction = min(contacts.friction(client, contact) for contact in bearing)
+    cargo = Cargo((x, y), centre[2] - floor, _edges(corners), gyration / reach, friction, gravity)
+    (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    size = max(_SPECK, x1 - x0), max(_SPECK, y1 - y0), max(_SPECK, 2.0 * cargo.height)
+    return Survey(size, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor - frame[0][2]), cargo)
+
+
+def _checked_gravity(frame: Pose, gravity: Vec) -> float:
+    if math.dist(pm.unit(gravity), (0.0, 0.0, -1.0)) > _LEVEL:
+        raise BulletMoversError(f"planning needs gravity that points down the Z axis, got {gravity}")
+    if (tilt := math.dist(pm.rotate(frame[1], pm.UP), pm.UP)) > _LEVEL:
+        raise ValueError(
+            f"deck must be level, as a plan keeps it, but is tilted by {2 * math.asin(tilt / 2):.3g} rad"
+        )
+    return -gravity[2]
+
+
+def _bearing(client: int, body_id: int, others: set[int]) -> list[Contact]:
+    return [
+        point for lower in sorted(others - {body_id}) for point in support.bearing(client, body_id, lower)
+    ]
+
+
+def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Vec, float]:
+    """The centre of mass of the body and all that it carries, and their inertia about Z over their mass."""
+    client = subsystems.client.id
+
+    def carried(lower: int) -> list[int]:
+        return [*subsystems.assemblies.hanging_from(lower), *support.on_top(client, lower, support.TOUCH)]
+
+    stack, own_centre = support.reachable([body_id], carried), bodies.centre_of_mass(client, body_id)
+    masses, places, inertia = [], [], 0.0
+    for member in stack:
+        shared = member != body_id and _bearing(client, member, others - stack.keys())
+        for link in bodies.links(client, member):
+            mass, (place, turn) = bodies.mass(client, member, link), bodies.centre(client, member, link)
+            masses.append(mass.kg)
+            places.append((*own_centre[:2], place[2]) if shared else place)  # it may bear all of a bridge
+            inertia += float(np.square(pm.rotate(pm.conjugate(turn), pm.UP)) @ mass.inertia)
+    centre = np.average(places, axis=0, weights=masses)
+    inertia += float(np.square(places - centre)[:, :2].sum(axis=1) @ masses)
+    x, y, z = centre.tolist()
+    return (x, y, z), inertia / sum(masses)
+
+
+def _corners(patch: Any, centre: Vec, frame: Pose) -> Array:
+    """Anticlockwise, from the centre of mass, in the deck's axes. One at the centre, if it would roll."""
+    import shapely
+
+    if patch.is_empty:
+        return np.zeros((1, 2))
+    ring = shapely.get_coordinates(shapely.orient_polygons(patch.simplify(0.5 * _SPECK)))[:-1] - centre[:2]
+    cos, sin = math.cos(pm.yaw_of(frame[1])), math.sin(pm.yaw_of(frame[1]))
+    return np.asarray(ring @ np.array([[cos, -sin], [sin, cos]]))
+
+
+def _edges(corners: Array) -> tuple[tuple[float, float, float], ...]:
+    if len(corners) == 1:
+        return (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0)
+    along = np.roll(corners, -1, axis=0) - corners
+    normals = along[:, ::-1] * (1.0, -1.0) / np.linalg.norm(along, axis=1, keepdims=True)
+    return tuple(
+        (x, y, gap) for x, y, gap in np.column_stack([normals, (normals * corners).sum(axis=1)]).tolist()
+    )

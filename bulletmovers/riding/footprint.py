@@ -1,0 +1,78 @@
+"""The patch on which a body stands, found with rays, so that it works for any kind of shape."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from bulletmovers.bullet import bodies, rays
+from bulletmovers.bullet.contacts import POINT, B, Contact
+from bulletmovers.core.checks import Array
+from bulletmovers.riding.support import TOUCH
+
+_WAYS = 120  # from which rays come
+_LOW = 0.002  # m above the contacts: clear of the engine's rounded edges
+_NARROWEST = 0.002  # m; a patch that is narrower is a point or a line, on which the body rolls
+_GRID = 60  # rays across a patch that overhangs its support
+
+
+def footprint(client: int, body_id: int, bearing: Sequence[Contact]) -> Any:
+    """The convex hull of where it is borne, seen from above, as a shapely polygon. Empty if it would roll."""
+    import shapely
+
+    touching = np.array([contact[POINT] for contact in bearing])
+    floor = float(touching[:, 2].min())
+    centre = np.array([bodies.centre_of_mass(client, body_id)])
+    points = np.vstack(
+        [_outline(client, body_id, aim, floor) for aim in np.vstack([centre, touching])[:, :2]]
+    )
+    patch = shapely.MultiPoint(np.vstack([points, touching[:, :2]])).convex_hull
+    if patch.buffer(-0.5 * _NARROWEST).is_empty:
+        return shapely.Polygon()
+    return _borne_part(client, patch, {contact[B] for contact in bearing}, floor)
+
+
+def _outline(client: int, body_id: int, aim: Array, floor: float) -> Array:
+    """Where level rays toward `aim` would meet it at the floor.
+
+    A round underside widens with the root of the height, so two heights tell where it ends: in a point.
+    """
+    angles = (np.arange(_WAYS) + 0.5) * math.tau / _WAYS
+    ways, reach = (
+        np.column_stack([np.cos(angles), np.sin(angles)]),
+        math.dist(*bodies.bounds(client, body_id)),
+    )
+
+    def cast(height: float) -> rays.Hits:
+        starts, ends = (_at_height(aim + side * reach * ways, floor + height) for side in (1.0, -1.0))
+        return rays.cast_many(client, starts, ends, {body_id})
+
+    low, high = cast(_LOW), cast(4.0 * _LOW)
+    flare = np.where(high.found, np.maximum(0.0, ((high.points - low.points)[:, :2] * ways).sum(axis=1)), 0.0)
+    out = ((low.points[:, :2] - aim) * ways).sum(axis=1)
+    return np.asarray((aim + ways * (out - np.minimum(flare, np.abs(out)))[:, None])[low.found])
+
+
+def _borne_part(client: int, patch: Any, supports: Collection[int], floor: float) -> Any:
+    import shapely
+
+    def borne(points: Array) -> np.ndarray:
+        starts, ends = _at_height(points, floor + 2.0 * TOUCH), _at_height(points, floor - TOUCH)
+        return rays.cast_many(client, starts, ends, supports).found
+
+    inner = patch.buffer(-0.5 * _NARROWEST)
+    rim = shapely.get_coordinates(inner.exterior.segmentize(inner.length / _WAYS))
+    if borne(rim).all():
+        return patch
+    x0, y0, x1, y1 = inner.bounds
+    grid = np.stack(np.meshgrid(np.linspace(x0, x1, _GRID), np.linspace(y0, y1, _GRID)), axis=-1).reshape(
+        -1, 2
+    )
+    points = np.vstack([rim, grid[shapely.contains_xy(inner, grid)]])
+    part = shapely.MultiPoint(points[borne(points)]).convex_hull
+    return part if part.area else shapely.Polygon()
+
+
+def _at_height(points: Array, z: float) -> Array:
+    return np.column_stack([points, np.full(len(points), z)])
