@@ -57,12 +57,19 @@ def turning_platform(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.MovingPlatform(body, stops)
 
 
-def turntable(body: bm.KinematicBody, number: int, crates: bool) -> None:
+def spinner(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.Spinner(body, (0, 0, 1))
 
 
-SCENES = {drive.__name__: drive for drive in (mover, limited_mover, platform, turning_platform)}
-SCENES |= {"idle": None, "turntable": turntable}
+def planned(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    route = bm.Curve(square(body, number), closed=True, blend_radius=1)
+    bm.Playback(body, bm.plan_motion(route, speed=1.5, max_acceleration=0.7), loop=True)
+
+
+SCENES = {
+    drive.__name__: drive for drive in (mover, limited_mover, platform, turning_platform, spinner, planned)
+}
+SCENES |= {"idle": None}
 
 
 def measure(
@@ -101,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--ticks", type=int, default=1200, help="enough for a start, a cruise and a corner")
-    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES)[:-1])
+    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
     parser.add_argument("--off-centre", type=float, default=0.0, metavar="M", help="of each crate")
     parser.add_argument("--no-crates", action="store_true")
     options = parser.parse_args()

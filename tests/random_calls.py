@@ -21,7 +21,9 @@ from bulletmovers import CFrame
 ROUNDS = 10
 MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
-READINGS = ("ground", "calls", "acceleration")
+READINGS = ("ground", "calls", "acceleration", "distance")
+CURVE = bm.Curve([(0, 0, 0), (1, 0, 0.2), (1, 1, 0)], closed=True, blend_radius=0.4)
+PLAN = bm.plan_motion(CURVE, speed=4, max_acceleration=9)
 OPTIONS = {
     "speed": [0, 1, 6],
     "max_acceleration": [2, 40],
@@ -134,6 +136,7 @@ class Program:
                 seen["riders", number] = (
                     deck.riders(),
                     deck.get_pivot(),
+                    deck.forecast(0.3),
                     list(deck.acceleration_at((1, 2, 3))),
                 )
             except bm.BulletMoversError:
@@ -252,6 +255,8 @@ class Program:
             lambda: bm.CFrameMover(bm.Pivot(), world=world),
             lambda: bm.Spinner(deck, (0, 0, rate)),
             lambda: bm.Playback(deck, lambda t: home * rig.six_dof(rate * t)),
+            lambda: bm.CurveFollower(deck, CURVE, speed=4, max_acceleration=9, mode=choose(["once", "loop"])),
+            lambda: bm.Playback(deck, PLAN, loop=True),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
             lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),
@@ -285,6 +290,8 @@ class Program:
             names.remove("target")
         if isinstance(controller, bm.Imu) and "angular_velocity" in names:
             names.remove("angular_velocity")
+        if isinstance(controller, bm.CurveFollower):
+            names.remove("max_acceleration")
         name = choose(names)
         if name in OPTIONS:
             setattr(controller, name, choose(OPTIONS[name]))

@@ -1,5 +1,6 @@
 """Every public call, with each argument in turn made bad, and after its world has closed."""
 
+import functools
 import inspect
 import math
 from types import SimpleNamespace
@@ -44,12 +45,14 @@ def scene(world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("t,x\n0,0\n1,1\n2,0\n")
     s = SimpleNamespace(world=world, floor=rig.box(world, (9, 9, 1), (0, 0, -0.5)), crate=rig.crate(world))
-    s.decks = [rig.deck(world, (1, 1, 1), (20 + 3 * i, 0, 0)) for i in range(7)]
+    s.decks = [rig.deck(world, (1, 1, 1), (20 + 3 * i, 0, 0)) for i in range(8)]
     s.deck, s.free_car = s.decks[0], world.load_urdf("car.urdf", (0, 3, 0.2))
     s.mover = bm.CFrameMover(s.decks[1], manual=True)
     s.platform = bm.MovingPlatform(s.decks[2], [V, V], mode="call")
     s.spinner = bm.Spinner(s.decks[3], V)
     s.playback = bm.Playback(s.decks[4], rig.lift)
+    s.curve = bm.Curve([V, (0, 0, 0)])
+    s.follower = bm.CurveFollower(s.decks[7], s.curve)
     s.motor = bm.Motor6D(world, s.decks[5], s.decks[6])
     s.vehicle = bm.Vehicle(world, world.load_urdf("car.urdf", (0, -3, 0.2)))
     s.driver = bm.DirectlyTo(world, V, vehicle=s.vehicle)
@@ -65,9 +68,10 @@ def scene(world, tmp_path, monkeypatch):
 
 def calls(s):
     """Each public callable, with good values for its required arguments, and whether it needs its world."""
-    w = s.world
+    w, plan_motion = s.world, functools.partial(bm.plan_motion, speed=1, max_acceleration=1)
+    plan_motion.__qualname__, plan_motion.__func__ = "plan_motion", bm.plan_motion
     of_movers = [(m.follow, [[V]]) for m in (s.mover, s.vehicle, s.walker)]
-    of_movers += [(m.set_speed, [1]) for m in (s.mover, s.vehicle, s.walker, s.platform)]
+    of_movers += [(m.set_speed, [1]) for m in (s.mover, s.vehicle, s.walker, s.platform, s.follower)]
     of_movers += [
         (call, []) for m in (s.mover, s.vehicle, s.walker) for call in (m.stop, m.get_pivot, m.get_position)
     ]
@@ -105,6 +109,10 @@ def calls(s):
         (s.platform.resume, []),
         (bm.Spinner, [s.deck, V]),
         (bm.Playback, [s.deck, rig.lift]),
+        (bm.CurveFollower, [s.deck, s.curve]),
+        *[(call, []) for m in (s.playback, s.follower) for call in (m.pause, m.resume)],
+        (bm.Load.of, [s.deck, s.crate]),
+        (s.deck.forecast, [1]),
         (bm.DirectlyTo, [w, V]),
         (s.driver.reset, []),
         (bm.Vehicle, [w, s.free_car]),
@@ -168,7 +176,16 @@ def calls(s):
         (s.mesh.save_picture, ["a.png"]),
         (bm.Trajectory, [[0, 1], [V, V]]),
         (bm.Trajectory.load, ["a.csv"]),
-        (s.trajectory.__call__, [0]),
+        (bm.Curve, [[V, (0, 0, 0)]]),
+        (s.curve.position, [0]),
+        (s.curve.tangent, [0]),
+        (bm.Load, [V]),
+        (plan_motion, [s.curve]),
+        *[
+            (getattr(motion, name), [0])
+            for motion in (s.trajectory, plan_motion(s.curve))
+            for name in ("__call__", "velocity", "angular_velocity", "acceleration")
+        ],
         (s.trajectory.relative_to, [F]),
         (testing.RideCase, [s.trajectory]),
         (testing.run_ride, [None]),
@@ -183,7 +200,7 @@ def calls(s):
 
 def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
-    for owner in (s.world, s.deck, *controllers):
+    for owner in (s.world, s.deck, s.follower, *controllers):
         for name, member in inspect.getmembers(type(owner)):
             if isinstance(member, Option) or (isinstance(member, property) and member.fset):
                 yield owner, name

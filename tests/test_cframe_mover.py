@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import rig
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rig import DT
@@ -241,3 +242,19 @@ def test_what_is_refused(world):
         CFrameMover(bm.Pivot(), manual=True, sped=3)
     with pytest.raises(bm.BulletMoversError, match="manual"):
         CFrameMover(bm.Pivot(), world=world).step(0.1)
+
+
+@pytest.mark.parametrize("limit", [0.2, 0.5, 3])
+@pytest.mark.parametrize("end", [(10, 10), (20, 4), (2, 3)])
+def test_with_a_limit_it_keeps_to_its_corners_and_arrives_at_rest_facing_its_way(world, limit, end):
+    deck = rig.deck(world, at=(0, 0, 0.1))
+    mover, points = bm.CFrameMover(deck, speed=3, max_acceleration=limit), []
+    world.stepped.connect(lambda dt: points.append(rig.position(world, deck.id)[:2]))
+    mover.follow([(10, 0, 0), (*end, 0)])
+    assert world.run_until(lambda: not mover.is_moving(), 60)
+    arrival = rig.pose(world, deck.id)
+    world.run(1)
+    assert rig.pose(world, deck.id) == arrival
+    assert arrival.is_close(bm.CFrame.angles(0, 0, math.atan2(end[1], end[0] - 10)) + (*end, 0), 1e-3)
+    path = shapely.LineString([(0, 0), (10, 0), end])
+    assert shapely.distance(path, shapely.points(points)).max() < mover.step_distance

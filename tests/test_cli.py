@@ -33,7 +33,7 @@ def cli(tmp_path):
     return cli
 
 
-EXTRAS = ("shapely", "scipy", "matplotlib", "PIL", "tqdm")
+EXTRAS = ("shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
 
 
 def test_the_demo_needs_no_extras(cli):
@@ -43,7 +43,7 @@ def test_the_demo_needs_no_extras(cli):
     assert max(slips[::2]) < 1 < 1000 < min(slips[1::2])
 
 
-@pytest.mark.parametrize("line", ["demo --gif a.gif", "demo crossing", "ride shuttle.csv"])
+@pytest.mark.parametrize("line", ["demo --gif a.gif", "demo crossing", "demo race", "ride shuttle.csv"])
 def test_a_missing_package_names_the_extra(cli, line):
     status, _, err = cli(line, without=EXTRAS)
     assert (status, "[full]" in err) == (2, True)
@@ -53,6 +53,7 @@ def test_a_missing_package_names_the_extra(cli, line):
     ("scene", "words"),
     [
         ("crossing", r"is on the platform.*drifted 0\.\d+ mm.*0\.0\d m from"),
+        ("race", r"8\.\d s  planned: its loads slipped 0\..*10\.\d s  a plain.*slipped 0\."),
         ("ferry", r"is on the ferry.*x = 10.*3 of 3"),
     ],
 )

@@ -13,7 +13,7 @@ from bulletmovers import CFrame
 
 def every_controller(world):
     """Each with the options that it was given."""
-    decks = [rig.deck(world, at=(10 * i, 0, 0)) for i in range(4)]
+    decks = [rig.deck(world, at=(10 * i, 0, 0)) for i in range(5)]
     ghost, noise = bm.CFrameMover(bm.Pivot(), world=world), bm.MoverNoise(bm.Signal())
     car, agent = world.load_urdf("car.urdf"), bm.MovementAgent(world, (0, 0, 0))
     given = {
@@ -21,6 +21,7 @@ def every_controller(world):
         bm.CFrameMover: {"target": decks[1], "world": world, "noise": noise},
         bm.Spinner: {"body": decks[2], "angular_velocity": (0, 0, 1), "about": (1, 2, 3)},
         bm.Playback: {"body": decks[3], "motion": rig.lift},
+        bm.CurveFollower: {"body": decks[4], "curve": bm.Curve([(0, 0, 0), (1, 0, 0)])},
         bm.DirectlyTo: {"world": world, "target": (1, 2, 3), "vehicle": ghost},
         bm.Weld: {
             "world": world,

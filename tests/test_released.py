@@ -1,4 +1,7 @@
-"""What version 1.0.0 did, and what its users stored. The files in released/ were written by that version."""
+"""What version 1.0.0 did, and what its users stored.
+
+The files in released/ were written by that version, but for the trace `cornering_mover`: there it swung wide.
+"""
 
 import json
 import pickle

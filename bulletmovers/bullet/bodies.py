@@ -1,9 +1,10 @@
 """Reading and writing one body: identity, frames, velocity, mass and sleep."""
 
 import uuid
+from array import array
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import pybullet as p
@@ -244,13 +245,12 @@ def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
     p.resetBaseVelocity(body_id, twist[0], twist[1], client)
 
 
-def place_many_moving(client: int, body_ids: list[int], columns: list[list[float]]) -> None:
-    """`place_moving` with no Python loop. The 13 columns are a position, a quaternion and a twist."""
-    position, turn, linear, angular = (
-        zip(*columns[a:b], strict=False) for a, b in pairwise((0, 3, 7, 10, 13))
-    )
-    poses = map(p.resetBasePositionAndOrientation, body_ids, position, turn, repeat(client))
-    twists = map(p.resetBaseVelocity, body_ids, linear, angular, repeat(client))
+def place_many_moving(client: int, body_ids: list[int], rows: checks.Array) -> None:
+    """`place_moving` with no Python loop. A row is a position, a quaternion and a twist."""
+    n, clients = iter(array("d", rows.tobytes())), repeat(client)  # each call takes its numbers in turn
+    triples, quaternions = zip(n, n, n, strict=False), zip(n, n, n, n, strict=False)
+    poses = map(p.resetBasePositionAndOrientation, body_ids, triples, quaternions, clients)
+    twists = map(p.resetBaseVelocity, body_ids, triples, zip(n, n, n, strict=False), clients)
     deque(zip(poses, twists, strict=False), maxlen=0)
 
 

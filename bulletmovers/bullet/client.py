@@ -32,6 +32,7 @@ class Client:
         self.closed = ""
         """Once it is known to be closed, the message that says so."""
         self._host = host  # a BulletClient disconnects when it is collected
+        self._parameters: dict[str, Any] = {}  # those that `_settings` were read from
 
     @classmethod
     def connect(cls, gui: bool, time_step: float, gravity: Vec) -> Client:
@@ -77,6 +78,8 @@ class Client:
     def settings(self) -> Settings:
         self.check_open()
         values = p.getPhysicsEngineParameters(self.id)
+        if values == self._parameters:
+            return self._settings
         if values["useRealTimeSimulation"]:
             raise BulletMoversError(
                 "the engine is in real-time mode, where it steps by itself; call setRealTimeSimulation(0)"
@@ -86,7 +89,9 @@ class Client:
             values["gravityAccelerationY"],
             values["gravityAccelerationZ"],
         )
-        return Settings(values["fixedTimeStep"], max(1, values["numSubSteps"]), gravity)
+        self._parameters = values
+        self._settings: Settings = Settings(values["fixedTimeStep"], max(1, values["numSubSteps"]), gravity)
+        return self._settings
 
     def set_gravity(self, gravity: Vec) -> None:
         self.check_open()

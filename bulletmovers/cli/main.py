@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from bulletmovers.cli import demo, ride
+from bulletmovers.cli import demo, plan, ride
 from bulletmovers.cli.results import BAD_INPUT, one_line
 from bulletmovers.core.errors import BulletMoversError
 
 _INTERRUPTED = 130
 _COMMANDS = {
     "demo": (demo, "run a scene and print what was measured"),
+    "plan": (plan, "find the fastest run along some points that keeps a load aboard"),
     "ride": (ride, "test whether a load stays on a recorded motion"),
 }
 

@@ -9,13 +9,12 @@ from dataclasses import replace
 
 from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.arguments import output_file
+from bulletmovers.cli.arguments import check_plot, output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
-from bulletmovers.core.errors import require
 from bulletmovers.formats.reader import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.sim.world import World
@@ -90,7 +89,7 @@ def run(options: argparse.Namespace) -> int:
     if len(cases) > 1 and (options.plot or options.gif or options.gui):
         raise ValueError(f"--plot, --gif and --gui show one ride, and this is a table of {len(cases)}")
     if options.plot:
-        _check_plot(options.plot.suffix)
+        check_plot(options.plot)
 
     notes: list[str] = []
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
@@ -104,14 +103,6 @@ def run(options: argparse.Namespace) -> int:
         print(note, file=sys.stderr)
     print_results(results, as_json=options.json)
     return exit_status(results)
-
-
-def _check_plot(suffix: str) -> None:
-    require("--plot", "matplotlib")
-    from matplotlib.backend_bases import FigureCanvasBase
-
-    if suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {suffix!r}")
 
 
 def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:

@@ -13,11 +13,19 @@ from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
 from bulletmovers.core.cframe import CFrame, as_pose
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
+from bulletmovers.motion.curve import Curve
+from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
+from bulletmovers.movers.load import Load
+from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
+from bulletmovers.movers.playback import Playback
 from bulletmovers.navmesh.bake import bake_navmesh
+from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
+
+_PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
 
 
 class Scene(NamedTuple):
@@ -32,8 +40,8 @@ class _Log:
         self._world = world
         self._lines: list[str] = []
 
-    def note(self, event: str) -> None:
-        self._lines.append(f"{self._world.time:5.1f} s  {event}")
+    def note(self, event: str, since: float = 0.0) -> None:
+        self._lines.append(f"{self._world.time - since:5.1f} s  {event}")
 
     def text(self) -> str:
         return "\n".join(self._lines)
@@ -178,4 +186,55 @@ def ferry(world: World) -> Scene:
     return Scene(12.0, camera._replace(distance=15), {"a ferry, a belt and a lift": camera}, log.text)
 
 
-SCENES: dict[str, Callable[[World], Scene]] = {"platform": platform, "crossing": crossing, "ferry": ferry}
+def race(world: World) -> Scene:
+    """Two decks take a tall box and a slippery crate round a corner: by a plan, and with a plain limit."""
+    corner, log, panels = np.array([(0, 0, 0.2), (10, 0, 0.2), (10, 10, 0.2)]), _Log(world), {}
+    for x in (0, 32):
+        _block(world, (12.5, 2.5, 0.2), (x + 5, 0, -0.1))
+        _block(world, (2.5, 10, 0.2), (x + 10, 6.25, -0.1))
+    lanes = {"planned": corner, "a plain acceleration limit": corner + (32, 0, 0)}
+    decks = [_loaded_deck(world, points[0]) for points in lanes.values()]
+    world.run(0.5)
+
+    loads = [Load.of(decks[0], rider) for rider in decks[0].riders()]
+    planned = Playback(decks[0], plan_motion(Curve(corner, blend_radius=3), speed=3, loads=loads))
+    plain = CFrameMover(decks[1], speed=3, max_acceleration=_PLAIN_LIMIT)
+    plain.follow(lanes["a plain acceleration limit"])
+    start = world.time
+    for (name, points), deck, done in zip(
+        lanes.items(), decks, (planned.finished, plain.arrived), strict=True
+    ):
+        slip = _watch_slip(deck)
+        done.connect(
+            lambda *_, name=name, slip=slip: log.note(
+                f"{name}: its loads slipped {slip():.2f} mm", since=start
+            )
+        )
+        panels[name] = Camera((points[0][0] + 6.5, 3.5, 0), 17, 40, -40)
+    return Scene(12.0, Camera((21, 4, 0), 34, 0, -40), panels, log.text)
+
+
+def _loaded_deck(world: World, at: VectorLike) -> KinematicBody:
+    deck = world.kinematic(world.add_box((2, 1.4, 0.2), at, mass=0, friction=1))
+    view.paint(world.client, deck.id, BLUE)
+    for size, x, friction in (((0.3, 0.3, 1.2), 0.5, 0.5), ((0.4, 0.4, 0.4), -0.5, 0.25)):
+        box = world.add_box(size, np.add(at, (x, 0, 0.1 + size[2] / 2)), mass=5, friction=friction)
+        view.paint(world.client, box, view.WOOD)
+    return deck
+
+
+def _watch_slip(deck: KinematicBody) -> Callable[[], float]:
+    """Returns what tells the furthest that any of its riders has been from its place, in mm."""
+    world, riders = deck.world, deck.riders()
+
+    def places() -> np.ndarray:
+        return np.array([deck.get_pivot().point_to_object_space(world.get_pivot(i).position) for i in riders])
+
+    start, slips = places(), []
+    world.stepped.connect(lambda dt: slips.append(np.linalg.norm(places() - start, axis=1).max()))
+    return lambda: 1000 * float(max(slips))
+
+
+SCENES: dict[str, Callable[[World], Scene]] = {
+    scene.__name__: scene for scene in (platform, crossing, ferry, race)
+}

@@ -92,6 +92,9 @@ def from_rotation_vector(v: Vec) -> Quat:
 
 def turn_between(a: Quat, b: Quat) -> Vec:
     """The rotation vector, in world axes, that takes a to b by the short arc."""
+    (ax, ay, az, aw), (bx, by, bz, bw) = a, b
+    if ax == ay == bx == by == 0.0 and (cosine := aw * bw + az * bz):  # both are level, as most decks are
+        return 0.0, 0.0, 2.0 * math.atan((aw * bz - az * bw) / cosine)
     x, y, z, w = multiply(b, conjugate(a))
     sine = math.hypot(x, y, z)
     if sine == 0.0:

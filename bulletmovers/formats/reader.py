@@ -89,7 +89,10 @@ def options(
 
 def read(path: Path, given: Options) -> Recording:
     table.check_size(path)
-    layout = table.find_layout(path, given.columns)
+    try:
+        layout = table.find_layout(path, given.columns, is_header)
+    except table.NoHeader as found:
+        raise ValueError(_no_header(found)) from None
     by_role = assign(recognise(layout.names), given.quaternion_order)
     used = list(by_role.values())
     if given.convention is None and (marine := [column.name for column in used if column.marine]):
@@ -101,7 +104,7 @@ def read(path: Path, given: Options) -> Recording:
     sizes = {
         role: size for kind, unit in given.units.items() for role, size in scales(used, kind, unit).items()
     }
-    lines, values, start = _values(table.rows(path, layout), by_role, given.decimal, layout.delimiter)
+    lines, values, start = values_of(table.rows(path, layout), by_role, given.decimal, layout.delimiter)
 
     times = values.pop("time")
     if start is not None:
@@ -118,7 +121,15 @@ def read(path: Path, given: Options) -> Recording:
     return Recording(times, _poses(values, by_role, lines), ignored)
 
 
-def _values(
+def _no_header(found: table.NoHeader) -> str:
+    cause = f"there is no header above the numbers on line {found.line}"
+    if found.before:
+        cause = f"the header {checks.show(found.before)} names no time column, or no part of a pose"
+    preset = ', or columns="tum"' if found.width == 8 else ""
+    return f'{cause}; name the {found.width} columns in order, as in columns="time_s,x_mm,yaw_deg"{preset}'
+
+
+def values_of(
     rows: Iterator[tuple[int, list[str]]], by_role: dict[str, Column], mark: str | None, delimiter: str | None
 ) -> tuple[np.ndarray, dict[str, Array], float | None]:
     """Line numbers, each role's values, and the first time if it is a bare number. Times count from that."""
@@ -128,7 +139,7 @@ def _values(
     while batch := list(itertools.islice(rows, _BATCH)):
         texts = {role: [row[column.position] for _, row in batch] for role, column in by_role.items()}
         if not lines:
-            stamped = any(map(cells.is_stamp, texts["time"][:3]))
+            stamped = any(map(cells.is_stamp, texts.get("time", [])[:3]))
             numeric = [column for role, column in texts.items() if role != "time" or not stamped]
             mark = mark or cells.decimal_mark(numeric, delimiter)
         if mark is None:

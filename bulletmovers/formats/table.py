@@ -4,13 +4,13 @@ import codecs
 import csv
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from bulletmovers.core import checks
 from bulletmovers.formats import cells
-from bulletmovers.formats.columns import UNITS, is_header, recognise
+from bulletmovers.formats.columns import UNITS, recognise
 
 MAX_LINES = 10_000_000
 MAX_BYTES = 2_000_000_000
@@ -32,7 +32,14 @@ class Layout(NamedTuple):
     width: int
 
 
-def find_layout(path: Path, names: list[str] | None) -> Layout:
+class NoHeader(ValueError):
+    """Numbers came before any header. `before` is the last line of text above them."""
+
+    def __init__(self, before: str, line: int, width: int) -> None:
+        self.before, self.line, self.width = before, line, width
+
+
+def find_layout(path: Path, names: list[str] | None, is_header: Callable[[list[str]], bool]) -> Layout:
     """Where the rows start and how they are split. `names` take the place of the file's header."""
     encoding = _encoding(path)
     header: list[str] | None = None
@@ -43,14 +50,14 @@ def find_layout(path: Path, names: list[str] | None) -> Layout:
         for delimiter, row in () if is_comment else splits.items():
             if _is_data(row, known):
                 if known is None:
-                    raise ValueError(_no_header(before, number, len(row)))
+                    raise NoHeader(before, number, len(row))
                 if stray is not None:
                     raise ValueError(stray)
                 return Layout(encoding, delimiter, known, header, number, max(len(row), len(known)))
         if not line.strip(_BLANK + "-=+"):
             continue
         before = line.strip()
-        if names is None and (found := _as_header(line)) is not None:
+        if names is None and (found := _as_header(line, is_header)) is not None:
             header, known, stray = found, found, None
         elif header is not None and (labelled := _with_units(header, splits)) is not None:
             known = labelled
@@ -145,7 +152,7 @@ def _names(row: Sequence[str]) -> list[str]:
     return names
 
 
-def _as_header(line: str) -> list[str] | None:
+def _as_header(line: str, is_header: Callable[[list[str]], bool]) -> list[str] | None:
     line = line.lstrip("#%/ ")
     for delimiter in _DELIMITERS:
         # Between spaces, a bracket belongs to the name before it.
@@ -177,11 +184,3 @@ def _with_units(names: list[str], splits: dict[str | None, list[str]]) -> list[s
         if len(row) > 1 and given and all(any(unit in known for known in UNITS.values()) for unit in given):
             return [f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=False)]
     return None
-
-
-def _no_header(before: str, number: int, width: int) -> str:
-    cause = f"there is no header above the numbers on line {number}"
-    if before:
-        cause = f"the header {checks.show(before)} names no time column, or no part of a pose"
-    preset = ', or columns="tum"' if width == 8 else ""
-    return f'{cause}; name the {width} columns in order, as in columns="time_s,x_mm,yaw_deg"{preset}'

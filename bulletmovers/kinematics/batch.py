@@ -1,14 +1,15 @@
 """Batch: the fast path, for many decks whose motions are known ahead.
 
 A controller offers the motion that it is playing. The batch samples it ahead, works out the twists of all its
-decks for 32 ticks at once, and writes them with no Python code for each deck. The controller gets no ticks
+decks for 128 ticks at once, and writes them with no Python code for each deck. The controller gets no ticks
 meanwhile, and the deck's row reads its poses from the samples. Whatever touches either hands the deck back to
 the plain path in pose_table.py, whose results are the same to within rounding.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,11 +21,15 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twist import MAX_SPEED, MAX_TURN
 from bulletmovers.motion.protocol import Motion
 
-FEWEST = 12  # decks; for fewer, numpy's overhead is more than it saves
-_BLOCK = 32  # ticks whose twists are worked out together
-_AHEAD = 16 * _BLOCK  # ticks that are sampled at once
+FEWEST = 4  # decks; for fewer it saves nothing
+_BLOCK = 128  # ticks whose twists are worked out together
+_AHEAD = 8 * _BLOCK  # ticks that are sampled at once
+_SHORTEST = 32  # ticks of a motion that repay the cost of joining
+_TIME_OUT = 2 * _BLOCK  # ticks that a deck stays out after new orders, as more may follow
+_AT_ONCE = 32  # decks whose twists are worked out together, and fit in the processor's cache
+_COUNTS = np.arange(1.0, _AHEAD + 1)
 _EARLY = 1e-7  # s before its limit at which a motion is handed back
-_PAST = 3  # a track's first rows are a deck's earlier, previous and current poses
+_PAST = 3  # a track's first columns are a deck's earlier, previous and current poses
 
 
 class Player(Protocol):
@@ -53,12 +58,12 @@ class Track(NamedTuple):
     offer: Offer
     poses: Array
     first_tick: int
-    """The batch's count of ticks when the row `_PAST - 1` was the current pose."""
+    """The batch's count of ticks when the column `_PAST - 1` was the current pose."""
     ticks_before: int
     """The deck's `batched_ticks` then."""
 
     def pose(self, ago: int) -> Pose:
-        x, y, z, a, b, c, d = self.poses[self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
+        x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
         return (x, y, z), (a, b, c, d)
 
     def commanded(self) -> int:
@@ -85,8 +90,8 @@ class _BatchedDeck(Deck):
 
 class Batch(Stateful):
     __slots__ = (
-        "_block", "_client", "_columns", "_data_ids", "_decks", "_ids", "_leaving", "_offers", "_tick",
-        "_tokens", "in_tick", "takes_offers", "ticks",
+        "_barred", "_block", "_client", "_data_ids", "_decks", "_ids", "_leaving", "_offers", "_tick",
+        "_tokens", "in_tick", "ticks",
     )  # fmt: skip
 
     def __init__(self, client: int) -> None:
@@ -94,46 +99,57 @@ class Batch(Stateful):
         self.ticks = 0
         """How many it has written."""
         self.in_tick = False
-        """Whether a tick has begun, and is not yet written."""
-        self.takes_offers = False
+        """Whether a tick with enough moving decks has begun, and is not yet written."""
         self._tick = 0.0, 0  # its length, and its engine steps
-        self._offers: dict[Deck, Offer] = {}
-        self._block: Array = np.empty((0, 13, 0))  # for each tick: poses and twists, with a column a deck
-        self._leaving: dict[int, tuple[Deck, ...]] = {}  # after each count of ticks
-        self._set_members([])
-
-    def _set_members(self, decks: list[Deck]) -> None:
-        self._decks, self._columns = decks, np.arange(len(decks))
-        self._ids = [deck.id for deck in decks]
-        self._data_ids = [deck.token.data_id for deck in decks]
-        self._tokens = [deck.token.data for deck in decks]
+        self._offers: dict[Deck, tuple[Offer, int]] = {}  # with the revision of the deck
+        self._barred: dict[Deck, int] = {}  # until a count of ticks
+        self._leaving: dict[int, tuple[tuple[Deck, Offer], ...]] = {}  # after each count of ticks
+        self._block: Array = np.empty((_BLOCK, 0, 13))  # for each tick and each deck: a pose and a twist
+        self._decks: list[Deck] = []
+        self._ids: list[int] = []  # these three lists, and the block, are in the order of the decks
+        self._data_ids: list[int] = []
+        self._tokens: list[bytes] = []
 
     def decks(self) -> list[Deck]:
         return list(self._decks)
 
-    def begin_tick(self, dt: float, steps: int) -> list[Deck]:
-        """Returns the decks that must leave, because the tick is not the one that they were sampled for."""
-        changed, self._tick = self._tick != (dt, steps), (dt, steps)
-        self.in_tick, self.takes_offers = True, (self.ticks + 1) % _BLOCK == 0
-        return self.decks() if changed else []
+    def begin_tick(self, dt: float, steps: int, others: int) -> Sequence[Deck]:
+        """With `others` on the plain path. Returns the decks that must leave, as the tick has changed."""
+        self.in_tick = others >= FEWEST or bool(self._decks)
+        if self._tick == (dt, steps):
+            return ()
+        self._tick = dt, steps
+        return self.decks()
+
+    def wants(self, deck: Deck, seconds: float) -> bool:
+        """While it is `in_tick`: whether it would take this deck for that long."""
+        if seconds < _SHORTEST * self._tick[0] or self._barred.get(deck, 0) > self.ticks:
+            return False
+        return deck.belt is None and deck.joints is None and deck.inertial is None
 
     def offer(self, deck: Deck, offer: Offer) -> None:
-        """While it `takes_offers`, and just after the motion's pose was commanded."""
-        self._offers[deck] = offer
+        """Just after the motion's pose was commanded."""
+        self._offers[deck] = offer, deck.revision
 
     def withdraw(self, deck: Deck) -> None:
         """Take a deck out, or its offer. Its row is then up to date."""
         self._offers.pop(deck, None)
-        track = deck.track
-        if track is not None:
-            poses, ticks = (deck.earlier, deck.previous, deck.current, deck.target), deck.batched_ticks
-            deck.__class__ = Deck
-            deck.earlier, deck.previous, deck.current, deck.target = poses
-            deck.batched_ticks, deck.track = ticks, None
-            track.offer.player.unpark()
-            index = self._decks.index(deck)
-            del self._decks[index], self._ids[index], self._data_ids[index], self._tokens[index]
-            self._columns = np.delete(self._columns, index)
+        if deck.track is not None:
+            self._barred[deck] = self.ticks + _TIME_OUT
+            self._release(deck)
+
+    def _release(self, deck: Deck) -> None:
+        poses, ticks = (deck.earlier, deck.previous, deck.current, deck.target), deck.batched_ticks
+        deck.track.offer.player.unpark()
+        deck.__class__ = Deck
+        deck.earlier, deck.previous, deck.current, deck.target = poses
+        deck.batched_ticks, deck.track = ticks, None
+        index = self._ids.index(deck.id)  # the last takes its place
+        self._writable_block()[:, index] = self._block[:, len(self._decks) - 1]
+        lists: tuple[list[Any], ...] = self._decks, self._ids, self._data_ids, self._tokens
+        for values in lists:
+            values[index] = values[-1]
+            values.pop()
 
     def removed(self) -> list[Deck]:
         """Those that are no longer in the engine."""
@@ -143,67 +159,106 @@ class Batch(Stateful):
 
     def write(self) -> None:
         if self._decks:
-            rows = self._block[self.ticks % _BLOCK].take(self._columns, axis=1)
-            bodies.place_many_moving(self._client, self._ids, rows.tolist())
+            bodies.place_many_moving(
+                self._client, self._ids, self._block[self.ticks % _BLOCK, : len(self._ids)]
+            )
         self.ticks, self.in_tick = self.ticks + 1, False
 
-    def leaving(self) -> tuple[Deck, ...]:
-        """Those that it can take no further: their motions end, rest, or are too fast."""
-        return self._leaving.pop(self.ticks, ())
-
     def gather(self) -> list[Deck]:
-        """After a tick that took offers: prepare the next block. Returns its decks."""
-        offers, self._offers, self.takes_offers = self._offers, {}, False
-        if len(self._decks) + len(offers) >= FEWEST:
-            for deck, offer in offers.items():
+        """After all decks are written: take on those that were offered, and return them."""
+        first, renew = len(self._decks), self.ticks % _BLOCK == 0
+        if not (self._offers or renew):
+            return []
+        while self._offers:
+            deck, (offer, revision) = self._offers.popitem()
+            if deck.revision == revision:
                 self._admit(deck, offer)
-        self._set_members(self._decks)
-        self._leaving = {}
-        if self._decks:
-            self._prepare_block()
-        return self.decks()
+        if renew:
+            self._barred = {deck: tick for deck, tick in self._barred.items() if tick > self.ticks}
+        self._fill(0 if renew else first)
+        return self._decks[first:]
+
+    def dismiss(self) -> list[Deck]:
+        """Hand back those that it can take no further: their motions end, rest, or are too fast."""
+        if self.ticks not in self._leaving:
+            return []
+        due = [
+            deck for deck, offer in self._leaving.pop(self.ticks) if deck.track and deck.track.offer is offer
+        ]
+        for deck in due:
+            if self.ticks - deck.track.first_tick < _SHORTEST // 2:
+                self._barred[deck] = self.ticks + _TIME_OUT
+            self._release(deck)
+        return due
 
     def _admit(self, deck: Deck, offer: Offer) -> None:
-        dt = self._tick[0]
-        plain = deck.belt is None and deck.joints is None and deck.inertial is None
-        under_way = (
-            not deck.at_rest and deck.target == deck.current and deck.since_jump > 1 and deck.earlier_dt == dt
-        )
-        if plain and under_way and offer.until - offer.time > 4 * dt:
+        if (
+            not deck.at_rest
+            and deck.target == deck.current
+            and deck.since_jump > 1
+            and deck.earlier_dt == deck.dt
+        ):
             past = [(*position, *turn) for position, turn in (deck.earlier, deck.previous, deck.current)]
-            deck.track = self._track(offer, np.array(past), deck.batched_ticks)
+            deck.track = self._track(offer, np.array(past).T, deck.batched_ticks)
             deck.__class__ = _BatchedDeck
             offer.player.park()
             self._decks.append(deck)
+            self._ids.append(deck.id)
+            self._data_ids.append(deck.token.data_id)
+            self._tokens.append(deck.token.data)
 
     def _track(self, offer: Offer, past: Array, ticks_before: int) -> Track:
-        """Sampled in whole blocks. Past its last tick the rows repeat, and as it then rests, it leaves."""
+        """Past its last tick the pose repeats, and as the deck then rests, it leaves."""
         dt = self._tick[0]
-        count = int(min(_AHEAD, (offer.until - _EARLY - offer.time) / dt))
-        rows = min(_AHEAD, (count // _BLOCK + 1) * _BLOCK)
-        poses = offer.motion.sample(offer.time + dt * np.arange(1, count + 1))
-        poses = np.vstack([past, poses])[np.minimum(np.arange(_PAST + rows), _PAST + count - 1)]
+        count = int(min(_AHEAD, max(0.0, offer.until - _EARLY - offer.time) / dt))
+        poses, end = np.empty((7, _PAST + min(_AHEAD, count + _BLOCK))), _PAST + count
+        poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion.sample(offer.time + dt * _COUNTS[:count])
+        poses[:, end:] = poses[:, end - 1 : end]
         return Track(self, offer, poses, self.ticks, ticks_before)
 
-    def _next_poses(self, deck: Deck) -> Array:
-        """The current pose, and those of the coming block."""
+    def _next_poses(self, deck: Deck, ticks: int) -> Array:
+        """The current pose, and those of the coming ticks."""
         track = deck.track
-        assert track is not None
         played = self.ticks - track.first_tick
-        if played + _PAST >= len(track.poses):
+        if played + ticks > _AHEAD:
             offer = track.offer._replace(time=track.offer.time + played * self._tick[0])
-            deck.track = track = self._track(offer, track.poses[-_PAST:], deck.batched_ticks)
+            deck.track = track = self._track(
+                offer, track.poses[:, played : played + _PAST], deck.batched_ticks
+            )
             played = 0
-        poses: Array = track.poses[played + _PAST - 1 : played + _PAST + _BLOCK]
+        poses: Array = track.poses[:, played + _PAST - 1 : played + _PAST + ticks]
         return poses
 
-    def _prepare_block(self) -> None:
-        poses = np.array([self._next_poses(deck) for deck in self._decks]).transpose(2, 1, 0).copy()
-        twists, writable = _twists(poses[:, :-1], poses[:, 1:], *self._tick)
-        self._block = np.concatenate([poses[:, :-1], twists]).transpose(1, 0, 2)
-        for column in np.flatnonzero(~writable.all(axis=0)).tolist():
-            tick = self.ticks + int(writable[:, column].argmin())
-            self._leaving[tick] = (*self._leaving.get(tick, ()), self._decks[column])
+    def _fill(self, first: int) -> None:
+        """The rest of the block, for the decks from this index on."""
+        decks, ticks = self._decks[first:], _BLOCK - self.ticks % _BLOCK
+        if len(self._decks) > self._block.shape[1]:
+            self._block = np.pad(self._block[:, :first], ((0, 0), (0, len(decks) + first // 8), (0, 0)))
+        for start in range(0, len(decks), _AT_ONCE):
+            some = decks[start : start + _AT_ONCE]
+            # Their poses lie end to end, which is quickest. What spans two decks is never used.
+            table = np.zeros((13, len(some) * (ticks + 1)))
+            np.concatenate([self._next_poses(deck, ticks) for deck in some], axis=1, out=table[:7])
+            writable = np.append(
+                _fill_twists(table[:7, :-1], table[:7, 1:], table[7:, :-1], *self._tick), False
+            )
+            writable[ticks :: ticks + 1] = False
+            rows = slice(first + start, first + start + len(some))
+            self._writable_block()[-ticks:, rows] = table.reshape(13, -1, ticks + 1).T[:-1]
+            for deck, good in zip(some, writable.reshape(-1, ticks + 1).argmin(axis=1).tolist(), strict=True):
+                if good < ticks:
+                    end = self.ticks + good
+                    self._leaving[end] = (*self._leaving.get(end, ()), (deck, deck.track.offer))
+
+    def _writable_block(self) -> Array:
+        """A snapshot shares the block until it changes."""
+        if not self._block.flags.writeable:
+            self._block = self._block.copy()
+        return self._block
+
+    def save(self) -> State:
+        self._block.flags.writeable = False
+        return super().save()
 
     def load(self, state: State) -> None:
         """After the rows."""
@@ -212,22 +267,52 @@ class Batch(Stateful):
             deck.__class__ = _BatchedDeck
 
 
-def _twists(start: Array, end: Array, dt: float, steps: int) -> tuple[Array, np.ndarray]:
-    """`twist_between` for arrays of poses, and where that holds: not at rest, and not too fast."""
-    (ax, ay, az, aw), (bx, by, bz, bw) = start[3:], end[3:]
-    mean, spin = (end[:3] - start[:3]) / dt, np.empty_like(start[:3])
-    spin[0] = (aw * bx - ax * bw) + (ay * bz - az * by)
-    spin[1] = (aw * by - ay * bw) + (az * bx - ax * bz)
-    spin[2] = (aw * bz - az * bw) + (ax * by - ay * bx)
-    sine, cosine = np.sqrt(np.einsum("i...,i...", spin, spin)), np.einsum("i...,i...", start[3:], end[3:])
+def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int) -> np.ndarray:
+    """`twist_between` for columns of poses. Returns where that holds: not at rest, and not too fast."""
+    linear, angular = twists[:3], twists[3:]
+    np.subtract(end[:3], start[:3], out=linear)
+    linear *= 1.0 / dt
+    speed_squared = _dot(linear, linear)
+    if steps == 1 and not (start[3:5].any() or end[3:5, -1].any()):
+        angle = _turn_about_z(start, end, linear, angular)
+    else:
+        angle = _turn(start, end, linear, angular, steps)
+    angular *= 1.0 / dt
+    in_reach = (speed_squared < (0.99 * MAX_SPEED) ** 2) & (
+        angle < 0.5 * min(MAX_SPEED * dt, MAX_TURN * steps)
+    )
+    return np.asarray(in_reach & (speed_squared + angle > 0.0))
+
+
+def _turn(start: Array, end: Array, linear: Array, turn: Array, steps: int) -> Array:
+    """Fills in the rotation vectors, compensates `linear` for them, and returns their sizes."""
+    sines = start[6] * end[3:6] - end[6] * start[3:6] + _cross(start[3:6], end[3:6])
+    sine, cosine = np.sqrt(_dot(sines, sines)), _dot(start[3:], end[3:])
     angle = 2.0 * np.arctan2(sine, np.abs(cosine))
-    axis = spin * np.copysign(1.0 / np.maximum(sine, 1e-300), cosine)
+    axis = sines * np.copysign(1.0 / np.maximum(sine, 1e-300), cosine)
     total = growth = 1.0 + 1j / steps * angle
     for _ in range(steps - 1):
         total = (total + 1.0) * growth
-    factor = steps / total
-    along = np.einsum("i...,i...", axis, mean) * (1.0 - factor.real)
-    linear = factor.real * mean + along * axis + factor.imag * np.cross(axis, mean, axis=0)
-    speed = np.sqrt(np.einsum("i...,i...", mean, mean))
-    in_reach = (speed < 0.99 * MAX_SPEED) & (angle < 0.5 * min(MAX_SPEED * dt, MAX_TURN * steps))
-    return np.concatenate([linear, axis * (angle / dt)]), in_reach & ((speed > 0.0) | (angle > 0.0))
+    size = steps / (total.real**2 + total.imag**2)
+    kept, turned = size * total.real, size * total.imag
+    linear[:] = kept * linear + _dot(axis, linear) * (1.0 - kept) * axis - turned * _cross(axis, linear)
+    turn[:] = axis * angle
+    return np.asarray(angle)
+
+
+def _turn_about_z(start: Array, end: Array, linear: Array, turn: Array) -> Array:
+    """The same for level decks and one step, at a third of the cost."""
+    sine, cosine = start[6] * end[5] - start[5] * end[6], start[6] * end[6] + start[5] * end[5]
+    with np.errstate(divide="ignore"):
+        turn[2] = angle = 2.0 * np.arctan(sine / cosine)
+    x, y = linear[:2] / (1.0 + angle * angle)
+    linear[0], linear[1] = x + angle * y, y - angle * x
+    return np.asarray(np.abs(angle))
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", a, b))
+
+
+def _cross(a: Array, b: Array) -> Array:
+    return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])

@@ -1,5 +1,6 @@
 """PoseTable: the commanded poses of a world's kinematic bodies, and the only writer of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, joints
@@ -17,11 +18,11 @@ from bulletmovers.kinematics.twist import MAX_SPEED, twist_between
 class Written(NamedTuple):
     """What a tick's writes leave for others to do."""
 
-    started: list[Deck]
+    started: Sequence[Deck]
     """These have begun to move, and their riders may be asleep."""
-    too_fast: list[Deck]
+    too_fast: Sequence[Deck]
     """These were not written, and have to jump to their targets."""
-    removed: list[Deck]
+    removed: Sequence[Deck]
     """These were told to move, but are no longer in the engine."""
 
 
@@ -89,7 +90,7 @@ class PoseTable(Stateful):
 
     def command(self, deck: Deck, pose: Pose) -> None:
         """Set its pivot for the end of the coming tick."""
-        if deck.track is not None or self.batch.takes_offers:
+        if deck.track is not None:
             self.unbatch(deck)
         deck.target = pose
         deck.revision += 1
@@ -161,35 +162,34 @@ class PoseTable(Stateful):
         self.batch.withdraw(deck)
 
     def begin_tick(self, dt: float, steps: int) -> None:
-        for deck in self.batch.begin_tick(dt, steps):
+        for deck in self.batch.begin_tick(dt, steps, len(self._active)):
             self.unbatch(deck)
 
-    def write(self, dt: float, steps: int) -> Written:
-        """Write each active deck, for a tick of `dt` seconds in `steps` engine steps."""
-        written, self._started = Written(self._started, [], []), []
-        for deck in self.batch.removed():
+    def write(self, dt: float, steps: int) -> Written | None:
+        """Write each active deck, for a tick of `dt` seconds in `steps` engine steps. None if that is all."""
+        started, too_fast, removed, self._started = self._started, [], [], []
+        for deck in self.batch.removed() if self.batch.in_tick else ():
             self.unbatch(deck)
         for deck in tuple(self._active):
             if not bodies.alive(self._client, deck.token):
                 if not _stays(deck):
-                    written.removed.append(deck)
+                    removed.append(deck)
                 del self._active[deck]
                 deck.target = deck.current
                 _halt(deck)
             elif not self._write(deck, dt, steps):
-                written.too_fast.append(deck)
-        self._write_batch()
+                too_fast.append(deck)
+        if self.batch.in_tick:
+            self._write_batch()
         self.in_flight = True
-        return written
+        return Written(started, too_fast, removed) if started or too_fast or removed else None
 
     def _write_batch(self) -> None:
-        batch = self.batch
-        batch.write()
-        if batch.takes_offers:
-            for deck in batch.gather():
-                self._active.pop(deck, None)
-        for deck in batch.leaving():
-            self.unbatch(deck)
+        self.batch.write()
+        for deck in self.batch.gather():
+            self._active.pop(deck, None)
+        for deck in self.batch.dismiss():
+            self._active[deck] = None
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
         """Give it its pose at the *start* of the tick, and the velocity that takes it to the end.

@@ -17,10 +17,9 @@ def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None
         return None
     if start[1] == end[1]:
         return mean, pm.ZERO
-    (ax, ay, az, aw), (bx, by, bz, bw) = start[1], end[1]
-    if steps == 1 and ax == ay == bx == by == 0.0 and (cosine := aw * bw + az * bz):
-        return _about_z(mean, 2.0 * math.atan((aw * bz - az * bw) / cosine), dt)
     turn = pm.turn_between(start[1], end[1])
+    if steps == 1 and not (turn[0] or turn[1]):
+        return _about_z(mean, turn[2], dt)
     angle = math.hypot(*turn)
     if angle == 0.0:
         return mean, pm.ZERO

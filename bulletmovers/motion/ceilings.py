@@ -22,7 +22,7 @@ def ceilings(cells: Cells, bounds: Array, at_end: float) -> Array:
     unit = min(1.0, float(bounds.max()))  # the solver's tolerances suit numbers near 1
     for end in range(len(result) - 1, 0, -_CHUNK):
         start = max(0, end - _CHUNK)
-        chunk = Cells(cells.edges[start : end + 1], cells.a[start:end], cells.b[start:end], unit * cells.rows)
+        chunk = cells.part(start, end)._replace(rows=unit * cells.rows)
         result[start:end] = unit * _solve(chunk, bounds[start : end + 1] / unit, result[end] / unit)[:-1]
     if not (result[:-1] > 0.0).all():
         place = cells.edges[np.flatnonzero(~(result[:-1] > 0.0))[-1]]
@@ -38,11 +38,10 @@ def _solve(cells: Cells, bounds: Array, at_end: float) -> Array:
     from toppra.algorithm import TOPPRA
     from toppra.constraint import LinearConstraint
 
-    # By a cell's far end the speed squared has grown by 2 · its length · the acceleration.
-    far = cells.a[:, 1] + 2.0 * np.diff(cells.edges)[:, None] * cells.b[:, 1]
-    a = np.pad(np.hstack([cells.a[:, 0], far]), ((0, 1), (0, 0)))
-    b = np.pad(np.hstack([cells.b[:, 0], cells.b[:, 1]]), ((0, 1), (0, 0)))
-    rows = block_diag(cells.rows, cells.rows)
+    a, b = (
+        np.pad(terms.reshape(len(terms), -1), ((0, 1), (0, 0))) for terms in (cells.a_from_start(), cells.b)
+    )
+    rows = block_diag(*[cells.rows] * cells.a.shape[1])
 
     class Bounds(LinearConstraint):  # type: ignore[misc]
         def compute_constraint_params(self, *_: Any) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""Cells: a course cut so finely that bounds which hold at both ends of a cell hold within it."""
+"""Cells: a course cut so finely that bounds which hold at three places in a cell hold throughout it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from bulletmovers.motion.limits import Limit, terms_along
 _FEWEST, _MOST = 64, 20_000  # cells along a straight course; turns add to them
 _LONGEST = 0.25  # m, unless that makes too many
 _MOST_TURN = 0.03  # rad of yaw
+_PLACES = np.array([1e-6, 0.5, 1.0 - 1e-6])  # just inside, as the angular acceleration may jump at an edge
 _NOTHING = 1e-7  # a capacity or a demand that is only rounding
 
 
@@ -21,7 +22,7 @@ class Cells(NamedTuple):
     edges: Array
     """Distances in the direction of travel."""
     a: Array
-    """The terms' factors of the acceleration, for each cell and each of its two ends."""
+    """The terms' factors of the acceleration, for each cell and each of its three places."""
     b: Array
     """Their factors of the speed squared."""
     rows: Array
@@ -30,15 +31,21 @@ class Cells(NamedTuple):
     @staticmethod
     def of(course: Course, limits: Sequence[Limit]) -> Cells:
         edges = _edges(course)
-        inside = 1e-6 * np.diff(edges)  # the angular acceleration may jump at a node
-        ends = terms_along(course, edges[:-1] + inside), terms_along(course, edges[1:] - inside)
-        a, b = (np.stack(pair, axis=1) for pair in zip(*ends, strict=True))
+        places = edges[:-1, None] + np.diff(edges)[:, None] * _PLACES
+        a, b = (terms.reshape(*places.shape, -1) for terms in terms_along(course, places.ravel()))
         cells = Cells(edges, a, b, np.empty(0))
         return cells._replace(rows=np.vstack([_rows(limit, cells, course) for limit in limits]))
 
     def backward(self) -> Cells:
         """For backing along the course from its end."""
         return Cells(self.edges[-1] - self.edges[::-1], -self.a[::-1, ::-1], self.b[::-1, ::-1], self.rows)
+
+    def part(self, start: int, end: int) -> Cells:
+        return Cells(self.edges[start : end + 1], self.a[start:end], self.b[start:end], self.rows)
+
+    def a_from_start(self) -> Array:
+        """`a`, for use with the speed at a cell's start. Its square grows by 2 · way · acceleration."""
+        return np.asarray(self.a + 2.0 * (np.diff(self.edges)[:, None] * _PLACES)[:, :, None] * self.b)
 
     def steady(self) -> Array:
         """For each cell, the highest speed squared that can be held through it."""

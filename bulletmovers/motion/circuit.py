@@ -1,5 +1,6 @@
 """Circuit: a course as a follower drives it, once, in laps, or there and back."""
 
+import functools
 from typing import NamedTuple
 
 from bulletmovers.motion.cells import Cells
@@ -10,6 +11,7 @@ from bulletmovers.motion.profile import TINY
 from bulletmovers.motion.timing import Timing
 
 MODES = ("once", "loop", "ping_pong")
+_KEPT = 256  # stretches: laps repeat them, and a tick takes up those of a forecast
 
 
 class Stretch(NamedTuple):
@@ -31,6 +33,7 @@ class Circuit:
         self._pacers = {False: Pacer.for_any_speed(cells, laps=mode == "loop")}
         if mode == "ping_pong":
             self._pacers[True] = Pacer.for_any_speed(cells.backward(), laps=False)
+        self._stretch = functools.lru_cache(_KEPT)(self._paced)
 
     def starting(self, distance: float, present_speed: float, backing: bool, speed: float) -> Stretch:
         """From a distance along the course, with as much of its present speed as is safe there."""
@@ -57,7 +60,7 @@ class Circuit:
     def _is_at_end(self, progress: Progress) -> bool:
         return progress.distance + TINY >= self.course.length
 
-    def _stretch(self, start: Progress, backing: bool, speed: float) -> Stretch:
+    def _paced(self, start: Progress, backing: bool, speed: float) -> Stretch:
         if self._is_at_end(start) and self._mode != "loop":
             start = Progress(self.course.length, 0.0)
         path = self._pacers[backing].pace(start, speed)

@@ -26,10 +26,13 @@ class Corner(NamedTuple):
         return min(self.turning + max(0.0, distance - self.cut), self.beyond + distance)
 
 
+STOP = Corner(0.0, 0.0, 0.0)
+
+
 def plan_corners(start: Vec, points: Sequence[Vec], rounding: float) -> tuple[Corner, ...]:
     """A Corner for each point. No turn begins more than `rounding` (m) before its point."""
     legs = [pm.sub(b, a) for a, b in pairwise([start, *points])]
-    plan = [Corner(0.0, 0.0, 0.0)]
+    plan = [STOP]
     after = pm.ZERO  # the next leg that has a length
     for index in reversed(range(len(legs))):
         if any(legs[index]) or not index:

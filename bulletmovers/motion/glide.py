@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.motion.corners import Corner
+from bulletmovers.motion.corners import STOP, Corner
 from bulletmovers.motion.profile import Limits, braking_speed
-from bulletmovers.motion.protocol import turned_about
-from bulletmovers.motion.ramps import STOP, Approach, Ramps, braking
+from bulletmovers.motion.protocol import columns_of
+from bulletmovers.motion.ramps import Approach, Ramps, braking
 from bulletmovers.motion.stride import heading_error, levelled, slant_distance
 
 Rates = tuple[Vec, float]
@@ -46,22 +44,21 @@ class Glide:
         if self._approach is not None:
             ahead = self._approach.offset
         else:
-            ahead = pm.ZERO if face is None else pm.sub(face, self._travel.state_at(self.duration)[0])
+            ahead = pm.ZERO if face is None else pm.sub(face, self._travel.position_at(self.duration))
         self._yaw, self._level = pm.yaw_of(orientation), levelled(orientation)
         self._turn = _turning(yaw_rate, heading_error(self._yaw, ahead), ahead, limits)
         self.settled = max(self.duration, self._turn.duration)
         """When it has also finished turning."""
 
     def pose_at(self, t: float) -> Pose:
-        turn = self._turn.state_at(t)[0][0]
-        return self._travel.state_at(t)[0], pm.from_yaw(self._yaw + turn) if turn else self._level
+        turn = self._turn.position_at(t)[0]
+        return self._travel.position_at(t), pm.from_yaw(self._yaw + turn) if turn else self._level
 
     def sample(self, times: Array) -> Array:
-        turns = turned_about(pm.UP, self._turn.sample(times)[:, 0], self._level)
-        return np.hstack([self._travel.sample(times), turns])
+        return columns_of(self._travel.sample(times), pm.UP, self._turn.sample(times)[0], self._level)
 
     def rates_at(self, t: float) -> Rates:
-        return self._travel.state_at(t)[1], self._turn.state_at(t)[1][0]
+        return self._travel.velocity_at(t), self._turn.velocity_at(t)[0]
 
     def time_within(self, distance: float, in_3d: bool) -> float:
         """When it first comes that near to its goal, at the earliest: horizontally, or in 3D."""

@@ -2,13 +2,11 @@
 
 import math
 
-import numpy as np
-
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed
-from bulletmovers.motion.protocol import turned_about
+from bulletmovers.motion.protocol import along_line, columns_of
 
 
 class Leg:
@@ -17,7 +15,7 @@ class Leg:
     It is measured in metres or in radians, whichever it has more of.
     """
 
-    __slots__ = ("_profile", "_travel", "_turn", "duration", "goal")
+    __slots__ = ("_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
 
     def __init__(self, start: Pose, goal: Pose, limits: Limits, twist: Twist, hardest_braking: float) -> None:
         """Of `twist`, it keeps the part that lies along it and from which `hardest_braking` can stop it."""
@@ -28,6 +26,7 @@ class Leg:
         per_unit = 1.0 / length if length else 0.0
         self.goal = goal
         self._travel, self._turn = pm.scale(travel, per_unit), pm.scale(turn, per_unit)
+        self._half_turn = pm.multiply((*pm.unit(turn), 0.0), goal[1]) if turn != pm.ZERO else None
         speed = min(self._part_along(twist), braking_speed(length, hardest_braking))
         top_speed = min(_rate_for(limits.speed, self._travel), _rate_for(limits.turn_speed, self._turn))
         self._profile = SpeedProfile(length, speed, top_speed, limits.acceleration)
@@ -36,15 +35,20 @@ class Leg:
     def pose_at(self, t: float) -> Pose:
         back = -self._profile.remaining(t)
         position, orientation = self.goal
-        if self._turn != pm.ZERO:
-            orientation = pm.multiply(pm.from_rotation_vector(pm.scale(self._turn, back)), orientation)
+        if self._half_turn is not None:  # a mix of two orientations that are half a turn apart
+            half = 0.5 * back * math.hypot(*self._turn)
+            (x, y, z, w), (a, b, c, d), cos, sin = (
+                orientation,
+                self._half_turn,
+                math.cos(half),
+                math.sin(half),
+            )
+            orientation = cos * x + sin * a, cos * y + sin * b, cos * z + sin * c, cos * w + sin * d
         return pm.add_scaled(position, self._travel, back), orientation
 
     def sample(self, times: Array) -> Array:
         back = -self._profile.sample(times)
-        return np.hstack(
-            [self.goal[0] + back[:, None] * self._travel, turned_about(self._turn, back, self.goal[1])]
-        )
+        return columns_of(along_line(self.goal[0], self._travel, back), self._turn, back, self.goal[1])
 
     def twist_at(self, t: float) -> Twist:
         speed = self._profile.speed(t)

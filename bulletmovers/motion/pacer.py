@@ -17,6 +17,7 @@ from bulletmovers.motion.profile import TINY
 from bulletmovers.motion.timing import Timing
 
 FASTEST = 1000.0  # m/s
+_ROOM = 1.00001  # keeps a ceiling's rounding above the top speed, or a cruise would flutter
 _RUN = 64  # cells that are paced at a time
 
 
@@ -35,7 +36,8 @@ class Pacer:
     @staticmethod
     def for_speed(cells: Cells, speed: float) -> Pacer:
         """For one run from rest to rest, at this top speed and no other."""
-        return Pacer(cells, cells.steady(), ceilings(cells, np.full(len(cells.edges), speed * speed), 0.0))
+        bounds = np.full(len(cells.edges), _ROOM * speed * speed)
+        return Pacer(cells, cells.steady(), ceilings(cells, bounds, 0.0))
 
     @staticmethod
     def for_any_speed(cells: Cells, laps: bool) -> Pacer:
@@ -54,7 +56,7 @@ class Pacer:
         edges, path, cap = self._cells.edges, [start], min(speed, FASTEST) ** 2
         first = int(edges.searchsorted(start.distance + TINY, "right")) - 1
         span = slice(first, first + _RUN)
-        table = _Rates(self._cells, span)
+        table = _Rates(self._cells.part(first, first + _RUN))
         for index, cell in enumerate(
             zip(
                 edges[1:][span].tolist(),
@@ -87,15 +89,14 @@ def timing_of(path: list[Progress]) -> Timing:
 class _Rates:
     """The accelerations that some cells allow."""
 
-    def __init__(self, cells: Cells, span: slice) -> None:
-        self._a, self._b = (terms[span] @ cells.rows.T for terms in (cells.a, cells.b))
-        self._spans = np.diff(cells.edges[span.start : span.stop + 1])
+    def __init__(self, cells: Cells) -> None:
+        self._a, self._from_start, self._b = (
+            terms @ cells.rows.T for terms in (cells.a, cells.a_from_start(), cells.b)
+        )
 
     def across(self, index: int, x: float, sign: float) -> float:
         """The hardest that holds through a cell, from `x`: forward for a `sign` of 1, else braking."""
-        a, b = self._a[index].copy(), self._b[index]
-        a[1] += 2.0 * self._spans[index] * b[1]
-        return _hardest(sign * a, b, x)
+        return _hardest(sign * self._from_start[index], self._b[index], x)
 
     def between(self, index: int, x: float, other: float) -> float:
         """The hardest that holds anywhere in a cell, on the way from `x` to `other`."""

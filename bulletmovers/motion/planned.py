@@ -10,7 +10,7 @@ from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.course import Course
-from bulletmovers.motion.protocol import level_poses
+from bulletmovers.motion.protocol import columns_of
 from bulletmovers.motion.timing import Timing
 
 
@@ -26,7 +26,7 @@ class Run(NamedTuple):
 
     def sample(self, times: Array) -> Array:
         rows = self.course.at(self.timing.sample(times)[0])
-        return level_poses(rows[:, :3], rows[:, 3])
+        return columns_of(rows[:, :3].T, pm.UP, rows[:, 3], pm.NO_TURN)
 
 
 class PlannedMotion:

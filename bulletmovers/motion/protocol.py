@@ -1,9 +1,11 @@
 """Motion: what all the motions in this folder have in common."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Quat, Vec
 
@@ -14,20 +16,21 @@ class Motion(Protocol):
     def pose_at(self, t: float) -> Pose: ...
 
     def sample(self, times: Array) -> Array:
-        """The same for many times, as rows of a position and a quaternion."""
+        """The same for many times, with a column for each: a position and a quaternion."""
 
 
-def turned_about(axis: Vec, angles: Array, orientation: Quat) -> Array:
-    """`orientation`, turned by each of `angles` times the length of `axis`, as rows."""
-    x, y, z, w = orientation
-    length = float(np.linalg.norm(axis))
-    a, b, c = np.divide(axis, length or 1.0)
-    quarter = a * w + b * z - c * y, b * w + c * x - a * z, c * w + a * y - b * x, -a * x - b * y - c * z
-    half = (0.5 * length * angles)[:, None]
-    return np.asarray(np.cos(half) * orientation + np.sin(half) * quarter)
+def columns_of(positions: Array, axis: Vec, angles: Array, orientation: Quat) -> Array:
+    """Poses at `positions`, with `orientation` turned by each of `angles` times the length of `axis`."""
+    columns, length = np.empty((7, len(angles))), math.hypot(*axis)
+    columns[:3] = positions
+    if length:
+        half, half_turn = 0.5 * length * angles, pm.multiply((*pm.unit(axis), 0.0), orientation)
+        np.dot(np.array([orientation, half_turn]).T, np.array([np.cos(half), np.sin(half)]), out=columns[3:])
+    else:
+        columns[3:] = np.array(orientation)[:, None]
+    return columns
 
 
-def level_poses(positions: Array, yaws: Array) -> Array:
-    rows = np.zeros((len(yaws), 7))
-    rows[:, :3], rows[:, 5], rows[:, 6] = positions, np.sin(0.5 * yaws), np.cos(0.5 * yaws)
-    return rows
+def along_line(start: Vec, direction: Vec, amounts: Array) -> Array:
+    """Positions, as columns."""
+    return np.asarray(np.multiply.outer(direction, amounts) + np.array(start)[:, None])

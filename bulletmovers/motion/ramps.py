@@ -16,7 +16,6 @@ from bulletmovers.motion.profile import TINY, SpeedProfile, braking_speed
 Phase: TypeAlias = tuple[float, Vec]
 """A duration and an acceleration."""
 
-STOP = Corner(0.0, 0.0, 0.0)
 _HALVINGS = 36
 
 
@@ -41,16 +40,24 @@ class Ramps:
         self._pieces.append((position, velocity if math.hypot(*velocity) > 1e-7 else pm.ZERO, pm.ZERO))
         self.duration += seconds
 
-    def state_at(self, t: float) -> tuple[Vec, Vec]:
-        """Its position and velocity."""
+    def velocity_at(self, t: float) -> Vec:
         index = bisect.bisect_right(self._starts, t) - 1
-        return _after(*self._pieces[index], t - self._starts[index])
+        return pm.add_scaled(*self._pieces[index][1:], t - self._starts[index])
+
+    def position_at(self, t: float) -> Vec:
+        index = bisect.bisect_right(self._starts, t) - 1
+        ((x, y, z), (vx, vy, vz), (ax, ay, az)), t = self._pieces[index], t - self._starts[index]
+        return x + (vx + 0.5 * ax * t) * t, y + (vy + 0.5 * ay * t) * t, z + (vz + 0.5 * az * t) * t
 
     def sample(self, times: Array) -> Array:
-        starts = np.array(self._starts)
-        indices = starts.searchsorted(times, "right") - 1
-        pieces, t = np.array(self._pieces)[indices], (times - starts[indices])[:, None]
-        result: Array = pieces[:, 0] + (pieces[:, 1] + 0.5 * pieces[:, 2] * t) * t
+        """Its positions, as columns. The times must ascend."""
+        result, firsts = np.empty((3, len(times))), times.searchsorted(self._starts).tolist()
+        for first, end, start, piece in zip(
+            firsts, [*firsts[1:], len(times)], self._starts, self._pieces, strict=True
+        ):
+            if first < end:
+                t, (position, velocity, acceleration) = times[first:end] - start, np.reshape(piece, (3, 3, 1))
+                result[:, first:end] = position + (velocity + 0.5 * acceleration * t) * t
         return result
 
 
@@ -129,6 +136,5 @@ class Approach:
 
 
 def _after(position: Vec, velocity: Vec, acceleration: Vec, t: float) -> tuple[Vec, Vec]:
-    (x, y, z), (vx, vy, vz), (ax, ay, az), half = position, velocity, acceleration, 0.5 * t
-    moved = x + (vx + ax * half) * t, y + (vy + ay * half) * t, z + (vz + az * half) * t
-    return moved, (vx + ax * t, vy + ay * t, vz + az * t)
+    mean = pm.add_scaled(velocity, acceleration, 0.5 * t)
+    return pm.add_scaled(position, mean, t), pm.add_scaled(velocity, acceleration, t)

@@ -8,7 +8,7 @@ import numpy as np
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.motion.protocol import turned_about
+from bulletmovers.motion.protocol import along_line, columns_of
 
 
 class Spin(NamedTuple):
@@ -26,11 +26,11 @@ class Spin(NamedTuple):
         return position, pm.multiply(turn, orientation)
 
     def sample(self, times: Array) -> Array:
-        (position, orientation), rows = self.start, np.empty((len(times), 7))
-        rows[:, :3], rows[:, 3:] = position, turned_about(self.angular_velocity, times, orientation)
+        position, orientation = self.start
+        positions = np.reshape(position, (3, 1))
         if self.about is not None:
-            axis, arm = pm.unit(self.angular_velocity), pm.sub(position, self.about)
-            sideways = pm.cross(axis, arm)
-            angles = math.hypot(*self.angular_velocity) * times[:, None]
-            rows[:, :3] += np.sin(angles) * sideways + (1.0 - np.cos(angles)) * pm.cross(axis, sideways)
-        return rows
+            axis, angles = pm.unit(self.angular_velocity), math.hypot(*self.angular_velocity) * times
+            sideways = pm.cross(axis, pm.sub(position, self.about))
+            positions = along_line(position, sideways, np.sin(angles))
+            positions += np.multiply.outer(pm.cross(axis, sideways), 1.0 - np.cos(angles))
+        return columns_of(positions, self.angular_velocity, times, orientation)

@@ -8,7 +8,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.motion.profile import TINY, approach
-from bulletmovers.motion.protocol import turned_about
+from bulletmovers.motion.protocol import along_line, columns_of
 
 
 class Stride:
@@ -33,9 +33,7 @@ class Stride:
     def sample(self, times: Array) -> Array:
         shares = np.minimum(1.0, self._speed * times / max(self._length, TINY))
         turns = np.clip(self._error, -self._turn_speed * times, self._turn_speed * times)
-        return np.hstack(
-            [self._start + shares[:, None] * self._offset, turned_about(pm.UP, turns, self._level)]
-        )
+        return columns_of(along_line(self._start, self._offset, shares), pm.UP, turns, self._level)
 
     def rates_at(self, t: float) -> tuple[Vec, float]:
         """Its velocity, and a yaw rate of 0: its turning has no momentum to hand on."""

@@ -209,6 +209,20 @@ class CFrameMover(PathMover):
         return x, y, z + (self._height_offset or 0.0)
 
     def _travel(self, dt: float) -> None:
+        handle, motion, until = self._handle, self._motion, self._uneventful_until
+        if (
+            handle.elapsed() + dt < until
+            and self._index == self._leg
+            and motion
+            and not (self._stale or handle.was_moved())
+        ):
+            handle.advance(dt)
+            handle.play(motion, until)
+        else:
+            self._travel_with_care(dt)
+
+    def _travel_with_care(self, dt: float) -> None:
+        """It may have to plan, make a noise, reach its step, or give up."""
         path, goal, limit = self._orders.path, self._aim, self._max_acceleration
         position, landed = self._stride_on(dt) if limit is None else self._glide_on(limit, dt)
         if self._noise is not None:

@@ -50,7 +50,7 @@ class BodyHandle(Stateful):
         pose, poses = motion.pose_at(self._elapsed), self._poses
         poses.command(self.deck, pose)
         self._revision = self.deck.revision
-        if poses.batch.takes_offers:
+        if poses.batch.in_tick and poses.batch.wants(self.deck, until - self._elapsed):
             seat = self.subsystems.schedule.owner(self.deck)
             if seat is not None and seat.may_park():
                 poses.batch.offer(self.deck, Offer(seat, motion, self._elapsed, until))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Vec
+from bulletmovers.core.pose import Quat, Vec
 from bulletmovers.kinematics.deck import Deck
 
 _NEGLIGIBLE = 1e-8  # m a tick
@@ -31,35 +31,42 @@ class Standing(NamedTuple):
 
 def cancel_creep(client: int, deck: Deck, riders: Sequence[Standing], steps: int) -> None:
     """After a tick of `steps` engine steps."""
-    if deck.joints is None and deck.previous[1] == deck.current[1]:
+    before, now = deck.previous[1], deck.current
+    if deck.joints is None and before == now[1]:
         return
-    errors: dict[int, Callable[[Vec], Vec]] = {}
+    errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
     for token, link, foot, pivot in riders:
+        if link not in errors:
+            errors[link] = _error_on_link(deck, link, steps)
         if not bodies.alive(client, token):
             continue
-        if link not in errors:
-            errors[link] = _error_on_base(deck, steps) if link == BASE else _error_on_link(deck, link, steps)
         position, orientation = bodies.centre(client, token.body_id)
-        shift = errors[link](position)
+        (x, y, z), (dx, dy, dz) = position, errors[link](position)
         if (
-            math.hypot(*shift) > _NEGLIGIBLE
-            and math.dist(position, deck.current[0]) < math.dist(foot, pivot) + _STRAY
+            math.hypot(dx, dy, dz) > _NEGLIGIBLE
+            and math.dist(position, now[0]) < math.dist(foot, pivot) + _STRAY
         ):
             twist = bodies.velocity(client, token.body_id)
-            bodies.place_moving(client, token.body_id, (pm.add(position, shift), orientation), twist)
+            bodies.place_moving(client, token.body_id, ((x + dx, y + dy, z + dz), orientation), twist)
 
 
-def _error_on_base(deck: Deck, steps: int) -> Callable[[Vec], Vec]:
-    turn, centre = pm.turn_between(deck.previous[1], deck.current[1]), deck.centre(deck.current)[0]
-    half = pm.scale(turn, 0.5 / steps)
+def _error_on_base(before: Quat, after: Quat, centre: Vec, steps: int) -> Callable[[Vec], Vec]:
+    """turn x (turn x arm) / 2 for each step, written out, as it runs for every rider on every tick."""
+    a, b, c = pm.turn_between(before, after)
+    (x0, y0, z0), half, back = centre, 0.5 / steps, 2.0 / (3.0 * steps)
 
     def error(point: Vec) -> Vec:
-        arm = pm.sub(point, centre)
+        x, y, z = point[0] - x0, point[1] - y0, point[2] - z0
         # The curve is that of a third of the way through a step. Taken at its end, 0.5 mm a minute remain.
-        arm = pm.add_scaled(arm, pm.cross(turn, arm), -2.0 / (3.0 * steps))
-        return pm.cross(half, pm.cross(turn, arm))
+        x, y, z = x - back * (b * z - c * y), y - back * (c * x - a * z), z - back * (a * y - b * x)
+        x, y, z = b * z - c * y, c * x - a * z, a * y - b * x
+        return half * (b * z - c * y), half * (c * x - a * z), half * (a * y - b * x)
 
-    return error
+    def error_about_z(point: Vec) -> Vec:
+        x, y, size = point[0] - x0, point[1] - y0, -half * c * c
+        return size * (x + back * c * y), size * (y - back * c * x), 0.0
+
+    return error if a or b else error_about_z
 
 
 def _error_on_link(deck: Deck, link: int, steps: int) -> Callable[[Vec], Vec]:

@@ -70,6 +70,8 @@ class Teleporter(Stateful):
 
     def settle(self) -> None:
         """Once the decks are written, take from each rider the speed that its deck lost in a jump."""
+        if not self._momenta:
+            return
         momenta, self._momenta = self._momenta, {}
         for token, ((deck, link), had, left_as) in momenta.items():
             if self._is_as_left(token, left_as):

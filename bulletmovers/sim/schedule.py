@@ -142,6 +142,9 @@ class Schedule(Stateful):
         awake = self._awake[phase]
         if not awake:
             return
+        if phase == "move" and len(awake) == len(self._parked):
+            self._turn = math.inf
+            return
         # A controller may put a later one to sleep, or unpark it, so each is looked up as its turn comes.
         for seat in itertools.filterfalse(self._parked.__contains__, tuple(awake)):
             if seat in awake:

@@ -162,14 +162,14 @@ class World:
 
     def _write_decks(self, errors: FirstError) -> None:
         subsystems = self._subsystems
-        written = subsystems.poses.write(subsystems.clock.dt, subsystems.clock.steps)
-        for deck in written.started:
-            subsystems.riders.wake_load(deck)
-        for deck in written.too_fast:
-            subsystems.teleporter.jump_to_target(deck)
-        for deck in written.removed:
-            errors.keep(bodies.stale(deck.id))
-            errors.call(subsystems.retire, deck)
+        if written := subsystems.poses.write(subsystems.clock.dt, subsystems.clock.steps):
+            for deck in written.started:
+                subsystems.riders.wake_load(deck)
+            for deck in written.too_fast:
+                subsystems.teleporter.jump_to_target(deck)
+            for deck in written.removed:
+                errors.keep(bodies.stale(deck.id))
+                errors.call(subsystems.retire, deck)
         subsystems.teleporter.settle()
         subsystems.poses.free_links.push(subsystems.clock.steps, subsystems.clock.substeps)
 

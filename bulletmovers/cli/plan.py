@@ -1,0 +1,110 @@
+"""`bulletmovers plan`: the fastest run along some points that keeps a load aboard."""
+
+import argparse
+import math
+from pathlib import Path
+
+import numpy as np
+
+from bulletmovers.cli.arguments import check_plot, output_file
+from bulletmovers.cli.plan_plot import save_plot
+from bulletmovers.formats.points import read_points
+from bulletmovers.motion.curve import MAX_POINTS, Curve
+from bulletmovers.motion.limits import acceleration_limit, load_limits
+from bulletmovers.motion.planned import Run, run_of
+from bulletmovers.motion.usage import Usage
+from bulletmovers.movers.load import Load, named_cargo
+from bulletmovers.movers.planning import plan_motion
+
+_RATE = 240  # Hz, of the file: a ride's ticks then fall on its rows
+_REST = 0.25  # s before and after the run
+_LONGEST = 36_000.0  # s, so that the file stays within what can be read
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("points", metavar="POINTS", help="a table with columns x, y and perhaps z")
+    add = parser.add_argument_group("the motion").add_argument
+    add("--speed", type=float, required=True, metavar="M/S", help="its top speed")
+    add("--max-acceleration", type=float, metavar="M/S^2", help="default: only the load limits it")
+    add("--blend-radius", type=float, metavar="M", help="keep to straight legs; default: pass every point")
+    add("--closed", action="store_true", help="go back to the first point")
+    add("--facing", type=float, metavar="RAD", help="a yaw to keep; default: face along the path")
+    add = parser.add_argument_group("the load, a box, as for `ride`").add_argument
+    add(
+        "--size",
+        "--box",
+        nargs=3,
+        type=float,
+        default=[0.4] * 3,
+        metavar=("X", "Y", "Z"),
+        help="in m; default: 0.4",
+    )
+    add("--friction", type=float, default=0.5, metavar="MU", help="of the contact; default: %(default)s")
+    add(
+        "--at",
+        nargs=2,
+        type=float,
+        default=[0.0] * 2,
+        metavar=("X", "Y"),
+        help="its place, in m; default: 0 0",
+    )
+    add("--margin", type=float, default=0.1, help="the share of its limits left unused; default: %(default)s")
+    add = parser.add_argument_group("what the file leaves open").add_argument
+    add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=output_file, metavar="FILE", help="write the motion as a CSV file that `ride` reads")
+    add("--plot", type=output_file, metavar="FILE", help="save a plot of the path, the speed and the limits")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.plot:
+        check_plot(options.plot)
+    if Path(options.points).resolve() in [path.resolve() for path in (options.out, options.plot) if path]:
+        raise ValueError(f"{options.points} holds the points, and would be overwritten")
+    curve, load = _curve(options), Load(options.size, at=(*options.at, 0), friction=options.friction)
+    motion = plan_motion(
+        curve,
+        speed=options.speed,
+        max_acceleration=options.max_acceleration,
+        loads=[load],
+        margin=options.margin,
+        facing="path" if options.facing is None else options.facing,
+    )
+    limits = load_limits("the load", named_cargo("load", load)[1], options.margin)
+    usage = Usage.of(run_of(motion), options.speed, [acceleration_limit(options.max_acceleration), *limits])
+    if options.out:
+        _write(run_of(motion), motion.duration, options.out)
+    if options.plot:
+        save_plot(usage, curve.points, options.margin, options.plot)
+    _print(usage)
+    return 0
+
+
+def _curve(options: argparse.Namespace) -> Curve:
+    try:
+        points = read_points(
+            Path(options.points), MAX_POINTS, length_unit=options.length_unit, decimal=options.decimal
+        )
+        return Curve(points, closed=options.closed, blend_radius=options.blend_radius)
+    except ValueError as error:
+        raise ValueError(f"{options.points}: {error}") from None
+
+
+def _write(motion: Run, duration: float, path: Path) -> None:
+    if duration > _LONGEST:
+        raise ValueError(f"the run takes {duration:,.0f} s, and --out writes at most {_LONGEST:,.0f} s")
+    times = np.arange(math.ceil((duration + 2.0 * _REST) * _RATE) + 1) / _RATE
+    rows = motion.course.at(motion.timing.sample(np.maximum(0.0, times - _REST))[0])
+    np.savetxt(
+        path, np.column_stack([times, rows]), "%.10f", ",", header="time_s,x_m,y_m,z_m,yaw_rad", comments=""
+    )
+
+
+def _print(usage: Usage) -> None:
+    print(f"{usage.distances[-1]:,.2f} m in {usage.times[-1]:,.2f} s, at up to {usage.speeds.max():.2f} m/s")
+    print(f"{'from (s)':>9}{'from (m)':>10}{'to (m)':>9}  {'starting at':<24}the limit that it keeps to")
+    for start, end, limit in usage.stages():
+        place = ", ".join(f"{value:g}" for value in usage.positions[start].round(2) + 0.0)
+        cells = f"{usage.times[start]:>9.2f}{usage.distances[start]:>10.2f}{usage.distances[end]:>9.2f}"
+        print(f"{cells}  {f'({place})':<23} {limit}")
