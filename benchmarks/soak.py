@@ -21,10 +21,10 @@ def sway(t: float) -> CFrame:
 
 
 def build(world: bm.World) -> dict[str, tuple[bm.KinematicBody, int | bm.MovementAgent]]:
-    """Three decks, each with a crate and an agent, and a weld."""
+    """Four decks, each with a crate and an agent. One has a weld too, and one a stack and more crates."""
     decks = {
         name: world.kinematic(world.add_box((4, 4, 0.2), (0, y, 0), mass=0))
-        for name, y in (("platform", 0), ("turntable", 20), ("swaying deck", 40))
+        for name, y in (("platform", 0), ("turntable", 20), ("swaying deck", 40), ("curve follower", 60))
     }
     riders = {}
     for name, deck in decks.items():
@@ -36,7 +36,17 @@ def build(world: bm.World) -> dict[str, tuple[bm.KinematicBody, int | bm.Movemen
     lamp = world.add_box((0.2, 0.2, 0.2), (0, 1, 1))
     bm.Weld(world, decks["platform"], lamp)
     riders["box welded to the platform"] = decks["platform"], lamp
+    for name, place in {
+        "second crate": (0, 1.5, 0.3),
+        "third crate": (0, -0.7, 0.3),
+        "top of a stack": (0, 1.5, 0.7),
+    }.items():
+        crate = world.add_box((0.4, 0.4, 0.4), decks["turntable"].get_pivot() * place)
+        riders[f"{name} on the turntable"] = decks["turntable"], crate
     world.run(0.1)
+    route = bm.Curve([(0, 60, 0), (9, 60, 1), (9, 69, 0), (0, 69, 0)], closed=True, blend_radius=3)
+    loads = [bm.Load((0.4, 0.4, 0.4), at=(1, 0, 0.1), friction=0.5)]
+    bm.CurveFollower(decks["curve follower"], route, speed=3, max_acceleration=None, loads=loads, mode="loop")
     bm.MovingPlatform(decks["platform"], [(6, 0, 0), CFrame.angles(0, 0, 2) + (6, 5, 2), CFrame()])
     bm.Playback(decks["turntable"], lambda t: CFrame.angles(0, 0, t - 1 + math.exp(-t)) + (0, 20, 0))
     bm.Playback(decks["swaying deck"], sway)

@@ -72,11 +72,13 @@ class GroundFollower(Stateful):
     def lift_off(self) -> None:
         self.grounded, self.ground, self.sag, self.foothold = False, None, 0.0, None
 
+    def reach(self) -> float:
+        return self.shape.bottom + max(self.shape.step, _LEAD) + TOUCH
+
     def link_under(self, body_id: int) -> int | None:
         client, shape = self._client, self.shape
         if self.ground is not None and bodies.exists(client, self.ground):
-            reach = shape.bottom + max(shape.step, _LEAD) + TOUCH  # as far as it follows a ground down
-            if points := contacts.closest(client, self._id, self.ground, reach):
+            if points := contacts.closest(client, self._id, self.ground, self.reach()):
                 return _nearest_link(points) if body_id == self.ground else None
         points = contacts.closest(client, self._id, body_id, shape.bottom + TOUCH)
         points = [point for point in points if point[NORMAL][2] >= shape.min_up]

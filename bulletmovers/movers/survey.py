@@ -76,7 +76,8 @@ def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Ve
     client = subsystems.client.id
 
     def carried(lower: int) -> list[int]:
-        return [*subsystems.assemblies.hanging_from(lower), *support.on_top(client, lower, support.TOUCH)]
+        touching = support.near(client, lower, 2.0 * support.TOUCH)
+        return [*subsystems.assemblies.children_of(lower), *support.on_top(client, lower, touching)]
 
     stack, own_centre = support.reachable([body_id], carried), bodies.centre_of_mass(client, body_id)
     masses, places, inertia = [], [], 0.0

@@ -10,22 +10,20 @@ from bulletmovers.riding.support import reachable
 class Assemblies(Stateful):
     """A body is the child of one weld at a time, so a weld goes by its child."""
 
-    __slots__ = ("_client", "_constraint_ids", "_constraints", "_maximal", "_parents")
+    __slots__ = ("_children", "_client", "_constraint_ids", "_constraints", "_maximal", "_parents")
 
     def __init__(self, client: int) -> None:
         self._client = client
         self._parents: dict[Token, tuple[Token, int]] = {}  # each child's parent, and the link of that
+        self._children: dict[int, tuple[Token, ...]] = {}  # the same, by the parent's id
         self._constraints: dict[Token, WeldConstraint] = {}
         self._constraint_ids: dict[Token, int] = {}
         self._maximal: set[Token] = set()  # the children whose constraints outlive them
 
-    def children(self) -> dict[int, dict[int, int]]:
-        """The bodies that are welded directly to each body, and to which of its links."""
-        children: dict[int, dict[int, int]] = {}
-        for child, (parent, link) in self._parents.items():
-            if self._stands(child):
-                children.setdefault(parent.body_id, {})[child.body_id] = link
-        return children
+    def children_of(self, body_id: int) -> dict[int, int]:
+        """The bodies that are welded directly to it, and to which of its links."""
+        children = filter(self._stands, self._children.get(body_id, ()))
+        return {child.body_id: self._parents[child][1] for child in children}
 
     def root_of(self, body: Token) -> int:
         """The body at the top of its chain of welds."""
@@ -35,14 +33,21 @@ class Assemblies(Stateful):
 
     def hanging_from(self, body_id: int) -> dict[int, None]:
         """The body, and all that is welded to it, however indirectly."""
-        children = self.children()
-        return reachable([body_id], lambda parent: children.get(parent, ()))
+        return reachable([body_id], self.children_of)
+
+    def would_make_a_cycle(self, parent: Token, child: Token) -> bool:
+        return parent == child or (
+            bool(self.children_of(child.body_id))
+            and self.is_child(parent)
+            and parent.body_id in self.hanging_from(child.body_id)
+        )
 
     def is_child(self, body: Token) -> bool:
         return body in self._parents
 
     def join(self, parent: Token, link: int, child: Token) -> None:
         self._parents[child] = parent, link
+        self._children[parent.body_id] = (*self._children.get(parent.body_id, ()), child)
 
     def constrain(self, child: Token, weld: WeldConstraint) -> None:
         """Hold a joined child by a constraint. Only `on_child` may differ from the last call."""
@@ -59,7 +64,9 @@ class Assemblies(Stateful):
         self._remove_constraint(child)
         self._constraints.pop(child, None)
         self._maximal.discard(child)
-        del self._parents[child]
+        parent_id = self._parents.pop(child)[0].body_id
+        if others := tuple(other for other in self._children.pop(parent_id) if other != child):
+            self._children[parent_id] = others
 
     def before_step(self) -> None:
         """The engine keeps the constraint of a maximal-coordinate body that is removed, and crashes on it."""

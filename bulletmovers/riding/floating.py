@@ -15,6 +15,9 @@ class FloatingRider(Protocol):
 
     def feet(self) -> Vec: ...
 
+    def reach(self) -> float:
+        """How far below its body its ground may be (m)."""
+
     def link_under(self, body_id: int) -> int | None:
         """The link of that body on which it stands now, if any. `ground` dates from the last tick."""
 

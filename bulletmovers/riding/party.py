@@ -35,7 +35,6 @@ class Party:
         """`jumps` has the transform of the deck's base, and of each link that has one of its own."""
         self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
         self._deck, self._jumps = deck, jumps
-        self._children = assemblies.children()
         self.moves: dict[int, Move] = {}
 
     def add_assembly(self, root: int, move: Move | None = None, *, followers: bool = True) -> list[int]:
@@ -43,7 +42,7 @@ class Party:
         self.moves[root] = move or Move(self._jumps[BASE], None)
         added = [root]
         for parent in added:
-            for child, link in self._children.get(parent, {}).items():
+            for child, link in self._assemblies.children_of(parent).items():
                 if followers or not (self._poses.find(parent) and self._poses.find(child)):
                     self.moves[child] = self._move_on(parent, link)
                     added.append(child)

@@ -11,18 +11,23 @@ SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one on
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
 
 
-def on_top(client: int, body_id: int, staleness: float) -> dict[int, int]:
-    """The dynamic bodies that rest directly on this one, from where they are now, and the link under each.
+def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[int]:
+    """The other bodies whose boxes are within `margin` of its own, or that and `above` over it (m).
 
-    The engine's contact list dates from its last step, so it misses new and teleported bodies. Its boxes
-    are as old, and `staleness` is the furthest that a body can have gone since (m).
+    The engine's boxes date from its last step, so the margin must cover how far a body can have gone since.
     """
     low, high = bodies.bounds(client, body_id)
-    margin = (TOUCH + staleness,) * 3
+    low, high = pm.sub(low, (margin,) * 3), pm.add(high, (margin, margin, margin + above))
+    return sorted(contacts.bodies_in_box(client, low, high) - {body_id})
+
+
+def on_top(client: int, body_id: int, candidates: Iterable[int]) -> dict[int, int]:
+    """Which of these dynamic bodies rest directly on this one, and the link under each.
+
+    It goes by where they are now. The engine's contact list misses new and teleported bodies.
+    """
     found = {}
-    for other in sorted(
-        contacts.bodies_in_box(client, pm.sub(low, margin), pm.add(high, margin)) - {body_id}
-    ):
+    for other in candidates:
         if bodies.mass(client, other).kg > 0 and (points := bearing(client, other, body_id)):
             found[other] = points[0][LINK_B]
     return found

@@ -39,17 +39,8 @@ class RiderTracker(Stateful):
     """Scans the world's contacts now and then. Each scan costs as much as half an engine step."""
 
     __slots__ = (
-        "_anchors",
-        "_client",
-        "_floating",
-        "_loads",
-        "_on_belts",
-        "_poses",
-        "_scans",
-        "_since_scan",
-        "_standing",
-        "_tokens",
-        "_wait",
+        "_anchors", "_client", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses", "_scans",
+        "_since_scan", "_standing", "_tokens", "_wait",
     )  # fmt: skip
     PARTS = ("_anchors",)
 
@@ -57,6 +48,7 @@ class RiderTracker(Stateful):
         self._client, self._poses = client, poses
         self._anchors = Anchors(client.id, changes)
         self._floating: dict[int, FloatingRider] = {}
+        self._longest_reach = 0.0  # of those
         self._loads: dict[Deck, _Load] = {}  # of the decks that have, or just had, riders
         self._tokens: dict[int, Token] = {}  # of every rider
         self._standing: dict[Deck, tuple[Standing, ...]] = {}  # the riders whose creep is cancelled
@@ -66,6 +58,7 @@ class RiderTracker(Stateful):
 
     def add_floating(self, rider: FloatingRider) -> None:
         self._floating[rider.token.body_id] = rider
+        self._longest_reach = max(self._longest_reach, rider.reach())
 
     def remove_floating(self, rider: FloatingRider) -> None:
         if self._floating.get(rider.token.body_id) is rider:
@@ -80,9 +73,11 @@ class RiderTracker(Stateful):
 
     def on_top(self, body_id: int) -> dict[int, int]:
         """The bodies that stand directly on this one at this moment, and the link under each."""
-        found = support.on_top(self._client.id, body_id, _TOP_SPEED * self._client.settings().time_step)
-        for rider in self.all_floating():
-            if rider.token.body_id != body_id and (link := rider.link_under(body_id)) is not None:
+        margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
+        near = support.near(self._client.id, body_id, margin, self._longest_reach)
+        found = support.on_top(self._client.id, body_id, near)
+        for rider in filter(None, map(self.find_floating, near)):
+            if (link := rider.link_under(body_id)) is not None:
                 found[rider.token.body_id] = link
         return found
 

@@ -120,6 +120,14 @@ class Schedule(Stateful):
         self.attend(seat)
         self._awake[seat.phase].pop(seat, None)
 
+    def put_first(self, seat: Seat) -> None:
+        """In its phase, if it is awake."""
+        awake = self._awake[seat.phase]
+        if seat in awake:
+            reordered = {seat: awake[seat]} | awake
+            awake.clear()
+            awake.update(reordered)
+
     def attend(self, seat: Seat) -> None:
         """Something has changed for it, so the batch must not play on for it."""
         claim = self._claims.get(seat)

@@ -142,7 +142,7 @@ class Weld(BuiltinController):
         parent, child, assemblies = self._parent, self._child, self._subsystems.assemblies
         parent.check()
         child.check()
-        if parent.id in assemblies.hanging_from(child.id):
+        if assemblies.would_make_a_cycle(parent.token, child.token):
             raise BulletMoversError(
                 f"welding body {child.id} to body {parent.id} would make a cycle of welds"
             )
@@ -179,9 +179,15 @@ class Weld(BuiltinController):
             bodies.place_pivot(self._world.client, child.id, pivot)
 
     def _wake(self) -> None:
-        """The welds below it go to the back of the queue, so that parents follow first."""
-        super()._wake()
+        """Parents follow first, so the welds below it must come after it in the queue."""
         schedule, poses = self._subsystems.schedule, self._subsystems.poses
+        super()._wake()
+        if not self._subsystems.assemblies.children_of(self._child.id):
+            return
+        above = schedule.owner(self._parent.deck)
+        if above is None or above.phase != "follow":
+            schedule.put_first(self._seat)  # which is quicker than to move all of them
+            return
         for body_id in list(self._subsystems.assemblies.hanging_from(self._child.id))[1:]:
             seat = schedule.owner(poses.find(body_id))
             if seat is not None and schedule.is_awake(seat):
