@@ -77,9 +77,9 @@ class GroundFollower(Stateful):
 
     def link_under(self, body_id: int) -> int | None:
         client, shape = self._client, self.shape
-        if self.ground is not None and bodies.exists(client, self.ground):
-            if points := contacts.closest(client, self._id, self.ground, self.reach()):
-                return _nearest_link(points) if body_id == self.ground else None
+        ground = self.ground if self.ground is not None and bodies.exists(client, self.ground) else None
+        if ground is not None and (points := contacts.closest(client, self._id, ground, self.reach())):
+            return _nearest_link(points) if body_id == self.ground else None
         points = contacts.closest(client, self._id, body_id, shape.bottom + TOUCH)
         points = [point for point in points if point[NORMAL][2] >= shape.min_up]
         return _nearest_link(points) if points else None

@@ -1,7 +1,6 @@
 """Reading and writing one body: identity, frames, velocity, mass and sleep."""
 
 import uuid
-from array import array
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -247,10 +246,10 @@ def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
 
 def place_many_moving(client: int, body_ids: list[int], rows: checks.Array) -> None:
     """`place_moving` with no Python loop. A row is a position, a quaternion and a twist."""
-    n, clients = iter(array("d", rows.tobytes())), repeat(client)  # each call takes its numbers in turn
+    n, clients = iter(rows.ravel().data), repeat(client)  # each call takes its numbers in turn
     triples, quaternions = zip(n, n, n, strict=False), zip(n, n, n, n, strict=False)
     poses = map(p.resetBasePositionAndOrientation, body_ids, triples, quaternions, clients)
-    twists = map(p.resetBaseVelocity, body_ids, triples, zip(n, n, n, strict=False), clients)
+    twists = map(p.resetBaseVelocity, body_ids, triples, triples, clients)
     deque(zip(poses, twists, strict=False), maxlen=0)
 
 

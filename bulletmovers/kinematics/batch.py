@@ -61,6 +61,8 @@ class Track(NamedTuple):
     """The batch's count of ticks when the column `_PAST - 1` was the current pose."""
     ticks_before: int
     """The deck's `batched_ticks` then."""
+    joined: int
+    """The batch's count of ticks when it took the deck on."""
 
     def pose(self, ago: int) -> Pose:
         x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
@@ -186,7 +188,7 @@ class Batch(Stateful):
             deck for deck, offer in self._leaving.pop(self.ticks) if deck.track and deck.track.offer is offer
         ]
         for deck in due:
-            if self.ticks - deck.track.first_tick < _SHORTEST // 2:
+            if self.ticks - deck.track.joined < _SHORTEST // 2:
                 self._barred[deck] = self.ticks + _TIME_OUT
             self._release(deck)
         return due
@@ -199,7 +201,7 @@ class Batch(Stateful):
             and deck.earlier_dt == deck.dt
         ):
             past = [(*position, *turn) for position, turn in (deck.earlier, deck.previous, deck.current)]
-            deck.track = self._track(offer, np.array(past).T, deck.batched_ticks)
+            deck.track = self._track(offer, np.array(past).T, deck.batched_ticks, self.ticks)
             deck.__class__ = _BatchedDeck
             offer.player.park()
             self._decks.append(deck)
@@ -207,14 +209,14 @@ class Batch(Stateful):
             self._data_ids.append(deck.token.data_id)
             self._tokens.append(deck.token.data)
 
-    def _track(self, offer: Offer, past: Array, ticks_before: int) -> Track:
+    def _track(self, offer: Offer, past: Array, ticks_before: int, joined: int) -> Track:
         """Past its last tick the pose repeats, and as the deck then rests, it leaves."""
         dt = self._tick[0]
         count = int(min(_AHEAD, max(0.0, offer.until - _EARLY - offer.time) / dt))
         poses, end = np.empty((7, _PAST + min(_AHEAD, count + _BLOCK))), _PAST + count
         poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion.sample(offer.time + dt * _COUNTS[:count])
         poses[:, end:] = poses[:, end - 1 : end]
-        return Track(self, offer, poses, self.ticks, ticks_before)
+        return Track(self, offer, poses, self.ticks, ticks_before, joined)
 
     def _next_poses(self, deck: Deck, ticks: int) -> Array:
         """The current pose, and those of the coming ticks."""
@@ -223,7 +225,7 @@ class Batch(Stateful):
         if played + ticks > _AHEAD:
             offer = track.offer._replace(time=track.offer.time + played * self._tick[0])
             deck.track = track = self._track(
-                offer, track.poses[:, played : played + _PAST], deck.batched_ticks
+                offer, track.poses[:, played : played + _PAST], deck.batched_ticks, track.joined
             )
             played = 0
         poses: Array = track.poses[:, played + _PAST - 1 : played + _PAST + ticks]
