@@ -7,16 +7,19 @@ its velocity, so whether it holds or slides is still up to friction.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Quat, Vec
+from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 
 _NEGLIGIBLE = 1e-8  # m a tick
+_SLIGHT = 1.5e-7  # m a tick; 0.02 m/s² at 240 Hz
+_PERIOD = 0.06  # s
 _STRAY = 2.0  # m further from its deck than where it stood, at which a rider must have been taken away
 
 
@@ -29,25 +32,52 @@ class Standing(NamedTuple):
     """Where the deck was then."""
 
 
-def cancel_creep(client: int, deck: Deck, riders: Sequence[Standing], steps: int) -> None:
-    """After a tick of `steps` engine steps."""
-    before, now = deck.previous[1], deck.current
-    if deck.joints is None and before == now[1]:
-        return
-    errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
-    for token, link, foot, pivot in riders:
-        if link not in errors:
-            errors[link] = _error_on_link(deck, link, steps)
-        if not bodies.alive(client, token):
-            continue
-        position, orientation = bodies.centre(client, token.body_id)
-        (x, y, z), (dx, dy, dz) = position, errors[link](position)
-        if (
-            math.hypot(dx, dy, dz) > _NEGLIGIBLE
-            and math.dist(position, now[0]) < math.dist(foot, pivot) + _STRAY
-        ):
-            twist = bodies.velocity(client, token.body_id)
-            bodies.place_moving(client, token.body_id, ((x + dx, y + dy, z + dz), orientation), twist)
+class Creep(Stateful):
+    """A deck whose riders creep only slightly, as near its axis, gets a sum of shifts now and then."""
+
+    __slots__ = ("_client", "_since", "_swinging", "_ticks")
+
+    def __init__(self, client: int) -> None:
+        self._client = client
+        self._swinging: list[Deck] = []  # those that need it on every tick
+        self._since, self._ticks = 0.0, 0  # from the last look at all
+
+    def cancel(self, standing: Mapping[Deck, Sequence[Standing]], dt: float, steps: int) -> None:
+        """After a tick of `dt` seconds, in `steps` engine steps."""
+        self._since, self._ticks = self._since + dt, self._ticks + 1
+        if self._since + dt <= _PERIOD:
+            for deck in self._swinging:
+                self._shift(deck, standing.get(deck, ()), steps, 1)
+            return
+        owed = dict.fromkeys(standing, self._ticks) | dict.fromkeys(self._swinging, 1)
+        self._since, self._ticks = 0.0, 0
+        self._swinging = [
+            deck
+            for deck, riders in standing.items()
+            if self._shift(deck, riders, steps, owed[deck]) > _SLIGHT
+        ]
+
+    def _shift(self, deck: Deck, riders: Sequence[Standing], steps: int, ticks: int) -> float:
+        """For that many ticks like the last. Returns the greatest error of one."""
+        client, before, now, greatest = self._client, deck.previous[1], deck.current, 0.0
+        if deck.at_rest or (deck.joints is None and before == now[1]):
+            return 0.0
+        errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
+        for token, link, foot, pivot in riders:
+            if link not in errors:
+                errors[link] = _error_on_link(deck, link, steps)
+            if not bodies.alive(client, token):
+                continue
+            position, orientation = bodies.centre(client, token.body_id)
+            size = math.hypot(*(error := errors[link](position)))
+            if size > _NEGLIGIBLE and math.dist(position, now[0]) < math.dist(foot, pivot) + _STRAY:
+                position = pm.add_scaled(position, error, ticks if size < 2.0 * _SLIGHT else 1)
+                twist, greatest = (
+                    bodies.velocity(client, token.body_id),
+                    size if size > greatest else greatest,
+                )
+                bodies.place_moving(client, token.body_id, (position, orientation), twist)
+        return greatest
 
 
 def _error_on_base(before: Quat, after: Quat, centre: Vec, steps: int) -> Callable[[Vec], Vec]:

@@ -14,7 +14,7 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
-from bulletmovers.riding.creep import Standing, cancel_creep
+from bulletmovers.riding.creep import Creep, Standing
 from bulletmovers.riding.floating import FloatingRider
 from bulletmovers.riding.scan import Scan, scan_contacts
 
@@ -39,14 +39,14 @@ class RiderTracker(Stateful):
     """Scans the world's contacts now and then. Each scan costs as much as half an engine step."""
 
     __slots__ = (
-        "_anchors", "_client", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses", "_scans",
-        "_since_scan", "_standing", "_tokens", "_wait",
+        "_anchors", "_client", "_creep", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses",
+        "_scans", "_since_scan", "_standing", "_tokens", "_wait",
     )  # fmt: skip
-    PARTS = ("_anchors",)
+    PARTS = ("_anchors", "_creep")
 
     def __init__(self, client: Client, poses: PoseTable, changes: Changes) -> None:
         self._client, self._poses = client, poses
-        self._anchors = Anchors(client.id, changes)
+        self._anchors, self._creep = Anchors(client.id, changes), Creep(client.id)
         self._floating: dict[int, FloatingRider] = {}
         self._longest_reach = 0.0  # of those
         self._loads: dict[Deck, _Load] = {}  # of the decks that have, or just had, riders
@@ -112,9 +112,7 @@ class RiderTracker(Stateful):
         self._wait = 0.0
 
     def after_step(self, dt: float, steps: int, errors: FirstError) -> None:
-        for deck, riders in self._standing.items():
-            if not deck.at_rest:
-                cancel_creep(self._client.id, deck, riders, steps)
+        self._creep.cancel(self._standing, dt, steps)
         self._since_scan += dt
         if self._since_scan + dt <= self._wait:
             return
