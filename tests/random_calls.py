@@ -21,7 +21,8 @@ from bulletmovers import CFrame
 ROUNDS = 10
 MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
-READINGS = ("ground", "calls", "acceleration", "distance")
+SIGNALS += ("landed", "touched")
+READINGS = ("ground", "calls", "acceleration", "distance", "yaw", "ground_normal")
 CURVE = bm.Curve([(0, 0, 0), (1, 0, 0.2), (1, 1, 0)], closed=True, blend_radius=0.4)
 PLAN = bm.plan_motion(CURVE, speed=4, max_acceleration=9)
 OPTIONS = {
@@ -35,7 +36,12 @@ OPTIONS = {
     "enabled": [False, True],
     "input": [(0, 0), (0.2, 0), (-0.1, 0.1)],
     "impulse": [(0, 0, 3)],
-    "lock_to_navmesh": [False, True],
+    "yaw": [1, -2],
+    "air_friction": [None, 0],
+    **{
+        name: [False, True]
+        for name in ("lock_to_navmesh", "presses_ground", "snap_to_ground", "turns", "can_reverse")
+    },
 }
 
 
@@ -295,6 +301,8 @@ class Program:
         name = choose(names)
         if name in OPTIONS:
             setattr(controller, name, choose(OPTIONS[name]))
+        elif name == "follow" and not isinstance(controller, bm.CFrameMover):
+            controller.follow(*arguments[name], relative_to=choose([None, choose(self.decks)]))
         else:
             getattr(controller, name)(*arguments[name])
 

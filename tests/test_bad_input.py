@@ -12,6 +12,7 @@ import rig
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
+from bulletmovers.agents.agent import Setting
 from bulletmovers.sim.options import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
@@ -100,9 +101,7 @@ def calls(s):
         (bm.Controller, [w]),
         (bm.CFrameMover, [s.deck]),
         (s.mover.step, [0.1]),
-        (s.mover.face, [V]),
-        (s.mover.set_nudge, [V]),
-        (s.mover.teleport, [V]),
+        *[(call, [V]) for m in (s.mover, s.walker) for call in (m.face, m.set_nudge, m.teleport)],
         (bm.MovingPlatform, [s.deck, [V]]),
         (s.platform.go_to, [0]),
         (s.platform.pause, []),
@@ -202,7 +201,7 @@ def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
     for owner in (s.world, s.deck, s.follower, *controllers):
         for name, member in inspect.getmembers(type(owner)):
-            if isinstance(member, Option) or (isinstance(member, property) and member.fset):
+            if isinstance(member, (Option, Setting)) or (isinstance(member, property) and member.fset):
                 yield owner, name
 
 

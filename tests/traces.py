@@ -136,7 +136,7 @@ def walker(world):
     mover = bm.AgentMover(agent, speed=2)
     mover.follow(PATH)
     script = {200: lambda: setattr(agent, "impulse", (0, 1, 3))}
-    return Scene(agent.body_id, following(mover), 1700, script, tolerance=1e-4)
+    return Scene(agent.body_id, following(mover), 1700, script, tolerance=2e-3)  # it steps down 2 cm later
 
 
 def rider(world):

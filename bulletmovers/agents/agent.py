@@ -5,35 +5,75 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from operator import attrgetter
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from bulletmovers.agents import state as agent_state
 from bulletmovers.agents.character import Character
-from bulletmovers.agents.ground_follower import Shape
 from bulletmovers.agents.lock import LockOptions, NavmeshLock
+from bulletmovers.agents.shape import Shape
 from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.core.signal import FirstError
+from bulletmovers.core.signal import FirstError, Signal, handlers_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.controller import is_seated
 from bulletmovers.sim.options import Fixed, Option
 from bulletmovers.sim.steered_body import SteeredBody
 from bulletmovers.sim.world import World, subsystems_of
 
 Callback: TypeAlias = Callable[["MovementAgent", Array, Array, float], VectorLike]
 
+_T = TypeVar("_T")
 _LEAST_HOVER = 0.02  # m
 _STEP_MARGIN = 0.005  # m, so that a step of exactly step_height passes under the body
 _MAX_RATE = 10_000.0  # Hz
-_friction = partial(checks.non_negative, at_most=1)
+_share = partial(checks.non_negative, at_most=1)
 _max_slope = partial(checks.non_negative, at_most=math.pi / 2)
 _rate = partial(checks.positive, at_most=_MAX_RATE)
 _callback = checks.optional(checks.function)
 _mesh = checks.optional(partial(checks.instance, kind=Navmesh))
+
+
+class Setting(Generic[_T]):
+    """An attribute of an agent whose value is kept in its Character, at `path`."""
+
+    def __init__(
+        self, path: str, check: Callable[[str, Any], Any], show: Callable[[Any], _T] | None = None
+    ) -> None:
+        owner, self._slot = path.rsplit(".", 1)
+        self._owner_in, self._check, self._show = attrgetter(owner), check, show
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, agent: Any, kind: type | None = None) -> _T:
+        if agent is None:
+            return self  # type: ignore[return-value]
+        value: _T = getattr(self._owner_in(character_of(agent)), self._slot)
+        return value if self._show is None else self._show(value)
+
+    def __set__(self, agent: Any, value: Any) -> None:
+        checked = self.check(value)
+        if is_seated(agent):  # else a subclass notes it, before it passes it to the constructor
+            character_of(agent).body.subsystems.client.check_open()
+            self.write(character_of(agent), checked)
+
+    def check(self, value: Any) -> Any:
+        return self._check(self._name, value)
+
+    def write(self, character: Character, value: Any) -> None:
+        setattr(self._owner_in(character), self._slot, value)
+
+
+def character_of(agent: Any) -> Character:
+    """Of an argument `agent` that must be a MovementAgent."""
+    checked = checks.instance("agent", agent, MovementAgent)
+    return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
 
 
 class MovementAgent(BuiltinController):
@@ -54,11 +94,16 @@ class MovementAgent(BuiltinController):
         navmeshes: the meshes that the lock may use. A list is not copied, so it can be changed later.
         lock_to_navmesh: end each tick on the closest point of those meshes.
         navmesh_to_lock_to: lock to this mesh alone.
+        presses_ground: put its weight on a dynamic ground, and so tip a seesaw.
+        snap_to_ground: False lets it leave a ground that falls away faster than gravity, as a crate does.
+        air_friction: `friction` while it is in the air. None is as on the ground, and 0 is ballistic.
+        air_control: the share of `input` that acts in the air.
+        turns: its body turns with its `yaw`.
     """
 
     __slots__ = (
-        "_body_id", "_character", "_custom_velocity_callback", "_height", "_lock", "_mass", "_max_slope",
-        "_radius", "_rate", "_step_height", "_world",
+        "_body_id", "_character", "_custom_velocity_callback", "_handlers", "_height", "_landed", "_lock",
+        "_mass", "_max_slope", "_radius", "_rate", "_step_height", "_touched", "_world", "landed", "touched",
     )  # fmt: skip
     _PARTS = ("_character",)
 
@@ -71,6 +116,18 @@ class MovementAgent(BuiltinController):
     max_slope = Option[float](_max_slope)
     rate = Option[float](_rate)
     custom_velocity_callback = Option[Callback | None](_callback)
+    friction = Setting[float]("model.friction", _share)
+    air_friction = Setting[float | None]("model.air_friction", checks.optional(_share))
+    air_control = Setting[float]("model.air_control", _share)
+    presses_ground = Setting[bool]("follower.weight.enabled", checks.flag)
+    snap_to_ground = Setting[bool]("follower.snaps", checks.flag)
+    turns = Setting[bool]("follower.facing.turns", checks.flag)
+    input = Setting[Array]("model.input", partial(checks.floats, size=2), np.array)
+    """The horizontal pair that goes to the velocity callback."""
+    impulse = Setting[Array]("model.impulse", checks.vector, np.array)
+    """m/s that the next update adds to the velocity, once. An upward one is a jump."""
+    acceleration = Setting[Array]("model.acceleration", checks.vector, np.array)
+    """m/s² that act on it besides gravity."""
 
     def __init__(
         self,
@@ -88,21 +145,24 @@ class MovementAgent(BuiltinController):
         navmeshes: Iterable[Navmesh] = (),
         lock_to_navmesh: bool = False,
         navmesh_to_lock_to: Navmesh | None = None,
+        presses_ground: bool = False,
+        snap_to_ground: bool = True,
+        air_friction: float | None = None,
+        air_control: float = 1.0,
+        turns: bool = False,
     ) -> None:
         feet, mass = checks.vector("position", position), checks.positive("mass", mass)
         radius, height = checks.positive("radius", radius), checks.positive("height", height)
         self._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
-        friction, meshes = (
-            _friction("friction", friction),
-            _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to),
-        )
+        settings = _checked(friction, air_friction, air_control, presses_ground, snap_to_ground, turns)
+        meshes = _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to)
         step = self._step_height
         bottom = max(step + _STEP_MARGIN, _LEAST_HOVER)
         if height < bottom + 2 * _LEAST_HOVER:
             raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
         body_id = characters.add_cylinder(world.client, feet, radius, bottom, height, mass)
-        shape = Shape(radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope))
-        self._take(SteeredBody(subsystems_of(world), body_id), shape, friction, meshes)
+        shape = Shape(radius, radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope))
+        self._take(SteeredBody(subsystems_of(world), body_id), shape, settings, meshes)
 
     @classmethod
     def from_body(
@@ -118,6 +178,11 @@ class MovementAgent(BuiltinController):
         navmeshes: Iterable[Navmesh] = (),
         lock_to_navmesh: bool = False,
         navmesh_to_lock_to: Navmesh | None = None,
+        presses_ground: bool = False,
+        snap_to_ground: bool = True,
+        air_friction: float | None = None,
+        air_control: float = 1.0,
+        turns: bool = False,
     ) -> MovementAgent:
         """Steer a dynamic body as it stands, 2 cm above its ground. Its size comes from its bounding box.
 
@@ -125,18 +190,15 @@ class MovementAgent(BuiltinController):
         """
         agent: MovementAgent = cls.__new__(cls)
         agent._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
-        friction, meshes = (
-            _friction("friction", friction),
-            _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to),
-        )
+        settings = _checked(friction, air_friction, air_control, presses_ground, snap_to_ground, turns)
+        meshes = _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to)
         body = SteeredBody(subsystems_of(world), body_id)
         low, high = bodies.bounds(body.client, body.id)
         feet, centre = low[2] - _LEAST_HOVER, bodies.centre(body.client, body.id)[0][2]
-        radius = 0.5 * min(high[0] - low[0], high[1] - low[1])
-        shape = Shape(
-            radius, _LEAST_HOVER, centre - feet, high[2] - feet, agent.step_height, _min_up(max_slope)
-        )
-        agent._take(body, shape, friction, meshes)
+        across = high[0] - low[0], high[1] - low[1]
+        heights = _LEAST_HOVER, centre - feet, high[2] - feet, agent.step_height
+        shape = Shape(0.5 * min(across), 0.5 * math.hypot(*across), *heights, _min_up(max_slope))
+        agent._take(body, shape, settings, meshes)
         return agent
 
     def _check_options(self, world: World, step: float, slope: float, rate: float, callback: Any) -> None:
@@ -148,12 +210,20 @@ class MovementAgent(BuiltinController):
         self._rate = _rate("rate", rate)
         self._custom_velocity_callback = _callback("custom_velocity_callback", callback)
 
-    def _take(self, body: SteeredBody, shape: Shape, friction: float, meshes: LockOptions) -> None:
+    def _take(self, body: SteeredBody, shape: Shape, settings: dict[str, Any], meshes: LockOptions) -> None:
         self._body_id, self._mass = body.id, bodies.total_mass(body.client, body.id)
         self._radius, self._height = shape.radius, shape.top
+        self._landed, self._touched = Signal(), Signal()
+        self._handlers = handlers_of(self._landed), handlers_of(self._touched)
+        self.landed = self._landed
+        """`(body_id)`: it had no ground, and now stands on this one."""
+        self.touched = self._touched
+        """`(body_id)`: it has run into that body, or was hit by it."""
         super().__init__(self._world, phase="act")
         body.hand_to(self._seat)
-        self._character = Character(body, shape, VelocityModel(friction, self._rate))
+        self._character = Character(body, shape, VelocityModel(self._rate))
+        for name, value in settings.items():
+            getattr(MovementAgent, name).write(self._character, value)
         self._lock = NavmeshLock(self._world, self._character, meshes)
 
     @property
@@ -184,44 +254,22 @@ class MovementAgent(BuiltinController):
         self._character.set_velocity(velocity)
 
     @property
-    def input(self) -> Array:
-        """The horizontal pair that goes to the velocity callback."""
-        return np.array(self._character.model.input)
-
-    @input.setter
-    def input(self, value: VectorLike) -> None:
-        x, y = checks.floats("input", value, 2)
-        self._check_open()
-        self._character.model.input = x, y
+    def ground_normal(self) -> Array | None:
+        """Of its ground, as a unit vector. None in the air."""
+        follower = self._character.follower
+        return np.array(follower.normal) if follower.grounded else None
 
     @property
-    def impulse(self) -> Array:
-        """m/s that the next update adds to the velocity, once. An upward one is a jump."""
-        return np.array(self._character.model.impulse)
+    def yaw(self) -> float:
+        """The way that it faces, in rad from +X. It turns with its ground, and has no effect on its walk."""
+        return self._character.follower.facing.yaw
 
-    @impulse.setter
-    def impulse(self, value: VectorLike) -> None:
-        self._check_open()
-        self._character.model.impulse = checks.vector("impulse", value)
-
-    @property
-    def acceleration(self) -> Array:
-        """m/s² that act on it besides gravity."""
-        return np.array(self._character.model.acceleration)
-
-    @acceleration.setter
-    def acceleration(self, value: VectorLike) -> None:
-        self._check_open()
-        self._character.model.acceleration = checks.vector("acceleration", value)
-
-    @property
-    def friction(self) -> float:
-        return self._character.model.friction
-
-    @friction.setter
-    def friction(self, value: float) -> None:
-        self._check_open()
-        self._character.model.friction = _friction("friction", value)
+    @yaw.setter
+    def yaw(self, value: float) -> None:
+        yaw = checks.number("yaw", value)
+        self._character.body.check()
+        if not self._seat.destroyed:
+            self._character.face(yaw)
 
     @property
     def navmeshes(self) -> list[Navmesh]:
@@ -268,23 +316,30 @@ class MovementAgent(BuiltinController):
         self._lock.forget_floor()
 
     def tick(self, dt: float) -> None:
-        character = self._character
+        character, (landed, touching) = self._character, self._handlers
         character.body.check_in_tick()
-        if self._custom_velocity_callback is None:
+        if self._custom_velocity_callback is None and not (landed.connected or touching.connected):
             character.move(character.decide(dt, None), dt)
             return
         with FirstError() as errors:
-            decision = character.decide(dt, lambda velocity: self._ask(velocity, errors))
-            if not self._seat.destroyed:  # the callback may do anything
-                character.body.check_in_tick()
-                character.move(decision, dt)
+            touched = character.newly_touched() if touching.connected else []
+            steer = None if self._custom_velocity_callback is None else partial(self._ask, errors)
+            decision, was_grounded = character.decide(dt, steer), character.follower.grounded
+            if self._seat.destroyed:  # the callback may do anything
+                return
+            character.body.check_in_tick()
+            character.move(decision, dt)
+            if character.follower.grounded and not was_grounded:
+                errors.call(self._landed.fire, character.follower.ground)
+            for body_id in touched:
+                errors.call(self._touched.fire, body_id)
 
-    def _ask(self, velocity: Pair, errors: FirstError) -> Pair:
+    def _ask(self, errors: FirstError, velocity: Pair, given: Pair) -> Pair:
         """Run the user's callback. If it fails, the agent keeps its velocity and still rides this tick."""
         callback, period = self._custom_velocity_callback, self._character.model.period
         if callback is not None:
             try:
-                result = callback(self, np.array(velocity), self.input, period)
+                result = callback(self, np.array(velocity), np.array(given), period)
                 x, y = checks.floats("the result of custom_velocity_callback", result, 2)
                 return x, y
             except Exception as error:
@@ -305,10 +360,12 @@ class MovementAgent(BuiltinController):
         schedule.dismiss(schedule.owner(self._character))  # its AgentMover
 
 
-def character_of(agent: Any) -> Character:
-    """Of an argument `agent` that must be a MovementAgent."""
-    checked = checks.instance("agent", agent, MovementAgent)
-    return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
+def _checked(*values: Any) -> dict[str, Any]:
+    """The arguments that both constructors pass on to the Settings of these names."""
+    names = "friction", "air_friction", "air_control", "presses_ground", "snap_to_ground", "turns"
+    return {
+        name: getattr(MovementAgent, name).check(value) for name, value in zip(names, values, strict=True)
+    }
 
 
 def _min_up(max_slope: float) -> float:

@@ -3,28 +3,37 @@
 import math
 
 from bulletmovers.agents.agent import MovementAgent, character_of
-from bulletmovers.agents.velocity_model import INPUT_ACCELERATION, STILL
+from bulletmovers.agents.velocity_model import INPUT_ACCELERATION, STILL, Pair
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.paths import point_of
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.paths import Gate, PathLike, is_past, point_of, steps_of
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.signal import FirstError
+from bulletmovers.movers.path_frame import frame_for
 from bulletmovers.movers.path_mover import PathMover
 from bulletmovers.sim.controller import seat_of
+from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
+
+TURN_SPEED = 10.0  # rad/s
 
 
 class AgentMover(PathMover):
     """Walks an agent along paths by setting its `input`, so a callback's slow zones still apply.
 
+    It turns the agent's `yaw` to face its way. A step that it is pushed or carried past counts as reached,
+    unless it is the last.
+
     Args:
-        agent: the agent. Its `input` belongs to the mover while a path is under way.
+        agent: the agent. Its `input` and `yaw` belong to the mover while a path is under way.
         speed: m/s over its ground.
         step_distance: m within which a step is reached, horizontally. Much more cuts corners into walls.
         stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
     """
 
-    __slots__ = ("_agent", "_character", "_step_distance")
+    __slots__ = ("_agent", "_character", "_face", "_nudge", "_start", "_step_distance")
 
     agent = Fixed[MovementAgent]()
     step_distance = Option[float](checks.positive)
@@ -47,28 +56,107 @@ class AgentMover(PathMover):
             raise BulletMoversError(
                 f"agent {agent.body_id} already has an AgentMover; destroy() that one first"
             )
+        self._face: Vec | None = None
+        self._start: Vec | None = None  # of the first leg, once that is under way
+        self._nudge = pm.ZERO
         super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
         schedule.claim(self._seat, self._character)
 
-    def _current_pose(self) -> Pose:
+    def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
+        """End the present path with `arrived(False)`, and start this one: Waypoints or points.
+
+        With `relative_to`, the path is given as the world is now, and moves with that body from then on.
+        """
+        self._follow(tuple(steps_of(path)), frame_for(self._character.body.subsystems, relative_to))
+
+    def face(self, point: VectorLike | None) -> None:
+        """Turn toward `point` whenever no path is running. None ends that."""
+        point = None if point is None else checks.vector("point", point)
+        self._check_open()
+        self._face = point
+        self._wake()
+
+    def set_nudge(self, offset: VectorLike | None) -> None:
+        """Shift every step but the last by `offset` (m, in the path's axes). None ends that."""
+        offset = pm.ZERO if offset is None else checks.vector("offset", offset)
+        self._check_open()
+        self._nudge = offset
+
+    def teleport(self, position: VectorLike) -> None:
+        """Drop the path, then put the agent's feet at `position`, at rest, keeping its facing."""
+        point = checks.vector("position", position)
         self._character.body.check()
-        x, y = self._character.follower.heading
-        return self._character.follower.feet(), pm.from_yaw(math.atan2(y, x))
+        with FirstError() as errors:
+            with self._orders.uncounted():
+                errors.call(self.stop)
+            if not self._seat.destroyed:
+                MovementAgent.teleport(self._agent, point)
+
+    def _current_pose(self) -> Pose:
+        """An agent that has never been given a yaw faces the way that it last walked."""
+        self._character.body.check()
+        follower = self._character.follower
+        (x, y), facing = follower.heading, follower.facing
+        return follower.feet(), pm.from_yaw(facing.yaw if facing.chosen or facing.turns else math.atan2(y, x))
+
+    def _begin(self) -> None:
+        self._start = None
 
     def _travel(self, dt: float) -> None:
         self._character.body.check_in_tick()
-        model, feet, path = self._character.model, self._character.follower.feet(), self._orders.path
-        if pm.flat_distance(point_of(self._steps[self._index]), feet) <= self._step_distance:
+        follower, frame, path = self._character.follower, self._frame, self._orders.path
+        if frame is not None and not frame.exists():
+            self._give_up()
+            return
+        feet, placed = follower.feet(), None if frame is None else frame.pose()
+        position = feet if placed is None else pm.unapply(placed, feet)
+        if self._has_reached(position):
             self._reach()
             if self._orders.path != path:
                 return
-        dx, dy, _ = pm.sub(point_of(self._steps[self._index]), feet)
-        distance = math.hypot(dx, dy)
-        k = min(self._speed / distance, 1.0 / max(dt, model.period)) if distance else 0.0
-        # The input with which the default law gives that velocity on its next update.
-        (vx, vy), decay, gain = model.velocity, model.decay(), INPUT_ACCELERATION * model.period
-        model.input = (dx * k - vx * decay) / gain, (dy * k - vy * decay) / gain
-        self._watch(distance, dt)
+        x, y, _ = pm.sub(self._goal(self._index), position)
+        way, drift = (x, y, 0.0), follower.carry
+        if frame is not None and placed is not None:
+            way, drift = pm.rotate(placed[1], way), pm.sub(drift, frame.twist_at(feet)[0])
+        self._steer(_walk(way, drift, self._speed, max(dt, self._character.model.period)))
+        if self._speed and (x or y):
+            self._turn_toward(way, dt)
+        self._watch(math.hypot(x, y), dt)
+
+    def _goal(self, index: int) -> Vec:
+        point = point_of(self._steps[index])
+        return point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
+
+    def _has_reached(self, position: Vec) -> bool:
+        index, self._start = self._index, self._start or position
+        step, goal = self._steps[index], self._goal(index)
+        if isinstance(step, Gate):
+            return pm.flat_distance(goal, position) <= min(step.radius, self._step_distance)
+        if pm.flat_distance(goal, position) <= self._step_distance:
+            return True
+        before = self._goal(index - 1) if index else self._start
+        return index + 1 < len(self._steps) and is_past(position, before, goal, self._goal(index + 1))
+
+    def _steer(self, walk: Pair) -> None:
+        """Set the input with which the default law gives that velocity on its next update."""
+        model = self._character.model
+        decay, gain = model.decay(not self._character.follower.grounded), INPUT_ACCELERATION * model.period
+        model.input = (
+            (walk[0] - model.velocity[0] * decay) / gain,
+            (walk[1] - model.velocity[1] * decay) / gain,
+        )
+
+    def _turn_toward(self, way: Vec, dt: float) -> None:
+        facing, most = self._character.follower.facing, TURN_SPEED * dt
+        facing.choose(facing.yaw + max(-most, min(most, pm.wrap(math.atan2(way[1], way[0]) - facing.yaw))))
+
+    def _idle(self, dt: float) -> bool:
+        if self._face is not None:
+            self._character.body.check_in_tick()
+            way = pm.sub(self._face, self._character.follower.feet())
+            if way[0] or way[1]:
+                self._turn_toward(way, dt)
+        return self._face is not None
 
     def _halt(self) -> None:
         if self._steps:
@@ -79,3 +167,16 @@ class AgentMover(PathMover):
         if self._steps:
             self._character.model.input = STILL
         super()._end(reached)
+
+
+def _walk(way: Vec, drift: Vec, speed: float, period: float) -> Pair:
+    """The velocity over its ground that takes it straight along `way`, while that ground has this `drift`."""
+    distance = math.hypot(way[0], way[1])
+    if not distance:
+        return STILL
+    x, y = way[0] / distance, way[1] / distance
+    carried_on, carried_aside = drift[0] * x + drift[1] * y, drift[1] * x - drift[0] * y
+    aside = max(-0.9 * speed, min(0.9 * speed, -carried_aside))  # which leaves some for getting on
+    most = math.sqrt(speed * speed - aside * aside)
+    along = max(-most, min(most, distance / period - carried_on))
+    return along * x - aside * y, along * y + aside * x

@@ -1,11 +1,13 @@
 """Character: an agent's body, the model that decides its walk, and the follower that makes it."""
 
-from collections.abc import Callable
+import math
 from functools import partial
 from typing import NamedTuple
 
-from bulletmovers.agents.ground_follower import GroundFollower, Shape
-from bulletmovers.agents.velocity_model import STILL, Pair, VelocityModel
+from bulletmovers.agents.ground_follower import GroundFollower
+from bulletmovers.agents.shape import PUSH, Shape
+from bulletmovers.agents.touches import Touches
+from bulletmovers.agents.velocity_model import STILL, Steer, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import pose as pm
@@ -24,8 +26,8 @@ class Decision(NamedTuple):
 
 
 class Character(Stateful):
-    __slots__ = ("_taken_over", "body", "follower", "model")
-    PARTS = ("follower", "model")
+    __slots__ = ("_taken_over", "body", "follower", "model", "touches")
+    PARTS = ("follower", "model", "touches")
 
     def __init__(self, body: SteeredBody, shape: Shape, model: VelocityModel) -> None:
         self.body, self.model = body, model
@@ -35,7 +37,7 @@ class Character(Stateful):
         )
         self._taken_over = Change((body.id, "character"), body.token, take_over, give_back)
         body.subsystems.changes.make(self._taken_over)
-        self.follower = GroundFollower(body, shape)
+        self.follower, self.touches = GroundFollower(body, shape, model), Touches(body)
         body.subsystems.riders.add_floating(self.follower)
 
     def give_back(self) -> None:
@@ -73,11 +75,28 @@ class Character(Stateful):
         jump = pm.sub(feet, self.follower.feet()), pm.NO_TURN
         self.body.subsystems.teleporter.move_welded(self.body.id, jump, velocity)
 
-    def decide(self, dt: float, callback: Callable[[Pair], Pair] | None) -> Decision:
+    def face(self, yaw: float) -> None:
+        self.follower.facing.choose(yaw)
+        self.turn_body()
+
+    def turn_body(self) -> None:
+        follower = self.follower
+        if follower.facing.catch_up():
+            follower.place(follower.feet(), follower.body_velocity())
+
+    def newly_touched(self) -> list[int]:
+        """Before it decides: what has stopped or pushed it since its last tick, and had not before."""
+        follower = self.follower
+        found = set() if follower.blocker is None else {follower.blocker}
+        if math.dist(follower.body_velocity(), follower.expected) > PUSH:
+            found |= self.touches.pushing(follower.shape.min_up)
+        return self.touches.new_among(found) if found else []
+
+    def decide(self, dt: float, callback: Steer | None) -> Decision:
         model, follower = self.model, self.follower
-        slope = follower.feel(model)
+        slope = follower.feel()
         rising = not follower.grounded or model.acceleration[2] > -self.body.subsystems.clock.gravity[2]
-        return Decision(*model.advance(dt, callback, rising), slope)
+        return Decision(*model.advance(dt, callback, not follower.grounded, rising), slope)
 
     def move(self, decision: Decision, dt: float) -> None:
         follower, (vx, vy, kick, slope) = self.follower, decision
@@ -85,4 +104,4 @@ class Character(Stateful):
         if kick > 0.0 and follower.grounded:
             vz = follower.carry[2]
             follower.lift_off()
-        follower.walk(self.model, vx, vy, vz + kick, slope, dt)
+        follower.walk((vx, vy), vz + kick, slope, dt)

@@ -27,6 +27,7 @@ class Command(NamedTuple):
 
 class _Frame(NamedTuple):
     command: Command
+    yaw: float | None  # if the player set one before it
     snapshot: Snapshot  # taken after it
     state: dict[str, Any]
 
@@ -57,6 +58,7 @@ class Predictor:
         self._frames: list[_Frame] = []
         self._count = 0
         self._replaying = False
+        self._yaw = agent.yaw  # as the last input left it
 
     @property
     def pending(self) -> list[Command]:
@@ -75,7 +77,7 @@ class Predictor:
         self._body.subsystems.clock.check_idle("step")
         self._count += 1
         with FirstError() as errors:
-            self._run(command, errors)
+            self._run(command, self._chosen_yaw(), errors)
         return command.number
 
     def reconcile(self, number: int, state: Mapping[str, Any]) -> float | None:
@@ -97,26 +99,33 @@ class Predictor:
         if state == confirmed.state:
             self._frames = later
             return 0.0
+        chosen = self._chosen_yaw()
         try:
             agent.world.restore(confirmed.snapshot)
         except BulletMoversError as error:
             raise BulletMoversError(f"{error}; states for inputs made after that change will work") from error
         agent.set_state(state)
-        self._frames, self._replaying = [], True
+        self._frames, self._replaying, self._yaw = [], True, agent.yaw
         with FirstError() as errors:
             try:
                 for frame in later:
-                    self._run(frame.command, errors)
+                    self._run(frame.command, frame.yaw, errors)
             finally:
                 self._replaying = False
+                if chosen is not None:
+                    agent.yaw = chosen
         return float(np.linalg.norm(agent.position - before))
 
-    def _run(self, command: Command, errors: FirstError) -> None:
+    def _chosen_yaw(self) -> float | None:
+        return None if self._agent.yaw == self._yaw else self._agent.yaw
+
+    def _run(self, command: Command, yaw: float | None, errors: FirstError) -> None:
         agent = self._agent
         agent.input, agent.impulse = command.input, agent.impulse + command.impulse
+        if yaw is not None:
+            agent.yaw = yaw
         for _ in range(self._ticks_per_input):
             errors.call(agent.world.step)
-        self._frames.append(
-            _Frame(command, Snapshot(Moment(self._body.subsystems, exact=False)), agent.get_state())
-        )
+        snapshot, self._yaw = Snapshot(Moment(self._body.subsystems, exact=False)), agent.yaw
+        self._frames.append(_Frame(command, yaw, snapshot, agent.get_state()))
         del self._frames[: -self._history]

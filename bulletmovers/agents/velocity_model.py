@@ -10,6 +10,8 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
 
 Pair: TypeAlias = tuple[float, float]
+Steer: TypeAlias = Callable[[Pair, Pair], Pair]
+"""From a velocity and an input to the next velocity."""
 STILL: Pair = (0.0, 0.0)
 
 INPUT_ACCELERATION = 400.0  # m/s² that the default callback adds for a unit input
@@ -22,19 +24,13 @@ class VelocityModel(Stateful):
     """An agent's horizontal velocity over its ground, updated at a fixed rate whatever the physics rate."""
 
     __slots__ = (
-        "acceleration",
-        "due",
-        "friction",
-        "impulse",
-        "input",
-        "period",
-        "pushed",
-        "velocity",
-        "wish",
-    )
+        "acceleration", "air_control", "air_friction", "due", "friction", "impulse", "input", "period",
+        "pushed", "velocity", "wish",
+    )  # fmt: skip
 
-    def __init__(self, friction: float, rate: float) -> None:
-        self.friction = friction
+    def __init__(self, rate: float) -> None:
+        self.friction, self.air_control = 0.5, 1.0
+        self.air_friction: float | None = None
         self.period = 1.0 / rate
         self.input = STILL
         self.impulse = self.acceleration = pm.ZERO
@@ -43,8 +39,13 @@ class VelocityModel(Stateful):
         self.due = 0.0  # s until the next update
         self.pushed = 0.0  # s for which it still counts as pushed
 
-    def decay(self) -> float:
-        return float((1.0 - self.friction) ** (60.0 * self.period))
+    def decay(self, airborne: bool) -> float:
+        friction = self.air_friction if airborne and self.air_friction is not None else self.friction
+        return float((1.0 - friction) ** (60.0 * self.period))
+
+    def turn(self, angle: float) -> None:
+        turn = pm.from_yaw(angle)
+        self.velocity, self.wish = (pm.rotate(turn, (*pair, 0.0))[:2] for pair in (self.velocity, self.wish))
 
     def push(self, x: float, y: float) -> None:
         """Something has changed the velocity by this much."""
@@ -60,7 +61,7 @@ class VelocityModel(Stateful):
             self.velocity = self.wish = self.velocity[0] + k * x, self.velocity[1] + k * y
 
     def advance(
-        self, dt: float, callback: Callable[[Pair], Pair] | None, rising: bool
+        self, dt: float, callback: Steer | None, airborne: bool, rising: bool
     ) -> tuple[float, float, float]:
         """Run the updates that fall in this tick. Returns the tick's mean velocity, and any vertical kick.
 
@@ -72,7 +73,7 @@ class VelocityModel(Stateful):
             x, y = x + self.wish[0] * share, y + self.wish[1] * share
             self.due += self.period
             kick += self.impulse[2] + (self.acceleration[2] * self.period if rising else 0.0)
-            self._update(callback)
+            self._update(callback, airborne)
         self.due -= dt
         wish_x, wish_y = self.wish
         if self.pushed <= 0.0:
@@ -86,16 +87,18 @@ class VelocityModel(Stateful):
         self.velocity = x, y = x + (wish_x - x) * k, y + (wish_y - y) * k
         return x, y, kick
 
-    def _update(self, callback: Callable[[Pair], Pair] | None) -> None:
+    def _update(self, callback: Steer | None, airborne: bool) -> None:
         (x, y), (kick_x, kick_y, _), self.impulse = self.velocity, self.impulse, pm.ZERO
-        decay, dt = self.decay(), self.period
+        decay, dt = self.decay(airborne), self.period
+        share = self.air_control if airborne else 1.0
+        given = self.input[0] * share, self.input[1] * share
         self.velocity = x + kick_x, y + kick_y  # an impulse is not held back by a push
         x = x * decay + kick_x + self.acceleration[0] * dt
         y = y * decay + kick_y + self.acceleration[1] * dt
         if callback is None:
-            x, y = x + self.input[0] * INPUT_ACCELERATION * dt, y + self.input[1] * INPUT_ACCELERATION * dt
+            x, y = x + given[0] * INPUT_ACCELERATION * dt, y + given[1] * INPUT_ACCELERATION * dt
         else:
-            x, y = callback((x, y))
+            x, y = callback((x, y), given)
         speed = math.hypot(x, y)
         self.wish = (x, y) if speed <= _MAX_SPEED else (x * _MAX_SPEED / speed, y * _MAX_SPEED / speed)
         if self.pushed <= 0.0:

@@ -11,7 +11,7 @@ from bulletmovers.core.pose import Vec
 
 Contact: TypeAlias = tuple[Any, ...]
 """A row of getContactPoints. Its normal is the direction in which B pushes A."""
-A, B, LINK_A, LINK_B, POINT, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 7, 8, 9
+A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 7, 8, 9
 
 
 def of_last_step(client: int, body_id: int = -1) -> Sequence[Contact]:

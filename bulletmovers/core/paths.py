@@ -15,6 +15,8 @@ from bulletmovers.core.pose import Vec
 
 MAX_STEPS = 1_000_000
 """The longest path, about 250 MB of Waypoints."""
+SHARP = -0.2
+"""The cosine of a corner that cannot be cut without skipping it."""
 
 
 class Waypoint:
@@ -49,6 +51,31 @@ class Waypoint:
 
     def __repr__(self) -> str:
         return f"Waypoint({self._point}, time={self._time}, label={self._label!r})"
+
+
+class Gate(Waypoint):
+    """A step that is never skipped or cut, and has to be passed within `radius` (m)."""
+
+    __slots__ = ("radius",)
+
+    def __init__(self, step: Waypoint, radius: float) -> None:
+        super().__init__(step.position, step.time, step.label)
+        self.radius = radius
+
+
+def is_past(position: Vec, before: Vec, step: Vec, after: Vec) -> bool:
+    """Whether it is beyond the line that halves the step's corner, and at a sharp one beyond its tip too."""
+    x, y, _ = pm.sub(position, step)
+    into, out = flat_direction(before, step), flat_direction(step, after)
+    along = x * into[0] + y * into[1]
+    return along + x * out[0] + y * out[1] > 0.0 and (along >= 0.0 or pm.dot(into, out) >= SHARP)
+
+
+def flat_direction(start: Vec, end: Vec) -> Vec:
+    """Seen from above. Zero if they are the same."""
+    x, y = end[0] - start[0], end[1] - start[1]
+    length = math.hypot(x, y)
+    return (x / length, y / length, 0.0) if length > 1e-9 else pm.ZERO
 
 
 def point_of(step: Waypoint) -> Vec:

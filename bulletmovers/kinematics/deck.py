@@ -89,7 +89,11 @@ class Deck(Stateful):
 
     def carry_at(self, point: Vec, link: int = BASE) -> Vec:
         """The mean velocity, over the last written tick, of the surface that began it at a world point."""
-        start, end = self.span(link)
+        return self.carry_over(self.span(link), point)
+
+    def carry_over(self, span: tuple[Pose, Pose], point: Vec) -> Vec:
+        """The same, from a link's `span`."""
+        start, end = span
         if start[1] == end[1]:
             moved = pm.sub(end[0], start[0])
         else:

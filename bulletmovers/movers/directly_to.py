@@ -12,7 +12,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover, Parkable
-from bulletmovers.core.paths import Waypoint, straight_line_path
+from bulletmovers.core.paths import Gate, Waypoint, straight_line_path
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import Connection, FirstError, Signal
 from bulletmovers.movers.cframe_mover import CFrameMover
@@ -164,6 +164,8 @@ class DirectlyTo(BuiltinController):
             start = pm.add_scaled(start, pm.UP, -(vehicle.height_offset or 0.0))
         speed, spacing = self._target_velocity, self._max_step_distance
         path = straight_line_path(start, self._target, speed, max_step_distance=spacing, overshoot=_OVERSHOOT)
+        at_target = max(0, len(path) - 1 - _OVERSHOOT)  # a wide turn must not take it past that
+        path[at_target] = Gate(path[at_target], 0.5 * self._min_distance)
         self._path = tuple(path)
         if vehicle.get_speed() == pending.speed:
             vehicle.set_speed(speed)

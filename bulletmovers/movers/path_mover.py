@@ -17,12 +17,14 @@ from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.profile import TINY
+from bulletmovers.movers.path_frame import PathFrame
 from bulletmovers.sim.builtin import BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Option
 from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
+_SETBACK = 0.5  # m; once it is pushed back further, its progress counts from there
 
 
 class Orders(Stateful):
@@ -65,8 +67,8 @@ class PathMover(BuiltinController):
     """Keeps the path, its signals and the stuck timer. Subclasses do the moving, in `_travel` and `_idle`."""
 
     __slots__ = (
-        "_clock", "_closest", "_given_at", "_index", "_orders", "_refused", "_replacing", "_speed",
-        "_stalled", "_steps", "_stuck_timeout", "arrived", "step_reached",
+        "_clock", "_closest", "_frame", "_given_at", "_index", "_orders", "_refused", "_replacing",
+        "_speed", "_stalled", "_steps", "_stuck_timeout", "arrived", "step_reached",
     )  # fmt: skip
     _PARTS: ClassVar[tuple[str, ...]] = ("_orders",)
 
@@ -91,6 +93,7 @@ class PathMover(BuiltinController):
         self._clock = None if world is None else subsystems_of(world).clock
         self._orders = Orders()
         self._steps: tuple[Waypoint, ...] = ()
+        self._frame: PathFrame | None = None  # of the present or last path, if that is not the world
         self._index = 0
         self._given_at = -1  # the tick in which the path was given, and cannot yet be reported
         self._replacing = False
@@ -102,7 +105,9 @@ class PathMover(BuiltinController):
 
     def follow(self, path: PathLike) -> None:
         """End the present path with `arrived(False)`, and start this one: Waypoints or points."""
-        steps = tuple(steps_of(path))
+        self._follow(tuple(steps_of(path)), None)
+
+    def _follow(self, steps: tuple[Waypoint, ...], frame: PathFrame | None) -> None:
         self._check_open()
         if self._seat.destroyed:
             return
@@ -117,6 +122,7 @@ class PathMover(BuiltinController):
             finally:
                 self._replacing = False
             if not self._seat.destroyed:
+                self._frame = frame
                 self._take_on(steps)
 
     def stop(self) -> None:
@@ -221,6 +227,8 @@ class PathMover(BuiltinController):
         if distance <= self._closest - PROGRESS:
             self._closest, self._stalled = distance, 0.0
             return
+        if distance > self._closest + _SETBACK:
+            self._closest = distance
         self._stalled += dt
         if self._stuck_timeout is not None and self._stalled + TINY >= self._stuck_timeout:
             self._give_up()

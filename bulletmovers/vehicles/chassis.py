@@ -31,6 +31,8 @@ class Command(NamedTuple):
     """What the wheels push with together, at most, as a share of the weight."""
     parked: tuple[float, ...] | None
     """The wheels' angles under the hand brake, which overrules the speeds."""
+    substeps: int
+    """The engine lets a motor use its whole force in each."""
 
 
 class _Mount(NamedTuple):
@@ -72,6 +74,8 @@ class Chassis:
         y0 = statistics.mean(pm.dot(wheel.origin, left) for wheel in rolling)
         self.frame = pm.apply(frame, (x0, y0, 0.0)), frame[1]
         """The point that does not slide sideways in a turn, facing forward, in the pivot's axes."""
+        self.lead = -x0
+        """How far the pivot is ahead of that (m)."""
 
         def mount(joint: Joint, sign: float, size: float) -> _Mount:
             x, y, _ = pm.unapply(self.frame, joint.origin)
@@ -81,6 +85,8 @@ class Chassis:
         self._steering = [mount(joint, joint.axis[2], 0.0) for joint in turning]
         if not all(wheel.radius for wheel in self._wheels):
             raise BulletMoversError("a wheel has no collision shape to measure; give wheel_radius=")
+        self.length = max(wheel.x for wheel in self._wheels) - min(wheel.x for wheel in self._wheels)
+        """From its first axle to its last (m)."""
         self.wheelbase = max((abs(at.x) for at in self._steering), default=0.0)
         self.max_curvature = math.inf
         """1/m; infinite for skid steering."""
@@ -106,11 +112,14 @@ class Chassis:
         return max(wheel.radius for wheel in self._wheels)
 
     def send(self, command: Command) -> None:
-        self._steer(command.curvature)
-        if command.parked is None:
-            self._drive(command.speed, command.yaw_rate, command.force)
-        else:  # held at no speed instead, the wheels would creep under load
-            joints.turn(self._client, self._id, self.wheels, command.parked, self._torque)
+        torque = self._torque / command.substeps
+        joints.turn(self._client, self._id, self.steering, self._angles(command.curvature), 5.0 * torque)
+        if command.parked is not None:  # held at no speed instead, the wheels would creep under load
+            joints.turn(self._client, self._id, self.wheels, command.parked, torque)
+            return
+        if command.force is not None:
+            torque *= command.force / len(self._wheels)
+        joints.spin(self._client, self._id, self.wheels, self._rates(command.speed, command.yaw_rate), torque)
 
     def reset(self) -> None:
         """Leave its motors as the engine loads them."""
@@ -119,25 +128,17 @@ class Chassis:
     def wheel_angles(self) -> tuple[float, ...]:
         return joints.angles(self._client, self._id, self.wheels)
 
-    def _drive(self, speed: float, yaw_rate: float, force: float | None) -> None:
-        """Spin the wheels as they would roll at this speed and yaw rate."""
-        torque = self._torque if force is None else self._torque * force / len(self._wheels)
-        rates = [
-            wheel.sign
-            * (
-                math.hypot(speed - yaw_rate * wheel.y, yaw_rate * wheel.x)
-                if wheel.steered
-                else speed - yaw_rate * wheel.y
-            )
-            / wheel.radius
-            for wheel in self._wheels
-        ]
-        joints.spin(self._client, self._id, self.wheels, rates, torque)
+    def _rates(self, speed: float, yaw_rate: float) -> list[float]:
+        """Those at which the wheels would roll at this speed and yaw rate."""
+        rates = []
+        for wheel in self._wheels:
+            ahead, aside = speed - yaw_rate * wheel.y, yaw_rate * wheel.x * wheel.steered
+            rates.append(wheel.sign * math.copysign(math.hypot(ahead, aside), ahead) / wheel.radius)
+        return rates
 
-    def _steer(self, curvature: float) -> None:
-        """Set each steered wheel square to the centre of the turn (Ackermann)."""
-        angles = [at.sign * math.atan2(curvature * at.x, 1.0 - curvature * at.y) for at in self._steering]
-        joints.turn(self._client, self._id, self.steering, angles, 5.0 * self._torque)
+    def _angles(self, curvature: float) -> list[float]:
+        """Those that set each steered wheel square to the centre of the turn (Ackermann)."""
+        return [at.sign * math.atan2(curvature * at.x, 1.0 - curvature * at.y) for at in self._steering]
 
     def _find_wheels(self) -> list[Joint]:
         found = [

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import Waypoint, point_of
+from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past, point_of
 from bulletmovers.core.pose import Vec
 from bulletmovers.motion.corners import plan_corners
 from bulletmovers.motion.profile import braking_speed
 
 CATCH_UP = 1.5  # times the set speed, at most
 _SCHEDULE_GAIN = 1.5  # m/s of extra speed for each metre behind
-_SHARP = -0.2  # the cosine of a corner that is driven into, because cutting it would skip it
 _ROUNDING = 1.0  # m before a corner at which the turn begins
 
 
@@ -21,18 +20,23 @@ class Course:
     def __init__(self, start: Vec, steps: Sequence[Waypoint]) -> None:
         self._points = [(x, y, 0.0) for x, y, _ in (start, *(point_of(step) for step in steps))]
         self._times = [0.0, *(step.time for step in steps)]
+        self._gates = {index for index, step in enumerate(steps) if isinstance(step, Gate)}
         self._plan = plan_corners(self._points[0], self._points[1:], _ROUNDING)
 
     def must_touch(self, index: int) -> bool:
-        """Whether the step has to be driven to: the last one, and sharp corners."""
-        return index + 2 == len(self._points) or pm.dot(self._leg(index)[0], self._leg(index + 1)[0]) < _SHARP
+        """Whether the step has to be driven to: the last one, gates, and sharp corners."""
+        return index in self._gates or self._ends_a_run(index)
 
-    def passed(self, index: int, position: Vec, lookahead: float) -> bool:
-        """Whether the vehicle has gone by the step, close enough: across the line that halves its corner."""
-        offset = pm.sub(position, self._points[index + 1])
-        if self.must_touch(index) or math.hypot(offset[0], offset[1]) > 2.0 * lookahead:
-            return False
-        return pm.dot(offset, pm.add(self._leg(index)[0], self._leg(index + 1)[0])) >= 0.0
+    def passed(self, index: int, position: Vec) -> bool:
+        return not self.must_touch(index) and is_past(position, *self._points[index : index + 3])
+
+    def run_left(self, index: int, position: Vec, most: float) -> float:
+        """How far it is to the next step that must be touched, counted up to about `most`."""
+        length = pm.flat_distance(position, self._points[index + 1])
+        while length < most and not self.must_touch(index):
+            index += 1
+            length += self._leg(index)[1]
+        return length
 
     def aim(self, index: int, position: Vec, lookahead: float) -> tuple[Vec, bool]:
         """The point `lookahead` along the path, and whether it is a step that must be touched."""
@@ -58,6 +62,9 @@ class Course:
 
     def is_early(self, index: int, elapsed: float) -> bool:
         return elapsed < (self._times[index + 1] or 0.0)
+
+    def _ends_a_run(self, index: int) -> bool:
+        return index + 2 == len(self._points) or pm.dot(self._leg(index)[0], self._leg(index + 1)[0]) < SHARP
 
     def _leg(self, index: int) -> tuple[Vec, float]:
         """Its direction and length."""

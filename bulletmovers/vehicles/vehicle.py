@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from functools import partial
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import point_of
-from bulletmovers.core.pose import Pose
-from bulletmovers.motion.profile import approach
-from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.core.paths import Gate, PathLike, point_of, steps_of
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.motion.profile import braking_speed
+from bulletmovers.movers.path_frame import frame_for
+from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 from bulletmovers.sim.steered_body import SteeredBody
 from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
+from bulletmovers.vehicles.driver import MARGIN, Aim, Driver, Movement, backward_arc_to, curvature_for
+from bulletmovers.vehicles.outline import Outline
 from bulletmovers.vehicles.pursuit import Course
+from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Situation
+from bulletmovers.vehicles.traction import GENTLE, Traction
 
-_LOOKAHEAD, _LOOKAHEAD_TIME = 1.0, 0.5  # m at least, and s of travel
-_MARGIN = 0.8  # share of the acceleration limit that corners and planned braking use
-_SKID_TURN = 1.5  # rad/s at most
-_SKID_GAIN = 12.0  # 1/s; skidding wheels turn it by less than half of what they roll, so this adds the rest
-_CLEARANCE = 1.25  # turning circles are taken this much wider than the geometry says, for the tyres' slip
-_DETOUR = 4.0  # turning radii that it may drive away from one step
-_FAST = 5.0  # m/s at which countersteering has half of its effect
+_LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
+_DETOUR = 16.0  # turning radii of turning and driving away that one step may take
+_TURNING = 0.3  # rad of bearing, above which a steered vehicle gets on by turning
+_RETHINK = 0.05  # s between looks at the room round a vehicle that can reverse
 _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are let go
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
 _OVERTURNED = 0.2  # the Z of its up axis
 
 
 class Vehicle(PathMover):
-    """Drives a dynamic, steered or skid-steered body along paths, forward only. Step heights are ignored.
+    """Drives a dynamic, steered or skid-steered body along paths. Step heights are ignored.
 
     Where waypoints have times it keeps to them, at up to 1.5 times `speed`. A vehicle that is stuck or
     overturned gives `arrived(False)`. The body's damping is set to 0, for good.
@@ -47,13 +53,16 @@ class Vehicle(PathMover):
         max_acceleration: m/s², along and across. Above the tyres' friction times g, it skids.
         step_distance: m within which a step is reached.
         stuck_timeout: s without getting on, after which the path fails. None waits.
+        can_reverse: it backs up, at half its speed, where that is the quicker or the only way.
     """
 
     __slots__ = (
-        "_body", "_body_id", "_chassis", "_course", "_curvature", "_detour", "_elapsed", "_halted",
-        "_hand_brake", "_holding", "_max_acceleration", "_pace", "_parked", "_steering", "_step_distance",
-        "_straighten", "_trim", "_wheel_radius", "_wheels", "_world", "_yaw_rate",
+        "_body", "_body_id", "_can_reverse", "_chassis", "_course", "_detour", "_driver", "_elapsed",
+        "_halted", "_hand_brake", "_holding", "_manoeuvre", "_max_acceleration", "_outline", "_parked",
+        "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_traction", "_turned",
+        "_wheel_radius", "_wheels", "_world",
     )  # fmt: skip
+    _PARTS = ("_orders", "_driver", "_traction")
 
     world = Fixed[World]()
     body_id = Fixed[int]()
@@ -64,6 +73,7 @@ class Vehicle(PathMover):
     """m; the largest, if they differ."""
     max_acceleration = Option[float](checks.positive)
     step_distance = Option[float](checks.positive)
+    can_reverse = Option[bool](checks.flag)
 
     def __init__(
         self,
@@ -77,7 +87,9 @@ class Vehicle(PathMover):
         max_acceleration: float = 3.0,
         step_distance: float = 0.25,
         stuck_timeout: float | None = 5.0,
+        can_reverse: bool = False,
     ) -> None:
+        self._can_reverse = checks.flag("can_reverse", can_reverse)
         self._max_acceleration = checks.positive("max_acceleration", max_acceleration)
         self._step_distance = checks.positive("step_distance", step_distance)
         radius = None if wheel_radius is None else checks.positive("wheel_radius", wheel_radius)
@@ -89,10 +101,11 @@ class Vehicle(PathMover):
             chassis.steering,
             chassis.wheel_radius,
         )
+        self._outline: Callable[[], Outline] = functools.cache(partial(Outline, self._body, chassis))
+        self._driver, self._traction = Driver(chassis), Traction(self._body)
         self._course: Course | None = None
-        self._elapsed = self._detour = 0.0
-        # What the motors were last told.
-        self._pace = self._yaw_rate = self._curvature = self._trim = 0.0
+        self._manoeuvre = Manoeuvre()
+        self._elapsed = self._rethink = self._detour = self._turned = 0.0
         self._holding = True
         self._parked: tuple[float, ...] | None = None  # the wheels' angles under the hand brake
         self._halted = 0.0  # s since the wheels came to rest
@@ -100,6 +113,14 @@ class Vehicle(PathMover):
         super().__init__(world, phase="act", speed=speed, stuck_timeout=stuck_timeout)
         self._body.hand_to(self._seat)  # the default damping would take all of a tyre's grip by 9 m/s
         self._send()
+
+    def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
+        """End the present path with `arrived(False)`, and start this one: Waypoints or points.
+
+        With `relative_to`, the path is given as the world is now, and moves with that body from then on. The
+        vehicle then stops on the last step, and holds its hand brake however the path ends.
+        """
+        self._follow(tuple(steps_of(path)), frame_for(self._body.subsystems, relative_to))
 
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
         """Slow to a halt. Then it rolls free, unless `hand_brake` holds it until the next path."""
@@ -119,113 +140,174 @@ class Vehicle(PathMover):
     def _begin(self) -> None:
         self._hand_brake = self._straighten = False
         self._course = self._parked = None
+        self._manoeuvre, self._rethink = Manoeuvre(), 0.0
+        self._traction.reset()
 
     def _aim_at(self, index: int) -> None:
         super()._aim_at(index)
-        self._detour = _DETOUR
+        self._detour, self._turned = _DETOUR, 0.0
 
     def _travel(self, dt: float) -> None:
         self._body.check_in_tick()
-        client, chassis, index = self._body.client, self._chassis, self._index
-        pivot = bodies.pivot(client, self._body_id)
-        frame, position = pm.compose(pivot, chassis.frame), pivot[0]
-        if self._course is None:
-            self._course, self._elapsed = Course(position, self._steps), 0.0
-            bodies.wake(client, self._body_id)
-            if not self._holding:  # it may be rolling
-                self._pace = max(
-                    0.0, pm.rotate(pm.conjugate(frame[1]), bodies.velocity(client, self._body_id)[0])[0]
-                )
-        course, lookahead = self._course, max(_LOOKAHEAD, _LOOKAHEAD_TIME * self._pace)
-        self._elapsed += dt
-        distance = pm.flat_distance(position, point_of(self._steps[index]))
-        if pm.rotate(pivot[1], pm.UP)[2] < _OVERTURNED:
+        pivot = bodies.pivot(self._body.client, self._body_id)
+        overturned, movement = pm.rotate(pivot[1], pm.UP)[2] < _OVERTURNED, self._movement(pivot)
+        if overturned or (self._frame is not None and not self._frame.exists()):
             self._give_up()
             return
-        if distance <= self._step_distance or course.passed(index, position, lookahead):
+        on_path = pivot if self._frame is None else pm.compose(pm.invert(self._frame.pose()), pivot)
+        course, position = self._course or self._set_off(on_path[0], movement), on_path[0]
+        self._elapsed += dt
+        if self._has_reached(course, on_path):
             self._reach()
             return
-
-        aim, exact = course.aim(index, position, lookahead)
-        dx, dy, _ = pm.sub(aim, frame[0])
-        bearing = pm.wrap(math.atan2(dy, dx) - pm.yaw_of(frame[1]))
-        speed = course.speed(index, position, self._elapsed, self._speed, _MARGIN * self._max_acceleration)
-        if chassis.max_curvature == math.inf:
-            self._skid(bearing, math.hypot(dx, dy), speed, dt)
-        else:
-            self._steer(bearing, math.hypot(dx, dy), exact, speed, dt)
+        aim = self._aim(course, on_path)
+        speed = course.speed(
+            self._index, position, self._elapsed, self._speed, MARGIN * self._max_acceleration
+        )
+        self._rethink -= dt
+        if self._rethink <= 0.0:
+            self._manoeuvre, self._rethink = self._choose(course, pivot, position, aim), _RETHINK
+        self._drive(aim, speed, movement, dt)
+        self._traction.watch(
+            pm.multiply(pivot[1], self._chassis.frame[1]), self._driver.pace, movement.ahead, dt
+        )
         self._holding, self._halted = True, 0.0
         self._send()
-        if course.is_early(index, self._elapsed) and self._pace < 0.1 * self._speed:
+        if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self._speed:
             self._stalled = 0.0  # it is waiting for its time
-        # Turning round leads away from the step at first, so the angle that is left counts as distance too.
-        self._watch(distance + abs(bearing) * max(0.5, 2.0 / chassis.max_curvature), dt)
+        self._watch_way(pm.flat_distance(position, point_of(self._steps[self._index])), aim, movement, dt)
 
-    def _steer(self, bearing: float, reach: float, exact: bool, speed: float, dt: float) -> None:
-        """Pure pursuit: the arc through the aim point, as tight as the steering and the grip allow."""
-        tightest, grip = self._chassis.max_curvature, _MARGIN * self._max_acceleration
-        wanted = 2.0 * math.sin(bearing) / max(reach, 1e-3)
-        if abs(bearing) > math.pi / 2:
-            wanted = math.copysign(tightest, bearing)
-            if exact and abs(2.0 * math.sin(bearing)) * _CLEARANCE > tightest * reach and self._detour > 0.0:
-                # The step is inside its turning circle, so it must first drive away. That is not being stuck.
-                wanted, self._detour = 0.0, self._detour - self._pace * dt * tightest
-                self._closest = math.inf if self._pace else self._closest
-        wanted = max(-tightest, min(tightest, wanted))
-        speed = min(speed, math.sqrt(grip / abs(wanted))) if wanted else speed
-        self._pace = approach(self._pace, speed, self._max_acceleration * dt)
-        safe = self._max_acceleration / max(self._pace * self._pace, 1e-6)
-        self._curvature = max(-safe, min(safe, wanted))
-        self._yaw_rate = self._pace * self._curvature
-        self._countersteer()
+    def _set_off(self, position: Vec, movement: Movement) -> Course:
+        self._course, self._elapsed = Course(position, self._steps), 0.0
+        bodies.wake(self._body.client, self._body_id)
+        if not self._holding:  # it may be rolling
+            self._driver.pace = max(0.0, movement.ahead)
+        return self._course
 
-    def _countersteer(self) -> None:
-        """Steer into a slide, and against yaw that was not asked for. At speed, either grows into a spin."""
-        client, pace, self._trim = self._body.client, self._pace, 0.0
-        if self._chassis.wheelbase and pace > 1.0:
-            linear, angular = bodies.velocity(client, self._body_id)
-            facing = pm.multiply(bodies.pivot(client, self._body_id)[1], self._chassis.frame[1])
-            ahead, aside, _ = pm.rotate(pm.conjugate(facing), linear)
-            slide = math.atan2(aside, abs(ahead) + 0.1) / self._chassis.wheelbase
-            self._trim = (slide + (self._yaw_rate - angular[2]) / pace) * pace**4 / (pace**4 + _FAST**4)
+    def _movement(self, pivot: Pose) -> Movement:
+        linear, angular = bodies.velocity(self._body.client, self._body_id)
+        if self._frame is not None:
+            carry, spin = self._frame.twist_at(pivot[0])
+            linear, angular = pm.sub(linear, carry), pm.sub(angular, spin)
+        ahead, aside, _ = pm.rotate(pm.conjugate(pm.multiply(pivot[1], self._chassis.frame[1])), linear)
+        return Movement(ahead, aside, angular[2])
 
-    def _skid(self, bearing: float, reach: float, speed: float, dt: float) -> None:
-        """Turn toward the aim point, on the spot if it is far off the heading."""
-        self._pace = approach(
-            self._pace, speed * max(0.0, math.cos(bearing)) ** 3, self._max_acceleration * dt
+    def _has_reached(self, course: Course, pivot: Pose) -> bool:
+        step, pace = self._steps[self._index], self._driver.pace
+        reach = min(self._step_distance, step.radius) if isinstance(step, Gate) else self._step_distance
+        if pm.flat_distance(pivot[0], point_of(step)) > reach:
+            return course.passed(self._index, pivot[0])
+        if self._frame is None or self._index + 1 < len(self._steps):
+            return True
+        ahead, aside, _ = pm.unapply(
+            (pivot[0], pm.multiply(pivot[1], self._chassis.frame[1])), point_of(step)
         )
-        most = (
-            min(_SKID_TURN, _MARGIN * self._max_acceleration / max(self._pace, 1e-3)) if self._speed else 0.0
+        left = ahead * math.copysign(1.0, pace) - 0.25 * pace * pace / self._max_acceleration  # once braked
+        return left <= 0.0 and (abs(aside) < PROGRESS or self._chassis.max_curvature < math.inf)
+
+    def _aim(self, course: Course, pivot: Pose) -> Aim:
+        chassis = self._chassis
+        lookahead = max(
+            _LOOKAHEAD, _LOOKAHEAD_TIME * self._driver.pace, _LOOKAHEAD_RADII / chassis.max_curvature
         )
-        wanted = max(-most, min(most, bearing * max(2.0, 2.0 * self._pace / max(reach, 0.3))))
-        error = wanted - bodies.velocity(self._body.client, self._body_id)[1][2]
-        self._yaw_rate = max(-4 * _SKID_TURN, min(4 * _SKID_TURN, self._yaw_rate + _SKID_GAIN * error * dt))
+        (point, exact), frame = course.aim(self._index, pivot[0], lookahead), pm.compose(pivot, chassis.frame)
+        x, y, _ = pm.sub(point, frame[0])
+        return Aim(pm.wrap(math.atan2(y, x) - pm.yaw_of(frame[1])), math.hypot(x, y), exact)
+
+    def _choose(self, course: Course, pivot: Pose, position: Vec, aim: Aim) -> Manoeuvre:
+        if not self._can_reverse:
+            return Manoeuvre()
+        remaining = course.run_left(self._index, position, 100.0)
+        now = Situation(pm.compose(pivot, self._chassis.frame), aim, remaining, self._speed)
+        return reversing.choose(self._manoeuvre, now, self._chassis, self._outline())
+
+    def _drive(self, aim: Aim, speed: float, movement: Movement, dt: float) -> None:
+        driver, chassis, limit, (gear, side, room) = (
+            self._driver,
+            self._chassis,
+            self._max_acceleration,
+            self._manoeuvre,
+        )
+        forward, tightest = gear is Gear.FORWARD, chassis.max_curvature
+        if not forward:
+            speed = -min(speed, REVERSE_SPEED * self._speed)
+        if tightest == math.inf:
+            aim = aim if forward else aim.behind()
+            driver.skid(aim if self._speed else aim._replace(bearing=0.0), speed, movement, limit, dt)
+            return
+        if gear is Gear.SHUNT or (side and abs(aim.bearing) > math.pi / 2):
+            curvature = side * tightest if forward else -side * tightest
+        elif forward:
+            curvature = curvature_for(aim, chassis)
+        else:
+            curvature = max(-tightest, min(tightest, backward_arc_to(aim, chassis)))
+        most = braking_speed(room, 0.3 * limit)
+        driver.steer(curvature, max(-most, min(most, speed)), limit, dt)
+        driver.countersteer(movement)
+
+    def _watch_way(self, distance: float, aim: Aim, movement: Movement, dt: float) -> None:
+        """A turn may lead away from the step. Up to a point, it is progress while it really happens."""
+        driver, tightest = self._driver, self._chassis.max_curvature
+        bearing = abs((aim.behind() if self._manoeuvre.gear is Gear.BACK else aim).bearing)
+        if self._traction.eased:
+            distance = max(distance, self._closest)  # to shove someone along is no progress
+        elif tightest == math.inf:
+            distance += 0.5 * bearing
+        elif self._detour > 0.0 and (bearing > _TURNING or self._manoeuvre.gear is Gear.SHUNT):
+            turning = movement.yaw_rate * math.copysign(1.0, driver.yaw_rate) / tightest
+            self._turned += dt * (
+                turning if driver.curvature else movement.ahead * math.copysign(1.0, driver.pace)
+            )
+            if self._turned >= PROGRESS:
+                self._detour, self._turned, self._closest = (
+                    self._detour - self._turned * tightest,
+                    0.0,
+                    math.inf,
+                )
+        self._watch(distance, dt)
 
     def _idle(self, dt: float) -> bool:
         self._body.check_in_tick()
-        self._pace = approach(
-            self._pace, 0.0, (2.0 if self._hand_brake else 1.0) * self._max_acceleration * dt
-        )
+        if self._halted >= _SETTLE and not self._holding and not self._hand_brake:
+            if self._straighten and self._driver.curvature:
+                self._driver.curvature = 0.0
+                self._send()
+            if self._sent_for != self._engine_steps():
+                self._send()
+            return True  # its rolling resistance has to follow the engine's settings
+        driver, braked = self._driver, self._hand_brake or self._frame is not None
         if self._straighten:
-            self._curvature = 0.0
-        self._yaw_rate = self._pace * self._curvature
-        self._countersteer()
-        self._halted = 0.0 if self._pace else self._halted + dt
-        self._holding = self._hand_brake or self._halted < _SETTLE
-        parked = self._hand_brake and self._halted >= _SETTLE
+            driver.curvature = 0.0
+        driver.brake((2.0 if braked else 1.0) * self._max_acceleration, dt)
+        driver.countersteer(self._movement(bodies.pivot(self._body.client, self._body_id)))
+        self._traction.reset()
+        self._halted = 0.0 if driver.pace else self._halted + dt
+        self._holding = braked or self._halted < _SETTLE
+        parked = braked and self._halted >= _SETTLE
         self._parked = (self._parked or self._chassis.wheel_angles()) if parked else None
         self._send()
-        return self._halted < _SETTLE
+        return not parked
+
+    def _engine_steps(self) -> tuple[float, int]:
+        clock = self._body.subsystems.clock
+        return clock.dt / clock.steps, clock.substeps
 
     def _send(self) -> None:
-        chassis, force = self._chassis, None if self._holding else _ROLLING
-        command = Command(self._curvature + self._trim, self._pace, self._yaw_rate, force, self._parked)
+        chassis, driver, self._sent_for = self._chassis, self._driver, self._engine_steps()
+        force = _ROLLING if not self._holding else GENTLE if self._traction.eased else None
+        curvature, substeps = driver.curvature + driver.trim, self._sent_for[1]
+        command = Command(curvature, driver.pace, driver.yaw_rate, force, self._parked, substeps)
         key = self._body_id, "motors", *self._wheels, *self._steering
         send = partial(chassis.send, command)
         self._body.subsystems.changes.make(Change(key, self._body.token, send, chassis.reset))
 
     def _finish(self) -> None:
         if self._body.exists():
-            self._pace, self._yaw_rate, self._holding = 0.0, 0.0, True  # as the engine loads a joint
+            self._driver.pace, self._driver.yaw_rate, self._holding = (
+                0.0,
+                0.0,
+                True,
+            )  # as the engine loads a joint
+            self._traction.reset()
             self._send()
         super()._finish()
