@@ -7,6 +7,7 @@ With two or more welds or jointed bodies, the order in which the engine solves t
 its broadphase tree, which nothing restores. Differences in such rounds are told apart, and must be rare.
 """
 
+import functools
 import math
 import random
 from typing import NamedTuple
@@ -23,8 +24,6 @@ MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
 SIGNALS += ("landed", "touched")
 READINGS = ("ground", "calls", "acceleration", "distance", "yaw", "ground_normal")
-CURVE = bm.Curve([(0, 0, 0), (1, 0, 0.2), (1, 1, 0)], closed=True, blend_radius=0.4)
-PLAN = bm.plan_motion(CURVE, speed=4, max_acceleration=9)
 OPTIONS = {
     "speed": [0, 1, 6],
     "max_acceleration": [2, 40],
@@ -43,6 +42,14 @@ OPTIONS = {
         for name in ("lock_to_navmesh", "presses_ground", "snap_to_ground", "turns", "can_reverse")
     },
 }
+
+
+@functools.cache
+def circuit(deck_id):
+    """Each deck has its own, as a ray cannot choose between two decks in the very same place."""
+    points = np.array([(0, 0, 0), (1, 0, 0.2), (1, 1, 0)]) + 0.01 * deck_id
+    curve = bm.Curve(points, closed=True, blend_radius=0.4)
+    return curve, bm.plan_motion(curve, speed=4, max_acceleration=9)
 
 
 class Difference(NamedTuple):
@@ -261,8 +268,10 @@ class Program:
             lambda: bm.CFrameMover(bm.Pivot(), world=world),
             lambda: bm.Spinner(deck, (0, 0, rate)),
             lambda: bm.Playback(deck, lambda t: home * rig.six_dof(rate * t)),
-            lambda: bm.CurveFollower(deck, CURVE, speed=4, max_acceleration=9, mode=choose(["once", "loop"])),
-            lambda: bm.Playback(deck, PLAN, loop=True),
+            lambda: bm.CurveFollower(
+                deck, circuit(deck.id)[0], speed=4, max_acceleration=9, mode=choose(["once", "loop"])
+            ),
+            lambda: bm.Playback(deck, circuit(deck.id)[1], loop=True),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
             lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),

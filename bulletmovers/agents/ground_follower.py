@@ -169,6 +169,8 @@ class GroundFollower(Stateful):
         elif not (stays := self.snaps):
             vz = _rise(self.carry, self.normal, walk) + self.parting
             self.parting = max(0.0, vz + self._clock.gravity[2] * dt - rise)
+            if self.weight.is_pressing():  # then it is its own weight that makes the ground fall
+                self.parting = 0.0
             stays = self.parting < _PARTING and height > feet[2] - 2 * SAME_LEVEL
         if not stays:
             self.lift_off()

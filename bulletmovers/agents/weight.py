@@ -26,6 +26,9 @@ class Weight(Stateful):
         self.rise: float | None = None
         """The ground's upward velocity a tick ago; None if it pressed on nothing then."""
 
+    def is_pressing(self) -> bool:
+        return self.enabled and self.rise is not None and self.force > 0.0
+
     def press(self, support: Support, dt: float) -> None:
         client, clock, (_, body_id, link, point, _) = self._body.client, self._body.subsystems.clock, support
         mass = bodies.mass(client, body_id, link)
