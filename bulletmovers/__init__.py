@@ -19,6 +19,8 @@ from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
+from bulletmovers.navigation.navigator import Navigator
+from bulletmovers.navigation.trip import Trip
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.controller import Controller
@@ -49,6 +51,7 @@ __all__ = [
     "Mover",
     "MoverNoise",
     "MovingPlatform",
+    "Navigator",
     "Navmesh",
     "Pivot",
     "Playback",
@@ -58,6 +61,7 @@ __all__ = [
     "Spinner",
     "StaleBodyError",
     "Trajectory",
+    "Trip",
     "Vehicle",
     "Waypoint",
     "Weld",

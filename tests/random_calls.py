@@ -273,6 +273,7 @@ class Program:
             ),
             lambda: bm.Playback(deck, circuit(deck.id)[1], loop=True),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
+            lambda: bm.Navigator(world, self.mesh),
             lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),
             lambda: bm.Motor6D(world, a, b, c0=CFrame((0, 0, 1)), desired_angle=rate),
@@ -284,7 +285,7 @@ class Program:
         if self.cars:
             makers.append(lambda: bm.Vehicle(world, choose(sorted(self.cars)), speed=2))
         if agents := [each for each in self.controllers if isinstance(each, bm.MovementAgent)]:
-            makers.append(lambda: bm.AgentMover(choose(agents)))
+            makers += [lambda: bm.AgentMover(choose(agents))] * 2
         if movers := [each for each in self.controllers if hasattr(each, "follow")]:
             makers.append(lambda: bm.DirectlyTo(world, self.point(), 3, vehicle=choose(movers)))
         self.listen(choose(makers)(), self.controllers)
@@ -293,7 +294,13 @@ class Program:
         if not self.controllers:
             return
         controller, choose = self.random.choice(self.controllers), self.random.choice
+        navigators = [each for each in self.controllers if isinstance(each, bm.Navigator)]
+        if navigators and isinstance(controller, (bm.AgentMover, bm.Vehicle)) and self.random.random() < 0.6:
+            trip = choose(navigators).send(controller, self.point(), timeout=choose([None, 0.1]))
+            trip.arrived.connect(lambda reached: self.log.append((self.world.time, trip.state, trip.reason)))
+            return
         arguments = {
+            "add_obstacle": (choose(self.ids()),),
             "follow": ([self.point() for _ in range(self.random.randrange(4))],),
             "go_to": (choose([0, 1]),),
             "teleport": (self.point(),),

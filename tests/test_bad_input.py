@@ -60,6 +60,7 @@ def scene(world, tmp_path, monkeypatch):
     s.agent, s.free_agent = bm.MovementAgent(world, (3, 0, 0)), bm.MovementAgent(world, (-3, 0, 0))
     s.walker, s.predictor = bm.AgentMover(s.agent), bm.Predictor(s.agent)
     s.mesh, s.trajectory = bm.Navmesh.from_polygon(SQUARE), bm.Trajectory([0, 1], [V, V])
+    s.navigator = bm.Navigator(world, s.mesh)
     s.attachment, s.other_attachment = bm.Attachment(world, s.floor, F), bm.Attachment(world, s.crate, F)
     s.report = testing.measure_ride(s.deck, s.crate, 0.01)
     s.predictor.apply((0, 0))
@@ -130,6 +131,10 @@ def calls(s):
         (bm.Predictor, [s.agent]),
         (s.predictor.apply, [(0, 0)]),
         (s.predictor.reconcile, [0, s.agent.get_state()]),
+        (bm.Navigator, [w, s.mesh]),
+        (s.navigator.add_carrier, [s.platform]),
+        (s.navigator.add_obstacle, [s.crate]),
+        (s.navigator.send, [s.walker, V]),
         (bm.bake_navmesh, [w]),
         (s.mesh.attached_to, [s.deck]),
         (s.mesh.draw, [w]),
@@ -301,7 +306,8 @@ def test_no_public_call_is_left_out(scene):
             if (
                 takes_arguments
                 and getattr(call, "__func__", call) not in tried
-                and call not in (testing.RideReport, bm.KinematicBody)  # only the library makes these
+                and call
+                not in (testing.RideReport, bm.KinematicBody, bm.Trip)  # only the library makes these
             ):
                 missing.append(f"{item.__name__}.{name}")
     assert not missing

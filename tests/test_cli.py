@@ -54,6 +54,7 @@ def test_a_missing_package_names_the_extra(cli, line):
     [
         ("crossing", r"is on the platform.*drifted 0\.\d+ mm.*0\.0\d m from"),
         ("race", r"8\.\d s  planned: its loads slipped 0\..*10\.\d s  a plain.*slipped 0\."),
+        ("building", r"(has arrived.*){6}"),
         ("ferry", r"is on the ferry.*x = 10.*3 of 3"),
     ],
 )

@@ -299,3 +299,19 @@ def test_bakes_that_are_refused(world):
         bm.bake_navmesh(world)
     with pytest.raises(ValueError, match="limit is 4,000,000"):
         bm.bake_navmesh(world, cell_size=1e-5)
+
+
+def test_max_snap():
+    mesh = bm.Navmesh.from_polygon([(0, 0), (4, 0), (4, 4), (0, 4)])
+    assert mesh.find_path((1, 1, 0), (5, 1, 0), max_snap=1)[-1] == pytest.approx((4, 1, 0))
+    assert mesh.find_path((1, 1, 0), (5, 1, 0), max_snap=0.9) is None
+    assert mesh.find_path((1, 1, 1), (3, 1, 0), max_snap=0.9) is None
+
+
+def test_a_slanting_floor_bakes_to_few_triangles_that_keep_their_clearance(world):
+    frame = bm.CFrame.angles(0, 0, 0.5)
+    rig.box(world, (12, 12, 1), (0, 0, -0.5), orientation=frame.quaternion)
+    mesh = bm.bake_navmesh(world)
+    furthest = np.abs([frame.point_to_object_space(vertex)[:2] for vertex in mesh.vertices]).max(axis=1)
+    assert len(mesh.triangles) < 100
+    assert 5.5 < furthest.min() < furthest.max() < 5.76

@@ -41,6 +41,7 @@ def every_controller(world):
         bm.MovementAgent: {"world": world, "position": (1, 2, 0), "navmeshes": []},
         bm.Imu: {"attachment": bm.Attachment(world, car, (0, 0, 0))},
         bm.AgentMover: {"agent": agent},
+        bm.Navigator: {"world": world, "navmesh": bm.Navmesh.from_polygon([(0, 0), (1, 0), (0, 1)])},
         bm.Predictor: {"agent": agent},
     }
     for kind, options in given.items():

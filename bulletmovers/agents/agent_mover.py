@@ -12,12 +12,13 @@ from bulletmovers.core.paths import Gate, PathLike, is_past, point_of, steps_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.movers.path_frame import frame_for
-from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.movers.path_mover import Guidance, PathMover
 from bulletmovers.sim.controller import seat_of
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 
 TURN_SPEED = 10.0  # rad/s
+_SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face its way
 
 
 class AgentMover(PathMover):
@@ -33,7 +34,7 @@ class AgentMover(PathMover):
         stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
     """
 
-    __slots__ = ("_agent", "_character", "_face", "_nudge", "_start", "_step_distance")
+    __slots__ = ("_agent", "_character", "_face", "_guided", "_nudge", "_start", "_step_distance")
 
     agent = Fixed[MovementAgent]()
     step_distance = Option[float](checks.positive)
@@ -59,6 +60,7 @@ class AgentMover(PathMover):
         self._face: Vec | None = None
         self._start: Vec | None = None  # of the first leg, once that is under way
         self._nudge = pm.ZERO
+        self._guided = False  # whether the agent's input is left over from guidance
         super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
         schedule.claim(self._seat, self._character)
 
@@ -123,6 +125,13 @@ class AgentMover(PathMover):
             self._turn_toward(way, dt)
         self._watch(math.hypot(x, y), dt)
 
+    def _obey(self, guidance: Guidance, dt: float) -> None:
+        self._character.body.check_in_tick()
+        (x, y), speed, self._guided = guidance.direction or STILL, guidance.speed, True
+        self._steer((x * speed, y * speed))
+        if speed > _SHUFFLE * self._speed:
+            self._turn_toward((x, y, 0.0), dt)
+
     def _goal(self, index: int) -> Vec:
         point = point_of(self._steps[index])
         return point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
@@ -151,6 +160,8 @@ class AgentMover(PathMover):
         facing.choose(facing.yaw + max(-most, min(most, pm.wrap(math.atan2(way[1], way[0]) - facing.yaw))))
 
     def _idle(self, dt: float) -> bool:
+        if self._guided:
+            self._halt()
         if self._face is not None:
             self._character.body.check_in_tick()
             way = pm.sub(self._face, self._character.follower.feet())
@@ -159,8 +170,8 @@ class AgentMover(PathMover):
         return self._face is not None
 
     def _halt(self) -> None:
-        if self._steps:
-            model = self._character.model
+        if self._steps or self._guided:
+            model, self._guided = self._character.model, False
             model.input = model.velocity = model.wish = STILL
 
     def _end(self, reached: bool) -> None:

@@ -1,5 +1,6 @@
 """Ray casts."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -54,6 +55,15 @@ def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) 
             values = np.array([hit[3] + hit[4] for hit in found.values()])
             result.points[rows], result.normals[rows] = values[:, :3], values[:, 3:]
     return result
+
+
+def meets_another(client: int, start: Vec, end: Vec, body_id: int) -> bool:
+    """Whether the ray meets anything but this body."""
+    for number in itertools.count():
+        hit = p.rayTestBatch([start], [end], 1, reportHitNumber=number, physicsClientId=client)[0]
+        if hit[0] != body_id:
+            break
+    return bool(hit[0] >= 0)
 
 
 def is_plane(client: int, body_id: int) -> bool:

@@ -20,7 +20,9 @@ from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
+from bulletmovers.navigation.navigator import Navigator
 from bulletmovers.navmesh.bake import bake_navmesh
+from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
@@ -186,6 +188,28 @@ def ferry(world: World) -> Scene:
     return Scene(12.0, camera._replace(distance=15), {"a ferry, a belt and a lift": camera}, log.text)
 
 
+def building(world: World) -> Scene:
+    """Five people and a husky go up and down three floors, with one lift."""
+    for z in (0.0, 3.0, 6.0):
+        _block(world, (9, 6, 0.2), (-4.5, 0, z - 0.1))
+        _block(world, (0.2, 3.4, 1.1), (-5, 1.3, z + 0.55), STONE)
+    cabin = world.kinematic(_block(world, (3, 3, 0.2), (1.55, 0, -0.1), BLUE))
+    navigator, log = Navigator(world, bake_navmesh(world)), _Log(world)
+    navigator.add_carrier(MovingPlatform(cabin, [(1.55, 0, z - 0.1) for z in (0, 3, 6)], mode="call"))
+
+    def send(name: str, mover: AgentMover | Vehicle, goal: Vec, mesh: Navmesh | None = None) -> None:
+        trip = navigator.send(mover, goal, navmesh=mesh)
+        trip.arrived.connect(lambda _: log.note(f"{name} has {trip.state} on floor {round(goal[2] / 3)}"))
+
+    for number, (start, goal) in enumerate([(0, 6), (0, 6), (0, 6), (6, 3), (6, 3)], 1):
+        walker = AgentMover(MovementAgent(world, (-6 - 0.5 * number, 0.8 * number - 3, start)))
+        send(f"person {number}", walker, (-7.5, 0.9 * number - 3, goal))
+    husky = Vehicle(world, world.load_urdf("husky/husky.urdf", (-3.5, 1.5, 3)))
+    send("the husky", husky, (-3, -1.5, 0), bake_navmesh(world, agent_radius=0.65, step_height=0.1))
+    camera = Camera((-3, 0, 3.2), 13, 0, -16)
+    return Scene(48.0, camera._replace(distance=15), {"three floors, one lift": camera}, log.text)
+
+
 def race(world: World) -> Scene:
     """Two decks take a tall box and a slippery crate round a corner: by a plan, and with a plain limit."""
     corner, log, panels = np.array([(0, 0, 0.2), (10, 0, 0.2), (10, 10, 0.2)]), _Log(world), {}
@@ -236,5 +260,5 @@ def _watch_slip(deck: KinematicBody) -> Callable[[], float]:
 
 
 SCENES: dict[str, Callable[[World], Scene]] = {
-    scene.__name__: scene for scene in (platform, crossing, ferry, race)
+    scene.__name__: scene for scene in (platform, crossing, ferry, building, race)
 }

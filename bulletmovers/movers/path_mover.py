@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,22 @@ PROGRESS = 0.05  # m closer to the current step that count as not being stuck
 _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from there
 
 
+class Guidance(NamedTuple):
+    """A navigator's steering, which takes the place of a mover's own."""
+
+    direction: tuple[float, float] | None
+    """A unit vector. None stands still."""
+    speed: float = 0.0
+    back: float = 0.0
+    """The speed at which a vehicle may reverse."""
+    reach: float = 1.0
+    """m for which the direction holds."""
+
+
 class Orders(Stateful):
     """Numbers a mover's paths and orders, so that a driver can tell whether its own still stands."""
 
-    __slots__ = ("_excused", "_paths", "closed", "latest", "path")
+    __slots__ = ("_excused", "_paths", "closed", "guidance", "latest", "path")
 
     def __init__(self) -> None:
         self._paths, self._excused = 0, False
@@ -40,6 +52,12 @@ class Orders(Stateful):
         """Counts each `follow` and `stop`, and each driver that is about to give one."""
         self.closed = False
         """Whether the mover is destroyed. Snapshots then leave it out, so nothing may change."""
+        self.guidance: Guidance | None = None
+        """Until the next order, or the end of the path."""
+
+    def guide(self, guidance: Guidance | None) -> None:
+        if not self.closed:
+            self.guidance = guidance
 
     def count(self) -> None:
         self.latest += not self.closed
@@ -154,7 +172,9 @@ class PathMover(BuiltinController):
         return bool(self._steps)
 
     def tick(self, dt: float) -> None:
-        if self._refused or (not self._steps and self._orders.path is not None):
+        if self._orders.guidance is not None and not self._refused:
+            self._obey(self._orders.guidance, dt)
+        elif self._refused or (not self._steps and self._orders.path is not None):
             with FirstError() as errors:
                 self._report_failures(errors)
                 if self._steps:
@@ -176,6 +196,9 @@ class PathMover(BuiltinController):
     def _idle(self, dt: float) -> bool:
         """A tick with no path. Returns whether another one is needed."""
         return False
+
+    def _obey(self, guidance: Guidance, dt: float) -> None:
+        raise NotImplementedError
 
     def _begin(self) -> None:
         """A path with steps has just been taken on."""
@@ -239,9 +262,14 @@ class PathMover(BuiltinController):
             self._end(False)
 
     def _end(self, reached: bool) -> None:
+        self._orders.guidance = None
         if self._orders.path is not None:
             self._steps, self._orders.path = (), None
             self.arrived.fire(reached)
+
+    def _conclude(self, reached: bool) -> None:
+        self._halt()
+        self._end(reached)
 
     def _finish(self) -> None:
         unreported, self._refused = len(self._refused) + self._replacing, ()
@@ -256,3 +284,8 @@ class PathMover(BuiltinController):
 def orders_of(mover: object) -> Orders | None:
     """None for a user's own kind of Mover."""
     return mover._orders if isinstance(mover, PathMover) else None  # noqa: SLF001 (for drivers alone)
+
+
+def conclude(mover: PathMover, reached: bool) -> None:
+    """End the path of a mover that was under guidance."""
+    mover._conclude(reached)  # noqa: SLF001 (for navigators alone)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
+from typing import NamedTuple
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -14,11 +16,20 @@ from bulletmovers.movers.handles import BodyHandle, GhostHandle
 from bulletmovers.movers.service import Service, Settings
 from bulletmovers.movers.stops import Itinerary, StopsLike, as_given, stops_of
 from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.forecast import MAX_FORECAST
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 
 MODES = ("loop", "ping_pong", "once", "call")
 _crush_response = partial(checks.choice, choices=(None, "stop", "reverse"))
+
+
+class Visit(NamedTuple):
+    """A stay at a stop, in seconds from now."""
+
+    stop: int
+    arrives: float
+    leaves: float
 
 
 class MovingPlatform(BuiltinController):
@@ -155,6 +166,28 @@ class MovingPlatform(BuiltinController):
             return pm.interpolate(pose, ghost.pose(), rest / dt)
         return pose
 
+    def _timetable(self, count: int) -> list[Visit] | None:
+        if self._service.paused or not self._speed:
+            return None
+        service, ghost, dt = (
+            self._service.copy(),
+            GhostHandle(self._handle),
+            self._handle.subsystems.next_dt(),
+        )
+        visits: list[Visit] = []
+        stop, since, time = self.current_stop, 0.0, 0.0
+        for _ in range(8 * count):  # a visit takes a leg and a dwell, unless one is longer than a day
+            before, played = ghost.pose(), service.run(ghost, dt, round(MAX_FORECAST / dt))
+            if stop is not None and (not played or ghost.pose() != before):
+                visits.append(Visit(stop, since, time if played else math.inf))
+                stop = None
+            time += played * dt
+            if not played or len(visits) == count:
+                break
+            if stop is None and service.reached is not None:
+                stop, since = service.reached, time
+        return visits
+
     def _settings(self) -> Settings:
         return Settings(
             self._speed, self._max_acceleration, self._turn_speed, self._dwell, self._reach_threshold
@@ -184,3 +217,8 @@ class MovingPlatform(BuiltinController):
 
     def _connections(self) -> tuple[Connection, ...]:
         return () if self._guard is None else (self._guard,)
+
+
+def timetable_of(platform: MovingPlatform, count: int) -> list[Visit] | None:
+    """Its next visits, as its forecast has them. None while it is paused."""
+    return platform._timetable(count)  # noqa: SLF001 (for navigators alone)

@@ -13,7 +13,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Fit, Surface
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.world import World, id_of, subsystems_of
 
@@ -70,7 +70,11 @@ def bake_navmesh(
         raise BulletMoversError(
             f"the agent fits on no floor of the bodies {checks.show(sorted(ids))}; Z must be up"
         )
-    return Navmesh(Surface(*patches.mesh_of(floor, keep, grid)))
+    return Navmesh(
+        Surface(
+            *patches.mesh_of(floor, keep, grid), Fit(body.radius, body.height, body.step, 2.0 * grid.cell)
+        )
+    )
 
 
 def _level(world: World, bodies: Iterable[int | KinematicBody] | None) -> set[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable
 from itertools import pairwise
@@ -19,7 +20,7 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.navmesh.picture import save_picture
 from bulletmovers.navmesh.profile import corners
 from bulletmovers.navmesh.search import Search
-from bulletmovers.navmesh.surface import Surface, following
+from bulletmovers.navmesh.surface import EPSILON, Fit, Surface, following
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -61,9 +62,7 @@ class Navmesh:
             polygon = polygon.buffer(-radius, join_style="mitre", mitre_limit=1.0)
             if polygon.is_empty:
                 raise ValueError(f"agent_radius {radius:g} leaves nothing of the polygon")
-        flat = triangulate([polygon])[0].reshape(-1, 2)
-        vertices = np.column_stack([flat, np.full(len(flat), z)])
-        return Navmesh(Surface(vertices, np.arange(len(flat)).reshape(-1, 3)))
+        return Navmesh(flat_surface(polygon, z, Fit(radius) if radius else Fit()))
 
     @staticmethod
     def from_triangles(vertices: Any, triangles: Any) -> Navmesh:
@@ -78,7 +77,7 @@ class Navmesh:
             raise ValueError(
                 f"triangles[{bad[0]}] must be indices from 0 to {len(points) - 1}, got {indices[bad[0]]}"
             )
-        return Navmesh(Surface(points, indices.astype(int)))
+        return Navmesh(Surface(points, indices.astype(int), Fit()))
 
     @property
     def vertices(self) -> Array:
@@ -94,14 +93,25 @@ class Navmesh:
         nearest, _ = self._surface.nearest(self._to_local(checks.vector("point", point)))
         return self._to_world(nearest)
 
-    def find_path(self, start: VectorLike, goal: VectorLike) -> Array | None:
+    def find_path(
+        self, start: VectorLike, goal: VectorLike, *, max_snap: float | None = None
+    ) -> Array | None:
         """The corners of the shortest path as an (n, 3) array, or None if there is no way.
 
-        Both ends are first moved onto the mesh. Length is measured as seen from above.
+        Both ends are first moved onto the mesh. If one is further than `max_snap` (m) from it, there is
+        no way. Length is measured as seen from above.
         """
-        origin, target = checks.vector("start", start), checks.vector("goal", goal)
-        surface = self._surface
-        ends = (*surface.nearest(self._to_local(origin)), *surface.nearest(self._to_local(target)))
+        origin, target = (
+            self._to_local(checks.vector("start", start)),
+            self._to_local(checks.vector("goal", goal)),
+        )
+        furthest, surface = checks.optional(checks.non_negative)("max_snap", max_snap), self._surface
+        ends = (*surface.nearest(origin), *surface.nearest(target))
+        if (
+            furthest is not None
+            and max(math.dist(origin, ends[0]), math.dist(target, ends[2])) > furthest + EPSILON
+        ):
+            return None
         found = Search(surface, *ends).run()
         return None if found is None else self._to_world(corners(surface, found))
 
@@ -147,6 +157,11 @@ class Navmesh:
 def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
     """Its triangles, and their frame in the world if it moves with a body."""
     return mesh._surface, mesh._frame()  # noqa: SLF001 (the library's one way behind a Navmesh's public face)
+
+
+def flat_surface(polygon: Any, z: float, fit: Fit) -> Surface:
+    flat = triangulate([polygon])[0].reshape(-1, 2)
+    return Surface(np.column_stack([flat, np.full(len(flat), z)]), np.arange(len(flat)).reshape(-1, 3), fit)
 
 
 def triangulate(polygons: Any) -> tuple[Array, np.ndarray]:

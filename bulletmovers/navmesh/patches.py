@@ -3,6 +3,7 @@
 import numpy as np
 
 from bulletmovers.core.checks import Array
+from bulletmovers.navmesh.decimate import decimated
 from bulletmovers.navmesh.mesh import triangulate
 from bulletmovers.navmesh.spans import Grid, Spans
 
@@ -41,8 +42,11 @@ def mesh_of(spans: Spans, keep: np.ndarray, grid: Grid) -> tuple[Array, np.ndarr
 
     triangles, owner = triangulate(polygons)
     points = triangles.reshape(-1, 2)
-    z = heights[vertex_at(owner.repeat(3), points)]
-    return np.column_stack([points * grid.cell + (grid.x, grid.y), z]), np.arange(len(z)).reshape(-1, 3)
+    used, once, faces = np.unique(vertex_at(owner.repeat(3), points), return_index=True, return_inverse=True)
+    vertices = np.column_stack([points[once] * grid.cell + (grid.x, grid.y), heights[used]])
+    faces, clockwise = faces.reshape(-1, 3), ~shapely.is_ccw(shapely.linearrings(triangles))
+    faces[clockwise] = faces[clockwise, ::-1]
+    return vertices, decimated(vertices, faces, grid.cell)
 
 
 def _vertices(spans: Spans) -> tuple[np.ndarray, Array]:

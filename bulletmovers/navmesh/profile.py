@@ -24,7 +24,7 @@ def corners(surface: Surface, goal: Root) -> list[Vec]:
 
 def _crossings(surface: Surface, node: Root, origin: Vec) -> list[Vec]:
     """Where the leg from `origin` crosses edges, from `node` backwards."""
-    points, trail = [], node.trail
+    points, trail = [], None if surface.is_level else node.trail
     dx, dy, _ = pm.sub(node.point, origin)
     while trail is not None:
         edge, trail = trail

@@ -3,13 +3,15 @@
 Half-edge 3t + i runs from vertex i of triangle t to the next, anticlockwise as seen from above.
 """
 
+import functools
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bulletmovers.core.checks import Array
-from bulletmovers.core.pose import Vec
+from bulletmovers.core.pose import Vec, flat_miss
 
 EPSILON = 1e-9  # m and rad; points closer than this coincide
 _WALK = 12  # triangles that `height_near` crosses before it gives up
@@ -23,6 +25,16 @@ class Wedge(NamedTuple):
     end: float
 
 
+class Fit(NamedTuple):
+    """The body that a surface was made for. In metres."""
+
+    radius: float = 0.25
+    height: float = 1.0
+    step: float = 0.25
+    slack: float = 0.0
+    """How much more than its radius the surface may keep from an edge."""
+
+
 def following(edge: int) -> int:
     return edge - 2 if edge % 3 == 2 else edge + 1
 
@@ -34,13 +46,15 @@ def preceding(edge: int) -> int:
 class Surface:
     """Triangles that share an edge are joined. Those that share only a point are not."""
 
-    def __init__(self, vertices: Array, triangles: np.ndarray) -> None:
+    def __init__(self, vertices: Array, triangles: np.ndarray, fit: Fit) -> None:
         import shapely
 
+        self.fit = fit
         self.vertices, self.triangles = _cleaned(vertices, triangles)
         self._corners: Array = self.vertices[self.triangles]
         self.points: list[Vec] = list(map(tuple, self._corners.reshape(-1, 3).tolist()))
         """Where each half-edge starts."""
+        self.is_level = bool(np.ptp(self.vertices[:, 2]) == 0.0)
         self.twin = self._pair_edges()
         """The same edge in the next triangle, or -1 at a border."""
         self.island = self._label_islands()
@@ -55,13 +69,45 @@ class Surface:
         import shapely
 
         x, y, _ = point
-        guess = self._tree.nearest(shapely.Point(x, y))
+        place = shapely.points(x, y)
+        under = sorted(self._tree.query(place, "intersects").tolist())
+        if len(under) == 1 and self._is_well_inside(under[0], point):
+            return point, under
+        guess = self._tree.nearest(place)
         reach = math.dist(_closest(self._corners[[guess]], point)[0], point) + 1e-6
         near = np.sort(self._tree.query(shapely.box(x - reach, y - reach, x + reach, y + reach)))
         closest = _closest(self._corners[near], point)
         best = closest[np.argmin(np.linalg.norm(closest - point, axis=1))]
         x, y, z = best.tolist()
         return (x, y, z), near[np.linalg.norm(closest - best, axis=1) <= EPSILON].tolist()
+
+    def _is_well_inside(self, triangle: int, point: Vec) -> bool:
+        """Whether it is on a level triangle, and on none of its edges."""
+        corners = self.points[3 * triangle : 3 * triangle + 3]
+        return all(
+            a[2] == point[2] and flat_miss(a, b, point) > EPSILON
+            for a, b in zip(corners, corners[1:] + corners[:1], strict=True)
+        )
+
+    def triangles_meeting(self, polygon: Any) -> list[int]:
+        """As seen from above. The polygon is shapely's."""
+        return sorted(self._tree.query(polygon, "intersects").tolist())
+
+    def near_a_border(self, points: Sequence[tuple[float, ...]], reach: float) -> list[int]:
+        """The indices of the (x, y) points that are within `reach` of one, on any floor."""
+        import shapely
+
+        found = self._borders.query(shapely.points(np.reshape(points, (-1, 2))), "dwithin", reach)[0]
+        return list(np.unique(found).tolist())
+
+    @functools.cached_property
+    def _borders(self) -> Any:
+        import shapely
+
+        points, edges = self.points, (edge for edge, twin in enumerate(self.twin) if twin < 0)
+        return shapely.STRtree(
+            shapely.linestrings([(points[e][:2], points[following(e)][:2]) for e in edges])
+        )
 
     def height_near(self, triangle: int, x: float, y: float) -> tuple[int, float] | None:
         """The triangle and the height at (x, y), if a short walk from `triangle` gets there."""

@@ -15,7 +15,7 @@ from bulletmovers.core.paths import Gate, PathLike, point_of, steps_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_frame import frame_for
-from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 from bulletmovers.sim.steered_body import SteeredBody
@@ -32,6 +32,7 @@ _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
 _TURNING = 0.3  # rad of bearing, above which a steered vehicle gets on by turning
 _RETHINK = 0.05  # s between looks at the room round a vehicle that can reverse
+_FAR = 100.0  # m; further than it would ever back by choice
 _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are let go
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
 _OVERTURNED = 0.2  # the Z of its up axis
@@ -164,18 +165,36 @@ class Vehicle(PathMover):
         speed = course.speed(
             self._index, position, self._elapsed, self._speed, MARGIN * self._max_acceleration
         )
-        self._rethink -= dt
-        if self._rethink <= 0.0:
-            self._manoeuvre, self._rethink = self._choose(course, pivot, position, aim), _RETHINK
-        self._drive(aim, speed, movement, dt)
-        self._traction.watch(
-            pm.multiply(pivot[1], self._chassis.frame[1]), self._driver.pace, movement.ahead, dt
-        )
-        self._holding, self._halted = True, 0.0
-        self._send()
+        if self._can_reverse:
+            remaining = course.run_left(self._index, position, _FAR)
+            self._reconsider(
+                Situation(pm.compose(pivot, self._chassis.frame), aim, remaining, self._speed), dt
+            )
+        self._drive(aim, speed, pivot, movement, dt)
         if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self._speed:
             self._stalled = 0.0  # it is waiting for its time
         self._watch_way(pm.flat_distance(position, point_of(self._steps[self._index])), aim, movement, dt)
+
+    def _obey(self, guidance: Guidance, dt: float) -> None:
+        self._hand_brake = True  # for whenever it stands, and afterwards
+        if guidance.direction is None:
+            self._idle(dt)
+            return
+        self._body.check_in_tick()
+        pivot = bodies.pivot(self._body.client, self._body_id)
+        frame, (x, y) = pm.compose(pivot, self._chassis.frame), guidance.direction
+        reach = min(guidance.reach, max(_LOOKAHEAD, _LOOKAHEAD_RADII / self._chassis.max_curvature))
+        aim = Aim(
+            pm.wrap(math.atan2(y, x) - pm.yaw_of(frame[1])),
+            reach + self._chassis.lead,
+            reach == guidance.reach,
+        )
+        if guidance.back:
+            self._reconsider(Situation(frame, aim, guidance.reach, self._speed), dt)
+        if self._parked is not None:
+            bodies.wake(self._body.client, self._body_id)
+        speed = guidance.speed if self._manoeuvre.gear is Gear.FORWARD else guidance.back
+        self._drive(aim, speed, pivot, self._movement(pivot), dt)
 
     def _set_off(self, position: Vec, movement: Movement) -> Course:
         self._course, self._elapsed = Course(position, self._steps), 0.0
@@ -214,14 +233,24 @@ class Vehicle(PathMover):
         x, y, _ = pm.sub(point, frame[0])
         return Aim(pm.wrap(math.atan2(y, x) - pm.yaw_of(frame[1])), math.hypot(x, y), exact)
 
-    def _choose(self, course: Course, pivot: Pose, position: Vec, aim: Aim) -> Manoeuvre:
-        if not self._can_reverse:
-            return Manoeuvre()
-        remaining = course.run_left(self._index, position, 100.0)
-        now = Situation(pm.compose(pivot, self._chassis.frame), aim, remaining, self._speed)
-        return reversing.choose(self._manoeuvre, now, self._chassis, self._outline())
+    def _reconsider(self, now: Situation, dt: float) -> None:
+        self._rethink -= dt
+        if self._can_reverse and self._rethink <= 0.0:
+            self._manoeuvre = reversing.choose(self._manoeuvre, now, self._chassis, self._outline())
+            self._rethink = _RETHINK
 
-    def _drive(self, aim: Aim, speed: float, movement: Movement, dt: float) -> None:
+    def _option_changed(self, name: str) -> None:
+        self._manoeuvre = Manoeuvre()
+
+    def _drive(self, aim: Aim, speed: float, pivot: Pose, movement: Movement, dt: float) -> None:
+        self._steer(aim, speed, movement, dt)
+        self._traction.watch(
+            pm.multiply(pivot[1], self._chassis.frame[1]), self._driver.pace, movement.ahead, dt
+        )
+        self._holding, self._halted, self._parked = True, 0.0, None
+        self._send()
+
+    def _steer(self, aim: Aim, speed: float, movement: Movement, dt: float) -> None:
         driver, chassis, limit, (gear, side, room) = (
             self._driver,
             self._chassis,
@@ -311,3 +340,9 @@ class Vehicle(PathMover):
             self._traction.reset()
             self._send()
         super()._finish()
+
+
+def build_of(vehicle: Vehicle) -> tuple[SteeredBody, Chassis, Outline]:
+    body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline  # noqa: SLF001 (for navigators)
+    body.check()
+    return body, chassis, outline()

@@ -1,0 +1,70 @@
+"""The crowd scenes of tests/crowds.py, in seeded runs, beside RVO2 (`pip install --no-deps pyrvo`).
+
+RVO2's agents have the same size and speed, no physics, and head along the same navmesh's shortest paths.
+"""
+
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyrvo
+import shapely
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import crowds
+
+import bulletmovers as bm
+
+LIMIT, STEP, RADIUS, SPEED = 120, 0.1, 0.25, 1.4
+
+
+def peer(name: str, seed: int) -> float | None:
+    """The seconds until all are within 0.3 m of their goals, or have been."""
+    scene = crowds.SCENES[name](np.random.default_rng(seed))
+    floor, walls = (shapely.union_all([shapely.box(*box) for box in boxes]) for boxes in scene[:2])
+    free = shapely.orient_polygons(floor.difference(walls), exterior_cw=True)
+    mesh, simulator = bm.Navmesh.from_polygon(free, agent_radius=RADIUS), pyrvo.RVOSimulator()
+    simulator.set_time_step(STEP)
+    simulator.set_agent_defaults(3.0, 10, 2.0, 0.5, RADIUS, SPEED)
+    for ring in shapely.get_rings(free):
+        simulator.add_obstacle([tuple(point) for point in ring.coords[:-1]])
+    simulator.process_obstacles()
+    for start, _ in scene.trips:
+        simulator.add_agent(tuple(start))
+    arrived = set()
+    for step in range(round(LIMIT / STEP)):
+        for i, (_, goal) in enumerate(scene.trips):
+            place = np.array(simulator.get_agent_position(i).to_tuple())
+            corners = mesh.find_path((*place, 0), (*goal, 0))[1:, :2] - place
+            way = next((corner for corner in corners if np.hypot(*corner) > 0.1), corners[-1])
+            left = np.linalg.norm(goal - place)
+            simulator.set_agent_pref_velocity(
+                i, tuple(way / max(np.hypot(*way), 1e-9) * min(SPEED, 5 * left))
+            )
+            arrived |= {i} if left < 0.3 else set()
+        if len(arrived) == len(scene.trips):
+            return step * STEP
+        simulator.do_step()
+    return None
+
+
+def span(times: list[float | None]) -> str:
+    done = [time for time in times if time is not None]
+    jams = f"{len(times) - len(done)} jammed" if len(done) < len(times) else ""
+    return ", ".join(filter(None, [f"{min(done):.0f} to {max(done):.0f}" if done else "", jams]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=10)
+    seeds = range(parser.parse_args().runs)
+    print("| Scene | All arrived (s) | Closest (m) | Most reversals | RVO2 (s) |\n|---|--:|--:|--:|--:|")
+    with ProcessPoolExecutor() as pool:
+        for name in crowds.SCENES:
+            ours = list(pool.map(crowds.run, [name] * len(seeds), seeds))
+            theirs = "-" if name == "huddle" else span(list(pool.map(peer, [name] * len(seeds), seeds)))
+            times = span([run.seconds if run.arrived == 1 and run.lowest > 0.6 else None for run in ours])
+            closest, jitter = min(run.closest for run in ours), max(run.jitter for run in ours)
+            print(f"| {name.replace('_', '-')} | {times} | {closest:.2f} | {jitter} | {theirs} |", flush=True)

@@ -1,0 +1,60 @@
+"""Cutting the outlines of obstacles out of a Surface."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.navmesh.mesh import triangulate
+from bulletmovers.navmesh.surface import Surface
+
+_SLIVER = 1e-10  # m²
+_DIGITS = 7  # to which new vertices are rounded, so that both sides of an edge agree
+
+
+class Prism(NamedTuple):
+    """An upright volume. `outline` is a shapely polygon."""
+
+    outline: Any
+    low: float
+    high: float
+
+
+def carved(surface: Surface, prisms: Sequence[Prism]) -> Surface | None:
+    """Without the floor on which a body of its `fit` would meet a prism. None if that leaves nothing."""
+    import shapely
+
+    corners, fit = surface.vertices[surface.triangles], surface.fit
+    cuts: dict[int, list[Any]] = {}
+    for prism in prisms:
+        outline = prism.outline.buffer(fit.radius, join_style="mitre", mitre_limit=1.0)
+        for index in surface.triangles_meeting(outline):
+            shared = shapely.get_coordinates(outline.intersection(shapely.Polygon(corners[index, :, :2])))
+            heights = _heights(corners[index], shared)
+            if (
+                len(heights)
+                and prism.high > heights.min() + fit.step
+                and prism.low < heights.max() + fit.height
+            ):
+                cuts.setdefault(index, []).append(outline)
+    if not cuts:
+        return surface
+    pieces = [np.delete(corners, list(cuts), axis=0)]
+    pieces += [_rest_of(corners[index], shapely.union_all(outlines)) for index, outlines in cuts.items()]
+    vertices = np.concatenate(pieces).reshape(-1, 3).round(_DIGITS)
+    return Surface(vertices, np.arange(len(vertices)).reshape(-1, 3), fit) if len(vertices) else None
+
+
+def _rest_of(triangle: Array, cut: Any) -> Array:
+    import shapely
+
+    parts = shapely.get_parts(shapely.Polygon(triangle[:, :2]).difference(cut))
+    flat = triangulate(parts[shapely.area(parts) > _SLIVER])[0]
+    flat = flat[shapely.area(shapely.polygons(flat)) > _SLIVER].reshape(-1, 2)
+    return np.column_stack([flat, _heights(triangle, flat)]).reshape(-1, 3, 3)
+
+
+def _heights(triangle: Array, points: Array) -> Array:
+    normal = np.cross(triangle[1] - triangle[0], triangle[2] - triangle[0])
+    return np.asarray(triangle[0, 2] - (points - triangle[0, :2]) @ normal[:2] / normal[2])
