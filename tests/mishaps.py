@@ -1,4 +1,4 @@
-"""A building in which things keep going wrong, for test_trips.py and benchmarks/crowds.py."""
+"""A building in which things keep going wrong, for test_trips.py and benchmarks/trips.py."""
 
 import random
 
@@ -7,6 +7,9 @@ import rig
 from building import building
 
 import bulletmovers as bm
+
+EXPECTED = ("replaced", "cancelled", "destroyed")
+"""The reasons for which a trip may fail."""
 
 
 class Day:
@@ -59,7 +62,7 @@ class Day:
             p.resetBasePositionAndOrientation(self.crate, at, (0, 0, 0, 1), self.world.client)
 
     def run(self, seconds):
-        """Returns what was to be seen. No trip may stand still and call that moving."""
+        """Returns what was to be seen. A trip has a reason just when it waits or has failed."""
         seen = []
         for _ in range(seconds):
             self.mishap()

@@ -98,7 +98,7 @@ def test_undisturbed(substeps):
     twins(lambda fleet: (fleet.step() for _ in range(1500)), numSubSteps=substeps)
 
 
-@pytest.mark.parametrize(("seed", "signal"), enumerate([None, "heartbeat", "stepped"]))
+@pytest.mark.parametrize(("seed", "signal"), [(0, None), (1, "heartbeat"), (2, "stepped")])
 def test_with_orders_at_any_moment(seed, signal):
     def script(fleet):
         chance = random.Random(seed)

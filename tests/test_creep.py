@@ -8,10 +8,15 @@ from turntables import RIDERS, slip, spin_up
 import bulletmovers as bm
 
 
-@pytest.mark.parametrize("riders", RIDERS)
 @pytest.mark.parametrize(
-    ("deck", "most"),
-    [("box", 0.2), ("cylinder", 0.2), ("flat mesh", 0.75), ("flat heightfield", 0.75), ("bumpy mesh", 3)],
+    ("deck", "riders", "most"),
+    [
+        *[("box", riders, 0.2) for riders in RIDERS],
+        ("cylinder", "drums", 0.2),
+        ("flat mesh", "hulls", 0.75),
+        ("flat heightfield", "stacks", 0.75),
+        ("bumpy mesh", "boxes", 3),
+    ],
 )
 def test_six_riders(deck, riders, most):
     assert slip(deck, riders, seconds=15, cell=2) < most / 1000

@@ -51,6 +51,7 @@ def test_shell_block(code, tmp_path):
             assert line in (ROOT / ".ci" / "run").read_text()
             continue
         program, *arguments = shlex.split(line.split("&& .venv/bin/")[-1].replace("--gui", ""), comments=True)
+        arguments += ["--seconds", "5"] * (arguments[0] == "ride")  # to keep the tests quick
         result = subprocess.run(
             [sys.executable, "-m", program, *arguments],
             cwd=tmp_path,

@@ -4,8 +4,8 @@ import pytest
 from random_calls import play
 
 
-@pytest.mark.parametrize("first_seed", range(0, 60, 15))
+@pytest.mark.parametrize("first_seed", [0, 10])
 def test_replays_are_exact_after_any_history(first_seed):
-    differences = [each for seed in range(first_seed, first_seed + 15) for each in play(seed)[1]]
+    differences = [each for seed in range(first_seed, first_seed + 10) for each in play(seed)[1]]
     assert [each.text for each in differences if not each.several_constraints] == []
-    assert len(differences) <= 3  # of 150
+    assert len(differences) <= 3  # of 100

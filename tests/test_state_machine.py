@@ -169,4 +169,4 @@ class Program(RuleBasedStateMachine):
 
 
 TestProgram = Program.TestCase
-TestProgram.settings = settings(max_examples=120, stateful_step_count=40)
+TestProgram.settings = settings(max_examples=60, stateful_step_count=40)

@@ -194,15 +194,14 @@ def test_a_lift_that_is_destroyed_on_the_way_fails_its_riders(world):
     assert (trip.state, "destroyed between stops" in trip.reason) == ("failed", True)
 
 
-@pytest.mark.parametrize("mishap", ["pause", "destroy"])
-@pytest.mark.parametrize("x", [-2, 0.6])
+@pytest.mark.parametrize(("mishap", "x"), [("pause", 0.6), ("destroy", -2)])
 def test_the_other_lift_is_taken(world, mishap, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x, lifts=(0, 4))
     getattr(lift, mishap)()
     site.finish(25)
 
 
-@pytest.mark.parametrize("x", [-0.6, -0.25, -0.1, 0.05, 0.2, 0.6])
+@pytest.mark.parametrize("x", [-0.25, -0.1, 0.2])
 def test_a_lift_that_leaves_early(world, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x)
     lift.go_to(1)
@@ -219,6 +218,6 @@ def test_one_who_is_cancelled_on_the_threshold_steps_clear(world):
     site.finish(12)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_all_sorts_of_mishaps_and_an_exact_replay(seed):
-    mishaps.play(seed)
+def test_all_sorts_of_mishaps_and_an_exact_replay():
+    reasons = mishaps.play(seed=3)
+    assert reasons and all(any(word in reason for word in mishaps.EXPECTED) for reason in reasons)

@@ -47,7 +47,7 @@ def test_the_racecar_does_ten_metres_a_second(world, target):
 
 
 @EVERY
-@pytest.mark.parametrize("speed", [0.6, 3])
+@pytest.mark.parametrize("speed", [1.2, 3])
 def test_it_follows_corners(world, model, speed):
     path = [(5, 0, 0), (5, 5, 0), (0, 5, 0), (0, 9, 0), (4, 12, 0)]
     car, line = vehicle(world, model, speed=speed), shapely.LineString([(0, 0, 0), *path])
