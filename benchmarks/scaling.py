@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 import timeit
 from collections.abc import Callable
 
@@ -53,5 +54,6 @@ def cost(build: Callable[[bm.World, int], Callable[[], object]], count: int) -> 
 if __name__ == "__main__":
     print("| Call | 100 (ms) | 1,000 (ms) | Ratio |\n|---|--:|--:|--:|")
     for build in (riders, teleports, chain, chain_backward):
-        small, large = (min(cost(build, count) for _ in range(5)) for count in SIZES)
+        runs = [[cost(build, count) for count in SIZES] for _ in range(7)]
+        small, large = map(statistics.median, zip(*runs, strict=True))
         print(f"| {build.__doc__} | {1000 * small:.2f} | {1000 * large:.2f} | {large / small:.1f} |")

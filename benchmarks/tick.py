@@ -62,7 +62,7 @@ def spinner(body: bm.KinematicBody, number: int, crates: bool) -> None:
 
 
 def planned(body: bm.KinematicBody, number: int, crates: bool) -> None:
-    route = bm.Curve(square(body, number), closed=True, blend_radius=1)
+    route = bm.Curve([body.get_pivot().position, *square(body, number)], blend_radius=1)
     bm.Playback(body, bm.plan_motion(route, speed=1.5, max_acceleration=0.7), loop=True)
 
 

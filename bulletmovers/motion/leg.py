@@ -37,12 +37,10 @@ class Leg:
         position, orientation = self.goal
         if self._half_turn is not None:  # a mix of two orientations that are half a turn apart
             half = 0.5 * back * math.hypot(*self._turn)
-            (x, y, z, w), (a, b, c, d), cos, sin = (
-                orientation,
-                self._half_turn,
-                math.cos(half),
-                math.sin(half),
-            )
+            x, y, z, w = orientation
+            a, b, c, d = self._half_turn
+            cos = math.cos(half)
+            sin = math.sin(half)
             orientation = cos * x + sin * a, cos * y + sin * b, cos * z + sin * c, cos * w + sin * d
         return pm.add_scaled(position, self._travel, back), orientation
 

@@ -56,10 +56,8 @@ def low_pass(times: Array, values: Array, cutoff: float) -> tuple[Array, Array]:
         raise ValueError(
             f"cutoff must be at least {0.5 / times[-1]:.3g} Hz for so short a motion; got {cutoff:g}"
         )
-    sections, padding = (
-        butter(_ORDER, cutoff, fs=rate, output="sos"),
-        min(count - 1, int(_PADDING * rate / cutoff)),
-    )
+    sections = butter(_ORDER, cutoff, fs=rate, output="sos")
+    padding = min(count - 1, int(_PADDING * rate / cutoff))
     result = np.empty((count, values.shape[1]))
     for axis, (column, slope) in enumerate(zip(values.T, slopes(times, values).T, strict=True)):
         result[:, axis] = sosfiltfilt(

@@ -152,11 +152,9 @@ class MovingPlatform(BuiltinController):
 
     def _forecast(self, seconds: float) -> Pose:
         """Plays a copy of its service on. Between two ticks it interpolates, as the engine does."""
-        service, ghost, dt = (
-            self._service.copy(),
-            GhostHandle(self._handle),
-            self._handle.subsystems.next_dt(),
-        )
+        service = self._service.copy()
+        ghost = GhostHandle(self._handle)
+        dt = self._handle.subsystems.next_dt()
         ticks, rest = divmod(seconds + TINY, dt)
         ticks = int(ticks)
         while ticks and (played := service.run(ghost, dt, ticks)):
@@ -169,11 +167,9 @@ class MovingPlatform(BuiltinController):
     def _timetable(self, count: int) -> list[Visit] | None:
         if self._service.paused or not self._speed:
             return None
-        service, ghost, dt = (
-            self._service.copy(),
-            GhostHandle(self._handle),
-            self._handle.subsystems.next_dt(),
-        )
+        service = self._service.copy()
+        ghost = GhostHandle(self._handle)
+        dt = self._handle.subsystems.next_dt()
         visits: list[Visit] = []
         stop, since, time = self.current_stop, 0.0, 0.0
         for _ in range(8 * count):  # a visit takes a leg and a dwell, unless one is longer than a day

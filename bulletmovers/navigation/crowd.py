@@ -24,6 +24,7 @@ _PATIENCE = {WAITING: 0.0, IDLE: 0.3}  # s for which one is held up, before anot
 _INSISTS, _MOST_PRESSURE = 2.0, 3.0  # the same for one who walks; and the most that is counted
 _RESUMING = 0.8  # s in which it gets back to its own way
 _LANE = 0.7  # m ahead of a body that it wants clear
+_GIVING = 0.7  # of its speed, at most, with which it goes aside, and ahead
 _MOST_REMOVES = 6
 _CREEP = 0.03  # m/s, under which it stands
 
@@ -89,22 +90,26 @@ def _making_way(member: Member, near: list[Neighbour]) -> tuple[Pair, Rank] | No
     for other, x, y, _, reach in near:
         asks = other.pressure >= (min(patience, _PATIENCE[IDLE]) if other.claim.removes else patience)
         if other.claim < first and asks and other.intent != STILL and other.claim.removes < _MOST_REMOVES:
-            speed = math.hypot(*other.intent)
-            ux, uy = other.intent[0] / speed, other.intent[1] / speed
-            ahead, left = -(x * ux + y * uy), x * uy - y * ux
-            lane = _LANE if other.claim.removes == 0 else 0.25 * _LANE
-            if 0.0 < ahead < reach + min(lane, other.reach) and abs(left) < reach + 2.0 * _SPACE:
-                aside = math.copysign(min(0.7, 0.25 + 2.0 * (1.0 - abs(left) / reach)), left) * member.pace
-                on = (
-                    min(0.7, max(0.1, 0.7 - (ahead - reach)))
-                    * member.pace
-                    * (1.0 - min(1.0, abs(left) / reach) ** 2)
-                )
-                found, first = (on * ux - aside * uy, on * uy + aside * ux), other.claim
+            if (way_out := _out_of_lane(other, -x, -y, reach)) is not None:
+                found, first = (way_out[0] * member.pace, way_out[1] * member.pace), other.claim
     if found is None:
         return None
     member.reach = max(member.reach, _LANE)
     return found, first._replace(removes=first.removes + 1)
+
+
+def _out_of_lane(other: Member, x: float, y: float, reach: float) -> Pair | None:
+    """For one at (x, y) from `other`, in shares of its speed. In a corridor only the part ahead is left."""
+    speed = math.hypot(*other.intent)
+    ux, uy = other.intent[0] / speed, other.intent[1] / speed
+    gap, left = x * ux + y * uy - reach, y * ux - x * uy
+    lane = min(other.reach, 0.25 * _LANE if other.claim.removes else _LANE)
+    if not -reach < gap < lane or abs(left) >= reach + 2.0 * _SPACE:
+        return None
+    clear = abs(left) / reach  # at 1 it is out of the lane
+    aside = math.copysign(min(_GIVING, 0.25 + 2.0 * (1.0 - clear)), left)
+    ahead = min(_GIVING, max(0.1, _GIVING - gap)) * (1.0 - min(1.0, clear) ** 2)
+    return ahead * ux - aside * uy, ahead * uy + aside * ux
 
 
 def _closing_limit(neighbour: Neighbour) -> HalfPlane:

@@ -129,11 +129,9 @@ class Dispatch:
         if self._has_time(traveller, threshold, visit) and traveller.walk_to(
             chart.clear_part(landing.surface), goal
         ):
-            traveller.stage, traveller.carrier, traveller.place = (
-                Stage.BOARDING,
-                self._carrier,
-                (*place, berths.z),
-            )
+            traveller.stage = Stage.BOARDING
+            traveller.carrier = self._carrier
+            traveller.place = (*place, berths.z)
             self._aboard.append(traveller)
 
     def _has_time(self, traveller: Traveller, goal: Vec, visit: Visit) -> bool:

@@ -90,10 +90,8 @@ def _deck_floors(carrier: Carrier, fit: Fit) -> list[tuple[Any, float]]:
         )[0]
     except BulletMoversError:  # it has no room for them
         return []
-    corners, island = (
-        _moved(pm.invert(carrier.pose()), surface.vertices)[surface.triangles],
-        np.array(surface.island),
-    )
+    corners = _moved(pm.invert(carrier.pose()), surface.vertices)[surface.triangles]
+    island = np.array(surface.island)
     floors = [corners[island == number] for number in np.unique(island)]
     return [
         (
@@ -113,10 +111,8 @@ def _landings(
     placed = shapely.transform(
         deck, lambda xy: _moved(pose, np.column_stack([xy, np.full(len(xy), z)]))[:, :2]
     )
-    height, round_it = (
-        pm.apply(pose, (deck.centroid.x, deck.centroid.y, z))[2],
-        placed.buffer(_FORECOURT, quad_segs=2),
-    )
+    height = pm.apply(pose, (deck.centroid.x, deck.centroid.y, z))[2]
+    round_it = placed.buffer(_FORECOURT, quad_segs=2)
     corners = surface.vertices[surface.triangles[surface.triangles_meeting(round_it)]]
     corners = corners[(np.abs(corners[:, :, 2] - height) < 2.0 * fit.step + 0.1).all(axis=1)]
     floor = shapely.union_all(shapely.polygons(corners[:, :, :2])).intersection(round_it)

@@ -102,6 +102,7 @@ class Navigator(BuiltinController):
         order = Order(point, clock.time + (seconds or math.inf), clock.ticks)
         with FirstError() as errors:
             errors.call(mover.follow, [point])
+            self._check_usable()  # a handler of its last path may do anything
             traffic.start(traveller, order, surface, errors)
             self._due = True
         return Trip(order, partial(self._cancel, order))

@@ -110,12 +110,12 @@ class Traveller(Stateful):
         berths = {
             carrier: found for carrier, found in chart.berths.items() if self.room_on(found.deck, chart).area
         }
-        self.goal, planners = (
-            goal.point,
-            (Planner(network, berths, member.pace, loads_ahead) for network in (chart.open, chart.bare)),
-        )
+        self.goal = goal.point
+        planners = [
+            Planner(network, berths, member.pace, loads_ahead) for network in (chart.open, chart.bare)
+        ]
         if self.stage is Stage.FLOOR:
-            self._plan_on_floor(next(planners), next(planners), goal, now)
+            self._plan_on_floor(planners[0], planners[1], goal, now)
             return
         assert self.carrier is not None
         if self.carrier not in berths:

@@ -95,10 +95,8 @@ def _middle_if_narrow(surface: Surface, spot: Spot, width: float) -> Vec | None:
             rest = width - pm.flat_distance(one.point, spot.point)
             other, wall = look(surface, spot, x - rest * dx, y - rest * dy)
             if wall is not None:
-                width, middle = (
-                    pm.flat_distance(one.point, other.point),
-                    pm.scale(pm.add(one.point, other.point), 0.5),
-                )
+                width = pm.flat_distance(one.point, other.point)
+                middle = pm.scale(pm.add(one.point, other.point), 0.5)
     return middle
 
 

@@ -101,10 +101,8 @@ class Navmesh:
         Both ends are first moved onto the mesh. If one is further than `max_snap` (m) from it, there is
         no way. Length is measured as seen from above.
         """
-        origin, target = (
-            self._to_local(checks.vector("start", start)),
-            self._to_local(checks.vector("goal", goal)),
-        )
+        origin = self._to_local(checks.vector("start", start))
+        target = self._to_local(checks.vector("goal", goal))
         furthest, surface = checks.optional(checks.non_negative)("max_snap", max_snap), self._surface
         ends = (*surface.nearest(origin), *surface.nearest(target))
         if (

@@ -57,11 +57,9 @@ def sample(cast: Caster, grid: Grid, body: Body) -> Spans:
     links = np.full((4, len(z)), -1)
     for axis in (0, 1):
         a, b = _side_by_side(column, ij[:, axis] + 1 < (grid.columns, grid.rows)[axis], (grid.rows, 1)[axis])
-        step, low, high = (
-            z[b] - z[a],
-            np.minimum(rise[a, axis], rise[b, axis]),
-            np.maximum(rise[a, axis], rise[b, axis]),
-        )
+        step = z[b] - z[a]
+        low = np.minimum(rise[a, axis], rise[b, axis])
+        high = np.maximum(rise[a, axis], rise[b, axis])
         fits = (np.abs(step) <= body.step + _SLACK) | ((low - _SLACK <= step) & (step <= high + _SLACK))
         fits &= np.minimum(ceiling[a], ceiling[b]) - np.maximum(z[a], z[b]) >= body.height - _SLACK
         a, b = a[fits], b[fits]

@@ -50,10 +50,8 @@ def _outline(client: int, body_id: int, aim: Array, floor: float) -> Array:
     A round underside widens with the root of the height, so two heights tell where it ends: in a point.
     """
     angles = (np.arange(_WAYS) + 0.5) * math.tau / _WAYS
-    ways, reach = (
-        np.column_stack([np.cos(angles), np.sin(angles)]),
-        math.dist(*bodies.bounds(client, body_id)),
-    )
+    ways = np.column_stack([np.cos(angles), np.sin(angles)])
+    reach = math.dist(*bodies.bounds(client, body_id))
 
     def cast(height: float) -> rays.Hits:
         starts, ends = (_at_height(aim + side * reach * ways, floor + height) for side in (1.0, -1.0))

@@ -20,10 +20,8 @@ class Outline:
     def __init__(self, body: SteeredBody, chassis: Chassis) -> None:
         self._body = body
         frame = pm.compose(bodies.pivot(body.client, body.id), chassis.frame)
-        far, speck = (
-            _FAR * math.dist(*bodies.bounds(body.client, body.id)),
-            probes.box(body.client, (0.01,) * 3),
-        )
+        far = _FAR * math.dist(*bodies.bounds(body.client, body.id))
+        speck = probes.box(body.client, (0.01,) * 3)
 
         def extent(axis: int, sign: float) -> float:
             x, y, z = (sign * far * (axis == i) for i in range(3))

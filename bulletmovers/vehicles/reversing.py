@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
 from bulletmovers.vehicles.chassis import Chassis
-from bulletmovers.vehicles.driver import SKID_TURN, Aim, arc_to, backward_arc_to, is_too_tight
+from bulletmovers.vehicles.driver import SKID_TURN, Aim, arc_to, backward_arc_to, curvature_for, is_too_tight
 from bulletmovers.vehicles.outline import Outline, along_arc
 
 REVERSE_SPEED = 0.5  # of its speed
@@ -31,6 +31,15 @@ class Manoeuvre(NamedTuple):
     """1 or -1, once it has chosen which way to turn round."""
     room: float = math.inf
     """m that it can go before it must stop."""
+
+    def curvature(self, aim: Aim, chassis: Chassis) -> float:
+        """For a steered vehicle."""
+        forward, tightest = self.gear is Gear.FORWARD, chassis.max_curvature
+        if self.gear is Gear.SHUNT or (self.side and abs(aim.bearing) > math.pi / 2):
+            return self.side * (tightest if forward else -tightest)
+        if forward:
+            return curvature_for(aim, chassis)
+        return max(-tightest, min(tightest, backward_arc_to(aim, chassis)))
 
 
 class Situation(NamedTuple):

@@ -22,7 +22,7 @@ from bulletmovers.sim.steered_body import SteeredBody
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
-from bulletmovers.vehicles.driver import MARGIN, Aim, Driver, Movement, backward_arc_to, curvature_for
+from bulletmovers.vehicles.driver import MARGIN, Aim, Driver, Movement
 from bulletmovers.vehicles.outline import Outline
 from bulletmovers.vehicles.pursuit import Course
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Situation
@@ -32,6 +32,7 @@ _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
 _TURNING = 0.3  # rad of bearing, above which a steered vehicle gets on by turning
 _RETHINK = 0.05  # s between looks at the room round a vehicle that can reverse
+_GINGERLY = 0.3  # of its acceleration limit, with which it brakes for a wall in a three-point turn
 _FAR = 100.0  # m; further than it would ever back by choice
 _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are let go
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
@@ -97,11 +98,9 @@ class Vehicle(PathMover):
         self._body = SteeredBody(subsystems_of(world), body_id)
         self._world, self._body_id = world, self._body.id
         self._chassis = chassis = Chassis(world.client, self._body_id, wheels, steering, radius)
-        self._wheels, self._steering, self._wheel_radius = (
-            chassis.wheels,
-            chassis.steering,
-            chassis.wheel_radius,
-        )
+        self._wheels = chassis.wheels
+        self._steering = chassis.steering
+        self._wheel_radius = chassis.wheel_radius
         self._outline: Callable[[], Outline] = functools.cache(partial(Outline, self._body, chassis))
         self._driver, self._traction = Driver(chassis), Traction(self._body)
         self._course: Course | None = None
@@ -243,36 +242,22 @@ class Vehicle(PathMover):
         self._manoeuvre = Manoeuvre()
 
     def _drive(self, aim: Aim, speed: float, pivot: Pose, movement: Movement, dt: float) -> None:
-        self._steer(aim, speed, movement, dt)
-        self._traction.watch(
-            pm.multiply(pivot[1], self._chassis.frame[1]), self._driver.pace, movement.ahead, dt
-        )
+        if self._manoeuvre.gear is not Gear.FORWARD:
+            speed = -min(speed, REVERSE_SPEED * self._speed)
+        driver, limit = self._driver, self._max_acceleration
+        if self._chassis.max_curvature == math.inf:
+            aim = aim if self._manoeuvre.gear is Gear.FORWARD else aim.behind()
+            driver.skid(aim if self._speed else aim._replace(bearing=0.0), speed, movement, limit, dt)
+        else:
+            most = braking_speed(self._manoeuvre.room, _GINGERLY * limit)
+            driver.steer(
+                self._manoeuvre.curvature(aim, self._chassis), max(-most, min(most, speed)), limit, dt
+            )
+            driver.countersteer(movement)
+        facing = pm.multiply(pivot[1], self._chassis.frame[1])
+        self._traction.watch(facing, driver.pace, movement.ahead, dt)
         self._holding, self._halted, self._parked = True, 0.0, None
         self._send()
-
-    def _steer(self, aim: Aim, speed: float, movement: Movement, dt: float) -> None:
-        driver, chassis, limit, (gear, side, room) = (
-            self._driver,
-            self._chassis,
-            self._max_acceleration,
-            self._manoeuvre,
-        )
-        forward, tightest = gear is Gear.FORWARD, chassis.max_curvature
-        if not forward:
-            speed = -min(speed, REVERSE_SPEED * self._speed)
-        if tightest == math.inf:
-            aim = aim if forward else aim.behind()
-            driver.skid(aim if self._speed else aim._replace(bearing=0.0), speed, movement, limit, dt)
-            return
-        if gear is Gear.SHUNT or (side and abs(aim.bearing) > math.pi / 2):
-            curvature = side * tightest if forward else -side * tightest
-        elif forward:
-            curvature = curvature_for(aim, chassis)
-        else:
-            curvature = max(-tightest, min(tightest, backward_arc_to(aim, chassis)))
-        most = braking_speed(room, 0.3 * limit)
-        driver.steer(curvature, max(-most, min(most, speed)), limit, dt)
-        driver.countersteer(movement)
 
     def _watch_way(self, distance: float, aim: Aim, movement: Movement, dt: float) -> None:
         """A turn may lead away from the step. Up to a point, it is progress while it really happens."""
@@ -288,11 +273,8 @@ class Vehicle(PathMover):
                 turning if driver.curvature else movement.ahead * math.copysign(1.0, driver.pace)
             )
             if self._turned >= PROGRESS:
-                self._detour, self._turned, self._closest = (
-                    self._detour - self._turned * tightest,
-                    0.0,
-                    math.inf,
-                )
+                self._detour -= self._turned * tightest
+                self._turned, self._closest = 0.0, math.inf
         self._watch(distance, dt)
 
     def _idle(self, dt: float) -> bool:
@@ -332,11 +314,8 @@ class Vehicle(PathMover):
 
     def _finish(self) -> None:
         if self._body.exists():
-            self._driver.pace, self._driver.yaw_rate, self._holding = (
-                0.0,
-                0.0,
-                True,
-            )  # as the engine loads a joint
+            self._driver.pace = self._driver.yaw_rate = 0.0
+            self._holding = True  # as the engine loads a joint
             self._traction.reset()
             self._send()
         super()._finish()
