@@ -89,9 +89,9 @@ def _making_way(member: Member, near: list[Neighbour]) -> tuple[Pair, Rank] | No
     patience = _PATIENCE.get(math.ceil(member.rank.kind), _INSISTS)
     for other, x, y, _, reach in near:
         asks = other.pressure >= (min(patience, _PATIENCE[IDLE]) if other.claim.removes else patience)
-        if other.claim < first and asks and other.intent != STILL and other.claim.removes < _MOST_REMOVES:
-            if (way_out := _out_of_lane(other, -x, -y, reach)) is not None:
-                found, first = (way_out[0] * member.pace, way_out[1] * member.pace), other.claim
+        outranks = other.claim < first and other.claim.removes < _MOST_REMOVES
+        if asks and outranks and other.intent != STILL and (way_out := _out_of_lane(other, -x, -y, reach)):
+            found, first = (way_out[0] * member.pace, way_out[1] * member.pace), other.claim
     if found is None:
         return None
     member.reach = max(member.reach, _LANE)

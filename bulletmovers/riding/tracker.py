@@ -75,6 +75,9 @@ class RiderTracker(Stateful):
         """The bodies that stand directly on this one at this moment, and the link under each."""
         margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
         near = support.near(self._client.id, body_id, margin, self._longest_reach)
+        if body_id in self._floating:  # in a crowd, nearly all of them stand beside it
+            height = bodies.centre(self._client.id, body_id)[0][2] + support.TOUCH
+            near = [other for other in near if bodies.centre(self._client.id, other)[0][2] > height]
         found = support.on_top(self._client.id, body_id, near)
         for rider in filter(None, map(self.find_floating, near)):
             if (link := rider.link_under(body_id)) is not None:
