@@ -237,3 +237,12 @@ def test_a_predictor_replays_the_yaws_that_the_player_chose():
         server.step(4)
         assert predictor.reconcile(0, real.get_state()) == pytest.approx(0.1, abs=0.01)
         assert player.yaw == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_destroyed_agent_no_longer_turns_its_body(world):
+    agent = MovementAgent(world, (0, 0, 0))
+    agent.yaw = 1
+    agent.destroy()
+    agent.turns = True
+    agent.teleport((1, 0, 0))
+    assert rig.pose(world, agent.body_id).rotation == CFrame()

@@ -243,3 +243,8 @@ def test_a_three_point_turn(world, model, scale, width, changes):
 @pytest.mark.parametrize("model", ["husky", "road car"])
 def test_it_backs_to_a_step_just_behind_it_only_if_it_may(model):
     assert garage.drive(model, 1, 180, False, can_reverse=True) < 2.8 < garage.drive(model, 1, 180, False)
+
+
+@pytest.mark.parametrize("degrees", [-55, 90])
+def test_it_shunts_to_a_step_inside_its_turning_circle(degrees):
+    assert garage.drive("van", 2, degrees, False, can_reverse=True) < 5

@@ -46,6 +46,7 @@ class Character(Stateful):
         body.subsystems.riders.remove_floating(self.follower)
         body.subsystems.changes.undo(self._taken_over)
         self.follower.lift_off()
+        self.follower.facing.given_back = True
         if body.exists():
             bodies.set_velocity(body.client, body.id, self.follower.carry, pm.ZERO)
 

@@ -10,13 +10,15 @@ _STEEP = 0.7  # the Z of an axis that is too near the vertical to have a bearing
 
 
 class Facing(Stateful):
-    __slots__ = ("_body_yaw", "chosen", "orientation", "turns", "yaw")
+    __slots__ = ("_body_yaw", "chosen", "given_back", "orientation", "turns", "yaw")
 
     def __init__(self, yaw: float, orientation: Quat) -> None:
         self.yaw = self._body_yaw = yaw
         self.orientation = orientation
         """Of the body's centre-of-mass frame."""
         self.turns = False
+        self.given_back = False
+        """Whether its agent was destroyed, so that the body is no longer its to turn."""
         self.chosen = False
         """Whether anyone has set the yaw."""
 
@@ -33,7 +35,7 @@ class Facing(Stateful):
 
     def catch_up(self) -> bool:
         """Turn `orientation` to the yaw, if the body `turns`. Returns whether it changed."""
-        if not self.turns or self.yaw == self._body_yaw:
+        if not self.turns or self.given_back or self.yaw == self._body_yaw:
             return False
         self.orientation = pm.multiply(pm.from_yaw(self.yaw - self._body_yaw), self.orientation)
         self._body_yaw = self.yaw

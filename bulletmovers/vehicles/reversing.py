@@ -113,7 +113,9 @@ class _Turn:
     def continued(self, gear: Gear) -> Manoeuvre | None:
         """None if it has no room either way."""
         ahead = self._leg(self._frame, self._angle, True)[0]
-        if ahead == self._angle and not (self._tight and gear is Gear.SHUNT):
+        if self._tight and (self._full_lock or gear is Gear.SHUNT):  # going on, it would only circle its aim
+            gear = Gear.SHUNT
+        elif ahead == self._angle:
             return Manoeuvre(Gear.FORWARD, self._side)
         behind = self._leg(self._frame, self._angle, False)[0]
         options = [

@@ -30,7 +30,8 @@ from bulletmovers.vehicles.traction import GENTLE, Traction
 
 _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
-_TURNING = 0.3  # rad of bearing, above which a steered vehicle gets on by turning
+_LEAST_RADIUS = 0.5  # m; for that, one that turns on the spot counts as having this or half its length
+_TURNING = 0.3  # rad of bearing, above which it gets on by turning
 _RETHINK = 0.05  # s between looks at the room round a vehicle that can reverse
 _GINGERLY = 0.3  # of its acceleration limit, with which it brakes for a wall in a three-point turn
 _FAR = 100.0  # m; further than it would ever back by choice
@@ -261,19 +262,21 @@ class Vehicle(PathMover):
 
     def _watch_way(self, distance: float, aim: Aim, movement: Movement, dt: float) -> None:
         """A turn may lead away from the step. Up to a point, it is progress while it really happens."""
-        driver, tightest = self._driver, self._chassis.max_curvature
-        bearing = abs((aim.behind() if self._manoeuvre.gear is Gear.BACK else aim).bearing)
+        driver, chassis, gear = self._driver, self._chassis, self._manoeuvre.gear
+        skids, bearing = (
+            chassis.max_curvature == math.inf,
+            abs((aim.behind() if gear is Gear.BACK else aim).bearing),
+        )
+        radius = max(_LEAST_RADIUS, 0.5 * chassis.length) if skids else 1.0 / chassis.max_curvature
         if self._traction.eased:
             distance = max(distance, self._closest)  # to shove someone along is no progress
-        elif tightest == math.inf:
-            distance += 0.5 * bearing
-        elif self._detour > 0.0 and (bearing > _TURNING or self._manoeuvre.gear is Gear.SHUNT):
-            turning = movement.yaw_rate * math.copysign(1.0, driver.yaw_rate) / tightest
-            self._turned += dt * (
-                turning if driver.curvature else movement.ahead * math.copysign(1.0, driver.pace)
-            )
+        elif self._detour > 0.0 and (bearing > _TURNING or gear is Gear.SHUNT):
+            if skids or driver.curvature:
+                self._turned += dt * radius * movement.yaw_rate * math.copysign(1.0, driver.yaw_rate)
+            else:
+                self._turned += dt * movement.ahead * math.copysign(1.0, driver.pace)
             if self._turned >= PROGRESS:
-                self._detour -= self._turned * tightest
+                self._detour -= self._turned / radius
                 self._turned, self._closest = 0.0, math.inf
         self._watch(distance, dt)
 
