@@ -81,6 +81,7 @@ def _skid_steered(now: Situation, outline: Outline) -> Manoeuvre:
         return Manoeuvre()
     spared = (2.0 * abs(bearing) - math.pi) / SKID_TURN  # s of turning, by going backward
     quicker = now.remaining * (1.0 / REVERSE_SPEED - 1.0) < spared * now.speed
+    quicker &= now.aim.reach > 0.5 * outline.radius or abs(bearing) > math.pi - _LINED_UP
     # It slides about as it turns, so it wants room for a whole circle.
     return Manoeuvre(Gear.BACK if quicker or outline.room(now.frame, 0.0, math.tau) < 1.0 else Gear.FORWARD)
 
