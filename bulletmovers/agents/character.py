@@ -77,11 +77,8 @@ class Character(Stateful):
         self.body.subsystems.teleporter.move_welded(self.body.id, jump, velocity)
 
     def face(self, yaw: float) -> None:
-        self.follower.facing.choose(yaw)
-        self.turn_body()
-
-    def turn_body(self) -> None:
         follower = self.follower
+        follower.facing.choose(yaw)
         if follower.facing.catch_up():
             follower.place(follower.feet(), follower.body_velocity())
 

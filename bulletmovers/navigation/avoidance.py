@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-Pair: TypeAlias = tuple[float, float]
+from bulletmovers.agents.velocity_model import Pair
+
 HalfPlane: TypeAlias = tuple[float, float, float]
 """A unit normal and a number. A velocity v keeps to it if normal · v is at least that number."""
 

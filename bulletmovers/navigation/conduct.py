@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 
+from bulletmovers.agents.velocity_model import STILL
 from bulletmovers.core import pose as pm
 from bulletmovers.navigation import member as ranks
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.chart import Chart
 from bulletmovers.navigation.dispatch import distance_to_deck
-from bulletmovers.navigation.member import STILL, Member, Rank
+from bulletmovers.navigation.member import Member, Rank
 from bulletmovers.navigation.neighbours import Neighbour
 from bulletmovers.navigation.traveller import NEAR_THE_GOAL, Stage, Traveller
 from bulletmovers.navmesh.sight import look

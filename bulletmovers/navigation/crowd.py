@@ -8,10 +8,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.movers.path_mover import Guidance
-from bulletmovers.navigation.avoidance import HalfPlane, Pair, nearest_allowed
+from bulletmovers.navigation.avoidance import HalfPlane, nearest_allowed
 from bulletmovers.navigation.headings import strides
-from bulletmovers.navigation.member import IDLE, STILL, WAITING, Member, Rank
+from bulletmovers.navigation.member import IDLE, WAITING, Member, Rank
 from bulletmovers.navigation.neighbours import Neighbour
 from bulletmovers.navmesh.sight import look
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from bulletmovers.agents.velocity_model import STILL
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.movers.platform import Visit
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.chart import Chart
 from bulletmovers.navigation.landings import Landing
-from bulletmovers.navigation.member import STILL
 from bulletmovers.navigation.traveller import Stage, Traveller
 
 _ELBOW_ROOM = 0.15  # m between two places

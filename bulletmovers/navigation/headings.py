@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
-from bulletmovers.navigation.avoidance import Pair
-from bulletmovers.navigation.member import PASSING, STILL, Member
+from bulletmovers.navigation.member import PASSING, Member
 from bulletmovers.navigation.neighbours import MOST, Neighbour
 from bulletmovers.navmesh.sight import look
 

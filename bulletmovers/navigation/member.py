@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bulletmovers.agents.agent import character_of
 from bulletmovers.agents.agent_mover import AgentMover
+from bulletmovers.agents.velocity_model import STILL
 from bulletmovers.bullet import bodies, rays
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.movers.path_mover import Guidance, orders_of
-from bulletmovers.navigation.avoidance import Pair
 from bulletmovers.navmesh.sight import Spot, nearest_spot, slide
 from bulletmovers.navmesh.surface import Surface
 from bulletmovers.sim.controller import seat_of
 from bulletmovers.vehicles.vehicle import Vehicle, build_of
 
-STILL: Pair = (0.0, 0.0)
 _ASTRAY = 0.3  # m from where it was followed to, at which it is looked for on the whole surface
 _STOREY = 0.7  # m of height, likewise
 
@@ -43,22 +41,20 @@ class Member(Stateful):
         "rank", "reach", "spot", "surface", "swerve", "velocity", "wish",
     )  # fmt: skip
 
-    def __init__(self, mover: Any) -> None:
-        self.mover: AgentMover | Vehicle = mover
+    def __init__(self, mover: AgentMover | Vehicle) -> None:
+        self.mover = mover
         self._follower, self._frame, self._depth, self.is_steered = None, pm.NO_TURN, 0.0, False
         if isinstance(mover, AgentMover):
             character = character_of(mover.agent)
             self.body, self._follower = character.body, character.follower
             self.body.check()
             self.radius, self.height = character.follower.shape.radius, character.follower.shape.top
-        elif isinstance(mover, Vehicle):
+        else:
             self.body, chassis, outline = build_of(mover)
             (x0, y0, z0), (x1, y1, z1) = outline.low, outline.high
             self.radius = math.hypot(max(chassis.lead - x0, x1 - chassis.lead), max(-y0, y1))
             self._frame, self._depth = chassis.frame[1], 0.5 * chassis.wheel_radius - z0
             self.height, self.is_steered = z1 + self._depth, chassis.max_curvature < math.inf
-        else:
-            raise TypeError(f"mover must be an AgentMover or a Vehicle, got {checks.show(mover)}")
         self.is_vehicle, self._seat = self._follower is None, seat_of(mover)
         orders = orders_of(mover)
         assert orders is not None

@@ -11,6 +11,7 @@ from bulletmovers.bullet.contacts import NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
 from bulletmovers.navmesh.carving import Prism
+from bulletmovers.riding import support
 
 _WAYS = 24  # from which a body's outline is felt
 _FAR = 100.0  # sizes away, from where its nearest point is its outermost
@@ -43,9 +44,8 @@ class Obstacles(Stateful):
 
     def discover(self, body_id: int, way: tuple[float, float], known: set[int]) -> None:
         """Add what stands against a traveller that is stuck: no fixed mesh, which may be the whole level."""
-        client, (low, high) = self._client, bodies.bounds(self._client, body_id)
-        near = contacts.bodies_in_box(client, pm.sub(low, (_AGAINST,) * 3), pm.add(high, (_AGAINST,) * 3))
-        for other in sorted(near - known - self.ids()):
+        client = self._client
+        for other in sorted(set(support.near(client, body_id, _AGAINST)) - known - self.ids()):
             normals = (point[NORMAL] for point in contacts.closest(client, body_id, other, _AGAINST))
             opposes = any(pm.dot(normal, (*way, 0.0)) < -0.5 for normal in normals)
             if opposes and (bodies.mass(client, other).kg or bodies.is_box(client, other)):

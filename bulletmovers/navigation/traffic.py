@@ -6,6 +6,7 @@ import math
 from functools import partial
 
 from bulletmovers.agents.agent_mover import AgentMover
+from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
@@ -14,11 +15,10 @@ from bulletmovers.core.state import State, Stateful
 from bulletmovers.movers.path_mover import Guidance, conclude
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.navigation import conduct, crowd, dispatch, turns
-from bulletmovers.navigation.avoidance import Pair
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.chart import Chart
 from bulletmovers.navigation.landings import Level
-from bulletmovers.navigation.member import STILL, Member
+from bulletmovers.navigation.member import Member
 from bulletmovers.navigation.neighbours import neighbours_of
 from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navigation.traveller import OFF_THE_MESH, Stage, Stranded, Traveller

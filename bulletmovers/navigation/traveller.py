@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from bulletmovers.agents.velocity_model import STILL
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.navigation import member as ranks
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.chart import Chart, Network
-from bulletmovers.navigation.member import STILL, Member, Rank
+from bulletmovers.navigation.member import Member, Rank
 from bulletmovers.navigation.routes import Planner, Ride
 from bulletmovers.navigation.trip import Order
 from bulletmovers.navigation.turns import Request

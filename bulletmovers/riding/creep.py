@@ -72,10 +72,7 @@ class Creep(Stateful):
             size = math.hypot(*(error := errors[link](position)))
             if size > _NEGLIGIBLE and math.dist(position, now[0]) < math.dist(foot, pivot) + _STRAY:
                 position = pm.add_scaled(position, error, ticks if size < 2.0 * _SLIGHT else 1)
-                twist, greatest = (
-                    bodies.velocity(client, token.body_id),
-                    size if size > greatest else greatest,
-                )
+                twist, greatest = bodies.velocity(client, token.body_id), max(greatest, size)
                 bodies.place_moving(client, token.body_id, (position, orientation), twist)
         return greatest
 
