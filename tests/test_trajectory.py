@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bulletmovers import CFrame, Trajectory
-from bulletmovers.formats import table
+from bulletmovers.formats import options
 
 ROWS = [(0, 0.5, 10.5), (0.25, 1.75, 20.25), (0.5, -2.125, 30.5), (1, 3.5, 45.0)]  # s, m, degrees
 CLEAN = "time,x,yaw_deg\n" + "".join(f"{t},{x},{yaw}\n" for t, x, yaw in ROWS)
@@ -158,7 +158,12 @@ def test_a_thousand_or_one(load, mark):
         (CLEAN, "PK\3\4\0\0\0", "not a text file"),
         (CLEAN, "t,x\n0,1\n0,2\n", "two or more different times"),
         (CLEAN, "t qx qy qz qw\n0 0 0 0 1\n1 0 0 0 0\n", "line 3: the quaternion has length 0"),
-        (CLEAN, "time,x\n01/02/2024 10:00:00,1\n01/02/2024 10:00:01,2\n", "line 2: column 'time'"),
+        (CLEAN, "time,x\n01/02/2024 10:00:00,1\n05/02/2024 10:00:01,2\n", "day or the month first"),
+        (CLEAN, "time,x\n10:00:00,1\n10:00:61,2\n10:02:00,3", "line 3: column 'time'"),
+        (CLEAN, 't,x,note\n0,1,"a\nb"\n1,oops,c\n', "line 4: column 'x' has 'oops'"),
+        (CLEAN, 't,x,note\n0,1,a\n1,2,"b\n2,3,c\n', "line 3 opens a quote"),
+        (CLEAN, "t x y\n0 1 2\n1 2\n2 3 4\n3 4 5\n", "line 3 has 2 cells"),
+        (CLEAN, "t,x\n0,1 m\n1,2 m\n", "line 2: column 'x' has '1 m'"),
     ],
 )
 def test_a_bad_file_is_reported_with_its_line(load, old, new, words):
@@ -192,7 +197,7 @@ def test_gaps_repeats_and_unused_columns_are_reported(load):
 
 def test_a_file_past_the_limit_is_refused_before_it_is_parsed(tmp_path):
     path = tmp_path / "long.csv"
-    path.write_bytes(b"t,x\n" + b"\n" * table.MAX_LINES)
+    path.write_bytes(b"t,x\n" + b"\n" * options.MAX_LINES)
     with pytest.raises(ValueError, match="10,000,000 lines"):
         Trajectory.load(path)
 

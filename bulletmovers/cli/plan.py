@@ -8,7 +8,8 @@ import numpy as np
 
 from bulletmovers.cli.arguments import check_plot, output_file
 from bulletmovers.cli.plan_plot import save_plot
-from bulletmovers.formats.points import read_points
+from bulletmovers.core.errors import require
+from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.curve import MAX_POINTS, Curve
 from bulletmovers.motion.limits import acceleration_limit, load_limits
 from bulletmovers.motion.planned import Run, run_of
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what the file leaves open").add_argument
     add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add("--sheet", metavar="NAME", help="of a workbook in which several have points")
     add = parser.add_argument_group("output").add_argument
     add("--out", type=output_file, metavar="FILE", help="write the motion as a CSV file that `ride` reads")
     add("--plot", type=output_file, metavar="FILE", help="save a plot of the path, the speed and the limits")
@@ -82,9 +84,16 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _curve(options: argparse.Namespace) -> Curve:
+    require("plan", *PACKAGES)
+    from bulletmovers.formats.points import read_points
+
     try:
         points = read_points(
-            Path(options.points), MAX_POINTS, length_unit=options.length_unit, decimal=options.decimal
+            Path(options.points),
+            MAX_POINTS,
+            length_unit=options.length_unit,
+            decimal=options.decimal,
+            sheet=options.sheet,
         )
         return Curve(points, closed=options.closed, blend_radius=options.blend_radius)
     except ValueError as error:

@@ -15,7 +15,7 @@ from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
-from bulletmovers.formats.reader import CONVENTIONS
+from bulletmovers.formats.poses import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, attempt, run_ride, starts_askew

@@ -1,122 +1,113 @@
-"""Turning a motion file's cells into numbers and times."""
+"""Columns of cells as numbers and times. pandas reads them; a cell that it cannot read becomes NaN."""
 
-import contextlib
+import io
 import re
-from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta, timezone
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from bulletmovers.core.checks import LARGEST, Array
+from bulletmovers.core.checks import Array
 
-_TIDY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'"})
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(([1-9]\d{{0,2}}([{other} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
-        r"([eE][-+]?\d{1,3})?",
-        re.ASCII,
-    )
-    for mark, other in (".,", ",.")
-}
-_STAMP = re.compile(
-    r"(?:(\d{4})[-/](\d\d?)[-/](\d\d?)[T _]+)?(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?"
-    r" ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?",
-    re.ASCII | re.IGNORECASE,
-)
-_N = TypeVar("_N")
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+Cells: TypeAlias = "pd.Series[str]"
+
+_MARKS = ".,"
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'", "\x92": "'"})
+_DATE_AND_CLOCK = r"^(.*?)[T_/,\s-]*(\d\d?:\d\d:\d\d.*)$"
+_DAY = pd.Timedelta(days=1)
 
 
-class BadCell(Exception):
-    """A cell cannot be read. The arguments are its row in the batch, and what it should have been."""
+def numbers(cells: Cells, mark: str) -> Array:
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(dtype=float)
+    return pd.to_numeric(_plain(cells, mark), errors="coerce").to_numpy(dtype=float)
 
 
-def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(_tidy(cell)) for pattern in _NUMBER.values())
+def _plain(cells: Cells, mark: str) -> Cells:
+    """With a decimal point, an ASCII minus, and no marks between the thousands."""
+    other, texts = _MARKS.replace(mark, ""), cells.astype("string").fillna("")
+    if mark == "." and re.fullmatch(r"[-+.0-9eE]*", texts.str.cat()):
+        return texts.astype(object)
+    texts = texts.str.translate(_TYPOGRAPHY).str.strip()
+    grouped = texts.str.match(rf"[-+]?[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+(?:[{mark}eE]|$)")
+    texts = texts.mask(grouped, texts.str.replace(f"[{other} ']", "", regex=True))
+    return texts.mask(texts.str.contains(other, regex=False), "").str.replace(mark, ".").astype(object)
 
 
-def is_stamp(cell: str) -> bool:
-    return _STAMP.fullmatch(cell.strip()) is not None
-
-
-def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str | None) -> str | None:
+def decimal_mark(columns: Sequence[Cells], delimiter: str | None) -> str | None:
     """Whether these cells use a decimal point or a decimal comma; None if that cannot be told."""
-    texts = ["\n".join(cells) for cells in columns]
-    if not any("," in text for text in texts) and (
-        delimiter != ";" or not any("." in text for text in texts)
-    ):
+    texts = [cells.str.cat() for cells in columns]
+    if not any("," in text or (delimiter == ";" and "." in text) for text in texts):
         return "."
-    votes = dict.fromkeys(_NUMBER, 0)
-    for cells in columns:
-        for cell in map(_tidy, cells):
-            fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-            if len(fits) == 1:
-                votes[fits[0]] += 1
-    mark, other = sorted(votes, key=lambda key: -votes[key])
+    fits = {mark: [np.isfinite(numbers(cells.dropna(), mark)) for cells in columns] for mark in _MARKS}
+    counts = {mark: sum(int(fit.sum()) for fit in fits[mark]) for mark in _MARKS}
+    mark, other = sorted(_MARKS, key=lambda key: -counts[key])
     # In a column that never shows the decimal mark, 1.234 could be a thousand times either way.
-    grouped = any(
-        other in text
-        and mark not in text
-        and all(pattern.fullmatch(_tidy(cell)) for cell in cells for pattern in _NUMBER.values())
-        for text, cells in zip(texts, columns, strict=True)
+    either = any(
+        other in text and mark not in text and (one & two).all()
+        for text, one, two in zip(texts, fits[mark], fits[other], strict=True)
     )
-    return mark if votes[mark] and not grouped else None
+    return None if either or counts[mark] == counts[other] else mark
 
 
-def numbers(cells: Sequence[str], mark: str) -> Array:
-    values = np.array(_parsed(cells, mark, float))
-    bad = np.flatnonzero(~(np.abs(values) <= LARGEST))
-    if bad.size:
-        raise BadCell(int(bad[0]), f"a number within ±{LARGEST:g}")
-    return values
+def offsets(cells: Cells, mark: str, start: Decimal | None) -> tuple[Array, Decimal | None]:
+    """Numbers less `start`, or less the first of them, which is returned too.
+
+    The difference is taken before rounding: a float would lose the nanoseconds of a Unix time.
+    """
+    text = "\n".join(cells.to_numpy(dtype=object, na_value="?")).encode().replace(mark.encode(), b",0.")
+    others = text.translate(None, b"0123456789")
+    if text[:1].isdigit() and not others.replace(b",.\n", b"").removesuffix(b",.").strip(b"\n"):
+        # Plain digits are read as a whole part and a fraction, which is four times as fast as the rest.
+        first = Decimal(cells.iloc[0].replace(mark, ".")) if start is None else start
+        parts = pd.read_csv(io.BytesIO(b"whole,part\n" + text))
+        if parts.whole.dtype.kind == "i" and 0 <= first < 2**63:
+            return np.asarray((parts.whole - int(first)) + (parts.part.fillna(0) - float(first % 1))), first
+    texts = _plain(cells, mark)
+    values = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float, copy=True)
+    if (good := np.isfinite(values)).any():
+        exact = list(map(Decimal, texts[good]))
+        start = exact[0] if start is None else start
+        values[good] = [float(number - start) for number in exact]
+    return values, start
 
 
-def instants(cells: Sequence[str], mark: str, stamped: bool) -> list[Decimal]:
-    """Times as exact decimals: a float would lose the low digits of an epoch in nanoseconds."""
-    if not stamped:
-        return _parsed(cells, mark, Decimal)
-    result = []
-    for row, cell in enumerate(cells):
-        try:
-            result.append(_seconds(cell))
-        except ValueError:
-            raise BadCell(row, "an ISO time stamp such as 2024-05-31T12:00:00.25") from None
-    return result
+def are_dates(cells: Cells) -> bool:
+    return any(re.search(r"\d:\d\d", cell) for cell in cells.dropna().head(3))
 
 
-def since(times: Sequence[Decimal], start: Decimal) -> Array:
-    values = np.array([float(time - start) for time in times])
-    if not np.isfinite(values).all():
-        raise BadCell(int(np.argmin(np.isfinite(values))), "a finite time")
-    return values
+def dates(cells: Cells) -> Array:
+    """Seconds from the first of these clock times, which may have a date and a zone."""
+    moments = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+    if moments.isna().any():
+        parts = cells.astype("string").str.strip().str.upper().str.extract(_DATE_AND_CLOCK)
+        moments = _clock_times(parts[1]) + _days(parts[0])
+    return (moments - moments.iloc[0]).to_numpy() / np.timedelta64(1, "s")
 
 
-def _tidy(cell: str) -> str:
-    return cell.translate(_TIDY).strip()
+def _clock_times(clocks: Cells) -> "pd.Series[pd.Timestamp]":
+    clocks = "1970-01-01 " + clocks.str.replace(",", ".").str.replace(r"\s*(UTC|GMT)$", "Z", regex=True)
+    twelve_hours = clocks.str.contains("[AP]M").any()
+    return pd.to_datetime(clocks, format="mixed" if twelve_hours else "ISO8601", utc=True, errors="coerce")
 
 
-def _parsed(cells: Sequence[str], mark: str, number: Callable[[str], _N]) -> list[_N]:
-    text = "".join(cells)
-    if re.fullmatch(rf"[-+0-9 {mark}]+" if number is Decimal else rf"[-+0-9eE {mark}]+", text):
-        with contextlib.suppress(ValueError, ArithmeticError):  # the usual case, at a tenth of the cost
-            return list(map(number, cells if mark == "." else [cell.replace(mark, ".") for cell in cells]))
-    plain, digits = [], str.maketrans(mark, ".", "., '".replace(mark, ""))
-    for row, cell in enumerate(map(_tidy, cells)):
-        if not _NUMBER[mark].fullmatch(cell):
-            raise BadCell(row, "a number")
-        plain.append(cell.translate(digits))
-    return list(map(number, plain))
-
-
-def _seconds(cell: str) -> Decimal:
-    match = _STAMP.fullmatch(cell.strip())
-    if match is None:
-        raise ValueError(cell)
-    year, month, day, hour, minute, second, fraction, zone_hours, zone_minutes = match.groups()
-    date = int(year or 1970), int(month or 1), int(day or 1)
-    moment = datetime(*date, int(hour), int(minute), int(second), tzinfo=timezone.utc)
-    if zone_hours:
-        moment -= timedelta(hours=int(zone_hours), minutes=int(zone_hours[0] + (zone_minutes or "0")))
-    return Decimal((moment - _EPOCH) // timedelta(seconds=1)) + Decimal(f"0.{fraction or 0}")
+def _days(texts: Cells) -> "pd.Series[pd.Timedelta]":
+    """From the first date. Only differences matter, so 01/02 needs a reading only if the date changes."""
+    distinct = pd.Index(texts.dropna().unique())
+    if len(distinct) < 2:
+        return pd.Series(pd.Timedelta(0), texts.index)
+    readings = [
+        pd.to_datetime(distinct, format="mixed", dayfirst=first, errors="coerce") for first in (False, True)
+    ]
+    days, others = sorted((reading - reading[0] for reading in readings), key=lambda days: abs(days).max())
+    year_first = bool(re.match(r"\d{4}", distinct[0]))
+    if year_first:
+        days = readings[0] - readings[0][0]
+    elif not days.equals(others) and (abs(days[1:] - days[:-1]) > _DAY).any():
+        raise ValueError(
+            f"the dates {distinct[0]} and {distinct[1]} can be read with the day or the month first; "
+            "write them as 2024-05-31"
+        )
+    return pd.to_timedelta(texts.map(pd.Series(days, distinct)))

@@ -1,7 +1,9 @@
 """What the names in a motion file's header mean."""
 
+import functools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -38,9 +40,16 @@ UNITS = {
 POSITION, EULER, QUATERNION = ("x", "y", "z"), ("roll", "pitch", "yaw"), ("qx", "qy", "qz", "qw")
 NUMBERED = ("q0", "q1", "q2", "q3", "q4")
 MARINE = {"surge": "x", "sway": "y", "heave": "z", "heading": "yaw"}
-PRESETS = {"tum": "time,x,y,z,qx,qy,qz,qw", "euroc": "time_ns,x,y,z,qw,qx,qy,qz"}
+MATRIX = tuple(f"r{row}{column}" for row in "123" for column in "123")
+PRESETS = {
+    "tum": "time,x,y,z,qx,qy,qz,qw",
+    "euroc": "time_ns,x,y,z,qw,qx,qy,qz",
+    "kitti": "r11,r12,r13,x,r21,r22,r23,y,r31,r32,r33,z",
+}
 
-_KINDS = {"time": "time"} | dict.fromkeys(POSITION, "length") | dict.fromkeys(EULER, "angle")
+_KINDS = (
+    {"time": "time", "nanosec": "time"} | dict.fromkeys(POSITION, "length") | dict.fromkeys(EULER, "angle")
+)
 _CLOCK = "utc gmt iso iso8601 unix epoch local"  # words that say how a time is written, not in what unit
 _ROLES = {
     rf"(elapsed|unix|epoch|utc|iso|date|sim|gps|.*header)?(time|timestamp|stamp)({_CLOCK.replace(' ', '|')})?"
@@ -51,7 +60,13 @@ _ROLES = {
     r"(?:angle|euler)?(roll|pitch|yaw)(?:angle)?": r"\1",
     r"(surge|sway|heave|heading)(?:true)?": r"\1",
     r"hdg|trueheading": "heading",
+    r".*(?:orientation|rotation)(roll|pitch|yaw)": r"\1",
+    r"r[1-3][1-3]": r"\g<0>",
 }
+_FAST = {"surge": "x", "sway": "y", "heave": "z", "roll": "roll", "pitch": "pitch", "yaw": "yaw"}
+_INDEXED = re.compile(r"(?:.*[./_])?(q|quat|quaternion|orientation|position|pos)\s*[\[(.](\d+)[\])]?")
+_NANOSECONDS = "the nanoseconds of a stamp"
+_STAMP_PART = re.compile(r"(?:.*stamp[./_]+)?(?:(secs?)|nsecs?|nanosecs?)")
 
 
 class Column(NamedTuple):
@@ -65,20 +80,74 @@ class Column(NamedTuple):
     def kind(self) -> str | None:
         return _KINDS.get(self.role)
 
+    @property
+    def is_stamp(self) -> bool:
+        """Whether it is the time in a ROS message's header, which is that of the measurement."""
+        return self.kind == "time" and re.search(r"header[\W_]*stamp", self.name, re.IGNORECASE) is not None
+
 
 def recognise(names: Sequence[str]) -> list[Column]:
     """The columns that hold a time or a part of a pose."""
-    found = (_recognise(position, name.strip()) for position, name in enumerate(names))
-    return [column for column in found if column is not None]
+    texts = [name.strip().lower() for name in names]
+    special = _stamp_parts(texts) | _indexed(texts) | _fast_platform(texts)
+    found = []
+    for position, (name, text) in enumerate(zip(names, texts, strict=True)):
+        if (meaning := _meaning(special.get(position, text))) is not None:
+            role, unit = meaning
+            found.append(Column(position, name.strip(), MARINE.get(role, role), unit, role in MARINE))
+    return found
 
 
 def is_header(names: Sequence[str]) -> bool:
-    roles = {column.role for column in recognise(names)}
-    return "time" in roles and len(roles) > 1
+    return any(column.role == "time" for column in recognise(names)) and names_a_pose(names)
 
 
-def _recognise(position: int, name: str) -> Column | None:
-    text, units = name.lower(), []
+def names_a_pose(names: Sequence[str]) -> bool:
+    roles = {column.role for column in recognise(names) if column.kind != "time"}
+    return bool(roles - set(MATRIX)) or roles >= set(MATRIX)
+
+
+def is_unit(text: str) -> bool:
+    return any(text.lower() in known for known in UNITS.values())
+
+
+def _stamp_parts(texts: Sequence[str]) -> dict[int, str]:
+    """Plain names for a ROS stamp that is split into whole seconds and nanoseconds."""
+    parts = {i: match[1] for i, text in enumerate(texts) if (match := _STAMP_PART.fullmatch(text))}
+    if any(parts.values()) and not all(parts.values()):
+        return {i: "time_s" if seconds else _NANOSECONDS for i, seconds in parts.items()}
+    return {}
+
+
+def _indexed(texts: Sequence[str]) -> dict[int, str]:
+    """Plain names for q[0] to q[3], and position[0] to position[2]. Longer arrays are joints, or the like."""
+    arrays: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+    for position, text in enumerate(texts):
+        if match := _INDEXED.fullmatch(text.split(" [")[0]):
+            arrays[text[: match.end(1)]].append((int(match[2]), position))
+    plain = {}
+    for name, items in arrays.items():
+        roles = POSITION if name.endswith(("pos", "position")) else NUMBERED[:4]
+        for order, (_, position) in enumerate(sorted(items)):
+            unit = "".join(texts[position].partition(" [")[1:])
+            plain[position] = roles[order] + unit if len(items) == len(roles) else ""
+    return plain
+
+
+def _fast_platform(texts: Sequence[str]) -> dict[int, str]:
+    """FAST's PtfmSurge to PtfmYaw are in the world's axes, with Z up, unlike a ship's."""
+    matches = (re.fullmatch(rf"ptfm({'|'.join(_FAST)})\b(.*)", text.replace("_", " ")) for text in texts)
+    return {i: _FAST[match[1]] + match[2] for i, match in enumerate(matches) if match}
+
+
+@functools.lru_cache(4096)
+def _meaning(text: str) -> tuple[str, str | None] | None:
+    """The role and the unit that a name in lower case gives."""
+    if text == _NANOSECONDS:
+        return "nanosec", None
+    if text.startswith("/") or re.search(r"/(header|pose|position|orientation|transform)/", f"/{text}"):
+        text = text.replace("/", ".")  # the path of a field, and no unit
+    units = []
     for inside in re.findall(r"[\[({](.*?)[\])}]", text) or re.findall(r"/(.*)", text):
         if re.search(r"/|\^|²|s-\d|\bper\b", inside) and not inside.startswith("yy"):
             return None  # a rate, such as "roll (deg/s)"
@@ -101,52 +170,5 @@ def _recognise(position: int, name: str) -> Column | None:
             role = match.expand(template)
             if role != "time" and "min" in units:
                 return None  # a minimum
-            return Column(position, name, MARINE.get(role, role), unit, role in MARINE)
+            return role, unit
     return None
-
-
-def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str, Column]:
-    """Each role's one column. A quaternion takes the place of any Euler angles."""
-    by_role: dict[str, Column] = {}
-    has_quaternion = any(column.role.startswith("q") for column in columns)
-    for column in columns:
-        if column.role in EULER and has_quaternion:
-            continue
-        if by_role.setdefault(column.role, column) is not column:
-            raise ValueError(
-                f"the columns {by_role[column.role].name!r} and {column.name!r} both give {column.role}; "
-                'name the columns in order, leaving one out, as in columns="time,-,x_mm"'
-            )
-    numbered = [by_role.pop(role) for role in NUMBERED if role in by_role]
-    if len(numbered) == 4:
-        if quaternion_order is None:
-            raise ValueError(
-                f"the columns {numbered[0].name!r} to {numbered[3].name!r} do not say which is w; "
-                'give quaternion_order="xyzw" or quaternion_order="wxyz"'
-            )
-        by_role |= {f"q{axis}": column for axis, column in zip(quaternion_order, numbered, strict=True)}
-    if has_quaternion and (missing := [role for role in QUATERNION if role not in by_role]):
-        raise ValueError(
-            f"the quaternion lacks {', '.join(missing)}; if they have other names, give columns="
-        )
-    return by_role
-
-
-def scales(columns: Sequence[Column], kind: str, given: str | None) -> dict[str, float | None]:
-    """For each role of this kind, the size of its unit in s, m or rad; None if nothing names a unit."""
-    units, argument = UNITS[kind], f"{kind}_unit"
-    ours = [column for column in columns if column.kind == kind]
-    for column in ours:
-        if column.unit is not None and column.unit not in units:
-            raise ValueError(
-                f"the column {column.name!r} has the unknown {kind} unit {column.unit!r}; "
-                "name the columns with known units by columns="
-            )
-    bare = [column for column in ours if column.unit is None]
-    stated = [column for column in ours if column.unit is not None]
-    if given is None and bare and (kind == "angle" or any(units[c.unit or ""] != 1.0 for c in stated)):
-        example = 'angle_unit="deg" or angle_unit="rad"' if kind == "angle" else 'length_unit="m", or another'
-        raise ValueError(f"the column {bare[0].name!r} has no unit; give {example}")
-    if given is not None and stated and not bare and all(units[c.unit or ""] != units[given] for c in stated):
-        raise ValueError(f'{argument}="{given}" contradicts the column {stated[0].name!r}')
-    return {column.role: units.get(column.unit or given or "") for column in ours}

@@ -1,45 +1,47 @@
 """Reading a file of points, for a curve."""
 
-import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
-from bulletmovers.formats import table
-from bulletmovers.formats.columns import POSITION, UNITS, assign, recognise, scales
-from bulletmovers.formats.reader import values_of
+from bulletmovers.formats.columns import POSITION, UNITS, recognise
+from bulletmovers.formats.finding import Found, find_table
+from bulletmovers.formats.roles import assign, scales
 
 
-def read_points(path: Path, most: int, *, length_unit: str | None, decimal: str | None) -> Array:
+def read_points(
+    path: Path, most: int, *, length_unit: str | None, decimal: str | None, sheet: str | None = None
+) -> Array:
     """Rows of x, y and z in metres, from a table with such columns, or from two or three with no header."""
     unit = None if length_unit is None else checks.choice("length_unit", length_unit, list(UNITS["length"]))
-    table.check_size(path)
-    layout = _layout(path)
-    by_role = assign([column for column in recognise(layout.names) if column.role in POSITION], None)
-    sizes = scales(list(by_role.values()), "length", unit)
-    rows = list(itertools.islice(table.rows(path, layout), most + 1))
-    if len(rows) > most:
+    found = find_table(path, sheet, _is_header, None)
+    names = _names(found)
+    columns = [column for column in recognise(names) if column.role in POSITION]
+    if len({column.role for column in columns}) < len(columns):
+        raise ValueError(f"the header {checks.show(','.join(names))} names an axis twice")
+    by_role = assign(columns, None)
+    sizes = scales(columns, "length", unit)
+    values = found.table(names).values(by_role, decimal)
+    if len(values.rows) > most:
         raise ValueError(f"it has more than the limit of {most:,} points")
-    values = values_of(iter(rows), by_role, decimal, layout.delimiter)[1]
-    return np.column_stack(
-        [values.get(axis, np.zeros(len(rows))) * (sizes.get(axis) or 1.0) for axis in POSITION]
-    )
+    zeros = np.zeros(len(values.rows))
+    return np.column_stack([values.by_role.get(axis, zeros) * (sizes.get(axis) or 1.0) for axis in POSITION])
 
 
-def _is_header(names: list[str]) -> bool:
+def _is_header(names: Sequence[str]) -> bool:
     return {"x", "y"} <= {column.role for column in recognise(names)}
 
 
-def _layout(path: Path) -> table.Layout:
-    try:
-        return table.find_layout(path, None, _is_header)
-    except table.NoHeader as found:
-        if found.before and not found.before.startswith("#"):
-            raise ValueError(f"the header {checks.show(found.before)} does not name both x and y") from None
-        if found.width > len(POSITION):
-            raise ValueError(
-                f"line {found.line} has {found.width} numbers; add a header that names x, y and z"
-            ) from None
-        return table.find_layout(path, list(POSITION[: found.width]), _is_header)
+def _names(found: Found) -> list[str]:
+    if found.header is not None:
+        return found.header.names
+    if (line := found.unknown_header) is not None and not line.is_comment:
+        raise ValueError(f"the header {checks.show(line.text)} does not name both x and y")
+    if not 2 <= found.body.width <= len(POSITION):
+        raise ValueError(
+            f"line {found.first_row.number} has {found.body.width} numbers; add a header with x, y and z"
+        )
+    return list(POSITION[: found.body.width])

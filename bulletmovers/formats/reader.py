@@ -1,201 +1,173 @@
 """Reading a motion file into times and poses in the library's units and axes."""
 
-import itertools
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bulletmovers.core import checks
-from bulletmovers.core.checks import Array
-from bulletmovers.formats import cells, table
-from bulletmovers.formats.columns import (
-    EULER,
-    POSITION,
-    PRESETS,
-    QUATERNION,
-    UNITS,
-    Column,
-    assign,
-    is_header,
-    recognise,
-    scales,
-)
+from bulletmovers.core.checks import LARGEST, Array
+from bulletmovers.formats import exporters, times
+from bulletmovers.formats.bags import is_bag, read_bag
+from bulletmovers.formats.columns import MATRIX, Column, is_header, names_a_pose, recognise
+from bulletmovers.formats.finding import Found, find_table
+from bulletmovers.formats.header import find_header
+from bulletmovers.formats.options import Options
+from bulletmovers.formats.poses import poses_of, turn_with_the_bow
+from bulletmovers.formats.roles import assign, scales
 
-CONVENTIONS = {
-    "ned": ("y", "z", "pitch", "yaw", "qy", "qz"),
-    "ned_heave_up": ("y", "pitch", "yaw", "qy", "qz"),
-    "nwu": (),
-}
-"""The columns whose sign each convention has the other way round."""
-
-_BATCH = 10_000  # rows
-_EPOCHS = (1e9, 4e9)  # s; Unix times from 2001 to 2096
-_SERIAL_DATES = (36526, 73051)  # a spreadsheet's count of days, from 2000 to 2100
-_SLOWEST = 60.0  # s between samples, beyond which a guessed time unit is not believed
-_NORM = 0.02  # by which a quaternion's length may miss 1
-
-
-class Options(NamedTuple):
-    columns: list[str] | None
-    units: dict[str, str | None]
-    quaternion_order: str | None
-    convention: str | None
-    decimal: str | None
+_QUOTED = 200  # characters of a header in a message
 
 
 class Recording(NamedTuple):
     times: Array
     poses: Array  # (n, 7): a position and a quaternion
-    ignored: list[str]
-
-
-def options(
-    columns: str | Iterable[str | None] | None,
-    order: str | None,
-    convention: str | None,
-    decimal: str | None,
-    **units: str | None,
-) -> Options:
-    names = None
-    if columns is not None:
-        listed = PRESETS.get(columns.lower(), columns).split(",") if isinstance(columns, str) else columns
-        names = [
-            checks.instance("a name in columns", "-" if name is None else name, str)
-            for name in checks.items("columns", listed)
-        ]
-        if not is_header(names):
-            raise ValueError(f"columns must name a time and a part of a pose, got {checks.show(columns)}")
-        known = {column.position for column in recognise(names)}
-        if unknown := [
-            name for i, name in enumerate(names) if i not in known and name.strip() not in ("-", "_", "")
-        ]:
-            raise ValueError(
-                f"columns has the unknown name {unknown[0]!r}; use '-' for a column to leave out"
-            )
-    return Options(
-        names,
-        {
-            kind: None if unit is None else checks.choice(f"{kind}_unit", unit, list(UNITS[kind]))
-            for kind, unit in units.items()
-        },
-        checks.choice("quaternion_order", order, (None, "xyzw", "wxyz")),
-        checks.choice("convention", convention, (None, *CONVENTIONS)),
-        checks.choice("decimal", decimal, (None, ".", ",")),
-    )
+    ignored: list[str]  # the names of columns
+    remarks: list[str]
 
 
 def read(path: Path, given: Options) -> Recording:
-    table.check_size(path)
+    if is_bag(path):
+        return _read_bag(path, given)
+    if given.topic is not None:
+        raise ValueError(
+            "topic= is for a ROS bag: a .bag, .mcap or .db3 file, or a folder with a metadata.yaml"
+        )
+    return _read_table(path, given)
+
+
+def _read_bag(path: Path, given: Options) -> Recording:
+    unfit = {f"{kind}_unit": unit for kind, unit in given.units.items()}
+    unfit |= {name: getattr(given, name) for name in ("columns", "quaternion_order", "decimal", "sheet")}
+    if named := [name for name, value in unfit.items() if value is not None]:
+        raise ValueError(f"a ROS bag says all about its numbers, so leave out {named[0]}=")
+    values = read_bag(path, given.topic)
+    stamps = values.pop("time")
+
+    def place(row: int) -> str:
+        return f"message {row + 1}"
+
+    if (bad := np.flatnonzero(~(np.abs(list(values.values())) <= LARGEST).all(axis=0))).size:
+        raise ValueError(f"{place(bad[0])}: its pose is not finite")
+    poses = poses_of(values, given.convention, place)
+    if given.rate is not None:
+        return Recording(np.arange(len(poses)) / given.rate, poses, [], [])
+    order = times.order_of(stamps, place, by_sender=True)
+    return Recording(stamps[order], poses[order], [], [])
+
+
+def _read_table(path: Path, given: Options) -> Recording:
+    found = find_table(path, given.sheet, is_header if given.rate is None else names_a_pose, given.columns)
+    names = given.columns or _own_names(found, given)
+    by_role, sizes, remarks = _understand(found, names, given)
+    table = found.table(names)
+    del found  # and with it the text
+    rows, values, start = table.values(by_role, given.decimal)
+
+    if given.rate is None:
+        seconds = times.in_seconds(values, by_role, sizes.get("time"), start)
+    else:
+        seconds = np.arange(len(rows)) / given.rate
+    values = {role: value for role, value in values.items() if by_role[role].kind != "time"}
+    if (lost := np.isnan(next(iter(values.values())))).any():
+        remarks.append(
+            f"rows with no pose left out: {lost.sum()}, the first on line {table.line_of(rows[lost][0])}"
+        )
+        rows, seconds, values = (
+            rows[~lost],
+            seconds[~lost],
+            {role: value[~lost] for role, value in values.items()},
+        )
+
+    def place(row: int) -> str:
+        return f"line {table.line_of(rows[row])}"
+
+    order = times.order_of(seconds, place, by_sender=any(column.is_stamp for column in by_role.values()))
+    poses = _poses(values, by_role, sizes, given.convention, place)
+    used = {column.position for column in by_role.values()}
+    ignored = [name for i, name in enumerate(names) if i not in used and name.strip("-_ ")]
+    return Recording(seconds[order], poses[order], list(dict.fromkeys(ignored)), remarks)
+
+
+def _poses(
+    values: dict[str, Array],
+    by_role: dict[str, Column],
+    sizes: dict[str, float | None],
+    convention: str | None,
+    place: Callable[[int], str],
+) -> Array:
+    for role, value in values.items():
+        value *= sizes.get(role) or 1.0
+    poses = poses_of(values, convention, place)
+    if any(by_role[role].marine for role in ("x", "y") if role in by_role):
+        turn_with_the_bow(poses)
+    return poses
+
+
+def _own_names(found: Found, given: Options) -> list[str]:
+    """The names that the file gives its columns. If it gives none that serve, the error says what would."""
+    if found.header is not None:
+        return found.header.names
+    line, width = found.unknown_header, found.body.width
+    if line is None and (names := exporters.ros2_echo_names(found.first_row, found.body)):
+        return names
+    naming = (
+        f"name its {width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, roll, pitch and "
+        "yaw, each with its unit after an underscore, and - for one to leave out"
+    )
+    if line is None:
+        preset = exporters.preset_advice(found.first_row, found.body)
+        advice = f"{preset}; or else {naming}" if preset else naming
+        raise ValueError(f"there is no header above the numbers on line {found.first_row.number}; {advice}")
+    if (timeless := find_header(found.above, found.body, names_a_pose)) and timeless.lines[0] == line:
+        raise ValueError(
+            f"the header {_quoted(line.text)} names no time; if the file has no times, give rate= in Hz; "
+            f"if it has, {naming}"
+        )
+    raise ValueError(f"the header {_quoted(line.text)} names no part of a pose; {naming}")
+
+
+def _quoted(text: str) -> str:
+    text = " ".join(text.split())
+    return repr(text if len(text) <= _QUOTED else text[:_QUOTED] + "...")
+
+
+def _understand(
+    found: Found, names: Sequence[str], given: Options
+) -> tuple[dict[str, Column], dict[str, float | None], list[str]]:
+    """The column and the size of the unit for each role, and remarks on what was assumed."""
+    motive = exporters.motive_settings(found.above, found.body.delimiter)
+    columns = [column for column in recognise(names) if given.rate is None or column.kind != "time"]
+    remarks = []
+    if motive and given.columns is None:
+        if motive.get("rotation type", "quaternion") != "quaternion":
+            raise ValueError(
+                "its turns are Euler angles; export it from Motive with the Rotation Type Quaternion"
+            )
+        if given.convention is None:
+            raise ValueError(exporters.MOTIVE_AXES)
+        columns = exporters.with_length_unit(columns, motive["length units"])
+    is_px4 = given.columns is None and exporters.is_px4(names)
     try:
-        layout = table.find_layout(path, given.columns, is_header)
-    except table.NoHeader as found:
-        raise ValueError(_no_header(found)) from None
-    by_role = assign(recognise(layout.names), given.quaternion_order)
-    used = list(by_role.values())
-    if given.convention is None and (marine := [column.name for column in used if column.marine]):
+        by_role = assign(columns, given.quaternion_order)
+    except ValueError as error:
+        raise ValueError(f"{error}; {exporters.PX4}" if is_px4 else error) from None
+    if given.convention is None and (motive or is_px4):
+        remarks.append(f"it was read with Z up, but {exporters.MOTIVE_AXES if motive else exporters.PX4}")
+    _check_axes(list(by_role.values()), given.convention)
+    sizes: dict[str, float | None] = {}
+    for kind, unit in given.units.items():
+        sizes |= scales(list(by_role.values()), kind, unit)
+    return by_role, sizes, remarks
+
+
+def _check_axes(used: Sequence[Column], convention: str | None) -> None:
+    if convention is None and any(column.role in MATRIX for column in used):
+        raise ValueError(exporters.KITTI_AXES)
+    marine = [column.name for column in used if column.marine]
+    if marine and convention not in ("ned", "ned_heave_up", "nwu"):
         raise ValueError(
             f"the signs of the marine column {marine[0]!r} differ from maker to maker; give "
             'convention="ned" (heave down, pitch bow up, heading clockwise), convention="ned_heave_up", or '
             'convention="nwu" (heave up, pitch bow down, heading anticlockwise)'
         )
-    sizes = {
-        role: size for kind, unit in given.units.items() for role, size in scales(used, kind, unit).items()
-    }
-    lines, values, start = values_of(table.rows(path, layout), by_role, given.decimal, layout.delimiter)
-
-    times = values.pop("time")
-    if start is not None:
-        times *= sizes["time"] or _time_unit(by_role["time"], start, times)
-    if (back := np.flatnonzero(np.diff(times) < 0)).size:
-        step = times[back[0]] - times[back[0] + 1]
-        raise ValueError(
-            f"line {lines[back[0] + 1]} goes back in time by {step:g} s; sort the rows, or split the file"
-        )
-    for role, value in values.items():
-        value *= (sizes.get(role) or 1.0) * (-1 if role in CONVENTIONS[given.convention or "nwu"] else 1)
-    positions = {column.position for column in used}
-    ignored = [name for i, name in enumerate(layout.names) if i not in positions and name.strip("-_ ")]
-    return Recording(times, _poses(values, by_role, lines), ignored)
-
-
-def _no_header(found: table.NoHeader) -> str:
-    cause = f"there is no header above the numbers on line {found.line}"
-    if found.before:
-        cause = f"the header {checks.show(found.before)} names no time column, or no part of a pose"
-    preset = ', or columns="tum"' if found.width == 8 else ""
-    return f'{cause}; name the {found.width} columns in order, as in columns="time_s,x_mm,yaw_deg"{preset}'
-
-
-def values_of(
-    rows: Iterator[tuple[int, list[str]]], by_role: dict[str, Column], mark: str | None, delimiter: str | None
-) -> tuple[np.ndarray, dict[str, Array], float | None]:
-    """Line numbers, each role's values, and the first time if it is a bare number. Times count from that."""
-    lines: list[np.ndarray] = []
-    parts: dict[str, list[Array]] = {role: [] for role in by_role}
-    start, stamped = Decimal(0), False
-    while batch := list(itertools.islice(rows, _BATCH)):
-        texts = {role: [row[column.position] for _, row in batch] for role, column in by_role.items()}
-        if not lines:
-            stamped = any(map(cells.is_stamp, texts.get("time", [])[:3]))
-            numeric = [column for role, column in texts.items() if role != "time" or not stamped]
-            mark = mark or cells.decimal_mark(numeric, delimiter)
-        if mark is None:
-            raise ValueError(
-                'a number such as 1,234 or 1.234 can be read two ways; give decimal="." or decimal=","'
-            )
-        for role, column in texts.items():
-            try:
-                if role == "time":
-                    instants = cells.instants(column, mark, stamped)
-                    start = start if lines else instants[0]
-                    parts[role].append(cells.since(instants, start))
-                else:
-                    parts[role].append(cells.numbers(column, mark))
-            except cells.BadCell as error:
-                row, wanted = error.args
-                found = f"has {checks.show(column[row].strip())}" if column[row].strip() else "is empty"
-                raise ValueError(
-                    f"line {batch[row][0]}: column {by_role[role].name!r} {found} where {wanted} should be"
-                ) from None
-        lines.append(np.array([number for number, _ in batch]))
-    values = {role: np.concatenate(parts.pop(role)) for role in by_role}
-    return np.concatenate(lines), values, None if stamped else float(start)
-
-
-def _time_unit(column: Column, start: float, times: Array) -> float:
-    """Seconds, unless the times are too large for that, and are a Unix time in exactly one other unit."""
-    step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-    maybe_days = _SERIAL_DATES[0] <= start < _SERIAL_DATES[1] and step < 9e-4
-    if abs(start) < _EPOCHS[1] and step <= _SLOWEST and not maybe_days:
-        return 1.0
-    for size in (1e-3, 1e-6, 1e-9):
-        if _EPOCHS[0] <= start * size < _EPOCHS[1] and step * size <= _SLOWEST:
-            return size
-    raise ValueError(
-        f"the column {column.name!r} has no unit, and from {start:g} in steps of {step:g} "
-        'it may not be seconds; give time_unit="s", or ms, us, ns or days'
-    )
-
-
-def _poses(values: dict[str, Array], by_role: dict[str, Column], lines: np.ndarray) -> Array:
-    poses = np.zeros((len(lines), 7))
-    for i, role in enumerate((*POSITION, *QUATERNION)):
-        poses[:, i] = values.get(role, 0.0)
-    if "qw" in values:
-        length = np.linalg.norm(poses[:, 3:], axis=1)
-        if (bad := np.flatnonzero(np.abs(length - 1) > _NORM)).size:
-            raise ValueError(f"line {lines[bad[0]]}: the quaternion has length {length[bad[0]]:.3g}, not 1")
-        poses[:, 3:] /= length[:, None]
-    else:
-        halves = [0.5 * values.get(role, np.zeros(len(lines))) for role in EULER]
-        (cr, cp, cy), (sr, sp, sy) = np.cos(halves), np.sin(halves)
-        poses[:, 3], poses[:, 4] = sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy
-        poses[:, 5], poses[:, 6] = cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy
-    if any(by_role[role].marine for role in ("x", "y") if role in by_role):  # surge and sway follow the bow
-        x, y, z, w = poses[:, 3:].T
-        flat = (poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * np.arctan2(w * z + x * y, 0.5 - y * y - z * z))
-        poses[:, 0], poses[:, 1] = flat.real, flat.imag
-    return poses

@@ -1,186 +1,172 @@
-"""Finding the table in a text file, however it was saved."""
+"""Reading the rows of a table, and saying on which line a bad one is."""
 
-import codecs
 import csv
+import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
 from bulletmovers.core import checks
+from bulletmovers.core.checks import LARGEST, Array
 from bulletmovers.formats import cells
-from bulletmovers.formats.columns import UNITS, recognise
+from bulletmovers.formats.columns import Column
+from bulletmovers.formats.layout import COMMENT, FILLER, Line
 
-MAX_LINES = 10_000_000
-MAX_BYTES = 2_000_000_000
-
-_DELIMITERS = ("\t", ";", ",", "|", None)  # None is any run of spaces
-_PREAMBLE = 1000  # lines that may come before the first row
-_LONGEST_LINE, _LONGEST_CELL = 1 << 20, 1 << 14
-_OPEN_CELL = re.compile(r'(^|[,;|\t]) *"([^"]|"")*$')  # a quote that starts a cell, and is no inch mark
-_BLANK = ' \t\n;,|"\x1a\ufeff'
-_COMMENT = re.compile(r"\s*(%|//|#(?![A-Z/0]+[!?]|N/A))")  # but no spreadsheet error, such as #DIV/0!
+_BATCH = 100_000  # rows
+_SAMPLE = 10_000  # rows that show the decimal mark
+_LATEST = 1e30  # a time's unit is not known yet, and nanoseconds run high
+_A_DATE = "a time such as 2024-05-31 12:00:00.25"
+_SPLIT_NUMBER = re.compile(r"(?:^|,)\s*-?(?:\d+,\d+(?:,|$)|\d{1,3},\d{3}\.)")  # as in 1,75 or 1,234.5
+_LOST = 3  # a row with at least this many cells for the pose, and all empty, is a lost sample
 
 
-class Layout(NamedTuple):
-    encoding: str
-    delimiter: str | None
-    names: list[str]
-    header: list[str] | None  # the file's own header row, which a logger may repeat
-    first_line: int  # of the data, from 1
-    width: int
+class Values(NamedTuple):
+    rows: NDArray[np.intp]  # for `Table.line_of`
+    by_role: dict[str, Array]  # NaN throughout a lost sample. A time counts from the first.
+    start: float | None  # the first time, if times are bare numbers
 
 
-class NoHeader(ValueError):
-    """Numbers came before any header. `before` is the last line of text above them."""
+class Table:
+    """The rows of a text from `first_line` on. Empty rows, comments and a repeated header are passed over."""
 
-    def __init__(self, before: str, line: int, width: int) -> None:
-        self.before, self.line, self.width = before, line, width
+    def __init__(
+        self, text: str, first_line: int, delimiter: str | None, width: int, header: Sequence[Line]
+    ) -> None:
+        self._first_line, self._delimiter, self._width = first_line, delimiter, width
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        titles = re.match(rf"(?:.*\n){{{first_line - 1}}}", text)
+        positions = (delimiter or " ").join(map(str, range(width + 1)))  # one more, for stray cells
+        text = text.replace(titles[0] if titles else text, f"{positions}\n", 1)
+        again = "".join(f"|{FILLER}*{re.escape(line.text.strip())}" for line in header)
+        # Such lines are emptied and not removed, so that the others keep their numbers.
+        no_row = rf"\n(?![-\d])(?:{FILLER}*{COMMENT}.*{again}|{FILLER}){FILLER}*(?=\n|$)"
+        self._data = re.sub(no_row, "\n", text).encode(errors="replace")
 
+    def values(self, by_role: Mapping[str, Column], mark: str | None) -> Values:
+        """`mark` is the decimal mark, if the caller knows it."""
+        positions, time = [column.position for column in by_role.values()], by_role.get("time")
+        mark, dated = self._spelling(positions, time, mark)
+        parts: dict[str, list[Array]] = {role: [] for role in by_role}
+        rows, dates = [], []
+        start: Decimal | None = None
+        for batch in self._batches(positions, [] if time is None else [time.position], mark, _BATCH):
+            batch = batch.dropna(how="all", subset=positions)
+            self._check_widths(batch)
+            rows.append(batch.index.to_numpy())
+            for role, values in self._numbers(batch, by_role, mark).items():
+                parts[role].append(values)
+            if time is not None and dated:
+                dates.append(batch[time.position])
+            elif time is not None:
+                offsets, start = cells.offsets(batch[time.position], mark, start)
+                parts["time"].append(self._checked(offsets, batch.index, time, _LATEST, "a number"))
+        if not sum(map(len, rows)):
+            raise ValueError("it has a header but no rows")
+        if time is not None and dated:
+            texts = pd.concat(dates)
+            parts["time"] = [self._checked(cells.dates(texts), texts.index, time, LARGEST, _A_DATE)]
+        columns = {role: np.concatenate(parts.pop(role)) for role in by_role}
+        return Values(np.concatenate(rows), columns, None if start is None else float(start))
 
-def find_layout(path: Path, names: list[str] | None, is_header: Callable[[list[str]], bool]) -> Layout:
-    """Where the rows start and how they are split. `names` take the place of the file's header."""
-    encoding = _encoding(path)
-    header: list[str] | None = None
-    known, before, stray = names, "", None
-    for number, line in itertools.islice(_lines(path, encoding), _PREAMBLE):
-        splits = {delimiter: _split(line, delimiter) for delimiter in _DELIMITERS}
-        is_comment = _COMMENT.match(line)
-        for delimiter, row in () if is_comment else splits.items():
-            if _is_data(row, known):
-                if known is None:
-                    raise NoHeader(before, number, len(row))
-                if stray is not None:
-                    raise ValueError(stray)
-                return Layout(encoding, delimiter, known, header, number, max(len(row), len(known)))
-        if not line.strip(_BLANK + "-=+"):
-            continue
-        before = line.strip()
-        if names is None and (found := _as_header(line, is_header)) is not None:
-            header, known, stray = found, found, None
-        elif header is not None and (labelled := _with_units(header, splits)) is not None:
-            known = labelled
-        elif known is not None and not is_comment and (header or re.match(r"\W*\d+\W+\d+\W+\d+\W+\d", line)):
-            stray = stray or f"line {number} is no row of the {len(known)} columns: {checks.show(before)}"
-    raise ValueError(stray or ("it has a header but no rows" if header else "it has no rows of numbers"))
+    def _spelling(self, positions: list[int], time: Column | None, mark: str | None) -> tuple[str, bool]:
+        """The decimal mark, and whether the times are dates, as the first rows show."""
+        sample = next(self._batches(positions, positions, ".", _SAMPLE))
+        dated = time is not None and cells.are_dates(sample[time.position])
+        numeric = [sample[i] for i in positions if not (time and dated and i == time.position)]
+        if (mark := mark or cells.decimal_mark(numeric, self._delimiter)) is None:
+            raise ValueError(
+                'a number such as 1,234 or 1.234 can be read two ways; give decimal="." or decimal=","'
+            )
+        return mark, dated
 
+    def line_of(self, row: int) -> int:
+        return next(self._rows_at([row]))[0]
 
-def rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row of data with its line number. Empty rows, comments and repeated headers are passed over."""
-    delimiter, width = layout.delimiter, layout.width
-    for number, line in _lines(path, layout.encoding):
-        if number < layout.first_line:
-            continue
-        row = _split(line, delimiter)
-        if not row or not row[0][:1].isdigit():
-            text = line.strip(_BLANK)
-            if not text or _COMMENT.match(text) or _names(row) == layout.header:
-                continue
-        if len(row) != width:
-            if any(map(str.strip, row[width:])) or delimiter is None:
-                hint = "; decimal commas need another delimiter" if delimiter == "," else ""
-                raise ValueError(f"line {number} has {len(row)} cells where {width} are expected{hint}")
-            row += [""] * (width - len(row))
-        yield number, row
-
-
-def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    """Numbered lines, joined where a quoted cell runs over several."""
-    with path.open(encoding=encoding, errors="replace") as file:
-        lines = enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1)
-        for number, line in lines:
-            while (
-                '"' in line and line.count('"') % 2 and _OPEN_CELL.search(line) and not _COMMENT.match(line)
+    def _batches(
+        self, positions: Collection[int], texts: Collection[int], mark: str, size: int
+    ) -> Iterator[pd.DataFrame]:
+        """Columns are labelled by position. Those in `texts` stay text, as do any that have a bad cell."""
+        try:
+            for batch in pd.read_csv(
+                io.BytesIO(self._data),
+                sep=self._delimiter or r"\s+",
+                usecols=sorted({*positions, self._width - 1, self._width}),
+                index_col=False,
+                dtype={str(position): object for position in (*texts, self._width)},
+                decimal=mark,
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=self._delimiter != "\t",
+                low_memory=False,
+                chunksize=size,
             ):
-                rest = next(lines, None)
-                if rest is None or len(line) > _LONGEST_CELL:
-                    raise ValueError(f"line {number} opens a quote that is never closed")
-                line += rest[1]
-            yield number, line
+                yield batch.rename(columns=int)
+        except pd.errors.ParserError as error:
+            if (found := re.search(r"EOF inside string starting at row (\d+)", str(error))) is None:
+                raise
+            raise ValueError(
+                f"line {self._first_line + int(found[1]) - 1} opens a quote that is never closed"
+            ) from None
 
+    def _numbers(self, batch: pd.DataFrame, by_role: Mapping[str, Column], mark: str) -> dict[str, Array]:
+        """Of all columns but the time."""
+        columns = {role: column for role, column in by_role.items() if column.kind != "time"}
+        lost = batch[[column.position for column in columns.values()]].isna().all(axis=1).to_numpy()
+        found = ~lost if len(columns) >= _LOST else np.full(len(batch), True)
+        values = {
+            role: cells.numbers(batch[column.position], mark)
+            for role, column in by_role.items()
+            if role != "time"
+        }
+        for role, column in values.items():
+            self._checked(column[found], batch.index[found], by_role[role], LARGEST, "a number")
+        return values
 
-def check_size(path: Path) -> None:
-    size = path.stat().st_size
-    if size > MAX_BYTES:
-        raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
-    if size > MAX_LINES:
-        with path.open("rb") as file:
-            blocks = iter(lambda: file.read(1 << 22), b"")
-            counts = itertools.accumulate(block.count(b"\n") or block.count(b"\r") for block in blocks)
-            if any(count > MAX_LINES for count in counts):
-                raise ValueError(f"it has more than the limit of {MAX_LINES:,} lines")
+    def _checked(
+        self, values: Array, rows: "pd.Index[int]", column: Column, most: float, wanted: str
+    ) -> Array:
+        if (bad := np.flatnonzero(~(np.abs(values) <= most))).size:
+            line, row = next(self._rows_at([rows[bad[0]]]))
+            cell = row[column.position].strip() if column.position < len(row) else ""
+            found = f"has {checks.show(cell)}" if cell else "is empty"
+            limit = "" if np.isnan(values[bad[0]]) else f" within ±{LARGEST:g}"
+            raise ValueError(f"line {line}: column {column.name!r} {found} where {wanted}{limit} should be")
+        return values
 
+    def _check_widths(self, batch: pd.DataFrame) -> None:
+        """Stray cells at the end of a row do no harm, but cells that may have shifted do."""
+        if self._delimiter is None and (short := batch.index[batch[self._width - 1].isna()]).size:
+            line, row = next(self._rows_at(short))
+            raise ValueError(f"line {line} has {len(row)} cells where {self._width} are expected")
+        strays = batch[self._width].dropna()
+        if self._delimiter != "," or strays.empty:
+            return
+        for line, row in self._rows_at(strays.index[np.isfinite(cells.numbers(strays, "."))]):
+            if _SPLIT_NUMBER.search(",".join(row[: self._width + 1])):
+                raise ValueError(
+                    f"line {line} has {len(row)} cells where {self._width} are expected, so a comma may have "
+                    "split a number; decimal commas need another delimiter"
+                )
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, zeros, others in (
-        ("utf-16-le", start[1::2], start[::2]),
-        ("utf-16-be", start[::2], start[1::2]),
-    ):
-        if zeros.count(0) > 0.8 * len(zeros) and not others.count(0):
-            return encoding
-    if b"\0" in start:
-        raise ValueError("it is not a text file; save a workbook or an archive as CSV first")
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-def _split(line: str, delimiter: str | None) -> list[str]:
-    if delimiter is None:
-        return line.split()
-    if '"' not in line:
-        return line.rstrip("\n").split(delimiter)
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return [line]
-
-
-def _names(row: Sequence[str]) -> list[str]:
-    names = [name.strip().lstrip("#%/\ufeff ") for name in row]
-    while names and not names[-1]:
-        names.pop()
-    return names
-
-
-def _as_header(line: str, is_header: Callable[[list[str]], bool]) -> list[str] | None:
-    line = line.lstrip("#%/ ")
-    for delimiter in _DELIMITERS:
-        # Between spaces, a bracket belongs to the name before it.
-        row = (
-            re.findall(r"[^\s\[(]+(?:\s*[\[(].*?[\])])?", line)
-            if delimiter is None
-            else _split(line, delimiter)
+    def _rows_at(self, wanted: Collection[int]) -> Iterator[tuple[int, list[str]]]:
+        """The line number and the cells of these rows, as written. A quoted cell can span several lines."""
+        if not (rows := set(wanted)):
+            return
+        lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._data), "utf-8"), 1, None)
+        reader = csv.reader(
+            lines if self._delimiter else (" ".join(line.split()) for line in lines),
+            delimiter=self._delimiter or " ",
+            skipinitialspace=True,
         )
-        if is_header(names := _names(row)):
-            return names
-    return None
-
-
-def _is_data(row: list[str], names: list[str] | None) -> bool:
-    """Whether at least half of the cells that matter can be read; with no header, all that are filled."""
-    readable = [cells.is_number(cell) or cells.is_stamp(cell) for cell in row]
-    if names is None:
-        return sum(readable) >= 2 and sum(readable) == sum(bool(cell.strip()) for cell in row)
-    wanted = [column.position for column in recognise(names)]
-    return len(row) > max(wanted) and 2 * sum(readable[i] for i in wanted) >= len(wanted)
-
-
-def _with_units(names: list[str], splits: dict[str | None, list[str]]) -> list[str] | None:
-    """The names with their units, if this line under the header is a row of units."""
-    ours = [column.position for column in recognise(names)]
-    for row in splits.values():
-        units = [unit.strip("#[]()- ") for unit in row] + [""] * len(names)
-        given = [units[i].lower() for i in ours if units[i]]
-        if len(row) > 1 and given and all(any(unit in known for known in UNITS.values()) for unit in given):
-            return [f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=False)]
-    return None
+        for row in range(max(rows) + 1):
+            line, found = self._first_line + reader.line_num, next(reader)
+            if row in rows:
+                yield line, found

@@ -3,9 +3,10 @@
 import numpy as np
 
 from bulletmovers.core.checks import Array
-from bulletmovers.formats.table import MAX_LINES
+from bulletmovers.formats.options import MAX_LINES
 
 GAP = 5.0  # an interval this many times the usual one, or a neighbouring one, is a gap
+_BLOCK, _OVERLAP = 4096, 64  # samples. One's pull on a slope at least halves with each sample between them.
 _ORDER = 4  # of the Butterworth filter, which is run both ways and so adds no delay
 _PADDING = 3.0  # periods of the cutoff that are mirrored at each end, for the filter to settle in
 
@@ -16,19 +17,26 @@ def usual_interval(times: Array) -> float:
 
 def slopes(times: Array, values: Array) -> Array:
     """A cubic spline's slopes, which keep acceleration true, held back at gaps so that none overshoots."""
-    from scipy.interpolate import CubicSpline
-
     intervals = np.diff(times)
     padded = np.pad(intervals, 1, constant_values=np.inf)
     shortest = np.minimum(usual_interval(times), np.minimum(padded[:-2], padded[2:]))
     gaps = np.flatnonzero(intervals > GAP * shortest)
+    result = _spline_slopes(times, values)
+    most = 3.0 * (values[gaps + 1] - values[gaps]) / intervals[gaps, None]  # Fritsch and Carlson 1980
+    for end in (gaps, gaps + 1):
+        result[end] = np.clip(result[end], np.minimum(most, 0.0), np.maximum(most, 0.0))
+    return result
+
+
+def _spline_slopes(times: Array, values: Array) -> Array:
+    """Fitted a block at a time, which is quicker and needs far less memory."""
+    from scipy.interpolate import CubicSpline
+
     result = np.empty_like(values)
-    for axis, column in enumerate(values.T):  # one at a time, to spare memory
-        slope = CubicSpline(times, column)(times, 1)
-        most = 3.0 * (column[gaps + 1] - column[gaps]) / intervals[gaps]  # Fritsch and Carlson 1980
-        for end in (gaps, gaps + 1):
-            slope[end] = np.clip(slope[end], np.minimum(most, 0.0), np.maximum(most, 0.0))
-        result[:, axis] = slope
+    for start in range(0, len(times), _BLOCK):
+        around = slice(max(0, start - _OVERLAP), start + _BLOCK + _OVERLAP)
+        curve = CubicSpline(times[around], values[around])
+        result[start : start + _BLOCK] = curve(times[start : start + _BLOCK], 1)
     return result
 
 

@@ -15,9 +15,9 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
-from bulletmovers.formats import reader
-from bulletmovers.formats.table import MAX_LINES
-from bulletmovers.motion import spline
+from bulletmovers.formats import PACKAGES
+from bulletmovers.formats.options import MAX_LINES, Options
+from bulletmovers.motion import noise, spline
 
 _SAME_TIME = 1e-9  # s
 
@@ -28,6 +28,10 @@ class Trajectory:
     Call it with a time, counted from the first sample. Of samples that share a time, the first is kept.
     `cutoff` (Hz) filters out faster motion, such as sensor noise, and then it passes near the samples only.
     """
+
+    # Pickles from version 1.0 lack these two.
+    _remarks: tuple[str, ...] = ()
+    _doubt: str | None = None
 
     def __init__(
         self, times: Iterable[float], poses: Iterable[CFrame | VectorLike], *, cutoff: float | None = None
@@ -56,37 +60,52 @@ class Trajectory:
         convention: str | None = None,
         decimal: str | None = None,
         cutoff: float | None = None,
+        topic: str | None = None,
+        sheet: str | int | None = None,
+        rate: float | None = None,
     ) -> Trajectory:
-        """Read TUM text, EuRoC CSV, or a table with a time and any of x, y, z, a quaternion or Euler angles.
+        """Read a ROS bag, or a table with a time and any of x, y, z, a quaternion or Euler angles.
 
         The options settle what the file leaves open; a ValueError says which one is needed.
 
         Args:
-            path: a text file of at most 10,000,000 lines and 2 GB.
+            path: a text file or a workbook of at most 10,000,000 lines and 2 GB, or a ROS 1 or ROS 2 bag.
             columns: names for the columns in order, in place of the header: "time_ms,x_mm,-,yaw_deg", a
-                list, "tum" or "euroc". "-" leaves a column out.
+                list, "tum", "euroc" or "kitti". "-" leaves a column out.
             time_unit: "s", "ms", "us", "ns", for a time whose name has no unit.
             length_unit: "m", "cm", "mm", "ft", "in", likewise. The default is metres.
             angle_unit: "deg" or "rad", likewise. There is no default.
             quaternion_order: "xyzw" or "wxyz", for columns that are only numbered.
-            convention: the file's signs: "ned", "ned_heave_up" or "nwu". Marine columns need it.
+            convention: the file's axes: "nwu" (the library's own), "ned", "ned_heave_up", "y_up" or "camera".
             decimal: "." or ",", for numbers such as 1,234.
             cutoff: Hz above which motion is filtered out.
+            topic: of a bag in which several topics hold poses.
+            sheet: of a workbook in which several sheets hold a motion: a name, or an index from 0.
+            rate: rows a second, for a file with no times, or in place of bad ones.
         """
         if not isinstance(path, (str, os.PathLike)):
             raise TypeError(f"path must be a file name or a path, got {checks.show(path)}")
-        units = {"time": time_unit, "length": length_unit, "angle": angle_unit}
-        options, cutoff = (
-            reader.options(columns, quaternion_order, convention, decimal, **units),
-            _cutoff(cutoff),
+        options = Options.checked(
+            columns=columns,
+            units={"time": time_unit, "length": length_unit, "angle": angle_unit},
+            quaternion_order=quaternion_order,
+            convention=convention,
+            decimal=decimal,
+            topic=topic,
+            sheet=sheet,
+            rate=rate,
         )
-        require("Trajectory", "scipy")
+        cutoff = _cutoff(cutoff)
+        require("Trajectory.load", "scipy", *PACKAGES)
+        from bulletmovers.formats.reader import read
+
         trajectory: Trajectory = Trajectory.__new__(Trajectory)
         try:
-            times, poses, ignored = reader.read(Path(path), options)
+            times, poses, ignored, remarks = read(Path(path), options)
             trajectory._fit(times, poses, cutoff, ignored)
         except ValueError as error:
             raise ValueError(f"{os.fspath(path)}: {error}") from None
+        trajectory._remarks = tuple(remarks)
         return trajectory
 
     def _fit(self, times: Array, poses: Array, cutoff: float | None, ignored: list[str]) -> None:
@@ -97,16 +116,20 @@ class Trajectory:
             raise ValueError("a trajectory needs poses at two or more different times")
         checks.number("the duration", float(times[-1]))
         self._repeats = tuple(times[~fresh].tolist())
-        times, poses = times[fresh], poses[fresh]
+        turns = poses[:, 3:]  # q and -q are one rotation: take the one nearer the last, for the short way
+        flips = np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0)
+        turns[1:] *= np.cumprod(flips)[:, None]
+        stamps = noise.doubt_about_stamps(times, poses)
+        if self._repeats:
+            times, poses = times[fresh], poses[fresh]
         gaps = np.flatnonzero(np.diff(times) > spline.GAP * spline.usual_interval(times))
         self._gaps = tuple(zip(times[gaps].tolist(), times[gaps + 1].tolist(), strict=True))
         self._ignored = tuple(ignored)
-        turns = poses[:, 3:]  # q and -q are one rotation: take the one nearer the last, for the short way
-        turns[1:] *= np.cumprod(np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0))[
-            :, None
-        ]
+        scatter = noise.Scatter.of(times, poses)
         if cutoff is not None:
             times, poses = spline.low_pass(times, poses, cutoff)
+        doubt = scatter.doubt(times, poses, cutoff)
+        self._doubt = (stamps or doubt) if cutoff is None else doubt
         self._times, self._values, self._slopes = times, poses, spline.slopes(times, poses)
         self._frame = pm.IDENTITY
 
@@ -132,8 +155,8 @@ class Trajectory:
 
     @property
     def notes(self) -> list[str]:
-        """Its gaps, its repeats and the file's columns that were not used, in words."""
-        notes = []
+        """In words: why its accelerations may be false, its gaps and repeats, and what was not read."""
+        notes = [*filter(None, [self._doubt]), *self._remarks]
         if self._gaps:
             start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
             notes.append(f"gaps: {len(self._gaps)}, the longest {end - start:.3g} s from t = {start:.2f} s")
@@ -197,6 +220,11 @@ class Trajectory:
 
     def __repr__(self) -> str:
         return f"<Trajectory of {len(self._times):,} samples, {self.duration:g} s>"
+
+
+def doubt_about(motion: object) -> str | None:
+    """Why a Trajectory's accelerations cannot be trusted, and the cure. None for any other motion."""
+    return motion._doubt if isinstance(motion, Trajectory) else None  # noqa: SLF001 - kept out of its public names
 
 
 def _cutoff(cutoff: float | None) -> float | None:

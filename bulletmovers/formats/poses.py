@@ -1,0 +1,75 @@
+"""From a file's axes and ways of writing a turn to poses in the library's own."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.formats.columns import EULER, MATRIX, POSITION, QUATERNION
+
+_NORM = 0.02  # by which a quaternion's length, or a rotation matrix's, may miss 1
+
+
+class Convention(NamedTuple):
+    axes: str  # the file's axes that become x, y and z, for the world and the body alike
+    angles: tuple[int, int, int]  # the signs of roll, pitch and yaw, which are about those three
+    heave: int = 1  # a further sign for the height alone
+
+
+CONVENTIONS = {
+    "ned": Convention("x -y -z", (1, -1, -1)),
+    "ned_heave_up": Convention("x -y -z", (1, -1, -1), heave=-1),
+    "nwu": Convention("x y z", (1, 1, 1)),
+    "y_up": Convention("x -z y", (1, -1, 1)),
+    "camera": Convention("z -x -y", (1, -1, -1)),
+}
+
+
+def poses_of(values: Mapping[str, Array], convention: str | None, place: Callable[[int], str]) -> Array:
+    """Rows of a position and a quaternion, from columns by role in m and rad. `place` names a bad row."""
+    axes, signs, heave = CONVENTIONS[convention or "nwu"]
+    poses = np.zeros((len(next(iter(values.values()))), 7))
+    if MATRIX[0] in values:
+        values = {**values, **dict(zip(QUATERNION, _from_matrices(values, place).T, strict=True))}
+    for i, axis in enumerate(axes.split()):
+        sign = -1.0 if axis.startswith("-") else 1.0
+        poses[:, i], poses[:, 3 + i] = (
+            sign * values.get(axis[-1], 0.0),
+            sign * values.get("q" + axis[-1], 0.0),
+        )
+    poses[:, POSITION.index("z")] *= heave
+    if "qw" in values:
+        poses[:, 6] = values["qw"]
+        length = np.sqrt(np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:]))
+        if (bad := np.flatnonzero(np.abs(length - 1) > _NORM)).size:
+            raise ValueError(f"{place(bad[0])}: the quaternion has length {length[bad[0]]:.3g}, not 1")
+        poses[:, 3:] /= length[:, None]
+    else:
+        zeros = np.zeros(len(poses))
+        halves = [0.5 * sign * values.get(role, zeros) for role, sign in zip(EULER, signs, strict=True)]
+        (cr, cp, cy), (sr, sp, sy) = np.cos(halves), np.sin(halves)
+        poses[:, 3], poses[:, 4] = sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy
+        poses[:, 5], poses[:, 6] = cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy
+    return poses
+
+
+def turn_with_the_bow(poses: Array) -> None:
+    """Make x and y, which hold surge and sway, into places in the world."""
+    x, y, z, w = poses[:, 3:].T
+    flat = (poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * np.arctan2(w * z + x * y, 0.5 - y * y - z * z))
+    poses[:, 0], poses[:, 1] = flat.real, flat.imag
+
+
+def are_rotations(matrices: Array) -> Array:
+    error = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2))
+    return np.asarray((error <= _NORM) & (np.linalg.det(matrices) > 0))
+
+
+def _from_matrices(values: Mapping[str, Array], place: Callable[[int], str]) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    matrices = np.column_stack([values[role] for role in MATRIX]).reshape(-1, 3, 3)
+    if (bad := np.flatnonzero(np.logical_not(are_rotations(matrices)))).size:
+        raise ValueError(f"{place(bad[0])}: the matrix is not a rotation")
+    return np.asarray(Rotation.from_matrix(matrices).as_quat())
