@@ -33,7 +33,7 @@ def cli(tmp_path):
     return cli
 
 
-EXTRAS = ("shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
+EXTRAS = ("pandas", "rosbags", "shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
 
 
 def test_the_demo_needs_no_extras(cli):
@@ -67,6 +67,7 @@ def test_the_other_scenes(cli, scene, words):
     ("options", "expected", "words"),
     [
         ("--size 0.3 0.3 0.2 --mass 2", 0, "HOLDS"),
+        ("--columns -,x --rate 10 --at -1e-1 0", 0, "HOLDS"),
         ("--friction 0.2", 1, "FAILS: slipped"),
         ("--friction 0.2 --max-slip 5", 0, "HOLDS"),
     ],
@@ -105,6 +106,7 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
         ("ride shuttle.csv --friction nan", "friction must be finite"),
         ("ride shuttle.csv --plot no/a.png", "cannot write"),
         ("ride shuttle.csv --friction 1 2 --gif a.gif", "one ride"),
+        ("ride shuttle.csv --scheduler nonsense://", "no Dask scheduler answers"),
         ("demo nothing", "invalid choice"),
         pytest.param(
             "demo --gui", "DISPLAY", marks=pytest.mark.skipif(sys.platform != "linux", reason="X11")

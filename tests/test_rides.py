@@ -2,9 +2,11 @@ import json
 import math
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from rig import G
 
 import bulletmovers as bm
 from bulletmovers import CFrame
+from bulletmovers.cli.main import main
 from bulletmovers.testing import RideCase, assert_rides, measure_ride, run_ride, run_rides
 
 
@@ -114,10 +117,39 @@ def test_an_agent_that_stays_upright_on_a_tilting_deck_has_held(world):
     assert assert_rides(deck, agent, 4).max_slip < 1e-4
 
 
-def test_the_plot(tmp_path):
-    figure = run_ride(RideCase(shuttle, seconds=1)).plot(tmp_path / "ride.png")
-    assert [axes.get_ylabel().split()[0] for axes in figure.axes] == ["slip", "acceleration", "friction", "y"]
+def test_the_plot_has_the_verdict_and_the_decks_tilt(tmp_path):
+    report = run_ride(RideCase(tilt, seconds=1))
+    figure = report.plot(tmp_path / "ride.png")
+    labels = [axes.get_ylabel().split()[0] for axes in figure.axes]
+    assert labels == ["slip", "acceleration", "friction", "y", "deck's"]
+    assert figure.get_suptitle().lower() == report.verdict()
+    assert report.plot(max_slip=0).get_suptitle().startswith("Slipped")
+    leans = [math.acos(tilt(t).up_vector[2]) for t in report.times]
+    assert figure.axes[-1].lines[0].get_ydata() == pytest.approx(np.degrees(leans), abs=1e-3)
     assert (tmp_path / "ride.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("rider", [None, "crate.urdf"])
+def test_a_sliding_load_is_not_airborne(rider):
+    case = RideCase(
+        lambda t: CFrame.angles(0.27 * math.sin(0.7 * t) ** 3, 0, 0), rider, friction=0.2, seconds=4
+    )
+    report = run_ride(case)
+    assert (report.outcome(), report.airborne_time) == ("slipped", 0)
+
+
+def test_one_run_judges_several_riders(world):
+    deck, agent = rig.deck(world), bm.MovementAgent(world, (0, 1.5, 0))
+    firm, slick = rig.crate(world), rig.crate(world, (0, -1, 0.2), friction=0.1)
+    assert [report.outcome() for report in assert_rides(deck, [firm, slick], 0.5)] == ["held"] * 2
+    rig.play(deck, lambda t: CFrame((t * t, 0, 0)))
+    start, reports = world.time, measure_ride(deck, (firm, slick, agent), 1)
+    assert [report.max_slip for report in reports] == pytest.approx([0, (2 - 0.1 * G) / 2, 0], abs=0.01)
+    assert world.time - start == pytest.approx(1)
+    with pytest.raises(AssertionError, match=rf"\Abody {slick} slipped [^\n]*\Z"):
+        assert_rides(deck, [firm, slick], 0.2)
+    with pytest.raises(ValueError, match="empty list"):
+        measure_ride(deck, [], 1)
 
 
 def sweep():
@@ -130,7 +162,7 @@ def test_cases_and_reports_pickle():
     assert pickle.loads(pickle.dumps(reports[0])) == reports[0] != reports[1]
 
 
-def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case():
+def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case(tmp_path, monkeypatch, capsys):
     from dask.distributed import Client, LocalCluster
 
     cases = sweep()
@@ -146,6 +178,17 @@ def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case():
         for executor in (None, client.get_executor()):
             failed, *rest = run_rides([RideCase("missing.csv"), *cases], executor=executor)
             assert (type(failed), rest) == (FileNotFoundError, serial)
+
+        monkeypatch.chdir(tmp_path)  # which is not the workers' folder
+        (tmp_path / "log.csv").write_text("t,x\n0,0\n0.5,0.2\n1,0.8\n")
+        shutil.copy(Path(__file__).parents[1] / "urdf/crate.urdf", "mine.urdf")
+        line = ["ride", "log.csv", "gone.csv", "--rider", "mine.urdf", "--friction", "0.1", "0.5", "0.5"]
+        here = main(line), capsys.readouterr().out
+        assert (main([*line, "--scheduler", cluster.scheduler_address]), capsys.readouterr().out) == here
+        assert re.search("slipped.*held.*held.*error", here[1], re.DOTALL)
+        assert "run_ride" in client.run_on_scheduler(
+            lambda dask_scheduler: list(dask_scheduler.task_prefixes)
+        )
 
 
 def test_the_plugin(tmp_path):

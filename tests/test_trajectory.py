@@ -1,12 +1,13 @@
 import math
 import pickle
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 
 from bulletmovers import CFrame, Trajectory
-from bulletmovers.formats import options
+from bulletmovers.formats import options, table
 
 ROWS = [(0, 0.5, 10.5), (0.25, 1.75, 20.25), (0.5, -2.125, 30.5), (1, 3.5, 45.0)]  # s, m, degrees
 CLEAN = "time,x,yaw_deg\n" + "".join(f"{t},{x},{yaw}\n" for t, x, yaw in ROWS)
@@ -76,6 +77,27 @@ SAVED = {
             1403715524907143169 + int(t * 1e9), x, *turn(yaw)
         )
     ),
+    "stray cells": CLEAN.replace("20.25", "20.25,<- a bump")
+    .replace("10.5", "10.5,,,7")
+    .replace("30.5", "30.5,9.9"),
+    "stray words between spaces": CLEAN.replace(",", " ").replace("20.25", "20.25 a bump"),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "a title of numbers": "2024-05-31,12:00:00,7\n" + CLEAN,
+    "a remark in the header": "# t x yaw_deg from the second run\n"
+    + CLEAN.partition("\n")[2].replace(",", " "),
+    "a label in the header": "# columns: t x yaw_deg\n" + CLEAN.partition("\n")[2].replace(",", " "),
+    "a remark under the header": "# "
+    + CLEAN.replace(",", " ").replace("\n", "\n# time and x are rough\n", 1),
+    "groups over the names": ",Velocity,Position (cm),Angle [deg]\ntime,x,x,yaw\n"
+    + rows(lambda t, x, yaw: f"{t},9,{x * 100},{yaw}"),
+    "merged groups": "Time,Position,,Orientation,,,\n,X,Y,X,Y,Z,W\n"
+    + rows(lambda t, x, yaw: "{},{},0,0,0,{},{}".format(t, x, *turn(yaw))),
+    "joints beside the pose": "t,x,yaw_deg,"
+    + ",".join(f"q[{i}]" for i in range(6))
+    + "\n"
+    + rows(lambda *row: "{},{},{},1,2,3,4,5,6".format(*row)),
+    "fast": '\n"FAST, on 01-Apr-2007 at 20:37:44."\n\n  Time\tNacYaw\tPtfmSurge\tPtfmYaw\tPtfmTAxt\n'
+    "  (sec)\t(deg)\t(m)\t(deg)\t(m/sec^2)\n" + rows(lambda t, x, yaw: f"{30 + t}\t1\t{x:.4E}\t{yaw}\t2"),
     "ros": "%time,field.pose.position.x,"
     + ",".join(f"field.pose.orientation.{axis}" for axis in "xyzw")
     + "\n"
@@ -86,6 +108,88 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_really_saved(load, form):
     assert_rows(load(SAVED[form]))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%d/%m/%Y %H:%M:%S.%f",
+        "%m/%d/%Y %I:%M:%S.%f %p",
+        "%d.%m.%y %H:%M:%S,%f",
+        "%d %b %Y %H:%M:%S.%f UTC",
+        "%B %d, %Y %H:%M:%S.%f",
+        "%Y/%m/%d/%H:%M:%S.%f",
+        "%Y-%m-%d_%H:%M:%S.%fz",
+    ],
+)
+@pytest.mark.parametrize("day", [datetime(2024, 2, 1), datetime(2024, 2, 12), datetime(2024, 12, 31)])
+def test_dates_across_midnight(load, spelling, day):
+    start = day + timedelta(days=1, seconds=-0.25)
+    assert_rows(
+        load(
+            "time;x;yaw_deg\n"
+            + rows(lambda t, x, yaw: f"{start + timedelta(seconds=t):{spelling}};{x};{yaw}")
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "1700000000{:09}",
+        "1700000000.{:09}",
+        "1.700000000{:09}e+09",
+        "2024-05-31T12:00:00.{:09}",
+        "9:05:00.{:09}",
+    ],
+)
+def test_nanoseconds_are_kept(load, spelling):
+    nanoseconds = [123, 10_000_124, 20_000_131]
+    text = "time,x\n" + "".join(f"{spelling.format(n)},0\n" for n in nanoseconds)
+    assert load(text).times == pytest.approx([0, 0.010000001, 0.020000008], abs=1e-13, rel=0)
+
+
+def test_rate_stands_for_missing_or_bad_times(load):
+    with pytest.raises(ValueError, match="the header 'x,yaw_deg' names no time.*rate="):
+        load("x,yaw_deg\n1,2\n3,4\n")
+    for text in ("x,yaw_deg\n1.5,2\n3,4\n", "t,x\nnever,1.5\n-,3\n", "x\n1,5\n3,0\n"):
+        assert xs(load(text, rate=4), [0, 0.25]).tolist() == [1.5, 3]
+
+
+def test_a_row_with_no_pose_is_a_lost_sample(load):
+    text = "t,x,y,z\n0,0,0,0\n1,,,\n2,2,0,0\n"
+    for trajectory in (load(text), load(text, rate=1)):
+        assert trajectory.times.tolist() == [0, 2]
+        assert trajectory.notes[0] == "rows with no pose left out: 1, the first on line 3"
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("Run 3\nZeit,Weg\ns,mm\n0,1\n1,2\n", "Zeit,Weg"),
+        ("time against x\nZeit,Weg\n0,1\n1,2\n", "Zeit,Weg"),
+        ("# Zeit Weg\n# saved by the logger\n0 1\n1 2\n", "# Zeit Weg"),
+        ("time,a,b,c,d,e,f,g\n0,1,2,3,1,0,0,0\n1,1,2,3,1,0,0,0\n", "time,a,b,c,d,e,f,g"),
+        ("0,1,2,3,4,5,6,7\n1,1,2,3,4,5,6,7\n", None),
+    ],
+)
+def test_a_refusal_quotes_the_real_header_and_offers_no_preset_that_would_misread(load, text, header):
+    with pytest.raises(
+        ValueError, match="no header" if header is None else f"the header '{header}'"
+    ) as refusal:
+        load(text)
+    assert 'columns="' not in str(refusal.value)
+
+
+def test_both_choices_between_two_columns_keep_the_units(load):
+    text = "Time [ms],X [cm],pos_x_mm,yaw (°)\n" + rows(
+        lambda t, x, yaw: f"{t * 1000},{x * 100},{x * 1000},{yaw}"
+    )
+    with pytest.raises(ValueError, match="both give x") as refusal:
+        load(text)
+    first, second = re.findall('columns="(.*?)"', str(refusal.value))
+    assert_rows(load(text, columns=first))
+    assert_rows(load(text, columns=second))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
@@ -202,7 +306,8 @@ def test_a_file_past_the_limit_is_refused_before_it_is_parsed(tmp_path):
         Trajectory.load(path)
 
 
-def test_a_file_longer_than_a_batch(load):
+def test_a_file_longer_than_a_batch(load, monkeypatch):
+    monkeypatch.setattr(table, "_BATCH", 10_000)
     text = "t,x\n" + "".join(f"{100 + i / 100},{i}\n" for i in range(25_000))
     assert load(text)(249.5).position[0] == pytest.approx(24_950)
     with pytest.raises(ValueError, match="line 24002"):

@@ -1,10 +1,11 @@
 """The `bulletmovers` command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from bulletmovers.cli import demo, plan, ride
 from bulletmovers.cli.results import BAD_INPUT, one_line
@@ -19,6 +20,11 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # argparse takes -1e-3 and -,time,x for options. Ours all start with a letter or a second dash.
+        self._negative_number_matcher = re.compile(r"-[^-a-zA-Z]")
+
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"{self.prog}: {message} (see --help)\n")
 

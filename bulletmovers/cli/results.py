@@ -3,12 +3,17 @@
 import json
 import math
 import re
+import shlex
 from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport
 
 HELD, FAILED, BAD_INPUT = 0, 1, 2
+_ARGUMENT = re.compile(
+    r"\b(columns|\w+_unit|quaternion_order|convention|decimal|topic|sheet|rate|cutoff)="
+    r'(?:"([^"]*)"|(\d[\d.e+-]*))?'
+)
 
 
 class Result(NamedTuple):
@@ -29,19 +34,28 @@ class Result(NamedTuple):
             **data,
             "holds": outcome == "held",
             "outcome": outcome,
-            "verdict": verdict,
+            "verdict": as_options(verdict),
             **self.report.to_dict(),
+            "doubt": self.report.doubt and as_options(self.report.doubt),
         }
 
 
 def one_line(error: Exception) -> str:
-    """The message, with the arguments that it asks for spelled as options."""
+    """The message, in the command line's words."""
     text = (
         f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     )
-    names = r"\b(columns|\w+_unit|quaternion_order|convention|decimal)="
-    text = re.sub(names + r'(?:"([^"]*)")?', lambda m: f"--{m[1].replace('_', '-')} {m[2] or ''}", text)
-    return " ".join(text.split())
+    return " ".join(as_options(text).split())
+
+
+def as_options(text: str) -> str:
+    """With `time_unit="us"` spelled `--time-unit us`, and so on."""
+
+    def option(match: re.Match[str]) -> str:
+        value = shlex.quote(match[2]) if match[2] else match[3]
+        return f"--{match[1].replace('_', '-')} {value or ''}".rstrip()
+
+    return _ARGUMENT.sub(option, text)
 
 
 def exit_status(results: list[Result]) -> int:
@@ -79,6 +93,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
         figures = ["-", "-", f"error: {row['verdict']}"]
         if row["outcome"] != "error":
             figures = [_needed(row), f"{1000 * row['max_slip']:,.2f}", row["outcome"]]
+            figures[-1] += f" (in doubt: {row['doubt']})" if row["doubt"] else ""
         friction = "-" if row["friction"] is None else f"{row['friction']:.3g}"
         table.append([row["motion"], row["rider"], friction, *figures])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -2,9 +2,7 @@
 
 import argparse
 import itertools
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 
 from bulletmovers.bullet import view
@@ -13,12 +11,13 @@ from bulletmovers.cli.arguments import check_plot, output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
+from bulletmovers.cli.workers import run_all
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.formats.poses import CONVENTIONS
-from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.motion.trajectory import Trajectory, doubt_about
 from bulletmovers.sim.world import World
-from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, attempt, run_ride, starts_askew
+from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, starts_askew
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 _READING = (
@@ -30,13 +29,18 @@ _READING = (
     "convention",
     "decimal",
     "cutoff",
+    "topic",
+    "sheet",
+    "rate",
 )
 _CASE = ("size", "mass", "at", "deck_size", "seconds", "mount")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits with 0 if every load holds, 1 if one does not, and 2 on bad input."
-    parser.add_argument("motion", nargs="+", metavar="MOTION", help="a TUM, EuRoC or CSV file")
+    parser.add_argument(
+        "motion", nargs="+", metavar="MOTION", help="a table as text or a workbook, or a ROS bag"
+    )
     add = parser.add_argument_group(
         "the load; several motions, riders or frictions make a table"
     ).add_argument
@@ -62,20 +66,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-slip", type=float, default=MAX_SLIP, metavar="M", help="default: %(default)s")
     add("--max-tilt", type=float, default=MAX_TILT, metavar="RAD", help="default: %(default)s")
     add = parser.add_argument_group("what the file leaves open").add_argument
-    add("--columns", metavar="NAMES", help="in place of a header: time_ms,x_mm,-,yaw_deg or tum or euroc")
+    add(
+        "--columns",
+        metavar="NAMES",
+        help="in place of a header: time_ms,x_mm,-,yaw_deg or tum, euroc or kitti",
+    )
     add("--time-unit", metavar="UNIT", help="s, ms, us or ns")
     add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
     add("--angle-unit", metavar="UNIT", help="deg or rad")
     add("--quaternion-order", choices=("xyzw", "wxyz"), help="for numbered columns")
-    add("--convention", choices=CONVENTIONS, help="its signs; ned has heave down and heading clockwise")
+    add(
+        "--convention",
+        choices=CONVENTIONS,
+        help="its axes; ned has z down, and camera has z forward and y down",
+    )
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add("--topic", help="of a ROS bag in which several hold poses")
+    add("--sheet", metavar="NAME", help="of a workbook in which several hold a motion")
+    add("--rate", type=float, metavar="HZ", help="rows a second, for a file with no times or bad ones")
     add("--cutoff", type=float, metavar="HZ", help="filter out faster motion, such as sensor noise")
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON: an object, or a list for a table")
     add("--plot", type=output_file, metavar="FILE", help="save a plot of the ride")
     add("--gif", type=output_file, metavar="FILE", help="render the ride, without a display")
     add("--gui", action="store_true", help="show the ride in PyBullet's window")
-    add("--jobs", type=int, default=1, metavar="N", help="processes for a table; default: 1")
+    add = parser.add_argument_group("where a table runs").add_argument
+    add("--jobs", type=int, default=1, metavar="N", help="in this many processes; default: 1")
+    add("--scheduler", metavar="ADDRESS", help="on the Dask cluster there, such as tcp://127.0.0.1:8786")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -88,12 +105,14 @@ def run(options: argparse.Namespace) -> int:
     cases = [RideCase(path, rider, friction=mu, **settings) for path in options.motion for rider, mu in loads]
     if len(cases) > 1 and (options.plot or options.gif or options.gui):
         raise ValueError(f"--plot, --gif and --gui show one ride, and this is a table of {len(cases)}")
+    if options.scheduler and (options.jobs > 1 or options.plot or options.gif or options.gui):
+        raise ValueError("--scheduler runs the rides elsewhere, so it cannot go with --jobs or a picture")
     if options.plot:
         check_plot(options.plot)
 
     notes: list[str] = []
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
-        if len(cases) == 1:
+        if len(cases) == 1 and not options.scheduler:
             motion = _load(options.motion[0], options, notes)
             outcomes: list[RideReport | Exception] = [_watch(replace(cases[0], motion=motion), options)]
         else:
@@ -107,7 +126,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:
     motion = Trajectory.load(path, **{name: getattr(options, name) for name in _READING})
-    notes += [f"{path}: {note}" for note in motion.notes]
+    notes += [f"{path}: {note}" for note in motion.notes if note != doubt_about(motion)]
     if options.mount in (None, "auto") and starts_askew(as_pose(motion(0.0))):
         notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
     return motion
@@ -140,7 +159,7 @@ def _watch(case: RideCase, options: argparse.Namespace) -> RideReport:
     if film is not None:
         film.save(options.gif)
     if options.plot:
-        report.plot(options.plot)
+        report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report
 
 
@@ -157,15 +176,9 @@ def _sweep(
         except (ValueError, OSError) as error:
             outcomes |= dict.fromkeys(ours, error)
     with progress("Riding") as show:
-        if options.jobs > 1 and ready:
-            spawn = multiprocessing.get_context("spawn")
-            with ProcessPoolExecutor(min(options.jobs, len(ready)), spawn) as pool:
-                futures = {pool.submit(run_ride, case): i for i, case in ready.items()}
-                for future in as_completed(futures):
-                    outcomes[futures[future]] = attempt(future.result)
-                    show(len(outcomes) / len(cases))
-        else:
-            for i, case in ready.items():
-                outcomes[i] = attempt(run_ride, case)
-                show(len(outcomes) / len(cases))
+        for i, outcome in run_all(ready, options.jobs, options.scheduler):
+            outcomes[i] = outcome
+            show(len(outcomes) / len(cases))
+    if len(cases) == 1 and isinstance(outcomes[0], Exception):
+        raise outcomes[0]
     return [outcomes[i] for i in range(len(cases))]

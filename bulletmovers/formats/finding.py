@@ -38,6 +38,10 @@ class Found(NamedTuple):
         own = self.header.lines if self.header else list(filter(None, [self.unknown_header]))
         first_line = own[-1].number + 1 if self.header else self.first_row.number
         delimiter, width = self.body.delimiter, max(self.body.width, len(names))
+        if delimiter is not None:  # the last columns may be empty in most rows
+            width = max(
+                width, len(own[0].cells(delimiter)) if own else self.first_row.text.count(delimiter) + 1
+            )
         if len(names) == 1 and self.header and delimiter == ",":  # one column, with decimal commas
             delimiter, width = ";", 1
         return Table(self.text, first_line, delimiter, width, own)

@@ -53,6 +53,8 @@ class Table:
         """`mark` is the decimal mark, if the caller knows it."""
         positions, time = [column.position for column in by_role.values()], by_role.get("time")
         mark, dated = self._spelling(positions, time, mark)
+        if time is None:  # rows are counted instead, and the first cell shows that a lost sample is one
+            positions.append(0)
         parts: dict[str, list[Array]] = {role: [] for role in by_role}
         rows, dates = [], []
         start: Decimal | None = None

@@ -20,6 +20,7 @@ from bulletmovers.formats.options import MAX_LINES, Options
 from bulletmovers.motion import noise, spline
 
 _SAME_TIME = 1e-9  # s
+_LISTED = 12  # names in a note
 
 
 class Trajectory:
@@ -165,7 +166,9 @@ class Trajectory:
                 f"repeated times dropped: {len(self._repeats)}, the first at t = {self._repeats[0]:.2f} s"
             )
         if self._ignored:
-            notes.append(f"columns not used: {', '.join(self._ignored)}")
+            more = len(self._ignored) - _LISTED
+            listed = ", ".join(self._ignored[:_LISTED])
+            notes.append(f"columns not used: {listed}" + (f" and {more} more" if more > 0 else ""))
         return notes
 
     def __call__(self, t: float) -> CFrame:

@@ -9,6 +9,7 @@ from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
+_REACH = 0.1  # m that a body may have moved since the engine last placed its box
 
 
 def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[int]:
@@ -39,10 +40,23 @@ def bearing(client: int, upper: int, lower: int) -> list[Contact]:
 
 
 def under(client: int, body_id: int) -> list[Contact]:
-    """The contacts that bore this body, as A, in the engine's last step."""
+    """The contacts that bore this body, as A, in the engine's last step.
+
+    The library has the engine forget a sliding rider's contacts now and then, so where it lists none, they
+    are found anew.
+    """
+    if borne := _bearing_ones(body_id, contacts.of_last_step(client, body_id)):
+        return borne
+    others = near(client, body_id, _REACH)
+    return _bearing_ones(
+        body_id, [point for i in others for point in contacts.closest(client, body_id, i, TOUCH)]
+    )
+
+
+def _bearing_ones(body_id: int, points: Iterable[Contact]) -> list[Contact]:
     return [
         contact
-        for contact in contacts.of_last_step(client, body_id)
+        for contact in points
         if contact[NORMAL][2] > 0.1
         and contact[B] != body_id
         and (contact[FORCE] > 0.0 or contact[GAP] < 1e-4)

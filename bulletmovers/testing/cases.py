@@ -6,22 +6,23 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.motion.trajectory import Trajectory, doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.sim.world import World
-from bulletmovers.testing.measure import Recorder
+from bulletmovers.testing.recorder import Recorder, run_recorders
 from bulletmovers.testing.report import RideReport
 
 MOUNTS = ("auto", "recorded", "level")
 _THICKNESS = 0.2  # m
 _BOX_FRICTION = 0.5
+_NEAR_A_GAP = 0.2  # s
 _SETTLE = 1.0  # s on a level deck before the ride
 _STEEPEST_START = math.pi / 4  # a recording that starts further off level has a sensor's axes, not a deck's
 
@@ -118,7 +119,18 @@ class Stage:
     def run(self) -> RideReport:
         dt = self.deck.world.time_step
         whole_ticks = max(1, math.floor(self.seconds / dt + 1e-6)) * dt  # a tick past the end is a dead stop
-        return Recorder(self.deck, self.rider, under_way=True).run(whole_ticks)
+        (report,) = run_recorders([Recorder(self.deck, self.rider, under_way=True)], whole_ticks)
+        return replace(report, doubt=doubt_about(self._motion) or self._doubt_about_gaps(report))
+
+    def _doubt_about_gaps(self, report: RideReport) -> str | None:
+        worst = float(report.times[report.frictions_needed.argmax()])
+        for start, end in self._motion.gaps if isinstance(self._motion, Trajectory) else ():
+            if start - _NEAR_A_GAP <= worst <= end + _NEAR_A_GAP:
+                return (
+                    f"its worst moment is at the recording's gap from t = {start:.2f} s to {end:.2f} s, "
+                    "where the motion is a guess; split the file there"
+                )
+        return None
 
     def _deck_pose(self, t: float) -> CFrame:
         position, attitude = placement("motion(t)", self._motion(min(t, self._duration)))

@@ -1,175 +1,77 @@
-"""Watching a rider on a deck."""
+"""Judging the riders of a deck in the caller's own world."""
 
-from __future__ import annotations
-
-import math
-from array import array
-
-import numpy as np
+from collections.abc import Sequence
+from typing import Any, TypeAlias, overload
 
 from bulletmovers.agents.agent import MovementAgent
-from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT, B
 from bulletmovers.core import checks
-from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.kinematics.deck import Deck
-from bulletmovers.riding import support
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.subsystems import Subsystems
-from bulletmovers.sim.world import subsystems_of
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.testing.recorder import Recorder, run_recorders
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
-MAX_TICKS = 20_000_000
-"""The longest ride: 23 hours at 240 Hz, and 1.5 GB of time series."""
-_DROP = 2.0  # m from which a rider may be let fall on its deck
+Rider: TypeAlias = int | MovementAgent
 
 
-def measure_ride(deck: KinematicBody, rider: int | MovementAgent, seconds: float) -> RideReport:
-    """Step the deck's world for `seconds`, and report how the body `rider` rode it."""
-    return Recorder(deck, rider).run(seconds)
+@overload
+def measure_ride(deck: KinematicBody, rider: Rider, seconds: float) -> RideReport: ...
+@overload
+def measure_ride(deck: KinematicBody, rider: Sequence[Rider], seconds: float) -> list[RideReport]: ...
+def measure_ride(
+    deck: KinematicBody, rider: Rider | Sequence[Rider], seconds: float
+) -> RideReport | list[RideReport]:
+    """Step the deck's world for `seconds`, and report how `rider`, a body's id or an agent, rode it.
+
+    For a list of riders, all are watched in the one run, and it returns a list of reports.
+    """
+    reports = run_recorders([Recorder(deck, each) for each in _listed(rider)], seconds)
+    return reports if isinstance(rider, (list, tuple)) else reports[0]
 
 
+@overload
+def assert_rides(
+    deck: KinematicBody, rider: Rider, seconds: float, *, max_slip: float = ..., max_tilt: float = ...
+) -> RideReport: ...
+@overload
 def assert_rides(
     deck: KinematicBody,
-    rider: int | MovementAgent,
+    rider: Sequence[Rider],
+    seconds: float,
+    *,
+    max_slip: float = ...,
+    max_tilt: float = ...,
+) -> list[RideReport]: ...
+def assert_rides(
+    deck: KinematicBody,
+    rider: Rider | Sequence[Rider],
     seconds: float,
     *,
     max_slip: float = MAX_SLIP,
     max_tilt: float = MAX_TILT,
-) -> RideReport:
-    """Measure a ride, and raise an AssertionError if the rider slips (m), tilts (rad) or falls off."""
+) -> RideReport | list[RideReport]:
+    """Measure a ride, and raise an AssertionError if a rider slips (m), tilts (rad) or falls off.
+
+    For a list of riders, the error has a line for each one that failed.
+    """
     __tracebackhide__ = True
     limits = {
         "max_slip": checks.non_negative("max_slip", max_slip),
         "max_tilt": checks.non_negative("max_tilt", max_tilt),
     }
-    report = measure_ride(deck, rider, seconds)
-    if report.outcome(**limits) != "held":
-        raise AssertionError(report.verdict(**limits))
-    return report
+    several, recorders = isinstance(rider, (list, tuple)), [Recorder(deck, each) for each in _listed(rider)]
+    reports = run_recorders(recorders, seconds)
+    failures = [
+        (f"body {recorder.rider} " if several else "") + report.verdict(**limits)
+        for recorder, report in zip(recorders, reports, strict=True)
+        if report.outcome(**limits) != "held"
+    ]
+    if failures:
+        raise AssertionError("\n".join(failures))
+    return reports if several else reports[0]
 
 
-class Recorder:
-    """All that it keeps is in the axes of the deck, or of the scripted link that bears the rider."""
-
-    def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
-        """With `under_way`, the deck's first velocity counts as one that it had already."""
-        self._deck = deck_of("deck", deck)
-        self._world, self._client = deck.world, deck.world.client
-        subsystems = subsystems_of(deck.world)
-        subsystems.check_deck(self._deck)
-        self._clock = subsystems.clock
-        self._rider = subsystems.body_id(
-            "rider", rider.body_id if isinstance(rider, MovementAgent) else rider
-        )
-        if not bodies.mass(self._client, self._rider).kg:
-            raise ValueError(f"rider, body {self._rider}, has a fixed base (mass 0), so it cannot ride")
-        self._token = bodies.token(self._client, self._rider)
-        self._floating = subsystems.riders.find_floating(self._rider)
-        self._family = subsystems.assemblies.hanging_from(deck.id)
-        self._link = _link_for(subsystems, self._deck, self._rider)
-
-        centre = bodies.centre_of_mass(self._client, self._rider)
-        if self._floating is not None:  # it stays upright on a deck that tilts, so go by its feet
-            centre = self._floating.feet()
-        self._on_rider = pm.unapply(bodies.centre(self._client, self._rider), centre)
-        self._start, self._stood = pm.unapply(self._frames()[1], centre), self._rider_pose()
-        # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
-        self._normal = pm.rotate(pm.conjugate(self._frames()[1][1]), pm.UP)
-        self._height = centre[2] - bodies.bounds(self._client, self._rider)[0][2]
-        if self._floating is not None:
-            self._height = 0.0
-        self._friction: float | None = None
-        self._velocity = None if under_way else self._deck_velocity()
-        self._began, self._airborne = self._world.time, 0.0
-        self._fell_at: float | None = None
-        self._last = (0.0, 0.0, 0.0, *self._start)  # slip, slide, tilt and place
-        self._rows = array("d", (0.0, 0.0, 0.0, *self._last))
-
-    def run(self, seconds: float) -> RideReport:
-        if checks.positive("seconds", seconds) / self._world.time_step > MAX_TICKS:
-            raise ValueError(f"seconds is {seconds:g}, which is more than the limit of {MAX_TICKS:,} ticks")
-        is_round = bodies.is_round(self._client, self._rider)
-        connection = self._world.stepped.connect(self._sample)
-        try:
-            self._world.run(seconds)
-        finally:
-            connection.disconnect()
-        rows = np.frombuffer(self._rows).reshape(-1, 9)
-        times, accelerations, needed, slips, slides, tilts = rows.T[:6]
-        return RideReport(
-            times, slips, slides, tilts, rows[:, 6:], accelerations, needed,
-            self._airborne, self._fell_at, self._friction, is_round,
-        )  # fmt: skip
-
-    def _frames(self) -> tuple[Pose, Pose]:
-        return self._deck.span(self._link)
-
-    def _rider_pose(self) -> Pose:
-        return pm.compose(pm.invert(self._frames()[1]), bodies.centre(self._client, self._rider))
-
-    def _deck_velocity(self) -> Vec:
-        return self._deck.carry_at(pm.apply(self._frames()[0], self._start), self._link)
-
-    def _sample(self, dt: float) -> None:
-        now = self._world.time - self._began
-        if self._fell_at is None:
-            if not bodies.alive(self._client, self._token):
-                raise bodies.stale(self._rider)
-            self._follow_rider(now, dt)
-        before, self._velocity = self._velocity, self._deck_velocity()
-        acceleration = pm.scale(pm.sub(self._velocity, before or self._velocity), 1.0 / dt)
-        # What the deck must exert on each kilogram, split along its normal.
-        load = pm.rotate(pm.conjugate(self._frames()[0][1]), pm.sub(acceleration, self._clock.gravity))
-        normal, sideways = pm.dot(load, self._normal), self._along_deck(load)
-        needed = sideways / normal if normal > 0.0 else math.inf if sideways or normal else 0.0
-        self._rows.extend((now, math.hypot(*acceleration), needed, *self._last))
-
-    def _along_deck(self, vector: Vec) -> float:
-        return math.hypot(*pm.cross(vector, self._normal))
-
-    def _follow_rider(self, now: float, dt: float) -> None:
-        supports = self._supports()
-        self._airborne += 0.0 if supports else dt
-        pose = self._rider_pose()
-        place = pm.apply(pose, self._on_rider)
-        moved = pm.sub(place, self._start)
-        up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood[1])), self._normal)
-        tilt = 0.0 if self._floating else math.atan2(self._along_deck(up), pm.dot(up, self._normal))
-        self._last = (
-            self._along_deck(moved),
-            self._along_deck(pm.add_scaled(moved, up, -self._height)),
-            tilt,
-            *place,
-        )
-        aground = supports and all(
-            i not in self._family and not bodies.mass(self._client, i).kg for i in supports
-        )
-        sunk = pm.dot(moved, self._normal) < -self._height - support.TOUCH
-        if aground or (sunk and not (self._floating and supports)):
-            self._fell_at = now
-
-    def _supports(self) -> set[int]:
-        """The bodies that bear the rider. The first contact also gives the deck's normal and the friction."""
-        if self._floating is not None:
-            return set() if self._floating.ground is None else {self._floating.ground}
-        points = support.under(self._client, self._rider)
-        if points and self._friction is None:
-            # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
-            touch = (support.bearing(self._client, self._rider, points[0][B]) or points)[0]
-            frame = self._frames()[1]
-            self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
-            self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
-            self._friction = min(contacts.friction(self._client, point) for point in points)
-        return {point[B] for point in points}
-
-
-def _link_for(subsystems: Subsystems, deck: Deck, rider: int) -> int:
-    """The link that bears the rider, or else the one that it is about to land on."""
-    link = subsystems.riders.links_under(deck).get(rider)
-    if link is not None:
-        return link
-    points = contacts.closest(subsystems.client.id, rider, deck.id, _DROP)
-    below = [point for point in points if point[NORMAL][2] > support.SUPPORT]
-    return int(min(below, key=lambda point: point[GAP])[LINK_B]) if below else bodies.BASE
+def _listed(rider: Any) -> Sequence[Rider]:
+    if not isinstance(rider, (list, tuple)):
+        return [rider]
+    if not rider:
+        raise ValueError("rider is an empty list, so there is nothing to judge")
+    return rider

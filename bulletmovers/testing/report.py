@@ -27,8 +27,9 @@ _SUMMARY = (
     "peak_acceleration",
     "friction_needed",
     "friction",
+    "doubt",
 )
-_SERIES = ("times", "slips", "slides", "tilts", "accelerations", "frictions_needed", "track")
+_SERIES = ("times", "slips", "slides", "tilts", "accelerations", "frictions_needed", "track", "deck_tilts")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +61,10 @@ class RideReport:
     """What its contact has: the product of the two bodies' values. None if it never touched."""
     round: bool = False
     """Whether it is a ball or a capsule."""
+    deck_tilts: Array | None = None
+    """rad that the deck leans from level under it. None in a report that version 1.0 stored."""
+    doubt: str | None = None
+    """Why the recording's accelerations, and so this report, cannot be trusted, and what cures that."""
 
     @property
     def seconds(self) -> float:
@@ -96,7 +101,7 @@ class RideReport:
         return "rolled" if self.round else "tipped"
 
     def verdict(self, *, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> str:
-        """The outcome in a sentence: how far, from when, and the likely cause."""
+        """The outcome in a sentence: how far, from when, the likely cause, and any `doubt`."""
         outcome = self.outcome(max_slip=max_slip, max_tilt=max_tilt)
         fall = "" if self.fell_at is None else f"fell off at t = {self.fell_at:.1f} s"
         if outcome == "held":
@@ -110,7 +115,10 @@ class RideReport:
             distance = np.format_float_positional(self.max_slip, 2, fractional=False, trim="-")
             onset = self._onset(self.slips, min(max_slip, self.max_slip))
             event = f"{outcome} {distance} m from t = {onset:.1f} s"
-        return f"{event}{f' and {fall}' if fall and outcome != 'fell' else ''}; {self._cause(outcome)}"
+        if fall and outcome != "fell":
+            event += f" and {fall}"
+        doubt = "" if self.doubt is None else f". Do not trust this: {self.doubt}"
+        return f"{event}; {self._cause(outcome)}{doubt}"
 
     def _onset(self, series: Array, limit: float) -> float:
         """The last moment before `series` reached `limit` at which it was still near nothing."""
@@ -139,14 +147,20 @@ class RideReport:
         data = {name: None if (value := getattr(self, name)) == math.inf else value for name in _SUMMARY}
         for name in _SERIES if checks.flag("series", series) else ():
             values = getattr(self, name)
-            data[name] = [None if value == math.inf else value for value in values.tolist()]
+            data[name] = None if values is None else [None if v == math.inf else v for v in values.tolist()]
         return data
 
-    def plot(self, file: str | os.PathLike[str] | None = None) -> Figure:
-        """A matplotlib Figure of slip, acceleration, friction and the track; saved too, if given a `file`."""
+    def plot(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        max_slip: float = MAX_SLIP,
+        max_tilt: float = MAX_TILT,
+    ) -> Figure:
+        """A matplotlib Figure, with the verdict for these limits as its title; saved, if given a `file`."""
         if file is not None and not isinstance(file, (str, os.PathLike)):
             raise TypeError(f"file must be a file name or a path, got {checks.show(file)}")
-        figure = draw(self)
+        figure = draw(self, self.verdict(max_slip=max_slip, max_tilt=max_tilt))
         if file is not None:
             figure.savefig(file)
         return figure
