@@ -82,6 +82,8 @@ SAVED = {
     .replace("30.5", "30.5,9.9"),
     "stray words between spaces": CLEAN.replace(",", " ").replace("20.25", "20.25 a bump"),
     "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "a row of no units": CLEAN.replace("\n", "\n-,-,-\n", 1),
+    "a title like a group": "Trial,Rotation\n\n" + CLEAN,
     "a title of numbers": "2024-05-31,12:00:00,7\n" + CLEAN,
     "a remark in the header": "# t x yaw_deg from the second run\n"
     + CLEAN.partition("\n")[2].replace(",", " "),

@@ -36,7 +36,7 @@ class Found(NamedTuple):
     def table(self, names: Sequence[str]) -> Table:
         """All that follows a header is a row, so that a bad first row is reported."""
         own = self.header.lines if self.header else list(filter(None, [self.unknown_header]))
-        first_line = own[-1].number + 1 if self.header else self.first_row.number
+        first_line = (self.lines[self.lines.index(own[-1]) + 1] if self.header else self.first_row).number
         delimiter, width = self.body.delimiter, max(self.body.width, len(names))
         if delimiter is not None:  # the last columns may be empty in most rows
             width = max(

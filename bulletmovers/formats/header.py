@@ -1,5 +1,6 @@
 """Finding the names of a table's columns, in the lines above its numbers."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -79,13 +80,15 @@ def _without_remark(names: list[str], width: int) -> list[str]:
 
 
 def _rows_over(above: Sequence[Line], index: int, delimiter: str | None) -> list[list[str]]:
-    """The rows of cells that touch this line from above, the nearest first."""
-    rows: list[list[str]] = []
-    while delimiter and index and above[index - 1].number + 1 == above[index].number:
-        index -= 1
-        if above[index].is_comment or len(row := above[index].cells(delimiter)) < 2:
-            break
-        rows.append(row)
+    """The rows of several cells above this line, the nearest first."""
+    lines = itertools.takewhile(
+        lambda line: not line.is_comment, reversed(above[:index] if delimiter else ())
+    )
+    rows = list(itertools.takewhile(lambda row: len(row) > 1, (line.cells(delimiter) for line in lines)))
+    if rows and above[index - 1].number + 1 < above[index].number:
+        # What an empty line sets apart is a title, unless the names cannot do without it.
+        roles = [column.role for column in recognise(above[index].cells(delimiter))]
+        return rows if len(set(roles)) < len(roles) else []
     return rows
 
 
