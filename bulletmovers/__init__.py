@@ -23,6 +23,7 @@ from bulletmovers.navigation.navigator import Navigator
 from bulletmovers.navigation.trip import Trip
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.replay.recording import record, save_picture
 from bulletmovers.sim.controller import Controller
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.snapshot import Snapshot
@@ -68,5 +69,7 @@ __all__ = [
     "World",
     "bake_navmesh",
     "plan_motion",
+    "record",
+    "save_picture",
     "straight_line_path",
 ]

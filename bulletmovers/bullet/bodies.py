@@ -97,7 +97,15 @@ def is_maximal(client: int, body_id: int) -> bool:
 
 def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...], ...]:
     """The rows of getCollisionShapeData. The engine keeps none for a maximal-coordinate body."""
-    return () if is_maximal(client, body_id) else tuple(p.getCollisionShapeData(body_id, link, client))
+    if is_maximal(client, body_id):
+        return ()
+    if mass(client, body_id, link).kg == 0 and _is_heightfield(client, body_id, link):
+        return ()  # it would print a complaint, and give none
+    return tuple(p.getCollisionShapeData(body_id, link, client))
+
+
+def _is_heightfield(client: int, body_id: int, link: int) -> bool:
+    return any(row[1:3] == (link, p.GEOM_HEIGHTFIELD) for row in p.getVisualShapeData(body_id, 0, client))
 
 
 def solid_links(client: int, body_id: int) -> list[int]:

@@ -1,13 +1,15 @@
 """`bulletmovers demo`: run a scene, and print what was measured."""
 
 import argparse
+from functools import partial
 
 from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import output_file
-from bulletmovers.cli.film import Film
-from bulletmovers.cli.progress import progress
-from bulletmovers.cli.scenes import SCENES
+from bulletmovers.cli.film import Film, Shots
+from bulletmovers.cli.scenes import SCENES, Scene
+from bulletmovers.core import pose as pm
+from bulletmovers.replay.staging import Panel
 from bulletmovers.sim.world import World
 
 
@@ -15,22 +17,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scene", nargs="?", default="platform", choices=SCENES, help="default: platform")
     parser.add_argument("--gui", action="store_true", help="show it in PyBullet's window")
     parser.add_argument("--gif", metavar="FILE", type=output_file, help="render it, without a display")
+    parser.add_argument("--html", metavar="FILE", help="save it as a page that plays it in 3D")
 
 
 def run(options: argparse.Namespace) -> int:
+    film = Film(options.html, options.gif)
     with silenced(STDOUT), World(gui=options.gui) as world:
         scene = SCENES[options.scene](world)
         if options.gui:
             view.aim_window(world.client, scene.overview)
-        if options.gif is None:
+        with film.shooting(world, shots := _shots(scene)):
             world.run(scene.seconds)
-        else:
-            film, start = Film(scene.seconds), world.time
-            with progress("Rendering", at_once=True) as show:
-                world.stepped.connect(lambda dt: film.shoot(world, world.time - start, scene.panels))
-                world.stepped.connect(lambda dt: show((world.time - start) / scene.seconds))
-                world.run(scene.seconds)
-            film.save(options.gif)
         report = scene.report()
+        film.save(shots)
     print(report)
     return 0
+
+
+def _shots(scene: Scene) -> Shots:
+    panels = [Panel(camera, partial(_caption, name)) for name, camera in scene.panels.items()]
+    labels = {name: pm.add(camera.target, (0, 0, 2)) for name, camera in scene.panels.items()}
+    return Shots(panels, labels=labels if len(labels) > 1 else {}, marks=scene.marks)
+
+
+def _caption(name: str, time: float) -> str:
+    return f"{name}, {time:.1f} s"

@@ -1,46 +1,64 @@
-"""Recording a world as an animated GIF, without a display."""
+"""Recording a command's run as a page or a GIF."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from bulletmovers.bullet import view
+from bulletmovers.cli.progress import progress
 from bulletmovers.core.errors import require
+from bulletmovers.core.pose import Vec
+from bulletmovers.replay.recording import checked_file, rolling
+from bulletmovers.replay.staging import Extras, Panel, Staging
+from bulletmovers.replay.take import Take
 from bulletmovers.sim.world import World
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+_PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
+_MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
+_SIZES = (640, 400), (800, 320)  # pixels, for one panel and for several
 
-_WIDTH, _HEIGHT = 720, 270  # pixels, for all panels together
-_FRAME = 0.1  # s that each frame is shown
-_MAX_FRAMES = 150  # a longer run becomes a time-lapse
-_SUPERSAMPLE = 1.5  # the renderer does no anti-aliasing
+
+class Shots(NamedTuple):
+    """How a run is shown."""
+
+    panels: list[Panel]
+    extras: Extras = Extras()
+    labels: Mapping[str, Vec] = {}
+    marks: tuple[tuple[int, int], ...] = ()  # a body and its rider, where the body is not kinematic
 
 
 class Film:
-    """Gathers frames of a run of `seconds`, with one captioned panel for each camera."""
+    """The files that were asked for. Making one checks them."""
 
-    def __init__(self, seconds: float) -> None:
-        require("--gif", "PIL", "tqdm")
-        self._interval = max(_FRAME, seconds / _MAX_FRAMES)
-        self._frames: list[Image] = []
+    def __init__(self, html: str | None, gif: Path | None = None) -> None:
+        self._html = None if html is None else checked_file("--html", html, (".html",))
+        self._gif = gif
+        self._take: Take | None = None
+        if gif is not None:
+            require("--gif", "PIL")
 
-    def shoot(self, world: World, time: float, cameras: Mapping[str, view.Camera]) -> None:
-        """Take a frame, if one is due `time` seconds into the run."""
-        from PIL import Image, ImageDraw
-
-        if time + 1e-9 < len(self._frames) * self._interval:
+    @contextlib.contextmanager
+    def shooting(self, world: World, shots: Shots) -> Iterator[None]:
+        if self._html is None and self._gif is None:
+            yield
             return
-        width, frame = _WIDTH // max(len(cameras), 1), Image.new("RGB", (_WIDTH, _HEIGHT), "white")
-        draw = ImageDraw.Draw(frame)
-        for panel, (caption, camera) in enumerate(cameras.items()):
-            pixels = view.render(world.client, camera, int(width * _SUPERSAMPLE), int(_HEIGHT * _SUPERSAMPLE))
-            picture = Image.fromarray(pixels).resize((width - 2, _HEIGHT), Image.Resampling.BOX)
-            frame.paste(picture, (panel * width + 1, 0))
-            draw.text((panel * width + 10, 6), caption, "black", font_size=16)
-        self._frames.append(frame)
+        self._take = Take(world, _PAGE_RATE if self._html else _GIF_RATE, ways=True)
+        for deck_id, rider in shots.marks:
+            self._take.mark(deck_id, rider)
+        with rolling(world, self._take):
+            yield
 
-    def save(self, path: Path) -> None:
-        palette = self._frames[len(self._frames) // 2].quantize(96)  # one for all frames, so none flicker
-        first, *rest = (frame.quantize(palette=palette, dither=0) for frame in self._frames)  # type: ignore[arg-type]
-        first.save(path, "GIF", save_all=True, append_images=rest, duration=1000 * _FRAME, loop=0)
+    def save(self, shots: Shots) -> None:
+        if self._take is None:
+            return
+        staging = Staging(self._take, shots.extras)
+        if self._html is not None:
+            from bulletmovers.replay.page import write_page
+
+            write_page(staging, self._html, shots.labels)
+        if self._gif is not None:
+            from bulletmovers.replay.pictures import write_gif
+
+            frames = min(_MOST_FRAMES, 1 + round(self._take.times[-1] * _GIF_RATE))
+            with progress("Rendering", at_once=True) as show:
+                write_gif(staging, self._gif, _SIZES[len(shots.panels) > 1], shots.panels, frames, show)

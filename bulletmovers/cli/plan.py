@@ -6,19 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
+from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import check_plot, output_file
+from bulletmovers.cli.film import Film
 from bulletmovers.cli.plan_plot import save_plot
+from bulletmovers.cli.watch import watch
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.curve import MAX_POINTS, Curve
 from bulletmovers.motion.limits import acceleration_limit, load_limits
-from bulletmovers.motion.planned import Run, run_of
+from bulletmovers.motion.planned import PlannedMotion, Run, run_of
 from bulletmovers.motion.usage import Usage
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
+from bulletmovers.testing.cases import RideCase
 
 _RATE = 240  # Hz, of the file: a ride's ticks then fall on its rows
 _REST = 0.25  # s before and after the run
+_BORDER = 0.8  # m by which the deck of a replay is larger than its load needs
 _LONGEST = 36_000.0  # s, so that the file stays within what can be read
 
 
@@ -57,12 +62,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--out", type=output_file, metavar="FILE", help="write the motion as a CSV file that `ride` reads")
     add("--plot", type=output_file, metavar="FILE", help="save a plot of the path, the speed and the limits")
+    add("--html", metavar="FILE", help="simulate the run, and save it as a page that plays it in 3D")
 
 
 def run(options: argparse.Namespace) -> int:
     if options.plot:
         check_plot(options.plot)
-    if Path(options.points).resolve() in [path.resolve() for path in (options.out, options.plot) if path]:
+    film, outputs = Film(options.html), (options.out, options.plot, options.html)
+    if Path(options.points).resolve() in [Path(path).resolve() for path in outputs if path]:
         raise ValueError(f"{options.points} holds the points, and would be overwritten")
     curve, load = _curve(options), Load(options.size, at=(*options.at, 0), friction=options.friction)
     motion = plan_motion(
@@ -79,8 +86,17 @@ def run(options: argparse.Namespace) -> int:
         _write(run_of(motion), motion.duration, options.out)
     if options.plot:
         save_plot(usage, curve.points, options.margin, options.plot)
+    if options.html:
+        _film(motion, usage, film, options)
     _print(usage)
     return 0
+
+
+def _film(motion: PlannedMotion, usage: Usage, film: Film, options: argparse.Namespace) -> None:
+    deck_size = [2 * abs(at) + size + _BORDER for at, size in zip(options.at, options.size, strict=False)]
+    case = RideCase(motion, size=options.size, friction=options.friction, at=options.at, deck_size=deck_size)
+    with silenced(STDOUT):
+        watch(case, film, paths=[usage.positions - usage.positions[0]])  # a ride starts at the origin
 
 
 def _curve(options: argparse.Namespace) -> Curve:

@@ -5,19 +5,18 @@ import itertools
 import sys
 from dataclasses import replace
 
-from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import check_plot, output_file
 from bulletmovers.cli.film import Film
 from bulletmovers.cli.progress import progress
 from bulletmovers.cli.results import Result, exit_status, print_results
+from bulletmovers.cli.watch import watch
 from bulletmovers.cli.workers import run_all
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.formats.poses import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory, doubt_about
-from bulletmovers.sim.world import World
-from bulletmovers.testing.cases import MOUNTS, RideCase, Stage, starts_askew
+from bulletmovers.testing.cases import MOUNTS, RideCase, starts_askew
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 _READING = (
@@ -89,6 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON: an object, or a list for a table")
     add("--plot", type=output_file, metavar="FILE", help="save a plot of the ride")
     add("--gif", type=output_file, metavar="FILE", help="render the ride, without a display")
+    add("--html", metavar="FILE", help="save the ride as a page that plays it in 3D")
     add("--gui", action="store_true", help="show the ride in PyBullet's window")
     add = parser.add_argument_group("where a table runs").add_argument
     add("--jobs", type=int, default=1, metavar="N", help="in this many processes; default: 1")
@@ -103,18 +103,23 @@ def run(options: argparse.Namespace) -> int:
     settings = {name: value for name in _CASE if (value := getattr(options, name)) is not None}
     loads = list(itertools.product(options.rider or [None], options.friction or [None]))
     cases = [RideCase(path, rider, friction=mu, **settings) for path in options.motion for rider, mu in loads]
-    if len(cases) > 1 and (options.plot or options.gif or options.gui):
-        raise ValueError(f"--plot, --gif and --gui show one ride, and this is a table of {len(cases)}")
-    if options.scheduler and (options.jobs > 1 or options.plot or options.gif or options.gui):
+    shown = options.plot or options.gif or options.html or options.gui
+    if len(cases) > 1 and shown:
+        raise ValueError(
+            f"--plot, --gif, --html and --gui show one ride, and this is a table of {len(cases)}"
+        )
+    if options.scheduler and (options.jobs > 1 or shown):
         raise ValueError("--scheduler runs the rides elsewhere, so it cannot go with --jobs or a picture")
     if options.plot:
         check_plot(options.plot)
+
+    film = Film(options.html, options.gif)
 
     notes: list[str] = []
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
         if len(cases) == 1 and not options.scheduler:
             motion = _load(options.motion[0], options, notes)
-            outcomes: list[RideReport | Exception] = [_watch(replace(cases[0], motion=motion), options)]
+            outcomes: list[RideReport | Exception] = [_watch(replace(cases[0], motion=motion), film, options)]
         else:
             outcomes = _sweep(cases, options, notes)
     results = [Result(case, outcome, limits) for case, outcome in zip(cases, outcomes, strict=True)]
@@ -132,32 +137,8 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
     return motion
 
 
-def _watch(case: RideCase, options: argparse.Namespace) -> RideReport:
-    with World(gui=options.gui, time_step=case.time_step) as world:
-        stage = Stage(world, case)
-        start, film = world.time, Film(stage.seconds) if options.gif else None
-        view.paint(world.client, stage.deck.id, view.BLUE)
-        if case.rider is None:
-            view.paint(world.client, stage.rider, view.WOOD)
-
-        def camera() -> view.Camera:
-            return view.Camera(as_pose(stage.deck.get_pivot())[0], 1.2 * max(case.deck_size))
-
-        def show(dt: float) -> None:
-            elapsed = world.time - start
-            show_progress(elapsed / stage.seconds)
-            if film is not None:
-                film.shoot(world, elapsed, {f"t = {elapsed:.1f} s": camera()})
-            if options.gui and round(elapsed / dt) % 8 == 1:
-                view.follow(world.client, camera().target)
-
-        if options.gui:
-            view.aim_window(world.client, camera())
-        with progress("Riding") as show_progress:
-            world.stepped.connect(show)
-            report = stage.run()
-    if film is not None:
-        film.save(options.gif)
+def _watch(case: RideCase, film: Film, options: argparse.Namespace) -> RideReport:
+    report = watch(case, film, gui=options.gui)
     if options.plot:
         report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report

@@ -35,6 +35,9 @@ class Scene(NamedTuple):
     overview: Camera
     panels: dict[str, Camera]
     report: Callable[[], str]
+    marks: tuple[
+        tuple[int, int], ...
+    ] = ()  # a body that is not kinematic, and a load whose place on it is shown
 
 
 class _Log:
@@ -98,7 +101,8 @@ def platform(world: World) -> Scene:
         caption: Camera((x + 1.3, 0.6, 1.1), 7.2, 15, -22)
         for caption, x in (("bulletmovers", 0.0), ("plain pose resets", shift[0]))
     }
-    return Scene(9.0, Camera((5.2, 0.6, 1.0), 13, 0, -25), panels, report)
+    marks = tuple((loads[1][0], rider) for rider in loads[1][1].values())
+    return Scene(9.0, Camera((5.2, 0.6, 1.0), 13, 0, -25), panels, report, marks)
 
 
 def crossing(world: World) -> Scene:

@@ -10,20 +10,22 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
-from bulletmovers.core.paths import PathLike, Waypoint, steps_of
+from bulletmovers.core.paths import PathLike, Waypoint, point_of, steps_of
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.path_frame import PathFrame
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.builtin import Ahead, BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Option
 from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
+_SHOWN = 200  # steps ahead, in a picture
 _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from there
 
 
@@ -185,6 +187,14 @@ class PathMover(BuiltinController):
             self._travel(dt)
         elif not self._idle(dt):
             self._sleep()
+
+    def _ahead(self) -> list[Ahead]:
+        if not self._steps or self._orders.guidance is not None:  # then its navigator knows the way
+            return []
+        frame = self._frame.pose() if self._frame is not None and self._frame.exists() else pm.IDENTITY
+        shown = self._steps[self._index : self._index + _SHOWN]
+        *points, goal = (pm.apply(frame, point_of(step)) for step in (*shown, self._steps[-1]))
+        return [Ahead([self._current_pose()[0], *points], goal)]
 
     def _current_pose(self) -> Pose:
         raise NotImplementedError

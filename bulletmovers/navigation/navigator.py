@@ -17,7 +17,7 @@ from bulletmovers.navigation.traffic import Traffic
 from bulletmovers.navigation.trip import Order, Trip
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.builtin import Ahead, BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed
 from bulletmovers.sim.world import World, id_of, subsystems_of
@@ -113,6 +113,9 @@ class Navigator(BuiltinController):
             elapsed, self._since, self._due = self._since, 0.0, False
             with FirstError() as errors:
                 self._due |= self._traffic.update(elapsed, errors)
+
+    def _ahead(self) -> list[Ahead]:
+        return self._traffic.ways_ahead()
 
     def _cancel(self, order: Order) -> None:
         self._check_open()

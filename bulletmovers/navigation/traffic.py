@@ -24,6 +24,7 @@ from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navigation.traveller import OFF_THE_MESH, Stage, Stranded, Traveller
 from bulletmovers.navigation.trip import Order
 from bulletmovers.navmesh.surface import Surface
+from bulletmovers.sim.builtin import Ahead
 from bulletmovers.sim.kinematic_body import deck_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.vehicles.vehicle import Vehicle
@@ -104,6 +105,9 @@ class Traffic(Stateful):
     def cancel(self, order: Order, reason: str, errors: FirstError) -> None:
         for traveller in [each for each in self._travellers if each.order is order]:
             self._end(traveller, reason, errors)
+
+    def ways_ahead(self) -> list[Ahead]:
+        return [way for traveller in self._travellers if (way := traveller.ahead())]
 
     def disband(self, errors: FirstError) -> None:
         travellers, self._travellers = self._travellers, []

@@ -21,6 +21,7 @@ from bulletmovers.navigation.turns import Request
 from bulletmovers.navigation.way import Narrows, Way, way_between
 from bulletmovers.navmesh.sight import Spot, look, nearest_spot
 from bulletmovers.navmesh.surface import Surface
+from bulletmovers.sim.builtin import Ahead
 
 OFF_THE_MESH = 1.0  # m
 NEAR_THE_GOAL = 0.3  # m
@@ -87,6 +88,13 @@ class Traveller(Stateful):
         self.asked: float | None = None
         """When it asked for its turn at the next narrows."""
         self.turn = False
+
+    def ahead(self) -> Ahead | None:
+        """The rest of its way over this floor, and the goal of its trip."""
+        if self.order is None or self.order.is_over():
+            return None
+        corners = self.way.corners[self._corner :] if self.way and self.stage is Stage.FLOOR else ()
+        return Ahead([self.member.position, *(corner.point for corner in corners)], self.order.goal)
 
     def walk_to(self, surface: Surface, goal: Vec) -> bool:
         """Returns whether there is a way. If not, nothing has changed."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from bulletmovers.core import checks
+from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import Connection
 from bulletmovers.core.state import State, load_attributes, save_attributes, slots_of
 from bulletmovers.sim.attributes import RESERVED, attributes_of, copied, is_not_plain_data, library_class
@@ -18,6 +20,13 @@ class _Saved(NamedTuple):
     declared: State
     connections: dict[Connection, bool]
     users: State
+
+
+class Ahead(NamedTuple):
+    """Where a mover is going, for a picture."""
+
+    points: Sequence[Vec]
+    goal: Vec
 
 
 class BuiltinController(Controller):
@@ -78,6 +87,10 @@ class BuiltinController(Controller):
     def _finish(self) -> None:
         """It is being destroyed. Its body, or the whole client, may be gone."""
 
+    def _ahead(self) -> list[Ahead]:
+        """The ways of the movers that it steers."""
+        return []
+
     def _option_changed(self, name: str) -> None:
         """Make the option's new value take effect, if it would not by itself."""
 
@@ -108,6 +121,11 @@ class BuiltinController(Controller):
 
     def _sleep(self) -> None:
         self._seat.schedule.sleep(self._seat)
+
+
+def ways_ahead(controllers: Iterable[object]) -> list[Ahead]:
+    ours = [controller for controller in controllers if isinstance(controller, BuiltinController)]
+    return [way for controller in ours for way in controller._ahead()]  # noqa: SLF001 (for recordings alone)
 
 
 def _declared_by(kind: type) -> tuple[str, ...]:

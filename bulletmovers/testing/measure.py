@@ -7,6 +7,7 @@ from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.testing.recorder import Recorder, run_recorders
+from bulletmovers.testing.replays import Replay
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 Rider: TypeAlias = int | MovementAgent
@@ -58,14 +59,15 @@ def assert_rides(
         "max_tilt": checks.non_negative("max_tilt", max_tilt),
     }
     several, recorders = isinstance(rider, (list, tuple)), [Recorder(deck, each) for each in _listed(rider)]
-    reports = run_recorders(recorders, seconds)
+    with Replay(deck) as replay:
+        reports = run_recorders(recorders, seconds)
     failures = [
         (f"body {recorder.rider} " if several else "") + report.verdict(**limits)
         for recorder, report in zip(recorders, reports, strict=True)
         if report.outcome(**limits) != "held"
     ]
     if failures:
-        raise AssertionError("\n".join(failures))
+        raise AssertionError("\n".join(failures + replay.save()))
     return reports if several else reports[0]
 
 

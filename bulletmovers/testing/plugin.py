@@ -1,10 +1,44 @@
-"""A pytest plugin. Switch it on with `pytest_plugins = ["bulletmovers.testing.plugin"]`."""
+"""A pytest plugin. Switch it on with `pytest_plugins = ["bulletmovers.testing.plugin"]` in conftest.py."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 
 import pytest
 
+from bulletmovers.core.errors import MissingExtraError, require
 from bulletmovers.sim.world import World
+from bulletmovers.testing.replays import DESTINATION
+
+_LONGEST_NAME = 150  # characters
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--ride-replays", metavar="FOLDER", help="save a page there for each failed assert_rides"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("ride_replays", None) is not None:
+        try:
+            require("--ride-replays", "viser")
+        except MissingExtraError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    folder, name = (
+        item.config.getoption("ride_replays", None),
+        re.sub(r"[^\w.-]+", "_", item.nodeid).strip("._"),
+    )
+    token = DESTINATION.set(
+        None if folder is None else item.config.invocation_params.dir / folder / name[-_LONGEST_NAME:]
+    )
+    try:
+        return (yield)
+    finally:
+        DESTINATION.reset(token)
 
 
 @pytest.fixture

@@ -1,0 +1,91 @@
+"""What the engine can tell about how a body looks. None of this changes it."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pybullet as p
+import pybullet_data
+
+from bulletmovers.bullet import bodies
+from bulletmovers.bullet.quiet import STDOUT, silenced
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Pose, Vec
+
+_KINDS = {
+    p.GEOM_BOX: "box",
+    p.GEOM_SPHERE: "sphere",
+    p.GEOM_CYLINDER: "cylinder",
+    p.GEOM_CAPSULE: "capsule",
+    p.GEOM_PLANE: "plane",
+    p.GEOM_HEIGHTFIELD: "heightfield",
+}
+
+
+class Visual(NamedTuple):
+    link: int
+    kind: str  # one of _KINDS, or "mesh"
+    size: Vec  # a box's sides, a length and a radius, a sphere's radius, a plane's normal, or a mesh's scale
+    file: Path | None
+    frame: Pose  # in the link's centre-of-mass frame
+    colour: tuple[float, float, float, float]
+
+
+def signature(client: int, body_id: int) -> Sequence[Any]:
+    """Quick to get, and different once the body looks different."""
+    rows: Sequence[Any] = p.getVisualShapeData(body_id, 0, client)
+    return rows
+
+
+def visuals(client: int, body_id: int) -> list[Visual]:
+    """The engine lists a link's collision shapes if it has no visual ones."""
+    found = []
+    for _, link, shape, size, file, position, turn, colour in signature(client, body_id):
+        kind = _KINDS.get(shape, "mesh")
+        if kind == "plane":
+            size = next((row[3] for row in bodies.shapes(client, body_id, link) if row[2] == shape), pm.UP)
+        # A maximal-coordinate body reports nonsense for its inertial frame.
+        inertial = (
+            pm.IDENTITY
+            if bodies.is_maximal(client, body_id)
+            else bodies.inertial_offset(client, body_id, link)
+        )
+        found.append(
+            Visual(
+                link, kind, size, _located(file), pm.compose(pm.invert(inertial), (position, turn)), colour
+            )
+        )
+    return found
+
+
+def _located(name: bytes) -> Path | None:
+    paths = (Path(folder, os.fsdecode(name)) for folder in ("", pybullet_data.getDataPath()))
+    return next((path for path in paths if path.is_file()), None)
+
+
+def name(client: int, body_id: int) -> str:
+    return bytes(p.getBodyInfo(body_id, client)[1]).decode(errors="replace")
+
+
+def hull_points(client: int, body_id: int, link: int) -> Sequence[Vec]:
+    """Of a convex collision mesh, in the link's centre-of-mass frame. Other shapes give none."""
+    with silenced(STDOUT):  # the engine complains of those
+        points: Sequence[Vec] = p.getMeshData(body_id, link, physicsClientId=client)[1]
+    return points
+
+
+def link_bounds(client: int, body_id: int, link: int) -> tuple[Vec, Vec]:
+    low, high = p.getAABB(body_id, link, client)
+    return low, high
+
+
+def link_poses(client: int, body_id: int, links: Sequence[int]) -> Sequence[float]:
+    """Seven numbers for the base's centre-of-mass frame, and seven for that of each of these links."""
+    position, turn = p.getBasePositionAndOrientation(body_id, client)
+    numbers: Sequence[float] = position + turn
+    if not links:
+        return numbers
+    states = p.getLinkStates(body_id, links, 0, 0, client)
+    return [*numbers, *itertools.chain.from_iterable(state[0] + state[1] for state in states)]

@@ -1,0 +1,110 @@
+"""Take: the poses of a run, gathered as it goes and drawn afterwards."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.bullet import bodies, visuals
+from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.replay import aids
+from bulletmovers.replay.actors import Actor
+from bulletmovers.replay.looks import Looks
+from bulletmovers.sim.builtin import Ahead, ways_ahead
+from bulletmovers.sim.world import World, subsystems_of
+
+MOST_POSES = 1_000_000
+"""56 MB of numbers. At this many, every other frame is dropped, and the rest come half as often."""
+_FRAME_COST, _ACTOR_COST = 4, 20  # the memory that each takes, in poses
+
+
+class Take:
+    def __init__(
+        self, world: World, fps: float, navmeshes: Sequence[Navmesh] = (), *, ways: bool = False
+    ) -> None:
+        self.times: list[float] = []
+        """s since it began, for each frame. A restore does not turn them back."""
+        self.actors: list[Actor] = []
+        self.ways: list[list[Ahead]] = []
+        """For each frame, where the movers were going."""
+        self._subsystems, self._client = subsystems_of(world), world.client
+        self._interval, self._elapsed, self._size, self._with_ways = 1 / fps, 0.0, 0, ways
+        self._due = 0.0
+        self._looks = Looks(self._client)
+        self._bodies: dict[int, tuple[Sequence[Any], Actor]] = {}  # with the signature of its looks
+        self._visors: dict[MovementAgent, Actor] = {}
+        self._navmeshes = [self._enter(aids.walkable(mesh)) for mesh in navmeshes]
+        self._marks: list[tuple[int, Actor]] = []  # with the body that each is on
+        self._find_bodies()
+        self._mark_riders()
+
+    def mark(self, deck_id: int, rider: int, link: int = bodies.BASE) -> None:
+        """Show, on the deck, where the rider is now."""
+        if (actor := self._bodies[rider][1]).parts:
+            self._marks.append((deck_id, self._enter(aids.mark(self._client, deck_id, link, actor))))
+
+    def advance(self, dt: float) -> None:
+        """Let time pass, and take a frame if one is due."""
+        self._elapsed += dt
+        if self._elapsed + 0.5 * dt >= self._due:
+            self.shoot()
+
+    def finish(self) -> None:
+        """Take a last frame, if the world is still there and has run since the one before."""
+        if self._elapsed > self.times[-1] and not self._subsystems.client.closed:
+            self.shoot()
+
+    def shoot(self) -> None:
+        self._find_bodies()
+        controllers = [seat.controller for seat in self._subsystems.schedule.seats()]
+        agents = [
+            agent
+            for agent in controllers
+            if isinstance(agent, MovementAgent) and agent.body_id in self._bodies
+        ]
+        self._visors = {agent: self._visors.get(agent) or self._enter(aids.visor(agent)) for agent in agents}
+        self._marks = [mark for mark in self._marks if mark[0] in self._bodies]
+        cast = [*self._navmeshes, *self._visors.values()]
+        for actor in cast + [pair[1] for pair in (*self._bodies.values(), *self._marks)]:
+            actor.numbers.extend(actor.read())
+            self._size += actor.tracks
+        self.times.append(self._elapsed)
+        self.ways.append(ways_ahead(controllers) if self._with_ways else [])
+        self._size += _FRAME_COST + sum(len(way.points) for way in self.ways[-1])
+        if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
+            self._thin()
+        self._due = (round(self._elapsed / self._interval) + 1) * self._interval
+
+    def _find_bodies(self) -> None:
+        known, self._bodies = self._bodies, {}
+        for body_id in bodies.all_ids(self._client):
+            signature, entry = visuals.signature(self._client, body_id), known.pop(body_id, None)
+            if entry is None or entry[0] != signature:
+                is_deck = self._subsystems.poses.find(body_id) is not None
+                entry = signature, self._enter(self._looks.actor(body_id, is_deck=is_deck))
+            self._bodies[body_id] = entry
+        for body_id in known:
+            self._looks.forget(body_id)
+
+    def _mark_riders(self) -> None:
+        """Loads only: an agent is meant to move."""
+        riders = self._subsystems.riders
+        for deck in self._subsystems.poses.decks():
+            aboard = riders.on_top(deck.id) if bodies.alive(self._client, deck.token) else {}
+            for rider, link in aboard.items():
+                if riders.find_floating(rider) is None:
+                    self.mark(deck.id, rider, link)
+
+    def _enter(self, actor: Actor) -> Actor:
+        actor.first = len(self.times)
+        self.actors.append(actor)
+        self._size += _ACTOR_COST
+        return actor
+
+    def _thin(self) -> None:
+        """With an odd number of frames, so that the last one stays, and with it all who are present."""
+        self.times, self.ways, self._interval = self.times[::2], self.ways[::2], 2 * self._interval
+        for actor in self.actors:
+            actor.thin()
+        self.actors = [actor for actor in self.actors if actor.frames]
+        self._size = sum(_ACTOR_COST + actor.tracks * len(actor.frames) for actor in self.actors)
+        self._size += sum(_FRAME_COST + sum(len(way.points) for way in ways) for ways in self.ways)
