@@ -38,7 +38,15 @@ BAD += [
     ("a", "b", "c"),
 ]
 ANYTHING = {"label"}  # arguments that take any value
-TEXT = {"name", "path", "file", "rider", "motion"}  # and those for which a string is a file's name
+TEXT = {
+    "name",
+    "path",
+    "file",
+    "rider",
+    "motion",
+    "topic",
+    "sheet",
+}  # and those for which a string is a file's name
 
 
 @pytest.fixture
@@ -139,6 +147,8 @@ def calls(s):
         (s.mesh.attached_to, [s.deck]),
         (s.mesh.draw, [w]),
         (testing.measure_ride, [s.deck, s.crate, 1]),
+        (bm.record, [w, "a.html"]),
+        (bm.save_picture, [w, "a.png"]),
         (testing.assert_rides, [s.deck, s.crate, 1]),
     ]
     pure = [

@@ -33,7 +33,7 @@ def cli(tmp_path):
     return cli
 
 
-EXTRAS = ("pandas", "rosbags", "shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
+EXTRAS = ("pandas", "rosbags", "viser", "shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
 
 
 def test_the_demo_needs_no_extras(cli):
@@ -43,7 +43,9 @@ def test_the_demo_needs_no_extras(cli):
     assert max(slips[::2]) < 1 < 1000 < min(slips[1::2])
 
 
-@pytest.mark.parametrize("line", ["demo --gif a.gif", "demo crossing", "demo race", "ride shuttle.csv"])
+@pytest.mark.parametrize(
+    "line", ["demo --gif a.gif", "demo --html a.html", "demo crossing", "demo race", "ride shuttle.csv"]
+)
 def test_a_missing_package_names_the_extra(cli, line):
     status, _, err = cli(line, without=EXTRAS)
     assert (status, "[full]" in err) == (2, True)
@@ -79,11 +81,12 @@ def test_a_ride_exits_by_its_outcome(cli, options, expected, words):
 
 def test_json_is_free_of_the_engines_prints(cli, tmp_path):
     status, out, _ = cli(
-        "ride shuttle.csv --rider husky/husky.urdf --json --plot a.png --gif a.gif --seconds 0.5"
+        "ride shuttle.csv --rider husky/husky.urdf --json --plot a.png --gif a.gif --html a.html --seconds 0.3"
     )
     assert (status, json.loads(out)["holds"]) == (0, True)
     assert json.loads(out)["friction_needed"] == pytest.approx(3 / 9.81, abs=0.01)
-    assert (Image.open(tmp_path / "a.png").format, Image.open(tmp_path / "a.gif").n_frames) == ("PNG", 6)
+    assert (Image.open(tmp_path / "a.png").format, Image.open(tmp_path / "a.gif").n_frames) == ("PNG", 4)
+    assert (tmp_path / "a.html").stat().st_size > 1e6  # with the husky's meshes
 
 
 def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
@@ -107,6 +110,7 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
         ("ride shuttle.csv --plot no/a.png", "cannot write"),
         ("ride shuttle.csv --friction 1 2 --gif a.gif", "one ride"),
         ("ride shuttle.csv --scheduler nonsense://", "no Dask scheduler answers"),
+        ("demo --html a.txt", "--html must end in .html"),
         ("demo nothing", "invalid choice"),
         pytest.param(
             "demo --gui", "DISPLAY", marks=pytest.mark.skipif(sys.platform != "linux", reason="X11")

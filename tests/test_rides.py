@@ -191,12 +191,22 @@ def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case(tmp_path, monkeypa
         )
 
 
-def test_the_plugin(tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        'pytest_plugins = ["bulletmovers.testing.plugin"]\n'
-        "def test_it(bullet_world):\n    bullet_world.run(1)\n    assert bullet_world.time == 1\n"
+def test_the_plugin_leaves_a_replay_of_a_failed_ride(tmp_path):
+    (tmp_path / "conftest.py").write_text('pytest_plugins = ["bulletmovers.testing.plugin"]')
+    (tmp_path / "test_it.py").write_text("""
+import pytest, bulletmovers as bm, bulletmovers.testing
+
+@pytest.mark.parametrize("acceleration", [1, 9], ids=["gentle", "../rough"])
+def test_it(bullet_world, acceleration):
+    deck = bullet_world.kinematic(bullet_world.load_urdf("platform.urdf"))
+    crate = bullet_world.add_box((0.4, 0.4, 0.4), (0, 0, 0.3), friction=0.3)
+    bm.MovingPlatform(deck, [(5, 0, 0)], max_acceleration=acceleration)
+    bm.testing.assert_rides(deck, crate, 0.5)
+""")
+    command = [sys.executable, "-m", "pytest", "--ride-replays", "seen"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    (replay,) = (tmp_path / "seen").iterdir()
+    assert re.search(
+        rf"slipped.*\n.*Replay: {re.escape(str(replay))}(.|\n)*1 failed, 1 passed", result.stdout
     )
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
-    assert re.search(r"\b1 passed", result.stdout)
+    assert "rough" in replay.name

@@ -9,7 +9,7 @@ from bulletmovers.cli.arguments import output_file
 from bulletmovers.cli.film import Film, Shots
 from bulletmovers.cli.scenes import SCENES, Scene
 from bulletmovers.core import pose as pm
-from bulletmovers.replay.staging import Panel
+from bulletmovers.replay.staging import Extras, Panel
 from bulletmovers.sim.world import World
 
 
@@ -35,9 +35,13 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _shots(scene: Scene) -> Shots:
-    panels = [Panel(camera, partial(_caption, name)) for name, camera in scene.panels.items()]
-    labels = {name: pm.add(camera.target, (0, 0, 2)) for name, camera in scene.panels.items()}
-    return Shots(panels, labels=labels if len(labels) > 1 else {}, marks=scene.marks)
+    several = len(scene.panels) > 1
+    panels = [
+        Panel(camera if several else None, partial(_caption, name)) for name, camera in scene.panels.items()
+    ]
+    labels = {name: pm.add(camera.target, (0, 0, 2)) for name, camera in scene.panels.items() if several}
+    extras = Extras(paths=scene.paths, angles=(scene.overview.yaw, scene.overview.pitch))
+    return Shots(panels, extras, labels, scene.marks)
 
 
 def _caption(name: str, time: float) -> str:

@@ -11,7 +11,7 @@ from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.bullet import bodies, view
 from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
 from bulletmovers.core.cframe import CFrame, as_pose
-from bulletmovers.core.checks import VectorLike
+from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.motion.curve import Curve
 from bulletmovers.movers.cframe_mover import CFrameMover
@@ -35,9 +35,9 @@ class Scene(NamedTuple):
     overview: Camera
     panels: dict[str, Camera]
     report: Callable[[], str]
-    marks: tuple[
-        tuple[int, int], ...
-    ] = ()  # a body that is not kinematic, and a load whose place on it is shown
+    marks: tuple[tuple[int, int], ...] = ()
+    """Each a body that is not kinematic, and a load whose first place on it is shown."""
+    paths: tuple[Array, ...] = ()
 
 
 class _Log:
@@ -145,10 +145,8 @@ def crossing(world: World) -> Scene:
         ferry.stop_reached.once(step_off)
 
     walk(agent.position, (0, 0, 0), ride, (1.02, 0, 0))
-    camera = Camera((3, 0, 0.4), 10, 0, -28)
-    return Scene(
-        10.0, camera._replace(distance=14), {"an agent crosses by a moving platform": camera}, log.text
-    )
+    camera = Camera((3, 0, 0.2), 15, 0, -32)
+    return Scene(10.0, camera, {"an agent crosses by a moving platform": camera}, log.text)
 
 
 def ferry(world: World) -> Scene:
@@ -174,6 +172,9 @@ def ferry(world: World) -> Scene:
     drive(1.5, board)
     crossing.stop_reached.connect(lambda _: drive(10.5, ashore))
 
+    _block(world, (6.6, 0.8, 1.38), (0, 4, -0.31))  # what the belt and the lift stand on
+    for x in (3.7, 6.3):
+        _block(world, (0.15, 0.15, 3.6), (x, 4.6, 0.8), STONE)
     belt = world.kinematic(_block(world, (7, 1, 0.2), (0, 4, 0.5), STONE))
     tray = world.kinematic(_block(world, (3, 1, 0.2), (5.005, 4, 0.499), BLUE))
     belt.surface_velocity = tray.surface_velocity = (0.8, 0, 0)
@@ -188,8 +189,8 @@ def ferry(world: World) -> Scene:
 
     watching = world.heartbeat.connect(raise_when_full)
     lift.stop_reached.connect(lambda _: log.note(f"the lift is up, with {len(tray.riders())} of 3 crates"))
-    camera = Camera((3.4, 1.5, 0.5), 11, 0, -25)
-    return Scene(12.0, camera._replace(distance=15), {"a ferry, a belt and a lift": camera}, log.text)
+    camera = Camera((3.5, 1.5, 0.3), 14.5, 0, -27)
+    return Scene(12.0, camera, {"a ferry, a belt and a lift": camera}, log.text)
 
 
 def building(world: World) -> Scene:
@@ -210,8 +211,8 @@ def building(world: World) -> Scene:
         send(f"person {number}", walker, (-7.5, 0.9 * number - 3, goal))
     husky = Vehicle(world, world.load_urdf("husky/husky.urdf", (-3.5, 1.5, 3)))
     send("the husky", husky, (-3, -1.5, 0), bake_navmesh(world, agent_radius=0.65, step_height=0.1))
-    camera = Camera((-3, 0, 3.2), 13, 0, -16)
-    return Scene(48.0, camera._replace(distance=15), {"three floors, one lift": camera}, log.text)
+    camera = Camera((-3, 0, 3.2), 15, 0, -16)
+    return Scene(48.0, camera, {"three floors, one lift": camera}, log.text)
 
 
 def race(world: World) -> Scene:
@@ -225,7 +226,8 @@ def race(world: World) -> Scene:
     world.run(0.5)
 
     loads = [Load.of(decks[0], rider) for rider in decks[0].riders()]
-    planned = Playback(decks[0], plan_motion(Curve(corner, blend_radius=3), speed=3, loads=loads))
+    curve = Curve(corner, blend_radius=3)
+    planned = Playback(decks[0], plan_motion(curve, speed=3, loads=loads))
     plain = CFrameMover(decks[1], speed=3, max_acceleration=_PLAIN_LIMIT)
     plain.follow(lanes["a plain acceleration limit"])
     start = world.time
@@ -239,7 +241,8 @@ def race(world: World) -> Scene:
             )
         )
         panels[name] = Camera((points[0][0] + 6.5, 3.5, 0), 17, 40, -40)
-    return Scene(12.0, Camera((21, 4, 0), 34, 0, -40), panels, log.text)
+    path = np.array([curve.position(s) for s in np.linspace(0, curve.length, 100)])
+    return Scene(12.0, Camera((21, 4, 0), 34, 0, -40), panels, log.text, paths=(path,))
 
 
 def _loaded_deck(world: World, at: VectorLike) -> KinematicBody:

@@ -14,6 +14,8 @@ from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import RideCase, Stage
 from bulletmovers.testing.report import RideReport
 
+_ANGLES = 15.0, -48.0  # from high up, so that the load does not hide where it began
+
 
 def watch(case: RideCase, film: Film, *, gui: bool = False, paths: Sequence[Array] = ()) -> RideReport:
     """The view follows the deck, unless there are `paths` to take in."""
@@ -24,7 +26,7 @@ def watch(case: RideCase, film: Film, *, gui: bool = False, paths: Sequence[Arra
             view.paint(world.client, stage.rider, view.WOOD)
         if gui:
             _keep_in_window(world, stage, 1.2 * max(case.deck_size))
-        shots = Shots([], Extras(None if paths else stage.deck.id, (), paths))
+        shots = Shots([], Extras(None if paths else stage.deck.id, (), paths, _ANGLES))
         with progress("Riding") as show, film.shooting(world, shots):
             world.stepped.connect(lambda dt: show((world.time - start) / stage.seconds))
             report = stage.run()

@@ -17,7 +17,7 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.core.signal import Connection, FirstError, Signal
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.path_mover import orders_of
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.builtin import Ahead, BuiltinController
 from bulletmovers.sim.options import Fixed, Option
 from bulletmovers.sim.world import World
 
@@ -145,6 +145,9 @@ class DirectlyTo(BuiltinController):
         under_way = self._driving or self._pending is not None
         if name == "target" or (under_way and name in ("target_velocity", "max_step_distance")):
             self._start()
+
+    def _ahead(self) -> list[Ahead]:
+        return [Ahead(self._vehicle, [self._last, self._target], self._target)] if self._driving else []
 
     def _latest_order(self) -> int | None:
         orders = orders_of(self._vehicle)

@@ -189,12 +189,12 @@ class PathMover(BuiltinController):
             self._sleep()
 
     def _ahead(self) -> list[Ahead]:
-        if not self._steps or self._orders.guidance is not None:  # then its navigator knows the way
+        if not self._steps:
             return []
         frame = self._frame.pose() if self._frame is not None and self._frame.exists() else pm.IDENTITY
         shown = self._steps[self._index : self._index + _SHOWN]
         *points, goal = (pm.apply(frame, point_of(step)) for step in (*shown, self._steps[-1]))
-        return [Ahead([self._current_pose()[0], *points], goal)]
+        return [Ahead(self, [self._current_pose()[0], *points], goal)]
 
     def _current_pose(self) -> Pose:
         raise NotImplementedError

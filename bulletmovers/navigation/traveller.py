@@ -94,7 +94,8 @@ class Traveller(Stateful):
         if self.order is None or self.order.is_over():
             return None
         corners = self.way.corners[self._corner :] if self.way and self.stage is Stage.FLOOR else ()
-        return Ahead([self.member.position, *(corner.point for corner in corners)], self.order.goal)
+        points = [self.member.position, *(corner.point for corner in corners)]
+        return Ahead(self.member.mover, points, self.order.goal)
 
     def walk_to(self, surface: Surface, goal: Vec) -> bool:
         """Returns whether there is a way. If not, nothing has changed."""

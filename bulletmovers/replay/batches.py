@@ -11,6 +11,7 @@ from bulletmovers.replay.actors import Actor, Part, rotated
 from bulletmovers.replay.meshes import Mesh
 from bulletmovers.replay.take import Take
 
+_GAMMA = 2.2  # viser takes these colours to be linear
 _ABSENT = 1e-6  # the scale of a slot that nobody uses; 0 would make a singular matrix
 
 
@@ -51,7 +52,7 @@ def _batch(
         x, y, z, w = part.frame[1]  # the product of each pose's quaternion and this one, with w first
         wxyzs[there, slot] = poses[:, 3:] @ [[-x, w, -z, y], [-y, z, w, -x], [-z, -y, x, w], [w, x, y, z]]
         scales[there, slot] = part.scale
-        colours[there, slot] = np.clip(part.colour[:3], 0, 1) * 255
+        colours[there, slot] = np.round(255 * np.clip(part.colour[:3], 0, 1) ** _GAMMA)
     names = list(dict.fromkeys(actor.name for actor, _ in members))
     name = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     return Batch(name, mesh, opacity, positions, wxyzs, scales, colours)

@@ -92,7 +92,5 @@ def _loaded(path: Path, version: int) -> tuple[Mesh, ...]:
         if image is not None and textured:
             colour = tuple(np.asarray(image.convert("RGBA")).mean(axis=(0, 1)) / 255)
         metres = trimesh.units.unit_conversion(part.units, "meters") if part.units else 1.0  # COLLADA says
-        meshes.append(
-            Mesh(metres * np.array(part.vertices), np.array(part.faces), colour, textured, closed=False)
-        )
+        meshes.append(Mesh(metres * np.array(part.vertices), np.array(part.faces), colour, textured))
     return tuple(meshes)

@@ -34,6 +34,7 @@ def write_page(staging: Staging, path: Path, labels: Mapping[str, Vec] = {}) -> 
     origin = staging.focus[0] + camera.target  # the page has single precision, so it is centred here
     with _server() as server:
         _aim(server, camera)
+        _light(server.scene)
         script: Script = defaultdict(list)
         _add_world(server.scene, script, staging, origin, camera.distance)
         found = batches(staging.take, origin)
@@ -71,6 +72,14 @@ def _aim(server: viser.ViserServer, camera: Camera) -> None:
     start = server.initial_camera
     start.position, start.look_at, start.fov = camera.offset, (0, 0, 0), math.radians(FIELD_OF_VIEW)
     start.near, start.far = camera.distance / 200, 100 * camera.distance
+
+
+def _light(scene: viser.SceneApi) -> None:
+    """viser's own lights bleach the colours."""
+    scene.configure_environment_map(None)
+    scene.configure_default_lights(False)
+    scene.add_light_ambient("/light/sky", intensity=1.5)
+    scene.add_light_directional("/light/sun", intensity=2.2, cast_shadow=True, position=(-0.25, -0.5, 0.82))
 
 
 def _add_world(
@@ -113,7 +122,7 @@ def _add_batch(
         opacity=batch.opacity if batch.opacity < 1 else None,
         lod="off",
         flat_shading=True,
-        side="front" if batch.mesh.closed else "double",
+        side="front" if batch.mesh.closed and (batch.scales > 0).all() else "double",
     )
     series: dict[str, Any] = {
         "batched_positions": batch.positions,

@@ -117,7 +117,9 @@ class _Cast:
 
 def _triangles(part: Part) -> Array:
     triangles = part.placed(part.mesh.vertices)[part.mesh.faces]
-    return triangles if part.mesh.closed else np.concatenate([triangles, triangles[:, ::-1]])
+    if not part.mesh.closed:
+        return np.concatenate([triangles, triangles[:, ::-1]])
+    return triangles[:, ::-1] if math.prod(part.scale) < 0 else triangles  # a mirror turns it inside out
 
 
 class _Shot:

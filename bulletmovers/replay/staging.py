@@ -28,6 +28,7 @@ class Extras(NamedTuple):
     follow: int | None = None
     trails: Collection[int] | None = ()  # None is every body that moves
     paths: Sequence[Array] = ()
+    angles: tuple[float, float] = (25.0, -32.0)  # the camera's yaw and pitch, in degrees
 
 
 class Panel(NamedTuple):
@@ -39,7 +40,7 @@ class Panel(NamedTuple):
 
 class Staging:
     def __init__(self, take: Take, extras: Extras) -> None:
-        self.take, self._paths = take, extras.paths
+        self.take, self._paths, self._angles = take, extras.paths, extras.angles
         corners = {actor: _corners(actor) for actor in take.actors if actor.parts}
         self.floors = [actor for actor, points in corners.items() if _is_floor(points)]
         solid = {actor: points for actor, points in corners.items() if actor not in self.floors}
@@ -59,9 +60,9 @@ class Staging:
         ]
         """Each with the frame at which it starts."""
 
-    def camera(self, aspect: float, yaw: float = 25.0, pitch: float = -32.0) -> Camera:
+    def camera(self, aspect: float) -> Camera:
         """One that has all of the action in view. Its target is relative to the `focus`."""
-        back = Camera((0, 0, 0), 1.0, yaw, pitch).offset
+        back = Camera((0, 0, 0), 1.0, *self._angles).offset
         right = np.cross((0, 0, 1), back) / math.hypot(*back[:2])
         axes = np.array([right, np.cross(back, right), back])
         points = self._points @ axes.T
@@ -70,7 +71,7 @@ class Staging:
         high, low = ((sign * points[:, :2] + slopes * points[:, 2:]).max(axis=0) for sign in (1, -1))
         depth, eye = float(points[:, 2].mean()), float(((high + low) / (2 * slopes)).max())
         x, y, z = (np.array([*(high - low) / 2, depth]) @ axes).tolist()
-        return Camera((x, y, z), max(eye - depth, 1.2 * (points[:, 2].max() - depth), 0.05), yaw, pitch)
+        return Camera((x, y, z), max(eye - depth, 1.2 * (points[:, 2].max() - depth), 0.05), *self._angles)
 
     @staticmethod
     def cell(distance: float) -> float:
@@ -80,7 +81,7 @@ class Staging:
     def paths(self, frame: int) -> Array:
         """Segments, as (n, 2, 3): the paths that were given, and the movers' ways and goals."""
         lines = list(self._paths)
-        for points, goal in self.take.ways[frame]:
+        for _, points, goal in self.take.ways[frame]:
             lines += [np.reshape(points, (-1, 3)), np.add(_RING, goal), _GOAL + goal]
         return segments(lines) + (0, 0, _LIFT)
 

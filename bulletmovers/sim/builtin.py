@@ -25,6 +25,7 @@ class _Saved(NamedTuple):
 class Ahead(NamedTuple):
     """Where a mover is going, for a picture."""
 
+    mover: object
     points: Sequence[Vec]
     goal: Vec
 
@@ -124,8 +125,13 @@ class BuiltinController(Controller):
 
 
 def ways_ahead(controllers: Iterable[object]) -> list[Ahead]:
-    ours = [controller for controller in controllers if isinstance(controller, BuiltinController)]
-    return [way for controller in ours for way in controller._ahead()]  # noqa: SLF001 (for recordings alone)
+    """One for each mover that is under way. What drives a mover knows better than the mover."""
+    ways: dict[int, Ahead] = {}
+    for controller in controllers:
+        for way in controller._ahead() if isinstance(controller, BuiltinController) else ():  # noqa: SLF001 (for replays)
+            if way.mover is not controller or id(way.mover) not in ways:
+                ways[id(way.mover)] = way
+    return list(ways.values())
 
 
 def _declared_by(kind: type) -> tuple[str, ...]:
