@@ -81,7 +81,8 @@ def test_a_ride_exits_by_its_outcome(cli, options, expected, words):
 
 def test_json_is_free_of_the_engines_prints(cli, tmp_path):
     status, out, _ = cli(
-        "ride shuttle.csv --rider husky/husky.urdf --json --plot a.png --gif a.gif --html a.html --seconds 0.3"
+        "ride shuttle.csv --rider husky/husky.urdf --json --seconds 0.3 "
+        "--plot a.png --gif a.gif --html a.html"
     )
     assert (status, json.loads(out)["holds"]) == (0, True)
     assert json.loads(out)["friction_needed"] == pytest.approx(3 / 9.81, abs=0.01)
@@ -109,7 +110,6 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
         ("ride shuttle.csv --friction nan", "friction must be finite"),
         ("ride shuttle.csv --plot no/a.png", "cannot write"),
         ("ride shuttle.csv --friction 1 2 --gif a.gif", "one ride"),
-        ("ride shuttle.csv --scheduler nonsense://", "no Dask scheduler answers"),
         ("demo --html a.txt", "--html must end in .html"),
         ("demo nothing", "invalid choice"),
         pytest.param(

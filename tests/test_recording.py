@@ -164,9 +164,12 @@ def test_the_mark_and_an_attached_navmesh_stay_on_the_deck(world):
     bm.Spinner(deck, (0, 0, 2))
     with rolling(world, recording := Take(world, 5, [mesh])):
         world.run(1)
-    for name, middle in (("start", (1, 0, 0)), ("navmesh", (1, 1, 0))):
-        (actor,) = [actor for actor in recording.actors if actor.name == name]
-        shown = corners_at(actor.parts, actor.poses)[-1].mean(axis=0)
+    walkable, platform, _ = recording.actors
+    for actor, parts, middle in (
+        (platform, platform.parts[1:], (1, 0, 0)),
+        (walkable, walkable.parts, (1, 1, 0)),
+    ):
+        shown = corners_at(parts, actor.poses)[-1].mean(axis=0)
         assert shown == pytest.approx(deck.get_pivot() * start * middle, abs=0.02)
     assert math.dist(rig.position(world, crate), deck.get_pivot() * start * (1, 0, 0.2)) > 1
 

@@ -3,6 +3,7 @@ import math
 import pickle
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,6 +16,7 @@ from rig import G
 
 import bulletmovers as bm
 from bulletmovers import CFrame
+from bulletmovers.cli import workers
 from bulletmovers.cli.main import main
 from bulletmovers.testing import RideCase, assert_rides, measure_ride, run_ride, run_rides
 
@@ -189,6 +191,16 @@ def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case(tmp_path, monkeypa
         assert "run_ride" in client.run_on_scheduler(
             lambda dask_scheduler: list(dask_scheduler.task_prefixes)
         )
+
+
+def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "_PATIENCE", 0.2)
+    (tmp_path / "log.csv").write_text("t,x\n0,0\n1,1\n")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert main(["ride", str(tmp_path / "log.csv"), "--scheduler", address]) == 2
+    assert f"no Dask scheduler answers at {address}" in capsys.readouterr().err
 
 
 def test_the_plugin_leaves_a_replay_of_a_failed_ride(tmp_path):

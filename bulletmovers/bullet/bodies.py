@@ -43,7 +43,7 @@ NO_MASS = Mass(0.0, pm.ZERO)
 
 
 def all_ids(client: int) -> list[int]:
-    return sorted(p.getBodyUniqueId(index, client) for index in range(p.getNumBodies(client)))
+    return sorted(map(p.getBodyUniqueId, range(p.getNumBodies(client)), repeat(client)))
 
 
 def exists(client: int, body_id: int) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,16 +33,15 @@ class Visual(NamedTuple):
     colour: tuple[float, float, float, float]
 
 
-def signature(client: int, body_id: int) -> Sequence[Any]:
-    """Quick to get, and different once the body looks different."""
-    rows: Sequence[Any] = p.getVisualShapeData(body_id, 0, client)
-    return rows
+def signatures(client: int, body_ids: Iterable[int]) -> list[Any]:
+    """For each, a value that is quick to get, and different once the body looks different."""
+    return list(map(p.getVisualShapeData, body_ids, itertools.repeat(0), itertools.repeat(client)))
 
 
 def visuals(client: int, body_id: int) -> list[Visual]:
     """The engine lists a link's collision shapes if it has no visual ones."""
     found = []
-    for _, link, shape, size, file, position, turn, colour in signature(client, body_id):
+    for _, link, shape, size, file, position, turn, colour in signatures(client, [body_id])[0]:
         kind = _KINDS.get(shape, "mesh")
         if kind == "plane":
             size = next((row[3] for row in bodies.shapes(client, body_id, link) if row[2] == shape), pm.UP)

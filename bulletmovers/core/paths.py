@@ -85,11 +85,11 @@ def point_of(step: Waypoint) -> Vec:
 PathLike: TypeAlias = Iterable[Waypoint | VectorLike]
 
 
-def steps_of(path: PathLike) -> list[Waypoint]:
+def steps_of(path: PathLike, name: str = "path") -> list[Waypoint]:
     """A checked copy of a path, with each bare point made a Waypoint."""
     return [
-        step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"path[{index}]", step))
-        for index, step in enumerate(checks.items("path", path, most=MAX_STEPS))
+        step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"{name}[{index}]", step))
+        for index, step in enumerate(checks.items(name, path, most=MAX_STEPS))
     ]
 
 

@@ -50,11 +50,13 @@ class Actor:
         read: Callable[[], Sequence[float]],
         *,
         body_id: int | None = None,
+        links: Sequence[int] = (-1,),
         falls: bool = False,
     ) -> None:
         self.name, self.parts, self.read = name, parts, read
         self.body_id, self.falls = body_id, falls
-        self.tracks = len(read()) // 7
+        self.links = links
+        """The body's link for each track. `read` gives seven numbers for each."""
         self.first = 0
         """The frame in which it came."""
         self.numbers = array("d")
@@ -63,11 +65,11 @@ class Actor:
     @property
     def poses(self) -> Array:
         """By frame and track: a position and a quaternion."""
-        return np.frombuffer(self.numbers).reshape(-1, self.tracks, 7)
+        return np.frombuffer(self.numbers).reshape(-1, len(self.links), 7)
 
     @property
     def frames(self) -> range:
-        return range(self.first, self.first + len(self.numbers) // (7 * self.tracks))
+        return range(self.first, self.first + len(self.numbers) // (7 * len(self.links)))
 
     def thin(self) -> None:
         """Keep the even frames."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
-from bulletmovers.bullet import bodies, visuals
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.pose import Pose
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.replay import meshes
 from bulletmovers.replay.actors import Actor, Part, corners_at
@@ -38,10 +38,9 @@ def walkable(navmesh: Navmesh) -> Actor:
     )
 
 
-def mark(client: int, deck_id: int, link: int, rider: Actor) -> Actor:
-    """A frame on the deck, round the place where the rider is now."""
-    assert rider.body_id is not None
-    position, turn = bodies.centre(client, rider.body_id)
+def mark(deck: Actor, track: int, rider: Actor) -> list[Part]:
+    """A frame on that track of the deck, round the place where the rider is now."""
+    position, turn = _pose(rider, 0)
     level = (position, pm.from_yaw(pm.yaw_of(turn)))
     matrix = from_pose(level).to_matrix()
     corners = corners_at(rider.parts, np.reshape(rider.read(), (1, -1, 7)))[0]
@@ -49,12 +48,15 @@ def mark(client: int, deck_id: int, link: int, rider: Actor) -> Actor:
     low, high = points.min(axis=0), points.max(axis=0)
     (x, y, _), (length, width, _) = ((low + high) / 2).tolist(), (high - low).tolist()
     line = 0.1 * min(max(length, width), 0.6)
-    on_deck = pm.compose(pm.invert(bodies.centre(client, deck_id, link)), level)
+    on_deck = pm.compose(pm.invert(_pose(deck, track)), level)
     bars = [((x + side * (length + line) / 2, y), (line, width + 2 * line)) for side in (-1, 1)]
     bars += [((x, y + side * (width + line) / 2), (length, line)) for side in (-1, 1)]
-    parts = [
-        Part(0, meshes.BOX, (*size, 0.25 * line), pm.compose(on_deck, ((*at, low[2]), pm.NO_TURN)), _MARK)
+    return [
+        Part(track, meshes.BOX, (*size, 0.25 * line), pm.compose(on_deck, ((*at, low[2]), pm.NO_TURN)), _MARK)
         for at, size in bars
     ]
-    links = [] if link == bodies.BASE else [link]
-    return Actor("start", parts, lambda: visuals.link_poses(client, deck_id, links)[-7:])
+
+
+def _pose(actor: Actor, track: int) -> Pose:
+    x, y, z, a, b, c, d = actor.read()[7 * track : 7 * track + 7]
+    return (x, y, z), (a, b, c, d)

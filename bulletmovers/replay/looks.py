@@ -44,7 +44,12 @@ class Looks:
         ]
         name = f"{body_id} {visuals.name(client, body_id)}".strip()
         return Actor(
-            name, parts, partial(visuals.link_poses, client, body_id, links), body_id=body_id, falls=falls
+            name,
+            parts,
+            partial(visuals.link_poses, client, body_id, links),
+            body_id=body_id,
+            links=[bodies.BASE, *links],
+            falls=falls,
         )
 
     def _parts(self, body_id: int, visual: Visual, track: int) -> list[Part]:

@@ -128,7 +128,7 @@ def _prepare(
     extras = Extras(
         None if follow is None else _body_id(world, "follow", follow),
         None if trails is True else {_body_id(world, "trails[...]", body) for body in trailed},
-        [np.reshape([point_of(step) for step in steps_of(path)], (-1, 3)) for path in given],
+        [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given],
     )
     return Take(world, fps, meshes, ways=paths is True), extras
 

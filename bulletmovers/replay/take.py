@@ -30,17 +30,18 @@ class Take:
         self._interval, self._elapsed, self._size, self._with_ways = 1 / fps, 0.0, 0, ways
         self._due = 0.0
         self._looks = Looks(self._client)
-        self._bodies: dict[int, tuple[Sequence[Any], Actor]] = {}  # with the signature of its looks
+        self._signatures: dict[int, Any] = {}
+        self._bodies: dict[int, Actor] = {}
         self._visors: dict[MovementAgent, Actor] = {}
         self._navmeshes = [self._enter(aids.walkable(mesh)) for mesh in navmeshes]
-        self._marks: list[tuple[int, Actor]] = []  # with the body that each is on
         self._find_bodies()
         self._mark_riders()
 
     def mark(self, deck_id: int, rider: int, link: int = bodies.BASE) -> None:
-        """Show, on the deck, where the rider is now."""
-        if (actor := self._bodies[rider][1]).parts:
-            self._marks.append((deck_id, self._enter(aids.mark(self._client, deck_id, link, actor))))
+        """Show, on the deck, where the rider is now. It lasts until the deck changes its looks."""
+        deck, load = self._bodies[deck_id], self._bodies[rider]
+        if load.parts and link in deck.links:
+            deck.parts += aids.mark(deck, deck.links.index(link), load)
 
     def advance(self, dt: float) -> None:
         """Let time pass, and take a frame if one is due."""
@@ -62,11 +63,9 @@ class Take:
             if isinstance(agent, MovementAgent) and agent.body_id in self._bodies
         ]
         self._visors = {agent: self._visors.get(agent) or self._enter(aids.visor(agent)) for agent in agents}
-        self._marks = [mark for mark in self._marks if mark[0] in self._bodies]
-        cast = [*self._navmeshes, *self._visors.values()]
-        for actor in cast + [pair[1] for pair in (*self._bodies.values(), *self._marks)]:
+        for actor in (*self._navmeshes, *self._visors.values(), *self._bodies.values()):
             actor.numbers.extend(actor.read())
-            self._size += actor.tracks
+            self._size += len(actor.links)
         self.times.append(self._elapsed)
         self.ways.append(ways_ahead(controllers) if self._with_ways else [])
         self._size += _FRAME_COST + sum(len(way.points) for way in self.ways[-1])
@@ -75,15 +74,20 @@ class Take:
         self._due = (round(self._elapsed / self._interval) + 1) * self._interval
 
     def _find_bodies(self) -> None:
-        known, self._bodies = self._bodies, {}
-        for body_id in bodies.all_ids(self._client):
-            signature, entry = visuals.signature(self._client, body_id), known.pop(body_id, None)
-            if entry is None or entry[0] != signature:
-                is_deck = self._subsystems.poses.find(body_id) is not None
-                entry = signature, self._enter(self._looks.actor(body_id, is_deck=is_deck))
-            self._bodies[body_id] = entry
-        for body_id in known:
+        ids = bodies.all_ids(self._client)
+        known, self._signatures = (
+            self._signatures,
+            dict(zip(ids, visuals.signatures(self._client, ids), strict=True)),
+        )
+        if known == self._signatures:
+            return
+        for body_id in known.keys() - ids:
             self._looks.forget(body_id)
+            del self._bodies[body_id]
+        for body_id, signature in self._signatures.items():
+            if known.get(body_id) != signature:
+                is_deck = self._subsystems.poses.find(body_id) is not None
+                self._bodies[body_id] = self._enter(self._looks.actor(body_id, is_deck=is_deck))
 
     def _mark_riders(self) -> None:
         """Loads only: an agent is meant to move."""
@@ -106,5 +110,5 @@ class Take:
         for actor in self.actors:
             actor.thin()
         self.actors = [actor for actor in self.actors if actor.frames]
-        self._size = sum(_ACTOR_COST + actor.tracks * len(actor.frames) for actor in self.actors)
+        self._size = sum(_ACTOR_COST + len(actor.links) * len(actor.frames) for actor in self.actors)
         self._size += sum(_FRAME_COST + sum(len(way.points) for way in ways) for ways in self.ways)
