@@ -1,4 +1,12 @@
-"""Scripted motion made physical in PyBullet: moving platforms that really carry their load."""
+"""Scripted motion made physical in PyBullet: moving platforms that really carry their load.
+
+Start with `World`, or with `World.attach` if your script has a client of its own. `World.kinematic` makes a
+body a `KinematicBody`, and a mover such as `MovingPlatform` drives it. Ride tests are in
+`bulletmovers.testing`.
+
+Units are metres, seconds, radians and kilograms. Z is up, +X is forward, and quaternions are xyzw. The
+description of a `Signal` begins with the arguments that its handlers get, such as `(body_id)`.
+"""
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover

@@ -47,6 +47,7 @@ class Setting(Generic[_T]):
     ) -> None:
         owner, self._slot = path.rsplit(".", 1)
         self._owner_in, self._check, self._show = attrgetter(owner), check, show
+        self.__doc__ = "The constructor's option. It can be set."
 
     def __set_name__(self, kind: type, name: str) -> None:
         self._name = name
@@ -106,6 +107,11 @@ class MovementAgent(BuiltinController):
         "_mass", "_max_slope", "_radius", "_rate", "_step_height", "_touched", "_world", "landed", "touched",
     )  # fmt: skip
     _PARTS = ("_character",)
+
+    landed: Signal
+    """`(body_id)`: it had no ground, and now stands on this one."""
+    touched: Signal
+    """`(body_id)`: it has run into that body, or was hit by it."""
 
     world = Fixed[World]()
     body_id = Fixed[int]()
@@ -215,10 +221,7 @@ class MovementAgent(BuiltinController):
         self._radius, self._height = shape.radius, shape.top
         self._landed, self._touched = Signal(), Signal()
         self._handlers = handlers_of(self._landed), handlers_of(self._touched)
-        self.landed = self._landed
-        """`(body_id)`: it had no ground, and now stands on this one."""
-        self.touched = self._touched
-        """`(body_id)`: it has run into that body, or was hit by it."""
+        self.landed, self.touched = self._landed, self._touched
         super().__init__(self._world, phase="act")
         body.hand_to(self._seat)
         self._character = Character(body, shape, VelocityModel(self._rate))
@@ -273,6 +276,7 @@ class MovementAgent(BuiltinController):
 
     @property
     def navmeshes(self) -> list[Navmesh]:
+        """The meshes that the lock may use. You can set the list, or change it in place."""
         return self._lock.options.meshes
 
     @navmeshes.setter
@@ -281,6 +285,7 @@ class MovementAgent(BuiltinController):
 
     @property
     def lock_to_navmesh(self) -> bool:
+        """Whether it ends each tick on the closest point of its `navmeshes`. It can be set."""
         return self._lock.options.enabled
 
     @lock_to_navmesh.setter
@@ -289,6 +294,7 @@ class MovementAgent(BuiltinController):
 
     @property
     def navmesh_to_lock_to(self) -> Navmesh | None:
+        """The one mesh that the lock uses, or None for all of `navmeshes`. It can be set."""
         return self._lock.options.only
 
     @navmesh_to_lock_to.setter

@@ -47,6 +47,7 @@ class CFrame:
 
     @staticmethod
     def from_axis_angle(axis: VectorLike, angle: float) -> CFrame:
+        """The rotation by `angle` (rad) about `axis`, by the right-hand rule."""
         turn = pm.scale(checks.direction("axis", axis), checks.number("angle", angle))
         return from_pose((pm.ZERO, pm.from_rotation_vector(turn)))
 
@@ -82,6 +83,7 @@ class CFrame:
 
     @property
     def position(self) -> Array:
+        """Its origin (m)."""
         return np.array(self._pose[0])
 
     @property
@@ -110,6 +112,7 @@ class CFrame:
         return self.vector_to_world_space(pm.UP)
 
     def inverse(self) -> CFrame:
+        """The transform that undoes this one."""
         return from_pose(pm.invert(self._pose))
 
     def lerp(self, other: CFrame, alpha: float) -> CFrame:
@@ -129,21 +132,27 @@ class CFrame:
         return from_pose((position, pm.multiply(tip, q)))
 
     def to_world_space(self, cframe: CFrame) -> CFrame:
+        """A frame that is given in its axes, in the world."""
         return from_pose(pm.compose(self._pose, pose_of("cframe", cframe)))
 
     def to_object_space(self, cframe: CFrame) -> CFrame:
+        """A frame that is given in the world, in its axes."""
         return from_pose(pm.compose(pm.invert(self._pose), pose_of("cframe", cframe)))
 
     def point_to_world_space(self, point: VectorLike) -> Array:
+        """A point that is given in its axes, in the world."""
         return np.array(pm.apply(self._pose, checks.vector("point", point)))
 
     def point_to_object_space(self, point: VectorLike) -> Array:
+        """A point that is given in the world, in its axes."""
         return np.array(pm.unapply(self._pose, checks.vector("point", point)))
 
     def vector_to_world_space(self, vector: VectorLike) -> Array:
+        """A direction that is given in its axes, in the world's. It is turned, and not shifted."""
         return np.array(pm.rotate(self._pose[1], checks.vector("vector", vector)))
 
     def vector_to_object_space(self, vector: VectorLike) -> Array:
+        """A direction that is given in the world's axes, in its own. It is turned, and not shifted."""
         return np.array(pm.rotate(pm.conjugate(self._pose[1]), checks.vector("vector", vector)))
 
     def to_orientation(self) -> Array:

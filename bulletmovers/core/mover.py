@@ -67,7 +67,9 @@ class Pivot:
         self.pivot_to(cframe)
 
     def get_pivot(self) -> CFrame:
+        """Its pose."""
         return self._cframe
 
     def pivot_to(self, cframe: CFrame) -> None:
+        """Move it there at once."""
         self._cframe = checks.instance("cframe", cframe, CFrame)

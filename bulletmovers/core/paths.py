@@ -31,14 +31,17 @@ class Waypoint:
 
     @property
     def position(self) -> Array:
+        """The point (m)."""
         return np.array(self._point)
 
     @property
     def time(self) -> float | None:
+        """When to be there, in seconds from the path's start. None is any time."""
         return self._time
 
     @property
     def label(self) -> Any:
+        """Whatever you gave it."""
         return self._label
 
     def __eq__(self, other: object) -> bool:

@@ -99,7 +99,7 @@ class Signal:
         self._handlers = Handlers()
 
     def connect(self, fn: Callable[..., object]) -> Connection:
-        """Call `fn` on every later `fire`."""
+        """Call `fn` on every later `fire`, until you call `disconnect()` on what this returns."""
         return Connection(self._handlers, checks.function("fn", fn))
 
     def once(self, fn: Callable[..., object]) -> Connection:

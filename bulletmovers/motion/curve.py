@@ -51,10 +51,12 @@ class Curve:
 
     @property
     def closed(self) -> bool:
+        """Whether it goes back to its first point."""
         return self._closed
 
     @property
     def blend_radius(self) -> float | None:
+        """In metres. None if it passes through every point."""
         return self._blend_radius
 
     @property

@@ -86,6 +86,7 @@ class CurveFollower(BuiltinController):
         self._repace()
 
     def resume(self) -> None:
+        """Go on after `pause`, speeding up within the limits."""
         self._check_open()
         self._paused = False
         self._repace()

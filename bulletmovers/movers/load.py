@@ -52,10 +52,12 @@ class Load:
 
     @property
     def at(self) -> Array:
+        """The middle of its underside, in the deck's axes (m)."""
         return np.array(self._at)
 
     @property
     def friction(self) -> float:
+        """The friction of its contact with the deck."""
         return self._cargo.friction
 
     def __repr__(self) -> str:

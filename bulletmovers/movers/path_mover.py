@@ -155,10 +155,12 @@ class PathMover(BuiltinController):
             self._end(False)
 
     def get_position(self) -> Array:
+        """Where it is (m)."""
         self._check_open()
         return np.array(self._current_pose()[0])
 
     def get_pivot(self) -> CFrame:
+        """Where it is and how it is turned."""
         self._check_open()
         return from_pose(self._current_pose())
 
@@ -167,6 +169,7 @@ class PathMover(BuiltinController):
         return self._speed
 
     def set_speed(self, speed: float) -> None:
+        """Set the speed (m/s), for the path under way too."""
         self._set_option("speed", checks.non_negative("speed", speed))
 
     def is_moving(self) -> bool:

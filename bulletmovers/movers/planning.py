@@ -25,6 +25,9 @@ def plan_motion(
 ) -> PlannedMotion:
     """The fastest motion along `curve`, from rest to rest, in which no load slides, tips or lifts off.
 
+    Call the result with a time to get a CFrame, or give it to a `Playback`. As a `Trajectory` does, it has
+    `duration`, `velocity(t)`, `angular_velocity(t)` and `acceleration(t)`, and it can be pickled.
+
     Args:
         curve: the way of the deck's pivot. The deck stays level.
         speed: m/s.

@@ -125,6 +125,7 @@ class MovingPlatform(BuiltinController):
         self._service.change(self._settings(), paused=True)
 
     def resume(self) -> None:
+        """Go on after `pause`, or after a crush has halted it."""
         self._check_open()
         self._service.change(self._settings(), paused=False)
         self._handle.subsystems.crushes.rearm(self._handle.deck)  # if the body is still there, halt again
@@ -135,6 +136,7 @@ class MovingPlatform(BuiltinController):
         return self._speed
 
     def set_speed(self, speed: float) -> None:
+        """Change to this speed (m/s), within the acceleration limit."""
         self._set_option("speed", checks.non_negative("speed", speed))
 
     def is_moving(self) -> bool:

@@ -90,6 +90,7 @@ class Navmesh:
         return self._surface.triangles.copy()
 
     def closest_point(self, point: VectorLike) -> Array:
+        """The point of the mesh that is nearest in 3D."""
         nearest, _ = self._surface.nearest(self._to_local(checks.vector("point", point)))
         return self._to_world(nearest)
 

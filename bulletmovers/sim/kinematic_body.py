@@ -65,6 +65,7 @@ class KinematicBody:
 
     @property
     def world(self) -> World:
+        """The World that it is in."""
         return self._world
 
     @property

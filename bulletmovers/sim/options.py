@@ -13,8 +13,8 @@ _SEQUENCES = (list, tuple, np.ndarray)
 class _Attribute(Generic[_T]):
     """The option `name`, whose value is kept in `_name`."""
 
-    def __init__(self, show: Callable[[Any], _T] | None) -> None:
-        self._show = show
+    def __init__(self, show: Callable[[Any], _T] | None, doc: str) -> None:
+        self._show, self.__doc__ = show, doc
 
     def __set_name__(self, kind: type, name: str) -> None:
         self._name, self._slot = name, f"_{name}"
@@ -30,7 +30,7 @@ class Option(_Attribute[_T]):
     """A built-in controller's option that can be set. `show` turns the stored value into what is read."""
 
     def __init__(self, check: Callable[[str, Any], Any], show: Callable[[Any], _T] | None = None) -> None:
-        super().__init__(show)
+        super().__init__(show, "The constructor's option. It can be set.")
         self._check = check
 
     def __set__(self, owner: Any, value: Any) -> None:
@@ -43,7 +43,7 @@ class Fixed(_Attribute[_T]):
     def __init__(
         self, advice: str = "destroy() it, and make another", show: Callable[[Any], _T] | None = None
     ) -> None:
-        super().__init__(show)
+        super().__init__(show, "The constructor's option. It cannot be changed.")
         self._advice = advice
 
     def __set__(self, owner: Any, value: Any) -> None:

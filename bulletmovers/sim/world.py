@@ -24,7 +24,20 @@ from bulletmovers.sim.subsystems import Subsystems
 
 
 class World:
-    """A new PyBullet client with no ground. For a client that exists already, use `World.attach`."""
+    """A new PyBullet client with no ground. For a client that exists already, use `World.attach`.
+
+    Args:
+        gui: open PyBullet's window.
+        time_step: the seconds that one tick covers.
+        gravity: m/s².
+    """
+
+    heartbeat: Signal
+    """`(dt)`: the start of a tick, before anything moves."""
+    stepped: Signal
+    """`(dt)`: the end of a tick."""
+    player: Mover | None
+    """The Mover that a DirectlyTo drives when it is given no vehicle."""
 
     def __init__(
         self, *, gui: bool = False, time_step: float = 1 / 240, gravity: VectorLike = (0, 0, -9.81)
@@ -40,12 +53,7 @@ class World:
         return world
 
     def _start(self, client: Client) -> None:
-        self.heartbeat = Signal()
-        """`(dt)`: the start of a tick, before anything moves."""
-        self.stepped = Signal()
-        """`(dt)`: the end of a tick."""
-        self.player: Mover | None = None
-        """The Mover that a DirectlyTo drives when it is given no vehicle."""
+        self.heartbeat, self.stepped, self.player = Signal(), Signal(), None
         self._client = client
         self._subsystems = Subsystems(client)
         self._bodies: dict[int, KinematicBody] = {}  # the last one made for each id

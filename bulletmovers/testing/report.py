@@ -68,18 +68,22 @@ class RideReport:
 
     @property
     def seconds(self) -> float:
+        """How long the ride took."""
         return float(self.times[-1])
 
     @property
     def max_slip(self) -> float:
+        """The largest of `slips` (m)."""
         return float(self.slips.max())
 
     @property
     def max_tilt(self) -> float:
+        """The largest of `tilts` (rad)."""
         return float(self.tilts.max())
 
     @property
     def peak_acceleration(self) -> float:
+        """The largest of `accelerations` (m/s²)."""
         return float(self.accelerations.max())
 
     @property

@@ -22,6 +22,7 @@ class Attachment:
 
     @property
     def world_cframe(self) -> CFrame:
+        """Where it is now, in the world."""
         self._part.check()
         return from_pose(pm.compose(self._part.pose(), self._offset))
 
