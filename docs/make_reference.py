@@ -25,7 +25,9 @@ def public(module: Module) -> Iterator[Doc]:
 
 if __name__ == "__main__":
     warnings.simplefilter("error")
-    if bare := [item.fullname for name in MODULES for item in public(Module.from_name(name)) if not item.docstring]:
+    if bare := [
+        item.fullname for name in MODULES for item in public(Module.from_name(name)) if not item.docstring
+    ]:
         raise SystemExit(f"These have no docstring: {', '.join(bare)}")
     pdoc.render.configure(docformat="google", show_source=False, template_directory=HERE / "templates")
     pdoc.pdoc(*MODULES, output_directory=HERE / "reference")

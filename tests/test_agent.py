@@ -91,6 +91,7 @@ def drift(world, agent, frame, seconds):
     return worst
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize(
     ("motion", "seconds"), [*((motion, 20) for motion in rig.MOTIONS), (rig.turntable, 60)]
 )

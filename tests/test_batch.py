@@ -93,11 +93,13 @@ def twins(script, **engine):
     assert crate == pytest.approx(plain_crate, abs=1e-4)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("substeps", [0, 3])
 def test_undisturbed(substeps):
     twins(lambda fleet: (fleet.step() for _ in range(1500)), numSubSteps=substeps)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(("seed", "signal"), [(0, None), (1, "heartbeat"), (2, "stepped")])
 def test_with_orders_at_any_moment(seed, signal):
     def script(fleet):

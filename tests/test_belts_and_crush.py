@@ -86,6 +86,7 @@ def height(deck):
     return rig.position(deck.world, deck.id)[2] + 0.1
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("victim", VICTIMS)
 @pytest.mark.parametrize("gap", [1, 1.002, 1.005])
 @pytest.mark.parametrize("limit", [1, None])

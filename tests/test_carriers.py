@@ -9,6 +9,7 @@ from building import Site, building, islands
 import bulletmovers as bm
 
 
+@pytest.mark.sweep(0)
 def test_four_people_and_two_huskies_reach_the_top_floor(world):
     site = building(world).open()
     for i in range(4):
@@ -33,6 +34,7 @@ def test_twelve_queue_for_a_lift_for_four(world):
     } < states
 
 
+@pytest.mark.sweep(0)
 def test_up_and_down_at_once(world):
     site = building(world).open()
     for i, (start, goal) in enumerate([(0, 2), (2, 0), (1, 2), (1, 0), (0, 1), (2, 1)]):
@@ -40,6 +42,7 @@ def test_up_and_down_at_once(world):
     site.finish(90)
 
 
+@pytest.mark.sweep(0)
 def test_each_takes_the_quicker_lift(world):
     site = building(world, lifts=(-4, 4)).open()
     for y in (-5, 5):

@@ -244,6 +244,7 @@ def test_what_is_refused(world):
         CFrameMover(bm.Pivot(), world=world).step(0.1)
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("limit", [0.2, 0.5, 3])
 @pytest.mark.parametrize("end", [(10, 10), (20, 4), (2, 3)])
 def test_with_a_limit_it_keeps_to_its_corners_and_arrives_at_rest_facing_its_way(world, limit, end):

@@ -8,6 +8,7 @@ from turntables import RIDERS, slip, spin_up
 import bulletmovers as bm
 
 
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize(
     ("deck", "riders", "most"),
     [
@@ -22,6 +23,7 @@ def test_six_riders(deck, riders, most):
     assert slip(deck, riders, seconds=15, cell=2) < most / 1000
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("riders", RIDERS)
 def test_at_sixty_hertz(riders):
     assert slip(rider_kind=riders, seconds=20, hertz=60) < 0.002

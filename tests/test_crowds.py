@@ -8,7 +8,8 @@ import pytest
 LIMITS = {"door": 60, "circle": 34}
 
 
-@pytest.mark.parametrize("name", ["door", "circle", "bridge", "cul_de_sac"])
+@pytest.mark.sweep(2)
+@pytest.mark.parametrize("name", ["bridge", "cul_de_sac", "door", "circle"])
 def test_everyone_arrives_without_a_bump_or_jitter(name):
     outcome = crowds.run(name, 0, LIMITS.get(name, 45))
     assert outcome.arrived == 1

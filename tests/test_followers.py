@@ -27,6 +27,7 @@ def voyage(t):
     ) + (2 * s, 0.5 * s, 0)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("model", ["agent", "turtlebot", "racecar", "husky", "car"])
 def test_a_path_on_a_deck_that_travels_turns_and_rolls(world, model):
     deck = rig.deck(world, (12, 12, 0.2))
@@ -59,6 +60,7 @@ def test_a_path_moves_with_a_teleport_and_fails_if_its_deck_is_removed(world, mo
     assert arrived == [True, False]
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("model", ["agent", "husky", "car"])
 @pytest.mark.parametrize(("push", "first"), [((6, 1.5), 0.1), ((-12, 0), 7)])
 def test_one_that_is_pushed_goes_on(world, model, push, first):
@@ -121,6 +123,7 @@ def test_a_walker_faces_its_way_and_takes_a_nudge_a_point_to_face_and_a_teleport
     )
 
 
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize(
     ("model", "distance", "degrees", "directly"),
     [
@@ -218,6 +221,7 @@ def drive_clear(world, car, path, walls, seconds):
     return np.count_nonzero(np.diff(signs))
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(("model", "width"), [("husky", 1.1), ("car", 1.1)])
 @pytest.mark.parametrize("path", [[(-9, 0, 0)], [(-3.5, 0, 0), (-3.5, 4, 0)]])
 def test_it_backs_out_of_a_dead_end(world, model, width, path):
@@ -228,6 +232,7 @@ def test_it_backs_out_of_a_dead_end(world, model, width, path):
         assert car.get_pivot().look_vector[0] < -0.9  # it turned round once it had room
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("model", "scale", "width", "changes"),
     [("car", 1, 2.4, [2]), ("car", 1, 1.8, range(3, 9)), ("road car", 4.3, 2.4, [2])],

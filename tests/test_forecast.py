@@ -74,6 +74,7 @@ def check(body, ticks=(0, 1, 2, 50, 333, 700, 1300)):
         assert rig.pose(world, body.id).is_close(forecast, 1e-6), count
 
 
+@pytest.mark.sweep(16)
 @pytest.mark.parametrize("company", [0, 4], ids=["alone", "batched"])
 @pytest.mark.parametrize("name", DRIVES)
 def test_it_comes_true(world, name, company):

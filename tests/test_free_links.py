@@ -43,6 +43,7 @@ def cornering(t):
     return CFrame.angles(0, 0, 1 - math.cos(t)) + (2 * (1 - math.cos(t)), 0, 0)
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("motion", [rig.shuttle, rig.six_dof, cornering])
 @pytest.mark.parametrize(("welded", "substeps"), [(False, 0), (True, 0), (False, 4)])
 def test_a_pendulum_matches_its_equation(world, motion, welded, substeps):

@@ -114,6 +114,7 @@ def test_a_follow_from_arrived_chains_paths(world, mover, arrived):
     assert arrived == [True, True]
 
 
+@pytest.mark.sweep(7)
 @pytest.mark.parametrize("index", [0, 2])
 @pytest.mark.parametrize(
     ("call", "results"), [("stop", [False]), ("destroy", [False]), ("follow", [False, True])]
@@ -198,6 +199,7 @@ def test_handlers_that_raise_lose_nothing(world, mover, arrived):
     assert arrived == [False, True]
 
 
+@pytest.mark.sweep(7)
 @pytest.mark.parametrize("by_default", [False, True])
 def test_it_works_under_directly_to(world, mover, by_default):
     world.player = mover if by_default else None

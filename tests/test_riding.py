@@ -68,6 +68,7 @@ def maximal(world):
     return [rig.crate(world, useMaximalCoordinates=True)]
 
 
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize("motion", MOTIONS)
 @pytest.mark.parametrize("make", [stack, husky, r2d2, mesh, sleeper, maximal])
 def test_every_kind_of_rider(world, make, motion):
@@ -118,6 +119,7 @@ def test_a_dead_stop_throws_the_crate_and_braking_does_not(world, dead_stop):
     )
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("axis", [(1, 0, 0), (0, -1, 0), (1, 1, 0)])
 @pytest.mark.parametrize("stacked", [False, True])
 def test_a_crate_slides_off_a_tilting_deck_at_the_angle_of_friction(world, axis, stacked):

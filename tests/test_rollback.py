@@ -54,6 +54,7 @@ def listen(world, signals):
     return log
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("moment", [0.25, 2, 3])
 def test_a_replay_is_identical_to_the_bit(world, moment):
     log = listen(world, busy_scene(world))
@@ -184,6 +185,7 @@ def ferry_with_player(world):
     return bm.MovementAgent(world, (0, 0, 0))
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("shove_at", [None, 120])
 def test_prediction_over_a_bad_link(seed, shove_at):

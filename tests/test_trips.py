@@ -194,6 +194,7 @@ def test_a_lift_that_is_destroyed_on_the_way_fails_its_riders(world):
     assert (trip.state, "destroyed between stops" in trip.reason) == ("failed", True)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("mishap", "x"), [("pause", 0.6), ("destroy", -2)])
 def test_the_other_lift_is_taken(world, mishap, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x, lifts=(0, 4))
@@ -201,6 +202,7 @@ def test_the_other_lift_is_taken(world, mishap, x):
     site.finish(25)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("x", [-0.25, -0.1, 0.2])
 def test_a_lift_that_leaves_early(world, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x)

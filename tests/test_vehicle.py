@@ -24,6 +24,7 @@ def up(car):
     return car.get_pivot().up_vector[2]
 
 
+@pytest.mark.sweep(4)
 @EVERY
 @pytest.mark.parametrize("target", [(15, 0, 0), (0, 15, 0), (0, -15, 0), (-15, 0, 0)])
 def test_it_reaches_a_target_on_schedule(world, model, target):
@@ -46,6 +47,7 @@ def test_the_racecar_does_ten_metres_a_second(world, target):
     assert up(car) > 0.9
 
 
+@pytest.mark.sweep(3)
 @EVERY
 @pytest.mark.parametrize("speed", [1.2, 3])
 def test_it_follows_corners(world, model, speed):
@@ -59,6 +61,7 @@ def test_it_follows_corners(world, model, speed):
     assert (arrived, [index for index, _ in steps]) == ([True], [0, 1, 2, 3, 4])
 
 
+@pytest.mark.sweep(4)
 @EVERY
 @pytest.mark.parametrize(
     "path", [[(0, 0.7, 0)], [(-0.6, 0, 0)], [(4, 0, 0), (0, 0, 0)], [(2, 0, 0), (2, 0, 0), (2, 1, 0)]]
@@ -81,6 +84,7 @@ def test_it_keeps_to_slow_times_and_catches_up_at_most_half_as_fast_again(world)
     assert speed == pytest.approx(3, rel=0.03)
 
 
+@pytest.mark.sweep(3)
 @EVERY
 @pytest.mark.parametrize("brake", [True, False])
 def test_the_hand_brake_on_a_slope(world, model, brake):
@@ -139,6 +143,7 @@ def test_a_vehicle_on_its_roof_fails(world, model):
     assert arrived == [False]
 
 
+@pytest.mark.sweep(2)
 @EVERY
 def test_a_braked_vehicle_rides_a_deck(world, model):
     deck = rig.deck(world, (12, 12, 0.2))

@@ -32,7 +32,7 @@ def show(value: object) -> str:
 
 
 def number(name: str, value: Any) -> float:
-    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+    if type(value) not in (float, int) and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(f"{name} must be a number, got {show(value)}")
     if not abs(value) <= LARGEST:  # type: ignore[operator]
         raise ValueError(f"{name} must be finite and within ±{LARGEST:g}, got {show(value)}")
@@ -73,7 +73,9 @@ def flag(name: str, value: Any) -> bool:
 
 
 def floats(name: str, value: Any, size: int) -> tuple[float, ...]:
-    if value is None or isinstance(value, (str, bytes, Mapping, set, frozenset)):
+    if type(value) is not tuple and (
+        value is None or isinstance(value, (str, bytes, Mapping, set, frozenset))
+    ):
         raise TypeError(f"{name} must be a sequence of {size} numbers, got {show(value)}")
     try:
         fits = len(value) == size and getattr(value, "ndim", 1) == 1
