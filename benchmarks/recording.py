@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bulletmovers as bm
 
-SECONDS, PAIRS = 60.0, 3
+SECONDS, PAIRS = 60.0, 5
 
 
 def crates(world: bm.World) -> None:
@@ -28,6 +28,14 @@ def platforms(world: bm.World) -> None:
         bm.MovingPlatform(deck, [bm.CFrame.angles(0, 0, math.pi / 2) + (x + 3, y, 1), (x, y, 0)])
 
 
+def empty_decks(world: bm.World) -> None:
+    """50 spinning decks. Nothing touches, so this is about the cheapest run that there is."""
+    for i in range(50):
+        bm.Spinner(
+            world.kinematic(world.load_urdf("platform.urdf", (3 * (i % 7), 3 * (i // 7), 0))), (0, 0, 1)
+        )
+
+
 def run(scene: str, file: Path | None) -> float:
     with bm.World() as world:
         SCENES[scene](world)
@@ -37,7 +45,11 @@ def run(scene: str, file: Path | None) -> float:
         return time.perf_counter() - start
 
 
-SCENES = {"49 crates on a turntable": crates, "25 platforms with a crate each": platforms}
+SCENES = {
+    "49 crates on a turntable": crates,
+    "25 platforms with a crate each": platforms,
+    "50 empty decks": empty_decks,
+}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

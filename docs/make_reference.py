@@ -25,9 +25,8 @@ def public(module: Module) -> Iterator[Doc]:
 
 if __name__ == "__main__":
     warnings.simplefilter("error")
-    if bare := [
-        item.fullname for name in MODULES for item in public(Module.from_name(name)) if not item.docstring
-    ]:
+    items = [item for name in MODULES for item in public(Module.from_name(name))]
+    if bare := [item.fullname for item in items if not item.docstring]:
         raise SystemExit(f"These have no docstring: {', '.join(bare)}")
     pdoc.render.configure(docformat="google", show_source=False, template_directory=HERE / "templates")
     pdoc.pdoc(*MODULES, output_directory=HERE / "reference")

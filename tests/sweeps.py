@@ -11,9 +11,8 @@ def share(cases, count):
     """Each next case is the first with the most parameter values that have not had a turn."""
     chosen, seen = [], set()
     for _ in range(count):
-        chosen.append(
-            max((case for case in cases if case not in chosen), key=lambda case: len(values(case) - seen))
-        )
+        rest = [case for case in cases if case not in chosen]
+        chosen.append(max(rest, key=lambda case: len(values(case) - seen)))
         seen |= values(chosen[-1])
     return chosen
 

@@ -4,6 +4,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
+from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,7 +35,7 @@ def show(value: object) -> str:
 def number(name: str, value: Any) -> float:
     if type(value) not in (float, int) and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(f"{name} must be a number, got {show(value)}")
-    if not abs(value) <= LARGEST:  # type: ignore[operator]
+    if not abs(value) <= LARGEST:
         raise ValueError(f"{name} must be finite and within ±{LARGEST:g}, got {show(value)}")
     return float(value)
 
@@ -73,9 +74,7 @@ def flag(name: str, value: Any) -> bool:
 
 
 def floats(name: str, value: Any, size: int) -> tuple[float, ...]:
-    if type(value) is not tuple and (
-        value is None or isinstance(value, (str, bytes, Mapping, set, frozenset))
-    ):
+    if type(value) is not tuple and isinstance(value, (NoneType, str, bytes, Mapping, set, frozenset)):
         raise TypeError(f"{name} must be a sequence of {size} numbers, got {show(value)}")
     try:
         fits = len(value) == size and getattr(value, "ndim", 1) == 1
