@@ -131,6 +131,27 @@ def test_bodies_come_go_and_change_colour_under_one_id(world):
     assert batch.colours[3:8, 0, 0].tolist() == [255, 255, 0, 0, 0]
 
 
+def test_a_heightfield_that_replaces_another_is_shown_in_the_next_frame(world):
+    def terrain(top):
+        shape = p.createCollisionShape(
+            p.GEOM_HEIGHTFIELD,
+            heightfieldData=[0, 0, 0, 0, top, 0, 0, 0, 0],
+            numHeightfieldRows=3,
+            numHeightfieldColumns=3,
+            physicsClientId=world.client,
+        )
+        return p.createMultiBody(0, shape, physicsClientId=world.client)
+
+    body_id = terrain(0.5)
+    with rolling(world, recording := Take(world, 240)):
+        p.removeBody(body_id, world.client)
+        assert terrain(1) == body_id
+        world.step(2)
+    assert [list(actor.frames) for actor in recording.actors] == [[0], [1, 2]]
+    heights = [np.ptp(actor.parts[0].mesh.vertices[:, 2]) for actor in recording.actors]
+    assert heights == pytest.approx([0.5, 1], abs=0.1)
+
+
 def test_an_agent_shows_its_facing_its_way_and_its_goal(world):
     rig.box(world, (9, 9, 1), (0, 0, -0.5))
     agent = bm.MovementAgent(world, (0, 0, 0))

@@ -80,6 +80,26 @@ def user_data(client: int, data_ids: list[int]) -> list[bytes | None]:
     return list(map(p.getUserData, data_ids, repeat(client)))
 
 
+class Census(NamedTuple):
+    """The bodies that a client had at one moment."""
+
+    client: int
+    ids: list[int]
+    data_ids: list[int]
+    data: list[bytes]
+
+    @classmethod
+    def of(cls, client: int) -> "Census":
+        ids = all_ids(client)
+        tokens = [token(client, body_id) for body_id in ids]
+        return cls(client, ids, [each.data_id for each in tokens], [each.data for each in tokens])
+
+    def is_current(self) -> bool:
+        """Whether none has come, gone or been replaced."""
+        as_many = p.getNumBodies(self.client) == len(self.ids)
+        return bool(as_many and user_data(self.client, self.data_ids) == self.data)
+
+
 def stale(body_id: int) -> StaleBodyError:
     return StaleBodyError(
         f"body {body_id} was removed from the engine while in use; destroy() its controller before "

@@ -80,11 +80,10 @@ def link_bounds(client: int, body_id: int, link: int) -> tuple[Vec, Vec]:
     return low, high
 
 
-def link_poses(client: int, body_id: int, links: Sequence[int]) -> Sequence[float]:
+def link_poses(client: int, body_id: int, links: Sequence[int]) -> list[float]:
     """Seven numbers for the base's centre-of-mass frame, and seven for that of each of these links."""
     position, turn = p.getBasePositionAndOrientation(body_id, client)
-    numbers: Sequence[float] = position + turn
     if not links:
-        return numbers
+        return [*position, *turn]
     states = p.getLinkStates(body_id, links, 0, 0, client)
-    return [*numbers, *itertools.chain.from_iterable(state[0] + state[1] for state in states)]
+    return [*position, *turn, *itertools.chain.from_iterable(state[0] + state[1] for state in states)]

@@ -47,7 +47,7 @@ class Actor:
         self,
         name: str,
         parts: list[Part],
-        read: Callable[[], Sequence[float]],
+        read: Callable[[], list[float]],
         *,
         body_id: int | None = None,
         links: Sequence[int] = (-1,),

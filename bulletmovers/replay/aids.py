@@ -1,7 +1,5 @@
 """What is shown besides the bodies: facings, navmeshes, and where loads began."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from bulletmovers.agents.agent import MovementAgent
@@ -22,16 +20,16 @@ def visor(agent: MovementAgent) -> Actor:
     radius, height = agent.radius, agent.height
     size = (0.7 * radius, 1.1 * radius, min(0.12 * height, radius))
     part = Part(0, meshes.BOX, size, ((0.8 * radius, 0.0, 0.85 * height), pm.NO_TURN), _VISOR)
-    return Actor("facing", [part], lambda: (*agent.position.tolist(), *pm.from_yaw(agent.yaw)))
+    return Actor("facing", [part], lambda: [*agent.position.tolist(), *pm.from_yaw(agent.yaw)])
 
 
 def walkable(navmesh: Navmesh) -> Actor:
     surface = placed_surface(navmesh)[0]
     mesh = Mesh(surface.vertices, surface.triangles, closed=False)
 
-    def read() -> Sequence[float]:
+    def read() -> list[float]:
         position, turn = placed_surface(navmesh)[1] or pm.IDENTITY
-        return (*position, *turn)
+        return [*position, *turn]
 
     return Actor(
         "navmesh", [Part(0, mesh, (1.0, 1.0, 1.0), ((0.0, 0.0, _LIFT), pm.NO_TURN), _WALKABLE)], read

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import viser
+from numpy.typing import NDArray
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
@@ -24,6 +25,8 @@ Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
 
 _ASPECT = 1.3  # of the narrowest window in which all is in view
 _MOST_UPDATES = 200_000  # beyond this many messages, frames are left out
+_DETAIL = 5e-5  # of a pose, as an angle seen from the camera: a twentieth of a pixel
+_COARSEST = 0.001  # m, as one may zoom in
 _PATH_RATE, _TRAIL_PIECES = 10.0, 300  # Hz; and the steps in which trails grow
 _LAST_FRAME = 0.5  # s for which it stays before the page starts again
 
@@ -32,7 +35,7 @@ def write_page(staging: Staging, path: Path, labels: Mapping[str, Vec] = {}) -> 
     times = staging.take.times
     camera = staging.camera(_ASPECT)
     origin = staging.focus[0] + camera.target  # the page has single precision, so it is centred here
-    with _server() as server:
+    with _server() as server, server.atomic():  # or each message would wake the server's thread
         _aim(server, camera)
         _light(server.scene)
         script: Script = defaultdict(list)
@@ -41,7 +44,7 @@ def write_page(staging: Staging, path: Path, labels: Mapping[str, Vec] = {}) -> 
         stride = 1 + sum(2 * len(batch.positions) for batch in found) // _MOST_UPDATES
         frames = sorted({*range(0, len(times), stride), len(times) - 1})
         for number, batch in enumerate(found):
-            _add_batch(server.scene, script, batch, number, frames)
+            _add_batch(server.scene, script, batch, number, frames, camera.distance)
         _add_paths(server.scene, script, staging, origin)
         _add_trails(server.scene, script, staging, origin)
         for number, (text, point) in enumerate(labels.items()):
@@ -109,7 +112,7 @@ def _add_world(
 
 
 def _add_batch(
-    scene: viser.SceneApi, script: Script, batch: Batch, number: int, frames: Sequence[int]
+    scene: viser.SceneApi, script: Script, batch: Batch, number: int, frames: Sequence[int], distance: float
 ) -> None:
     handle = scene.add_batched_meshes_simple(
         f"/world/bodies/{batch.name.replace('/', ' ')} ({number})",
@@ -125,8 +128,8 @@ def _add_batch(
         side="front" if batch.mesh.closed and (batch.scales > 0).all() else "double",
     )
     series: dict[str, Any] = {
-        "batched_positions": batch.positions,
-        "batched_wxyzs": batch.wxyzs,
+        "batched_positions": _rounded(batch.positions, min(_DETAIL * distance, _COARSEST)),
+        "batched_wxyzs": _rounded(batch.wxyzs, _DETAIL),
         "batched_scales": batch.scales,
         "batched_colors": batch.colours,
     }
@@ -134,6 +137,12 @@ def _add_batch(
         shown = values[frames]
         for index in (np.flatnonzero((shown[1:] != shown[:-1]).any(axis=(1, 2))) + 1).tolist():
             script[frames[index]].append(partial(setattr, handle, name, shown[index]))
+
+
+def _rounded(values: NDArray[np.float32], step: float) -> NDArray[np.float32]:
+    """To a power of two, so that the last bits are zero. Their noise would be slow to compress."""
+    step = 2.0 ** math.floor(math.log2(step))
+    return np.asarray(np.round(values / step) * step + 0.0, np.float32)
 
 
 def _lines(scene: viser.SceneApi, name: str, points: Array, colour: Vec) -> viser.LineSegmentsHandle:

@@ -15,6 +15,7 @@ from bulletmovers.sim.world import World, subsystems_of
 MOST_POSES = 1_000_000
 """56 MB of numbers. At this many, every other frame is dropped, and the rest come half as often."""
 _FRAME_COST, _ACTOR_COST = 4, 20  # the memory that each takes, in poses
+_LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as much as a frame
 
 
 class Take:
@@ -28,7 +29,8 @@ class Take:
         """For each frame, where the movers were going."""
         self._subsystems, self._client = subsystems_of(world), world.client
         self._interval, self._elapsed, self._size, self._with_ways = 1 / fps, 0.0, 0, ways
-        self._due = 0.0
+        self._due = self._next_look = 0.0
+        self._census = bodies.Census.of(self._client)
         self._looks = Looks(self._client)
         self._signatures: dict[int, Any] = {}
         self._bodies: dict[int, Actor] = {}
@@ -52,38 +54,45 @@ class Take:
     def finish(self) -> None:
         """Take a last frame, if the world is still there and has run since the one before."""
         if self._elapsed > self.times[-1] and not self._subsystems.client.closed:
+            self._next_look = 0.0
             self.shoot()
 
     def shoot(self) -> None:
-        self._find_bodies()
         controllers = [seat.controller for seat in self._subsystems.schedule.seats()]
+        if self._elapsed >= self._next_look or not self._census.is_current():
+            self._find_bodies()
+        self._find_agents(controllers)
+        size = _FRAME_COST
+        for actor in (*self._navmeshes, *self._visors.values(), *self._bodies.values()):
+            actor.numbers.fromlist(actor.read())
+            size += len(actor.links)
+        self.times.append(self._elapsed)
+        self.ways.append(ways_ahead(controllers) if self._with_ways else [])
+        self._size += size + sum(len(way.points) for way in self.ways[-1])
+        if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
+            self._thin()
+        self._due = (round(self._elapsed / self._interval) + 1) * self._interval
+
+    def _find_agents(self, controllers: Sequence[object]) -> None:
         agents = [
             agent
             for agent in controllers
             if isinstance(agent, MovementAgent) and agent.body_id in self._bodies
         ]
         self._visors = {agent: self._visors.get(agent) or self._enter(aids.visor(agent)) for agent in agents}
-        for actor in (*self._navmeshes, *self._visors.values(), *self._bodies.values()):
-            actor.numbers.extend(actor.read())
-            self._size += len(actor.links)
-        self.times.append(self._elapsed)
-        self.ways.append(ways_ahead(controllers) if self._with_ways else [])
-        self._size += _FRAME_COST + sum(len(way.points) for way in self.ways[-1])
-        if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
-            self._thin()
-        self._due = (round(self._elapsed / self._interval) + 1) * self._interval
 
     def _find_bodies(self) -> None:
-        ids = bodies.all_ids(self._client)
-        known, self._signatures = (
-            self._signatures,
-            dict(zip(ids, visuals.signatures(self._client, ids), strict=True)),
-        )
-        if known == self._signatures:
-            return
-        for body_id in known.keys() - ids:
-            self._looks.forget(body_id)
-            del self._bodies[body_id]
+        """Those that came, went or changed their looks."""
+        if not self._census.is_current():
+            before, self._census = self._census, bodies.Census.of(self._client)
+            present = set(self._census.data)
+            for body_id, data in zip(before.ids, before.data, strict=True):
+                if data not in present:
+                    self._looks.forget(body_id)
+                    del self._bodies[body_id], self._signatures[body_id]
+        ids, known = self._census.ids, self._signatures
+        self._signatures = dict(zip(ids, visuals.signatures(self._client, ids), strict=True))
+        self._next_look = self._elapsed + _LOOK_INTERVAL
         for body_id, signature in self._signatures.items():
             if known.get(body_id) != signature:
                 is_deck = self._subsystems.poses.find(body_id) is not None
