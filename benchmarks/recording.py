@@ -1,15 +1,16 @@
-"""What recording costs: a minute of 50 moving bodies, with and without a page, in turns."""
+"""What recording costs: a minute of 50 moving bodies, with and without a page.
 
-import contextlib
+Twin worlds take turns, a second at a time. Writing the page counts as part of the recorded run.
+"""
+
 import math
-import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import bulletmovers as bm
 
-SECONDS, PAIRS = 60.0, 5
+SECONDS = 60
 
 
 def crates(world: bm.World) -> None:
@@ -36,13 +37,19 @@ def empty_decks(world: bm.World) -> None:
         )
 
 
-def run(scene: str, file: Path | None) -> float:
-    with bm.World() as world:
-        SCENES[scene](world)
-        start = time.perf_counter()
-        with contextlib.nullcontext() if file is None else bm.record(world, file):
-            world.run(SECONDS)
-        return time.perf_counter() - start
+def measure(scene: str, file: Path) -> tuple[float, float]:
+    """The seconds that the run takes, plain and recorded."""
+    with bm.World() as recorded, bm.World() as twin:
+        for world in (recorded, twin):
+            SCENES[scene](world)
+        plain, start = 0.0, time.perf_counter()
+        with bm.record(recorded, file):
+            for _ in range(SECONDS):
+                recorded.run(1)
+                before = time.perf_counter()
+                twin.run(1)
+                plain += time.perf_counter() - before
+        return plain, time.perf_counter() - start - plain
 
 
 SCENES = {
@@ -59,8 +66,8 @@ if __name__ == "__main__":
         print(
             f"The first page in a process takes {time.perf_counter() - start:.1f} s more, for its imports.\n"
         )
-        print("| Scene | Run (s) | Recording adds | Page (MB) |\n|---|--:|--:|--:|")
+        print("| Scene | Run (s) | Recording adds (s) | That is | Page (MB) |\n|---|--:|--:|--:|--:|")
         for name in SCENES:
-            pairs = [(run(name, None), run(name, page)) for _ in range(PAIRS)]
-            plain, ratio = min(pair[0] for pair in pairs), statistics.median(b / a for a, b in pairs)
-            print(f"| {name} | {plain:.1f} | {ratio - 1:.0%} | {page.stat().st_size / 1e6:.1f} |")
+            plain, recorded = measure(name, page)
+            cost = f"{recorded - plain:.1f} | {recorded / plain - 1:.0%}"
+            print(f"| {name} | {plain:.1f} | {cost} | {page.stat().st_size / 1e6:.1f} |")
