@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import sys
 from collections.abc import Callable, Iterator
 
 _PATIENCE = 2.0  # s before a bar appears, so that short runs print none
@@ -17,5 +18,6 @@ def progress(label: str, *, at_once: bool = False) -> Iterator[Callable[[float],
 
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} < {remaining}"
     delay = 0.0 if at_once else _PATIENCE
-    with tqdm(total=1000, desc=label, bar_format=layout, delay=delay, mininterval=0.5) as bar:
+    interval = 0.5 if sys.stderr.isatty() else 10.0  # s. A log keeps every redraw.
+    with tqdm(total=1000, desc=label, bar_format=layout, delay=delay, mininterval=interval) as bar:
         yield lambda fraction: bar.update(min(1000, round(1000 * fraction)) - bar.n)

@@ -16,9 +16,8 @@ TIGHTEST = 1e-3  # m; a turn of a smaller radius counts as a reversal
 _STRAIGHT = 1e-9  # rad
 _MOST_TURN = 0.03  # rad from one node to the next
 _UNEVENNESS = 0.004  # the share by which the curvature between two nodes may stray from a straight line
-_BLEND = np.array(
-    [1.0, 0.7, 0.35]
-)  # a blend's control points on a leg; in line, so it ends with no curvature
+# A blend's control points on a leg. They are in line, so it ends with no curvature.
+_BLEND = np.array([1.0, 0.7, 0.35])
 
 
 class Shape(NamedTuple):

@@ -35,9 +35,8 @@ class _Mesh:
         self._covered: dict[frozenset[int], list[Vec]] = {}  # the dropped vertices over each triangle
         self._cut_off: dict[int, list[Vec]] = {}  # and those beyond the border edge that starts at a vertex
         corners = vertices[triangles]
-        middles = (
-            0.45 * (corners + corners[:, [1, 2, 0]]) + 0.1 * corners[:, [2, 0, 1]]
-        )  # just inside each edge
+        # These lie just inside each edge.
+        middles = 0.45 * (corners + corners[:, [1, 2, 0]]) + 0.1 * corners[:, [2, 0, 1]]
         is_large = np.ptp(corners[:, :, :2], axis=1).max(axis=1) > _LARGE * cell
         for face, points, large in zip(triangles.tolist(), middles.tolist(), is_large.tolist(), strict=True):
             self._add(*face)

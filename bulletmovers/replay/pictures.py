@@ -17,13 +17,12 @@ from bulletmovers.replay.shading import Eye
 from bulletmovers.replay.staging import PATH, TRAIL, Panel, Staging, segments
 
 _MOST_FRAMES = 300
+_PALETTE_SAMPLES = 12  # frames from which a GIF's colours are chosen
 _SUPERSAMPLE = 1.5  # the renderer does no anti-aliasing
 _GROUND = np.array([234, 236, 232], np.float32)
 _SUN = np.array([-0.45, -0.35, 0.82])  # towards it, for a camera whose yaw is 0
-_SUN_DISTANCE, _SUN_REACH = (
-    6.0,
-    0.75,
-)  # times the camera's distance: how far it is, and the radius that it lights
+_SUN_DISTANCE = 6.0  # times the camera's distance
+_SUN_REACH = 0.75  # the radius that it lights, in the same measure
 _FAINTEST = 0.3  # the renderer draws nothing translucent, so what is clearer than this is left out
 _SHORTEST, _LONGEST = 0.02, 0.1  # s that a frame is shown. Viewers slow shorter ones; longer runs speed up.
 _LAST_FRAME = 1.0  # s
@@ -48,9 +47,11 @@ def write_gif(
     frames = np.linspace(0, len(times) - 1, count).round().astype(int).tolist()
     starts = np.cumsum([0, *np.clip(np.diff(times[frames]), _SHORTEST, _LONGEST), _LAST_FRAME])
     with _painter(staging, panels, size) as paint:
-        palette, images = _palette([paint(frames[i]) for i in sorted({0, count // 2, count - 1})]), []
+        samples = {frame: paint(frame) for frame in frames[:: math.ceil(count / _PALETTE_SAMPLES)]}
+        palette, images = _palette(list(samples.values())), []
         for frame in frames:
-            images.append(paint(frame).quantize(palette=palette, dither=Image.Dither.NONE))
+            image = samples[frame] if frame in samples else paint(frame)
+            images.append(image.quantize(palette=palette, dither=Image.Dither.NONE))
             show(len(images) / count)
     durations = (10 * np.diff(np.round(100 * starts))).tolist()  # a GIF counts in hundredths
     images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0)
@@ -59,9 +60,8 @@ def write_gif(
 def _palette(samples: Sequence[Image.Image]) -> Image.Image:
     """One for all frames, so that none flicker."""
     pixels = np.concatenate([np.asarray(sample) for sample in samples]).reshape(-1, 3)
-    distinct = (
-        np.unique(pixels[::3] // 4, axis=0) * 4 + 2
-    )  # each once, or small bodies would lose their colours
+    # Each colour counts at least once, or small bodies would lose theirs.
+    distinct = np.unique(pixels[::3] // 4, axis=0) * 4 + 2
     mixed = np.concatenate([distinct, pixels[:: 1 + len(pixels) // len(distinct)]])
     return Image.fromarray(mixed[None]).quantize(200)
 

@@ -13,10 +13,8 @@ from bulletmovers.core.checks import Array
 
 Floats: TypeAlias = NDArray[np.float32]
 
-_SKY, _GRID = (
-    np.array([222, 234, 246], np.float32),
-    0.78,
-)  # a colour; and the share of light that a grid line leaves
+_SKY = np.array([222, 234, 246], np.float32)
+_GRID = 0.78  # the share of light that a grid line leaves
 _SHADE = 0.3  # the share of light that a shadow takes
 _EMPTY = 0.99999  # the depth of nothing
 _MOST_DOTS = 2_000_000
