@@ -3,8 +3,8 @@
 import uuid
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import repeat
-from typing import Any, NamedTuple
+from itertools import repeat, starmap
+from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
 
@@ -19,6 +19,10 @@ BASE = -1
 _TOKEN_KEY = "bulletmovers"
 _DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
 _MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
+
+
+Query: TypeAlias = tuple[int, int]
+"""The arguments that ask the engine for a token."""
 
 
 class Token(NamedTuple):
@@ -75,9 +79,13 @@ def alive(client: int, identity: Token) -> bool:
         return False
 
 
-def user_data(client: int, data_ids: list[int]) -> list[bytes | None]:
-    """For checking many tokens at once."""
-    return list(map(p.getUserData, data_ids, repeat(client)))
+def query(client: int, identity: Token) -> Query:
+    return identity.data_id, client
+
+
+def answers(queries: list[Query]) -> list[bytes | None]:
+    """For checking many tokens at once: the answer is a token's `data` for as long as its body lives."""
+    return list(starmap(p.getUserData, queries))
 
 
 class Census(NamedTuple):
@@ -85,19 +93,19 @@ class Census(NamedTuple):
 
     client: int
     ids: list[int]
-    data_ids: list[int]
+    queries: list[Query]
     data: list[bytes]
 
     @classmethod
     def of(cls, client: int) -> "Census":
         ids = all_ids(client)
         tokens = [token(client, body_id) for body_id in ids]
-        return cls(client, ids, [each.data_id for each in tokens], [each.data for each in tokens])
+        return cls(client, ids, [query(client, each) for each in tokens], [each.data for each in tokens])
 
     def is_current(self) -> bool:
         """Whether none has come, gone or been replaced."""
         as_many = p.getNumBodies(self.client) == len(self.ids)
-        return bool(as_many and user_data(self.client, self.data_ids) == self.data)
+        return bool(as_many and answers(self.queries) == self.data)
 
 
 def stale(body_id: int) -> StaleBodyError:

@@ -18,8 +18,7 @@ class FirstError:
     As a context manager it raises that exception when the block ends.
     """
 
-    def __init__(self) -> None:
-        self._error: Exception | None = None
+    _error: Exception | None = None
 
     def keep(self, error: Exception) -> None:
         if self._error is None:

@@ -1,7 +1,7 @@
 """Batch: the fast path, for many decks whose motions are known ahead.
 
 A controller offers the motion that it is playing. The batch samples it ahead, works out the twists of all its
-decks for 128 ticks at once, and writes them with no Python code for each deck. The controller gets no ticks
+decks for 256 ticks at once, and writes them with no Python code for each deck. The controller gets no ticks
 meanwhile, and the deck's row reads its poses from the samples. Whatever touches either hands the deck back to
 the plain path in pose_table.py, whose results are the same to within rounding.
 """
@@ -22,11 +22,11 @@ from bulletmovers.kinematics.twist import MAX_SPEED, MAX_TURN
 from bulletmovers.motion.protocol import Motion
 
 FEWEST = 4  # decks; for fewer it saves nothing
-_BLOCK = 128  # ticks whose twists are worked out together
-_AHEAD = 8 * _BLOCK  # ticks that are sampled at once
+_BLOCK = 256  # ticks whose twists are worked out together
+_AHEAD = 4 * _BLOCK  # ticks that are sampled at once
 _SHORTEST = 32  # ticks of a motion that repay the cost of joining
-_TIME_OUT = 2 * _BLOCK  # ticks that a deck stays out after new orders, as more may follow
-_AT_ONCE = 32  # decks whose twists are worked out together, and fit in the processor's cache
+_TIME_OUT = _BLOCK  # ticks that a deck stays out after new orders, as more may follow
+_AT_ONCE = 16  # decks whose twists are worked out together, and fit in the processor's cache
 _COUNTS = np.arange(1.0, _AHEAD + 1)
 _EARLY = 1e-7  # s before its limit at which a motion is handed back
 _PAST = 3  # a track's first columns are a deck's earlier, previous and current poses
@@ -68,6 +68,12 @@ class Track(NamedTuple):
         x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
         return (x, y, z), (a, b, c, d)
 
+    def poses_of_row(self) -> list[Pose]:
+        """Its earlier, previous, current and target poses, in one read."""
+        first = self.batch.ticks - self.first_tick
+        columns = self.poses[:, first : first + _PAST + self.commanded()].T.tolist()
+        return [((x, y, z), (a, b, c, d)) for x, y, z, a, b, c, d in (*columns[:_PAST], columns[-1])]
+
     def commanded(self) -> int:
         """1 if its target is a tick ahead of its current pose."""
         return int(self.batch.in_tick and self.offer.player.has_had_turn())
@@ -92,7 +98,7 @@ class _BatchedDeck(Deck):
 
 class Batch(Stateful):
     __slots__ = (
-        "_barred", "_block", "_client", "_data_ids", "_decks", "_ids", "_leaving", "_offers", "_tick",
+        "_barred", "_block", "_client", "_decks", "_ids", "_leaving", "_offers", "_queries", "_tick",
         "_tokens", "in_tick", "ticks",
     )  # fmt: skip
 
@@ -109,7 +115,7 @@ class Batch(Stateful):
         self._block: Array = np.empty((_BLOCK, 0, 13))  # for each tick and each deck: a pose and a twist
         self._decks: list[Deck] = []
         self._ids: list[int] = []  # these three lists, and the block, are in the order of the decks
-        self._data_ids: list[int] = []
+        self._queries: list[bodies.Query] = []
         self._tokens: list[bytes] = []
 
     def decks(self) -> list[Deck]:
@@ -141,21 +147,22 @@ class Batch(Stateful):
             self._release(deck)
 
     def _release(self, deck: Deck) -> None:
-        poses, ticks = (deck.earlier, deck.previous, deck.current, deck.target), deck.batched_ticks
+        poses, ticks = deck.track.poses_of_row(), deck.batched_ticks
         deck.track.offer.player.unpark()
         deck.__class__ = Deck
         deck.earlier, deck.previous, deck.current, deck.target = poses
         deck.batched_ticks, deck.track = ticks, None
         index = self._ids.index(deck.id)  # the last takes its place
-        self._writable_block()[:, index] = self._block[:, len(self._decks) - 1]
-        lists: tuple[list[Any], ...] = self._decks, self._ids, self._data_ids, self._tokens
+        to_come = self._writable_block()[self.ticks % _BLOCK :]
+        to_come[:, index] = to_come[:, len(self._decks) - 1]
+        lists: tuple[list[Any], ...] = self._decks, self._ids, self._queries, self._tokens
         for values in lists:
             values[index] = values[-1]
             values.pop()
 
     def removed(self) -> list[Deck]:
         """Those that are no longer in the engine."""
-        if not self._decks or bodies.user_data(self._client, self._data_ids) == self._tokens:
+        if not self._decks or bodies.answers(self._queries) == self._tokens:
             return []
         return [deck for deck in self._decks if not bodies.alive(self._client, deck.token)]
 
@@ -206,7 +213,7 @@ class Batch(Stateful):
             offer.player.park()
             self._decks.append(deck)
             self._ids.append(deck.id)
-            self._data_ids.append(deck.token.data_id)
+            self._queries.append(bodies.query(self._client, deck.token))
             self._tokens.append(deck.token.data)
 
     def _track(self, offer: Offer, past: Array, ticks_before: int, joined: int) -> Track:
@@ -276,18 +283,17 @@ def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int)
     linear *= 1.0 / dt
     speed_squared = _dot(linear, linear)
     if steps == 1 and not (start[3:5].any() or end[3:5, -1].any()):
-        angle = _turn_about_z(start, end, linear, angular)
+        angle = _turn_about_z(start, end, linear, angular, dt)
     else:
-        angle = _turn(start, end, linear, angular, steps)
-    angular *= 1.0 / dt
+        angle = _turn(start, end, linear, angular, dt, steps)
     in_reach = (speed_squared < (0.99 * MAX_SPEED) ** 2) & (
         angle < 0.5 * min(MAX_SPEED * dt, MAX_TURN * steps)
     )
     return np.asarray(in_reach & (speed_squared + angle > 0.0))
 
 
-def _turn(start: Array, end: Array, linear: Array, turn: Array, steps: int) -> Array:
-    """Fills in the rotation vectors, compensates `linear` for them, and returns their sizes."""
+def _turn(start: Array, end: Array, linear: Array, angular: Array, dt: float, steps: int) -> Array:
+    """Fills in `angular`, compensates `linear` for it, and returns the angles."""
     sines = start[6] * end[3:6] - end[6] * start[3:6] + _cross(start[3:6], end[3:6])
     sine, cosine = np.sqrt(_dot(sines, sines)), _dot(start[3:], end[3:])
     angle = 2.0 * np.arctan2(sine, np.abs(cosine))
@@ -298,17 +304,20 @@ def _turn(start: Array, end: Array, linear: Array, turn: Array, steps: int) -> A
     size = steps / (total.real**2 + total.imag**2)
     kept, turned = size * total.real, size * total.imag
     linear[:] = kept * linear + _dot(axis, linear) * (1.0 - kept) * axis - turned * _cross(axis, linear)
-    turn[:] = axis * angle
+    angular[:] = axis * (angle / dt)
     return np.asarray(angle)
 
 
-def _turn_about_z(start: Array, end: Array, linear: Array, turn: Array) -> Array:
+def _turn_about_z(start: Array, end: Array, linear: Array, angular: Array, dt: float) -> Array:
     """The same for level decks and one step, at a third of the cost."""
     sine, cosine = start[6] * end[5] - start[5] * end[6], start[6] * end[6] + start[5] * end[5]
     with np.errstate(divide="ignore"):
-        turn[2] = angle = 2.0 * np.arctan(sine / cosine)
-    x, y = linear[:2] / (1.0 + angle * angle)
-    linear[0], linear[1] = x + angle * y, y - angle * x
+        angle = 2.0 * np.arctan(sine / cosine)
+    np.multiply(angle, 1.0 / dt, out=angular[2])
+    kept = 1.0 / (1.0 + angle * angle)
+    x, y = kept * linear[0], kept * linear[1]
+    np.add(x, angle * y, out=linear[0])
+    np.subtract(y, angle * x, out=linear[1])
     return np.asarray(np.abs(angle))
 
 
