@@ -45,17 +45,12 @@ def visuals(client: int, body_id: int) -> list[Visual]:
         kind = _KINDS.get(shape, "mesh")
         if kind == "plane":
             size = next((row[3] for row in bodies.shapes(client, body_id, link) if row[2] == shape), pm.UP)
-        # A maximal-coordinate body reports nonsense for its inertial frame.
-        inertial = (
-            pm.IDENTITY
-            if bodies.is_maximal(client, body_id)
-            else bodies.inertial_offset(client, body_id, link)
-        )
-        found.append(
-            Visual(
-                link, kind, size, _located(file), pm.compose(pm.invert(inertial), (position, turn)), colour
-            )
-        )
+        if bodies.is_maximal(client, body_id):  # it reports nonsense for its inertial frame
+            inertial = pm.IDENTITY
+        else:
+            inertial = bodies.inertial_offset(client, body_id, link)
+        frame = pm.compose(pm.invert(inertial), (position, turn))
+        found.append(Visual(link, kind, size, _located(file), frame, colour))
     return found
 
 

@@ -30,11 +30,9 @@ def run_all(
 
 def _portable(case: RideCase) -> RideCase:
     """A worker has a working folder of its own."""
-    return (
-        replace(case, rider=os.path.abspath(case.rider))
-        if case.rider and os.path.isfile(case.rider)
-        else case
-    )
+    if case.rider and os.path.isfile(case.rider):
+        return replace(case, rider=os.path.abspath(case.rider))
+    return case
 
 
 @contextlib.contextmanager

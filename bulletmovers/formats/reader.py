@@ -73,11 +73,8 @@ def _read_table(path: Path, given: Options) -> Recording:
         remarks.append(
             f"rows with no pose left out: {lost.sum()}, the first on line {table.line_of(rows[lost][0])}"
         )
-        rows, seconds, values = (
-            rows[~lost],
-            seconds[~lost],
-            {role: value[~lost] for role, value in values.items()},
-        )
+        rows, seconds = rows[~lost], seconds[~lost]
+        values = {role: value[~lost] for role, value in values.items()}
 
     def place(row: int) -> str:
         return f"line {table.line_of(rows[row])}"

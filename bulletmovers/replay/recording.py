@@ -53,9 +53,8 @@ def record(
         size: a GIF's width and height, in pixels.
     """
     path, pixels = checked_file("file", file, (".html", ".gif")), _size(size)
-    take, extras = _prepare(
-        world, checks.positive("fps", fps, at_most=_MOST_FPS), follow, navmeshes, paths, trails
-    )
+    fps = checks.positive("fps", fps, at_most=_MOST_FPS)
+    take, extras = _prepare(world, fps, follow, navmeshes, paths, trails)
     try:
         with rolling(world, take):
             yield

@@ -28,10 +28,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
-    folder, name = (
-        item.config.getoption("ride_replays", None),
-        re.sub(r"[^\w.-]+", "_", item.nodeid).strip("._"),
-    )
+    folder = item.config.getoption("ride_replays", None)
+    name = re.sub(r"[^\w.-]+", "_", item.nodeid).strip("._")
     token = DESTINATION.set(
         None if folder is None else item.config.invocation_params.dir / folder / name[-_LONGEST_NAME:]
     )
