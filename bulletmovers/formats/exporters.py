@@ -19,12 +19,8 @@ KITTI_AXES = (
     'or convention="nwu" if Z is up'
 )
 _POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
-_ECHO_FRAMES = {
-    10: 1,
-    46: 1,
-    11: 2,
-    89: 2,
-}  # by width: PoseStamped, with covariance, TransformStamped, Odometry
+# The frame names in a row, by its width: PoseStamped, the same with covariance, TransformStamped, Odometry.
+_ECHO_FRAMES = {10: 1, 46: 1, 11: 2, 89: 2}
 
 
 def is_px4(names: Sequence[str]) -> bool:
