@@ -22,9 +22,8 @@ def main() -> None:
     rows = options.map.read_text().splitlines()[4:]
     cells = np.array([(x, y) for y, row in enumerate(rows) for x, mark in enumerate(row) if mark == "."])
     mesh = bm.Navmesh.from_polygon(shapely.union_all(shapely.box(*cells.T, *(cells.T + 1))).simplify(0))
-    peer = PathFinder(
-        [(x, 0.0, y) for x, y, _ in mesh.vertices.tolist()], mesh.triangles[:, ::-1].tolist()
-    )  # Y is up
+    y_up = [(x, 0.0, y) for x, y, _ in mesh.vertices.tolist()]
+    peer = PathFinder(y_up, mesh.triangles[:, ::-1].tolist())
     finders = {
         "bulletmovers": lambda a, b: mesh.find_path((*a, 0), (*b, 0)),
         "pynavmesh": lambda a, b: peer.search_path((a[0], 0.0, a[1]), (b[0], 0.0, b[1])),
