@@ -68,12 +68,6 @@ class Track(NamedTuple):
         x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
         return (x, y, z), (a, b, c, d)
 
-    def poses_of_row(self) -> list[Pose]:
-        """Its earlier, previous, current and target poses, in one read."""
-        first = self.batch.ticks - self.first_tick
-        columns = self.poses[:, first : first + _PAST + self.commanded()].T.tolist()
-        return [((x, y, z), (a, b, c, d)) for x, y, z, a, b, c, d in (*columns[:_PAST], columns[-1])]
-
     def commanded(self) -> int:
         """1 if its target is a tick ahead of its current pose."""
         return int(self.batch.in_tick and self.offer.player.has_had_turn())
@@ -147,7 +141,7 @@ class Batch(Stateful):
             self._release(deck)
 
     def _release(self, deck: Deck) -> None:
-        poses, ticks = deck.track.poses_of_row(), deck.batched_ticks
+        poses, ticks = (deck.earlier, deck.previous, deck.current, deck.target), deck.batched_ticks
         deck.track.offer.player.unpark()
         deck.__class__ = Deck
         deck.earlier, deck.previous, deck.current, deck.target = poses

@@ -140,8 +140,6 @@ class RiderTracker(Stateful):
         for rider in self.all_floating():
             if rider.ground is not None:
                 scan.above.setdefault(rider.ground, set()).add(rider.token.body_id)
-        if not (scan.above or scan.brushing or self._loads or self._standing or self._on_belts):
-            return False  # nothing touches, and nothing did
         decks = filter(None, map(self._poses.find, scan.above))
         seen = {deck: self._riders_on(deck, scan) for deck in decks}
         self._keep_awake(seen, scan)
