@@ -47,7 +47,8 @@ def write_gif(
     frames = np.linspace(0, len(times) - 1, count).round().astype(int).tolist()
     starts = np.cumsum([0, *np.clip(np.diff(times[frames]), _SHORTEST, _LONGEST), _LAST_FRAME])
     with _painter(staging, panels, size) as paint:
-        samples = {frame: paint(frame) for frame in frames[:: math.ceil(count / _PALETTE_SAMPLES)]}
+        sampled = {*frames[:: math.ceil(count / _PALETTE_SAMPLES)], frames[-1]}
+        samples = {frame: paint(frame) for frame in sorted(sampled)}
         palette, images = _palette(list(samples.values())), []
         for frame in frames:
             image = samples[frame] if frame in samples else paint(frame)
