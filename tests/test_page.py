@@ -76,6 +76,9 @@ def test_it_plays_from_disk_with_no_request_and_no_error(tmp_path):
         first, _ = until(page, lambda red, green: red)
         until(page, lambda red, green: red and abs(red - first) > 5)  # it plays by itself
 
+        # While it plays, the page keeps rewriting the clock, and would garble a time that is typed there.
+        page.locator("button:has(.tabler-icon-player-pause-filled)").click()
+        page.locator(".tabler-icon-player-play-filled").wait_for()
         clock = page.get_by_role("textbox").first
 
         def scrub(time, condition):
