@@ -22,21 +22,16 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    seeds, calls, replays = itertools.count(options.seed), 0, 0
-    different = {False: 0, True: 0}
+    seeds, calls, replays, different = itertools.count(options.seed), 0, 0, 0
     with ProcessPoolExecutor(options.jobs) as pool:
         while calls < options.calls:
             batch = list(itertools.islice(seeds, BATCH))
             for seed, (made, differences) in zip(batch, pool.map(play, batch), strict=True):
-                calls, replays = calls + made, replays + ROUNDS
+                calls, replays, different = calls + made, replays + ROUNDS, different + len(differences)
                 for difference in differences:
-                    different[difference.several_constraints] += 1
-                    if not difference.several_constraints:
-                        print(f"seed {seed}: {difference.text}", flush=True)
-    print(f"{calls:,} calls and {replays:,} replays. Replays that differed:")
-    print(f"  {different[False]} with at most one weld or jointed body")
-    print(f"  {different[True]} with more")
-    return int(different[False] > 0)
+                    print(f"seed {seed}: {difference}", flush=True)
+    print(f"{calls:,} calls and {replays:,} replays, of which {different} differed")
+    return int(different > 0)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,11 @@
 
 A round has a history of any calls, then a snapshot, then a script of calls that leave the bodies in place.
 After a detour and a restore the script runs again, and all that can be observed must be the same.
-
-With two or more welds or jointed bodies, the order in which the engine solves their constraints depends on
-its broadphase tree, which nothing restores. Differences in such rounds are told apart, and must be rare.
 """
 
 import functools
 import math
 import random
-from typing import NamedTuple
 
 import numpy as np
 import pybullet as p
@@ -52,11 +48,6 @@ def circuit(deck_id):
     return curve, bm.plan_motion(curve, speed=4, max_acceleration=9)
 
 
-class Difference(NamedTuple):
-    text: str
-    several_constraints: bool
-
-
 class Meddler(bm.Controller):
     """A user's controller, with state of many kinds and a handler that gives orders."""
 
@@ -88,8 +79,7 @@ class Program:
         self.decks, self.controllers, self.log, self.calls = [], [], [], 0
         self.mesh = bm.Navmesh.from_polygon([(-3, -3), (3, -3), (3, 3), (-3, 3)])
         world.add_box((99, 99, 1), (0, 0, -1.5), mass=0)
-        self.cars, self.sleepers, self.most_constraints = set(), set(), 0
-        self.machines, self.jointed = [], set()
+        self.cars, self.sleepers, self.machines = set(), set(), []
         for call in (self.add_deck, self.add_deck, self.add_agent):
             self.call(call)
 
@@ -99,23 +89,19 @@ class Program:
             self.call(self.random.choice(self.anything()))
         snapshot, known = self.world.snapshot(), (list(self.decks), list(self.controllers))
         seed, length = self.random.random(), self.random.randrange(4, 24)
-        self.most_constraints = 0
         first = self.run_script(seed, length)
-        several = self.most_constraints > 1
         for _ in range(self.random.randrange(6)):
             self.call(self.random.choice([*self.harmless(), self.come_and_go, self.nested_snapshot]))
         self.log.clear()
         self.world.restore(snapshot)
         if self.log:
-            return Difference(f"restore fired {self.log}", False)
+            return f"restore fired {self.log}"
         self.decks, self.controllers = known
         second = self.run_script(seed, length)
         for (call, was), (_, now) in zip(first, second, strict=True):
             for key in was:
                 if was[key] != now.get(key):
-                    return Difference(
-                        f"after {call}, {key!r} was {was[key]} and then {now.get(key)}", several
-                    )
+                    return f"after {call}, {key!r} was {was[key]} and then {now.get(key)}"
         return None
 
     def run_script(self, seed, length):
@@ -140,7 +126,6 @@ class Program:
     def observe(self):
         client, seen = self.world.client, {"time": self.world.time, "log": list(self.log)}
         self.log.clear()
-        self.most_constraints = max(self.most_constraints, p.getNumConstraints(client) + len(self.jointed))
         for i in self.ids():
             joints = [p.getJointState(i, j, client)[:2] for j in range(p.getNumJoints(i, client))]
             seen[i] = p.getBasePositionAndOrientation(i, client), p.getBaseVelocity(i, client), joints
@@ -205,7 +190,6 @@ class Program:
             self.machines.append(machine := self.listen(rig.machine(self.world), self.decks))
             machine.teleport(self.point(), joints={})
             self.world.add_box((0.4, 0.4, 0.4), machine.get_pivot() * (1, 0, 1.2))
-            self.jointed.add(machine.id)
         elif len(self.ids()) < MOST_BODIES:
             body_id = self.world.add_box((2, 2, 0.2), self.point(), mass=self.random.choice([0, 50]))
             deck = self.listen(self.world.kinematic(body_id), self.decks)
@@ -217,8 +201,7 @@ class Program:
         world, at = self.world, self.on_a_deck(0.2)
         kind = self.random.choice(["crate", "maximal", "sleeper", "car", "fixed"])
         if kind == "car":
-            self.cars.add(car := world.load_urdf("car.urdf", at))
-            self.jointed.add(car)
+            self.cars.add(world.load_urdf("car.urdf", at))
             return
         options = {"useMaximalCoordinates": kind == "maximal", "useFixedBase": kind == "fixed"}
         flags = p.URDF_ENABLE_SLEEPING * (kind == "sleeper")
@@ -233,7 +216,7 @@ class Program:
     def remove(self):
         if others := self.ids()[1:]:
             p.removeBody(body_id := self.random.choice(others), self.world.client)
-            for group in (self.cars, self.sleepers, self.jointed):
+            for group in (self.cars, self.sleepers):
                 group.discard(body_id)
 
     def change_kind(self):
@@ -345,7 +328,7 @@ class Program:
 
 
 def play(seed):
-    """The number of calls that a program made, and the Differences of its rounds."""
+    """The number of calls that a program made, and the differences of its rounds."""
     with bm.World() as world:
         program = Program(world, seed)
         differences = [program.play_round() for _ in range(ROUNDS)]

@@ -7,6 +7,4 @@ from random_calls import play
 @pytest.mark.sweep(1)
 @pytest.mark.parametrize("first_seed", [0, 10])
 def test_replays_are_exact_after_any_history(first_seed):
-    differences = [each for seed in range(first_seed, first_seed + 10) for each in play(seed)[1]]
-    assert [each.text for each in differences if not each.several_constraints] == []
-    assert len(differences) <= 3  # of 100
+    assert [each for seed in range(first_seed, first_seed + 10) for each in play(seed)[1]] == []

@@ -1,4 +1,4 @@
-"""Fixed constraints, and switching collisions between two bodies."""
+"""Constraints, and switching collisions between two bodies."""
 
 import itertools
 from typing import NamedTuple
@@ -30,6 +30,23 @@ def create(client: int, weld: WeldConstraint) -> int:
         raise BulletMoversError(f"the engine cannot join bodies {parent[0]} and {child[0]}") from error
     p.changeConstraint(constraint, maxForce=_UNBREAKABLE, physicsClientId=client)
     return constraint
+
+
+def create_idle(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
+    """Between two (body, link). A gear of no force gives the solver no row, but still joins their islands."""
+    constraint = int(p.createConstraint(*a, *b, p.JOINT_GEAR, ZERO, ZERO, ZERO, physicsClientId=client))
+    p.changeConstraint(constraint, maxForce=0, physicsClientId=client)
+    return constraint
+
+
+def all_ids(client: int) -> list[int]:
+    return list(map(p.getConstraintUniqueId, range(p.getNumConstraints(client)), itertools.repeat(client)))
+
+
+def bodies_of(client: int, constraint: int) -> tuple[int, int]:
+    """Its parent and its child, which is -1 for the world."""
+    info = p.getConstraintInfo(constraint, client)
+    return info[0], info[2]
 
 
 def refit(client: int, constraint: int, on_child: Pose) -> None:

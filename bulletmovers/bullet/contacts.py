@@ -15,9 +15,11 @@ A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 
 
 
 def of_last_step(client: int, body_id: int = -1) -> Sequence[Contact]:
-    """Those of the whole world, or of one body, as A. Either way the engine scans all pairs."""
-    points: Sequence[Contact] = p.getContactPoints(body_id, physicsClientId=client)
-    return points
+    """Those of the whole world, or of one body, as A. Either way the engine scans all pairs.
+
+    They are sorted, because the engine's order depends on its broadphase, which no restore resets.
+    """
+    return sorted(p.getContactPoints(body_id, physicsClientId=client))
 
 
 def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:

@@ -63,6 +63,11 @@ def fixed_to_base(client: int, body_id: int, link: int) -> bool:
     return True
 
 
+def first_movable(client: int, body_id: int) -> int | None:
+    numbers = range(p.getNumJoints(body_id, client))
+    return next((n for n in numbers if p.getJointInfo(body_id, n, client)[2] != p.JOINT_FIXED), None)
+
+
 def radius(client: int, body_id: int, link: int) -> float:
     """The radius of a link that is shaped like a wheel; 0 if it has no shape."""
     shapes = bodies.shapes(client, body_id, link)

@@ -49,12 +49,16 @@ class Moment:
         return [seat for seat in self.subsystems.schedule.seats() if seat not in self._controllers]
 
     def _restore_engine(self) -> None:
-        self.subsystems.load(self._books)
+        subsystems = self.subsystems
+        subsystems.load(self._books)
         if self._exact:
+            subsystems.ties.untie()
             self._engine.restore_exactly()
+            subsystems.assemblies.make_constraints()
+            subsystems.ties.tie()
         else:
             self._engine.restore_with_contacts()
-        self.subsystems.assemblies.make_constraints()
+            subsystems.assemblies.make_constraints()
 
     def _destroy_newcomers(self, errors: FirstError) -> None:
         schedule = self.subsystems.schedule

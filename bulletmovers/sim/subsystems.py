@@ -6,6 +6,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
+from bulletmovers.bullet.islands import Ties
 from bulletmovers.bullet.states import StateSlots
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import NO_TWIST, Twist
@@ -24,11 +25,12 @@ class Subsystems(Stateful):
     """What the library's own code uses of a World, with the checks that need more than one owner."""
 
     PARTS = ("clock", "changes", "poses", "schedule", "riders", "assemblies", "teleporter", "crushes")
-    __slots__ = (*PARTS, "client", "state_slots")
+    __slots__ = (*PARTS, "client", "state_slots", "ties")
 
     def __init__(self, client: Client) -> None:
         self.client = client
         self.state_slots = StateSlots(client)
+        self.ties = Ties(client.id)
         self.clock = Clock(client.settings())
         self.changes = Changes(client)
         self.poses = PoseTable(client.id)

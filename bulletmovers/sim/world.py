@@ -70,6 +70,8 @@ class World:
             errors.call(self._destroy_controllers)
             self._subsystems.poses.halt_all()
             self._subsystems.riders.free_all()
+            if self._client.is_open():
+                self._subsystems.ties.untie()
             self._client.close()
 
     def __enter__(self) -> World:
@@ -162,6 +164,7 @@ class World:
             self._write_decks(errors)  # 3
             schedule.run("act", dt, errors)  # 4: agents and vehicles act
             self._subsystems.assemblies.before_step()
+            self._subsystems.ties.follow()
         except BaseException:  # an interrupt, or a window that was closed
             clock.ticking = False
             self._client.check_open()
