@@ -32,9 +32,18 @@ def create(client: int, weld: WeldConstraint) -> int:
     return constraint
 
 
-def create_idle(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
-    """Between two (body, link). A gear of no force gives the solver no row, but still joins their islands."""
-    constraint = int(p.createConstraint(*a, *b, p.JOINT_GEAR, ZERO, ZERO, ZERO, physicsClientId=client))
+def create_idle_gear(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
+    """Between two (body, link). With no force it gives the solver no row, but still joins their islands."""
+    return _create_idle(client, a, b, p.JOINT_GEAR)
+
+
+def create_idle_pin(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
+    """The same, with three rows that do nothing, for a maximal-coordinate `b`. That takes no gear."""
+    return _create_idle(client, a, b, p.JOINT_POINT2POINT)
+
+
+def _create_idle(client: int, a: tuple[int, int], b: tuple[int, int], kind: int) -> int:
+    constraint = int(p.createConstraint(*a, *b, kind, ZERO, ZERO, ZERO, physicsClientId=client))
     p.changeConstraint(constraint, maxForce=0, physicsClientId=client)
     return constraint
 

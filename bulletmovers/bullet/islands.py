@@ -12,52 +12,85 @@ Bodies that are tied are one island, within which the order is fixed.
 """
 
 import itertools
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, constraints, joints
 from bulletmovers.bullet.bodies import BASE, Token
 
-_End: TypeAlias = tuple[Token, int]
-"""A body, and a link of it that is not static."""
+
+class _End(NamedTuple):
+    body: Token
+    link: int
+    """One that is not static."""
+
+
+_Pair = tuple[_End, _End]
 
 
 class Ties:
-    """There are none before the first `tie`, and none in a world that needs none."""
+    """There are none before the first `tie`, and none in a world that needs none.
+
+    The engine crashes on the constraint of a maximal-coordinate body that was removed. So such a body is
+    tied only from `before_step` to `after_step`.
+    """
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._made: dict[int, tuple[_End, _End]] = {}  # by constraint id
         self._known: list[int] | None = None  # the ids of all constraints, when the ties were made
+        self._lasting: dict[int, _Pair] = {}  # by constraint id
+        self._brief: dict[int, _Pair] = {}
+        self._maximal: list[_Pair] = []  # those that get the brief ones
 
     def tie(self) -> None:
         """Anew, so that they come last among the engine's constraints."""
         self.untie()
-        for pair in itertools.pairwise(_ends_to_tie(self._client)):
-            (a, link_a), (b, link_b) = pair
-            self._made[constraints.create_idle(self._client, (a.body_id, link_a), (b.body_id, link_b))] = pair
+        ends = _ends_to_tie(self._client)
+        chain = [end for end in ends if not bodies.is_maximal(self._client, end.body.body_id)]
+        self._lasting = self._create(constraints.create_idle_gear, list(itertools.pairwise(chain)))
+        self._maximal = list(itertools.product(chain[:1], sorted(set(ends) - set(chain))))
         self._known = constraints.all_ids(self._client)
 
     def untie(self) -> None:
-        present = set(constraints.all_ids(self._client))
-        for constraint, ends in self._made.items():
-            # After a resetSimulation, the id may be someone else's.
-            if constraint in present and all(bodies.alive(self._client, body) for body, _ in ends):
-                constraints.remove(self._client, constraint)
-        self._made, self._known = {}, None
+        self._remove(self._lasting)
+        self._known, self._lasting, self._maximal = None, {}, []
 
-    def follow(self) -> None:
+    def before_step(self) -> None:
         """Tie anew if a constraint has come or gone, be it a weld's or the user's."""
-        if self._known is not None and self._known != constraints.all_ids(self._client):
+        if self._known is None:
+            return
+        if self._known != constraints.all_ids(self._client) or not all(map(self._stands, self._maximal)):
             self.tie()
+        self._brief = self._create(constraints.create_idle_pin, self._maximal)
+
+    def after_step(self) -> None:
+        if self._brief:
+            self._remove(self._brief)
+            self._brief = {}
+
+    def _create(self, create: Callable[..., int], pairs: list[_Pair]) -> dict[int, _Pair]:
+        return {
+            create(self._client, (a.body.body_id, a.link), (b.body.body_id, b.link)): (a, b) for a, b in pairs
+        }
+
+    def _remove(self, ties: dict[int, _Pair]) -> None:
+        """A tie goes with its parent. After a `resetSimulation`, its id may be someone else's."""
+        present = set(constraints.all_ids(self._client))
+        for constraint, (parent, _) in ties.items():
+            if constraint in present and bodies.alive(self._client, parent.body):
+                constraints.remove(self._client, constraint)
+
+    def _stands(self, pair: _Pair) -> bool:
+        return all(bodies.alive(self._client, end.body) for end in pair)
 
 
 def _ends_to_tie(client: int) -> list[_End]:
-    """One for each body with motors or a constraint, or for every free body if a row may be NaN."""
-    ids = [body_id for body_id in bodies.all_ids(client) if not bodies.is_maximal(client, body_id)]
+    """One for each body with motors or a constraint. All of them, if a fixed base has joints."""
+    ids = bodies.all_ids(client)
     free = {body_id for body_id in ids if bodies.mass(client, body_id).kg}
     links = {body_id: link for body_id in ids if (link := joints.first_movable(client, body_id)) is not None}
     if links.keys() <= free:
         pairs = (constraints.bodies_of(client, constraint) for constraint in constraints.all_ids(client))
-        free &= {parent if parent in free or parent in links else child for parent, child in pairs}
+        free &= {parent if parent in free else child for parent, child in pairs}
     links = dict.fromkeys(free, BASE) | links
-    return [(bodies.token(client, body_id), link) for body_id, link in sorted(links.items())]
+    return [_End(bodies.token(client, body_id), link) for body_id, link in sorted(links.items())]

@@ -9,11 +9,12 @@ import pybullet as p
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core.checks import Array
-from bulletmovers.core.pose import Vec
+from bulletmovers.core.pose import ZERO, Vec
 
 Hit: TypeAlias = tuple[int, int, float, Vec, Vec]
 """Body id (-1 for a miss), link, fraction of the ray, point and normal."""
 
+_MISS: Hit = (-1, -1, 1.0, ZERO, ZERO)
 _BATCH = 128  # rays a call: so few that their results die before the garbage collector gets to them
 
 
@@ -24,9 +25,12 @@ class Hits(NamedTuple):
 
 
 def cast(client: int, starts: Sequence[Vec], ends: Sequence[Vec]) -> Sequence[Hit]:
-    """The first hit of each ray. A ray that starts inside a convex shape does not hit it."""
-    hits: Sequence[Hit] = p.rayTestBatch(starts, ends, 1, physicsClientId=client)
-    return hits
+    """The first hit of each ray. A ray that starts inside a convex shape does not hit it.
+
+    The engine now and then reports such a shape all the same, at no distance. Which of two it reports depends
+    on its broadphase, so a replay could differ.
+    """
+    return [hit if hit[2] else _MISS for hit in p.rayTestBatch(starts, ends, 1, physicsClientId=client)]
 
 
 def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) -> Hits:
@@ -36,7 +40,7 @@ def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) 
         begin, end = (
             list(zip(*rays[first : first + _BATCH].T.tolist(), strict=True)) for rays in (starts, ends)
         )
-        hits = cast(client, begin, end)
+        hits = p.rayTestBatch(begin, end, 1, physicsClientId=client)
         found = {i: hit for i, hit in enumerate(hits) if hit[0] >= 0}
         hidden = [i for i, hit in found.items() if hit[0] not in wanted]
         for i in hidden:

@@ -89,6 +89,7 @@ class EngineState:
         for number, (body_id, (frame, _)) in enumerate(self._maximal.items(), 1):
             # Only a step turns such a body's inertia tensor, so it takes one alone, turned as it was saved.
             bodies.place(client, body_id, ((0.0, 0.0, number * _FAR), frame[1]))
+            bodies.drop_contacts(client, body_id)  # one straight above it would last, as a deep overlap
             bodies.wake(client, body_id)
         if sleepers or self._maximal:
             p.stepSimulation(client)

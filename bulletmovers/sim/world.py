@@ -164,7 +164,7 @@ class World:
             self._write_decks(errors)  # 3
             schedule.run("act", dt, errors)  # 4: agents and vehicles act
             self._subsystems.assemblies.before_step()
-            self._subsystems.ties.follow()
+            self._subsystems.ties.before_step()
         except BaseException:  # an interrupt, or a window that was closed
             clock.ticking = False
             self._client.check_open()
@@ -190,6 +190,7 @@ class World:
         clock.end_tick()
         try:
             self._client.check_open()
+            subsystems.ties.after_step()
             subsystems.poses.after_step(clock.dt)
             subsystems.schedule.run("settle", clock.dt, errors)
             subsystems.riders.after_step(clock.dt, clock.steps, errors)
