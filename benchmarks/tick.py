@@ -5,6 +5,7 @@ for each deck, from lists worked out beforehand, and `stepSimulation`. The two t
 """
 
 import argparse
+import gc
 import itertools
 import math
 import statistics
@@ -85,6 +86,7 @@ def measure(
         set_pose, set_velocity = p.resetBasePositionAndOrientation, p.resetBaseVelocity
 
         timings = []
+        gc.freeze()  # or a full collection, which this loop's lists bring on, would scan all imported modules
         for _ in range(SETTLE + ticks):
             poses = [p.getBasePositionAndOrientation(i, ours.client) for i in moved]
             start = time.perf_counter()
