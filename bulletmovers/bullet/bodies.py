@@ -19,6 +19,7 @@ BASE = -1
 _TOKEN_KEY = "bulletmovers"
 _DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
 _MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
+_PARTS = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)  # of a pose and a twist
 
 
 Query: TypeAlias = tuple[int, int]
@@ -280,12 +281,16 @@ def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
     p.resetBaseVelocity(body_id, twist[0], twist[1], client)
 
 
-def place_many_moving(client: int, body_ids: list[int], rows: checks.Array) -> None:
-    """`place_moving` with no Python loop. A row is a position, a quaternion and a twist."""
-    n, clients = iter(rows.ravel().data), repeat(client)  # each call takes its numbers in turn
-    triples, quaternions = zip(n, n, n, strict=False), zip(n, n, n, n, strict=False)
-    poses = map(p.resetBasePositionAndOrientation, body_ids, triples, quaternions, clients)
-    twists = map(p.resetBaseVelocity, body_ids, triples, triples, clients)
+def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, given: Sequence[bool]) -> None:
+    """`place_moving` with no Python loop.
+
+    A position, a quaternion and a twist are 13 numbers. A row has those that are `given`, and the rest are 0.
+    """
+    numbers, zeros, clients = iter(rows.ravel().data), repeat(0.0), repeat(client)
+    sources = [numbers if present else zeros for present in given]  # each call takes its numbers in turn
+    positions, quaternions, linear, angular = (zip(*sources[part], strict=False) for part in _PARTS)
+    poses = map(p.resetBasePositionAndOrientation, body_ids, positions, quaternions, clients)
+    twists = map(p.resetBaseVelocity, body_ids, linear, angular, clients)
     deque(zip(poses, twists, strict=False), maxlen=0)
 
 

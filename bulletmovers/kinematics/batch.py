@@ -92,8 +92,8 @@ class _BatchedDeck(Deck):
 
 class Batch(Stateful):
     __slots__ = (
-        "_barred", "_block", "_client", "_decks", "_ids", "_leaving", "_offers", "_queries", "_tick",
-        "_tokens", "in_tick", "ticks",
+        "_barred", "_block", "_client", "_decks", "_given", "_ids", "_leaving", "_offers", "_queries",
+        "_tick", "_tokens", "in_tick", "ticks",
     )  # fmt: skip
 
     def __init__(self, client: int) -> None:
@@ -106,7 +106,8 @@ class Batch(Stateful):
         self._offers: dict[Deck, tuple[Offer, int]] = {}  # with the revision of the deck
         self._barred: dict[Deck, int] = {}  # until a count of ticks
         self._leaving: dict[int, tuple[tuple[Deck, Offer], ...]] = {}  # after each count of ticks
-        self._block: Array = np.empty((_BLOCK, 0, 13))  # for each tick and each deck: a pose and a twist
+        self._block: Array = np.empty((_BLOCK, 0, 0))  # for each tick and each deck: a pose and a twist
+        self._given = [False] * 13  # which of their numbers it holds; the others have been 0 for every deck
         self._decks: list[Deck] = []
         self._ids: list[int] = []  # these three lists, and the block, are in the order of the decks
         self._queries: list[bodies.Query] = []
@@ -162,9 +163,8 @@ class Batch(Stateful):
 
     def write(self) -> None:
         if self._decks:
-            bodies.place_many_moving(
-                self._client, self._ids, self._block[self.ticks % _BLOCK, : len(self._ids)]
-            )
+            rows = self._block[self.ticks % _BLOCK, : len(self._ids)]
+            bodies.place_many_moving(self._client, self._ids, rows, self._given)
         self.ticks, self.in_tick = self.ticks + 1, False
 
     def gather(self) -> list[Deck]:
@@ -246,12 +246,20 @@ class Batch(Stateful):
                 _fill_twists(table[:7, :-1], table[:7, 1:], table[7:, :-1], *self._tick), False
             )
             writable[ticks :: ticks + 1] = False
-            rows = slice(first + start, first + start + len(some))
-            self._writable_block()[-ticks:, rows] = table.reshape(13, -1, ticks + 1).T[:-1]
+            self._store(first + start, table.reshape(13, -1, ticks + 1)[:, :, :-1])
             for deck, good in zip(some, writable.reshape(-1, ticks + 1).argmin(axis=1).tolist(), strict=True):
                 if good < ticks:
                     end = self.ticks + good
                     self._leaving[end] = (*self._leaving.get(end, ()), (deck, deck.track.offer))
+
+    def _store(self, first: int, table: Array) -> None:
+        """`table` is by number, deck and tick. Zeros stay out, as making floats is much of a write's cost."""
+        for number in range(13):
+            if not self._given[number] and table[number].any():
+                self._block = np.insert(self._block, sum(self._given[:number]), 0.0, axis=2)
+                self._given[number] = True
+        _, decks, ticks = table.shape
+        self._writable_block()[-ticks:, first : first + decks] = table[self._given].T
 
     def _writable_block(self) -> Array:
         """A snapshot shares the block until it changes."""

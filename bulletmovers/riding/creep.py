@@ -18,8 +18,8 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 
 _NEGLIGIBLE = 1e-8  # m a tick
-_SLIGHT = 1.5e-7  # m a tick; 0.02 m/s² at 240 Hz
-_PERIOD = 0.06  # s
+_LUMP = 2e-6  # m of creep that may add up between two shifts; an anchor takes that up
+_PERIOD = 0.06  # s between looks at all decks
 _STRAY = 2.0  # m further from its deck than where it stood, at which a rider must have been taken away
 
 
@@ -39,23 +39,25 @@ class Creep(Stateful):
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._swinging: list[Deck] = []  # those that need it on every tick
+        self._swinging: dict[
+            Deck, int
+        ] = {}  # those that cannot wait for the next look, and the ticks they can
         self._since, self._ticks = 0.0, 0  # from the last look at all
 
     def cancel(self, standing: Mapping[Deck, Sequence[Standing]], dt: float, steps: int) -> None:
         """After a tick of `dt` seconds, in `steps` engine steps."""
         self._since, self._ticks = self._since + dt, self._ticks + 1
         if self._since + dt <= _PERIOD:
-            for deck in self._swinging:
-                self._shift(deck, standing.get(deck, ()), steps, 1)
+            for deck, ticks in self._swinging.items():
+                if self._ticks % ticks == 0:
+                    self._shift(deck, standing.get(deck, ()), steps, ticks)
             return
-        owed = dict.fromkeys(standing, self._ticks) | dict.fromkeys(self._swinging, 1)
-        self._since, self._ticks = 0.0, 0
-        self._swinging = [
-            deck
-            for deck, riders in standing.items()
-            if self._shift(deck, riders, steps, owed[deck]) > _SLIGHT
-        ]
+        period, swinging = self._ticks, self._swinging
+        self._since, self._ticks, self._swinging = 0.0, 0, {}
+        for deck, riders in standing.items():
+            error = self._shift(deck, riders, steps, (period - 1) % swinging.get(deck, period) + 1)
+            if error * period > _LUMP:
+                self._swinging[deck] = max(1, int(_LUMP / error))
 
     def _shift(self, deck: Deck, riders: Sequence[Standing], steps: int, ticks: int) -> float:
         """For that many ticks like the last. Returns the greatest error of one."""
@@ -71,7 +73,7 @@ class Creep(Stateful):
             position, orientation = bodies.centre(client, token.body_id)
             size = math.hypot(*(error := errors[link](position)))
             if size > _NEGLIGIBLE and math.dist(position, now[0]) < math.dist(foot, pivot) + _STRAY:
-                position = pm.add_scaled(position, error, ticks if size < 2.0 * _SLIGHT else 1)
+                position = pm.add_scaled(position, error, ticks if size * ticks < 2.0 * _LUMP else 1)
                 twist, greatest = bodies.velocity(client, token.body_id), max(greatest, size)
                 bodies.place_moving(client, token.body_id, (position, orientation), twist)
         return greatest
