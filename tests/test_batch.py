@@ -138,6 +138,22 @@ def test_a_snapshot_in_the_middle_of_a_batch_replays_exactly(world):
     assert [fleet.step() for _ in range(400)] == first
 
 
+def test_a_deck_that_tilts_may_join_level_ones_and_be_undone_by_a_restore(world):
+    decks = [rig.deck(world, (2, 2, 0.2), (5 * i, 0, 0.1)) for i in range(6)]
+    for deck in decks[1:]:
+        bm.Spinner(deck, (0, 0, 1))
+    world.step(100)
+    snapshot = world.snapshot()
+    for _ in range(2):
+        bm.Spinner(decks[0], (1, 0, 0))
+        world.step(380)
+        assert len(world._subsystems.poses.batch.decks()) == 6
+        expected = [CFrame.angles(380 / 240, 0, 0), CFrame.angles(0, 0, 2) + (25, 0, 0)]
+        for deck, pose in zip(decks[::5], expected, strict=True):
+            assert rig.pose(world, deck.id).to_matrix() == pytest.approx(pose.to_matrix(), abs=1e-8)
+        world.restore(snapshot)
+
+
 def test_a_removed_body_is_noticed_before_its_successor_is_written(world):
     fleet = Fleet(world, True)
     world.step(100)

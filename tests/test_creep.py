@@ -3,7 +3,7 @@
 import pybullet as p
 import pytest
 import rig
-from turntables import RIDERS, slip, spin_up
+from turntables import RIDERS, foot_slips, slip, spin_up
 
 import bulletmovers as bm
 
@@ -23,6 +23,10 @@ def test_six_riders(deck, riders, most):
     assert slip(deck, riders, seconds=15, cell=2) < most / 1000
 
 
+def test_a_stack_that_rocks_on_a_ridge_does_not_slip():
+    assert foot_slips("bumpy mesh", "stacks", seconds=8).max() < 0.0001
+
+
 @pytest.mark.sweep(2)
 @pytest.mark.parametrize("riders", RIDERS)
 def test_at_sixty_hertz(riders):
@@ -31,6 +35,15 @@ def test_at_sixty_hertz(riders):
 
 def test_with_substeps():
     assert slip(seconds=15, substeps=4) < 0.0002
+
+
+@pytest.mark.sweep(1)
+@pytest.mark.parametrize("rate", [0.3, 0.1])
+def test_on_a_slow_turn_whose_errors_are_summed(world, rate):
+    deck, crate = rig.deck(world), rig.crate(world, (1.5, 0, 0.2), friction=1.5 * rate**2 / rig.G / 0.45)
+    world.run(1)
+    rig.play(deck, lambda t: bm.CFrame.angles(0, 0, rate * spin_up(t, rise=4 / rate)))
+    assert rig.max_slip(deck, [crate], 60, every=60) < 0.0005
 
 
 def test_friction_still_decides():

@@ -1,5 +1,6 @@
-"""Six riders on a turntable, for test_creep.py and benchmarks/creep.py."""
+"""Six riders on a turntable, for test_creep.py, benchmarks/creep.py and benchmarks/triangles.py."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -57,29 +58,48 @@ RIDERS = {  # the shape, and how many are stacked
 }
 
 
-def slip(
-    deck_kind="box", rider_kind="boxes", share=0.45, seconds=60, hertz=240, substeps=0, cell=1.0, still=False
+@contextlib.contextmanager
+def turntable(
+    deck_kind="box", rider_kind="boxes", share=0.45, hertz=240, substeps=0, cell=1.0, still=False, first=0.2
 ):
-    """The furthest that any rider slips (m), when the turn takes this share of its friction.
+    """A deck whose turn will take this share of its riders' friction, and those riders, by stack.
 
     A `still` deck gives the same sideways load by tilting gravity: what the engine does with no turn at all.
     """
     with bm.World(time_step=1 / hertz) as world:
         p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
-        friction = RADIUS / rig.G / share
         shape, top = DECKS[deck_kind](world.client, cell)
         deck = world.kinematic(rig.body(world, shape, (0, 0, -top), 0, 1.0))
-        (shape, levels), riders = RIDERS[rider_kind](world.client), []
-        for angle in 0.2 + np.arange(6) * math.tau / 6:
-            for level in range(levels):
-                place = RADIUS * math.cos(angle), RADIUS * math.sin(angle), 0.151 + 0.3 * level
-                riders.append(rig.body(world, shape, place, 1, 1.0 if level else friction))
+        shape, levels = RIDERS[rider_kind](world.client)
+        frictions = [RADIUS / rig.G / share, 1.0][:levels]
+        places = [RADIUS * np.array([math.cos(a), math.sin(a)]) for a in first + np.arange(6) * math.tau / 6]
+        stacks = [
+            [rig.body(world, shape, (x, y, 0.151 + 0.3 * i), 1, each) for i, each in enumerate(frictions)]
+            for x, y in places
+        ]
         world.run(2)
         if still:
             world.gravity = (RADIUS, 0, -rig.G)
         else:
             rig.play(deck, lambda t: bm.CFrame.angles(0, 0, spin_up(t)))
-        return rig.max_slip(deck, riders, seconds, every=hertz // 4)
+        yield deck, stacks
+
+
+def slip(deck_kind="box", rider_kind="boxes", seconds=60, hertz=240, **options):
+    """The furthest that any rider's centre moves on the deck (m)."""
+    with turntable(deck_kind, rider_kind, hertz=hertz, **options) as (deck, stacks):
+        return rig.max_slip(deck, [rider for stack in stacks for rider in stack], seconds, every=hertz // 4)
+
+
+def foot_slips(deck_kind, rider_kind, seconds=60, **options):
+    """How far the middle of each underside moves along the deck (m). Rocking on a ridge does not move it."""
+    with turntable(deck_kind, rider_kind, **options) as (deck, stacks):
+        world, feet = deck.world, []
+        for _ in range(4 * seconds + 1):
+            to_deck = rig.pose(world, deck.id).inverse()
+            feet.append([(to_deck * rig.pose(world, stack[0]) * (0, 0, -0.15))[:2] for stack in stacks])
+            world.run(0.25)
+        return np.linalg.norm(np.subtract(feet, feet[0]), axis=2).max(axis=0)
 
 
 def spin_up(t, rise=6.0):

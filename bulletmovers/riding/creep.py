@@ -18,7 +18,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 
 _NEGLIGIBLE = 1e-8  # m a tick
-_LUMP = 2e-6  # m of creep that may add up between two shifts; an anchor takes that up
+_LUMP = 5e-6  # m of creep that may add up between two shifts. An anchor holds that with 0.06 m/s², at 240 Hz.
 _PERIOD = 0.06  # s between looks at all decks
 _STRAY = 2.0  # m further from its deck than where it stood, at which a rider must have been taken away
 
