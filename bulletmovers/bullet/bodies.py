@@ -19,7 +19,6 @@ BASE = -1
 _TOKEN_KEY = "bulletmovers"
 _DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
 _MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
-_PARTS = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)  # of a pose and a twist
 
 
 Query: TypeAlias = tuple[int, int]
@@ -287,11 +286,11 @@ def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, give
     A position, a quaternion and a twist are 13 numbers. A row has those that are `given`, and the rest are 0.
     """
     numbers, zeros, clients = iter(rows.ravel().data), repeat(0.0), repeat(client)
-    sources = [numbers if present else zeros for present in given]  # each call takes its numbers in turn
-    positions, quaternions, linear, angular = (zip(*sources[part], strict=False) for part in _PARTS)
-    poses = map(p.resetBasePositionAndOrientation, body_ids, positions, quaternions, clients)
-    twists = map(p.resetBaseVelocity, body_ids, linear, angular, clients)
-    deque(zip(poses, twists, strict=False), maxlen=0)
+    x, y, z, qx, qy, qz, qw, vx, vy, vz, wx, wy, wz = [numbers if present else zeros for present in given]
+    # Each call takes its numbers in turn. With `strict=` on these zips, a tick of 100 decks is slower.
+    poses = map(p.resetBasePositionAndOrientation, body_ids, zip(x, y, z), zip(qx, qy, qz, qw), clients)  # noqa: B905
+    twists = map(p.resetBaseVelocity, body_ids, zip(vx, vy, vz), zip(wx, wy, wz), clients)  # noqa: B905
+    deque(zip(poses, twists), 0)  # noqa: B905
 
 
 def wake(client: int, body_id: int) -> None:
