@@ -44,12 +44,12 @@ class Anchors(Stateful):
     def holds(self, rider: int) -> bool:
         return rider in self._anchored
 
-    def judge(self, token: Token, footing: list[Contact], deck: Deck, link: int) -> None:
+    def judge(self, token: Token, footing: list[Contact], deck: Deck, link: int, may_tilt: bool) -> None:
         """Anchor or free a rider, by the contacts that bear it."""
         client, rider = self._client, token.body_id
         record = self._anchored.get(rider)
         if record is not None and record.points == len(footing):
-            sloping = link != bodies.BASE or not deck.level or abs(footing[0][NORMAL][2]) < _LEVEL
+            sloping = may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL
             if sloping and self._held_by_mistake(rider, footing):
                 bodies.drop_contacts(client, rider)
         elif footprint_width(footing) < _LINE or bodies.is_round(client, rider):

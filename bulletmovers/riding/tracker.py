@@ -188,12 +188,13 @@ class RiderTracker(Stateful):
         for rider in sorted(decks.keys() & scan.footing.keys()):
             token, deck = self._tokens[rider], decks[rider]
             link = bodies.BASE if deck.joints is None else _link_under(rider, deck, scan)
+            may_tilt = link != bodies.BASE or not deck.level
             if token not in on_belts:
-                self._anchors.judge(token, scan.footing[rider], deck, link)
+                self._anchors.judge(token, scan.footing[rider], deck, link, may_tilt)
             if token in on_belts or self._anchors.holds(rider):
                 standing = Standing(token, link, scan.footing[rider][0][POINT], deck.current[0])
                 self._standing[deck] = (*self._standing.get(deck, ()), standing)
-            if not deck.at_rest and (link != bodies.BASE or not deck.level):
+            if may_tilt and not deck.at_rest:
                 self._wait = _BUSY
 
     def _report(self, seen: dict[Deck, frozenset[int]], removed: set[int], errors: FirstError) -> bool:
