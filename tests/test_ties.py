@@ -1,6 +1,7 @@
 """The idle constraints that keep the solver's order: they make replays exact, and do nothing else."""
 
 import pybullet as p
+import pybullet_data
 import pytest
 import rig
 
@@ -53,6 +54,13 @@ def test_there_are_none_where_the_order_cannot_change(world):
     weld.destroy()
     world.step()
     assert p.getNumConstraints(world.client) == 0
+
+
+def test_a_soft_body_gets_none(world):
+    rig.machine(world), rig.crate(world)
+    p.loadSoftBody(f"{pybullet_data.getDataPath()}/cloth_z_up.obj", (9, 0, 2), physicsClientId=world.client)
+    world.restore(world.snapshot())
+    assert len(ties(world.client)) == 1
 
 
 def test_tied_bodies_and_their_ties_may_be_removed(world):

@@ -18,7 +18,7 @@ BASE = -1
 
 _TOKEN_KEY = "bulletmovers"
 _DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
-_MAXIMAL = 1  # getDynamicsInfo's body type for useMaximalCoordinates=True
+_MAXIMAL, _SOFT = 1, 3  # getDynamicsInfo's body types for useMaximalCoordinates=True and loadSoftBody
 
 
 Query: TypeAlias = tuple[int, int]
@@ -121,6 +121,10 @@ def links(client: int, body_id: int) -> range:
 
 def is_maximal(client: int, body_id: int) -> bool:
     return bool(p.getDynamicsInfo(body_id, BASE, client)[10] == _MAXIMAL)
+
+
+def is_soft(client: int, body_id: int) -> bool:
+    return bool(p.getDynamicsInfo(body_id, BASE, client)[10] == _SOFT)
 
 
 def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...], ...]:

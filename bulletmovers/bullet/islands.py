@@ -86,7 +86,7 @@ class Ties:
 
 def _ends_to_tie(client: int) -> list[_End]:
     """One for each body with motors or a constraint. All of them, if a fixed base has joints."""
-    ids = bodies.all_ids(client)
+    ids = [body_id for body_id in bodies.all_ids(client) if not bodies.is_soft(client, body_id)]
     free = {body_id for body_id in ids if bodies.mass(client, body_id).kg}
     links = {body_id: link for body_id in ids if (link := joints.first_movable(client, body_id)) is not None}
     if links.keys() <= free:

@@ -39,9 +39,7 @@ class Creep(Stateful):
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._swinging: dict[
-            Deck, int
-        ] = {}  # those that cannot wait for the next look, and the ticks they can
+        self._swinging: dict[Deck, int] = {}  # those that cannot wait for the next look: ticks between shifts
         self._since, self._ticks = 0.0, 0  # from the last look at all
 
     def cancel(self, standing: Mapping[Deck, Sequence[Standing]], dt: float, steps: int) -> None:
