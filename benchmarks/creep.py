@@ -5,11 +5,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from turntables import DECKS, RIDERS, slip
+from turntables import RIDERS, slip
 
 OTHERS = {
-    **{f"{deck.capitalize()}, cells of 0.2 m": {"deck_kind": deck, "cell": 0.2} for deck in list(DECKS)[2:]},
-    "That bumpy heightfield, not turning": {"deck_kind": "bumpy heightfield", "cell": 0.2, "still": True},
     "At 20% of their friction, 60 s": {"share": 0.2},
     "At 90% of their friction, 60 s": {"share": 0.9},
     "At 110% of their friction, 10 s": {"share": 1.1, "seconds": 10},
@@ -19,7 +17,7 @@ OTHERS = {
 }
 
 if __name__ == "__main__":
-    rows = {f"{deck.capitalize()} deck": {"deck_kind": deck} for deck in DECKS} | OTHERS
+    rows = {f"{deck.capitalize()} deck": {"deck_kind": deck} for deck in ("box", "cylinder")} | OTHERS
     with ProcessPoolExecutor() as pool:
         jobs = {
             name: [pool.submit(slip, rider_kind=kind, **row) for kind in RIDERS] for name, row in rows.items()

@@ -1,4 +1,4 @@
-"""Any number of riders stay put on a turn. benchmarks/creep.py has the whole table, over a minute."""
+"""Any number of riders stay put on a turn. benchmarks/creep.py and triangles.py have the tables."""
 
 import pybullet as p
 import pytest
