@@ -53,7 +53,9 @@ class Creep(Stateful):
         period, swinging = self._ticks, self._swinging
         self._since, self._ticks, self._swinging = 0.0, 0, {}
         for deck, riders in standing.items():
-            error = self._shift(deck, riders, steps, (period - 1) % swinging.get(deck, period) + 1)
+            interval = swinging.get(deck, period)
+            owed = period % interval or interval  # ticks since its last shift
+            error = self._shift(deck, riders, steps, owed)
             if error * period > _LUMP:
                 self._swinging[deck] = max(1, int(_LUMP / error))
 
