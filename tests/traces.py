@@ -1,7 +1,7 @@
 """A scene for each mover, and its trace: poses as the engine has them, and the ticks of its signals.
 
-released/traces.json holds the traces of version 1.0.0. `python tests/traces.py NAME...` records scenes anew,
-which is right only for a new scene or a corrected wrong result.
+released/traces.json holds each trace as the first release with that mover made it. `python tests/traces.py
+NAME...` records scenes anew, which is right only for a new scene or a corrected wrong result.
 """
 
 import json
@@ -145,6 +145,70 @@ def rider(world):
     return Scene(crate, {"boarded": body.boarded, "left": body.left}, 720, tolerance=1e-3)
 
 
+LOADS = [bm.Load((0.3, 0.3, 1.2), at=(0.5, -0.4, 0), friction=0.8), bm.Load((0.4, 0.4, 0.4), friction=0.3)]
+PLANNED = 1e-6  # m and rad; a plan's last digits depend on the versions of scipy and toppra
+
+
+def planned(world):
+    body = deck(world)
+    motion = bm.plan_motion(bm.Curve(PATH, blend_radius=1), speed=2, loads=LOADS)
+    player = bm.Playback(body, motion)
+    script = {300: player.pause, 400: player.resume}
+    return Scene(body.id, {"finished": player.finished}, 2400, script, tolerance=PLANNED)
+
+
+def curve_follower(world, mode):
+    body, curve = deck(world), bm.Curve(PATH, closed=mode == "loop")
+    mover = bm.CurveFollower(body, curve, speed=3, max_acceleration=2, loads=LOADS, mode=mode)
+    script = {
+        400: mover.pause,
+        800: mover.resume,
+        1200: lambda: mover.set_speed(1),
+        1500: lambda: body.teleport((5, 2, 0)),
+        1700: lambda: mover.set_speed(4),
+    }
+    return Scene(body.id, {"finished": mover.finished}, 4400, script, tolerance=PLANNED)
+
+
+def scripted_joints(world):
+    """The traced body is a kinematic one that is welded to the machine's tray."""
+    machine, marker = rig.machine(world), rig.deck(world, (0.2, 0.2, 0.2), (1, 0, 1.5))
+    bm.Weld(world, (machine.id, 2), marker)
+    bm.Playback(machine, rig.shuttle, joints=rig.work)
+    return Scene(marker.id, {}, 900)
+
+
+def batched_platform(world):
+    for number in range(1, 6):
+        bm.Spinner(rig.deck(world, at=(0, 0, 10 * number)), (0, 0, 1))
+    return platform(world, orders, legs=0, dwell=0.2)
+
+
+def own_controller(world):
+    class Sway(bm.Controller):
+        def tick(self, dt):
+            body.pivot_to(rig.six_dof(world.time + dt))
+
+    body, crate = deck(world), rig.crate(world, (0.5, 0, 0.3))
+    Sway(world, body)
+    return Scene(crate, {"boarded": body.boarded}, 900, tolerance=1e-4)
+
+
+def reversing_car(world):
+    rig.ground(world)
+    car = bm.Vehicle(world, world.load_urdf("car.urdf", (0, 0, 0.17)), can_reverse=True)
+    script = {100: lambda: car.follow([(-1.5, 0.2, 0)]), 1100: lambda: car.follow([(3, 2, 0)])}
+    return Scene(car.body_id, following(car), 2600, script, legs=2)
+
+
+def walker_on_a_deck(world):
+    body = rig.deck(world, (14, 14, 0.2))
+    mover = bm.AgentMover(bm.MovementAgent(world, (0, 0, 0), turns=True), speed=2)
+    rig.play(body, rig.six_dof)
+    mover.follow(PATH, relative_to=body)
+    return Scene(mover.agent.body_id, following(mover), 1700, tolerance=1e-6)
+
+
 SCENES = {
     "platform": platform,
     "ping_pong": lambda world: platform(world, mode="ping_pong", dwell=0.3, turn_speed=0.6, legs=5),
@@ -164,6 +228,16 @@ SCENES = {
     "husky": lambda world: vehicle(world, "husky/husky.urdf"),
     "walker": walker,
     "rider": rider,
+    # Since 1.1.0:
+    "planned": planned,
+    "curve_follower": lambda world: curve_follower(world, "once"),
+    "lapping_follower": lambda world: curve_follower(world, "loop"),
+    "ping_pong_follower": lambda world: curve_follower(world, "ping_pong"),
+    "scripted_joints": scripted_joints,
+    "batched_platform": batched_platform,
+    "own_controller": own_controller,
+    "reversing_car": reversing_car,
+    "walker_on_a_deck": walker_on_a_deck,
 }
 
 
