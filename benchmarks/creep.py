@@ -1,11 +1,8 @@
-"""The worst slip of six riders on a turntable, at 1.5 m and 1 rad/s. The scenes are tests/turntables.py's."""
+"""The worst slip of six riders on a turntable, at 1.5 m and 1 rad/s (scenes/loaded_turntables.py)."""
 
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from turntables import RIDERS, slip
+from scenes.loaded_turntables import RIDERS, slip
 
 OTHERS = {
     "At 20% of their friction, 60 s": {"share": 0.2},

@@ -1,19 +1,15 @@
-"""The crowd scenes of tests/crowds.py, in seeded runs, beside RVO2 (`pip install --no-deps pyrvo`).
+"""The crowd scenes of scenes/crowd_scenes.py, in seeded runs, beside RVO2 (`pip install --no-deps pyrvo`).
 
 RVO2's agents have the same size and speed, no physics, and head along the same navmesh's shortest paths.
 """
 
 import argparse
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pyrvo
 import shapely
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import crowds
+from scenes import crowd_scenes
 
 import bulletmovers as bm
 
@@ -22,7 +18,7 @@ LIMIT, STEP, RADIUS, SPEED = 120, 0.1, 0.25, 1.4
 
 def peer(name: str, seed: int) -> float | None:
     """The seconds until all are within 0.3 m of their goals, or have been."""
-    scene = crowds.SCENES[name](np.random.default_rng(seed))
+    scene = crowd_scenes.SCENES[name](np.random.default_rng(seed))
     floor, walls = (shapely.union_all([shapely.box(*box) for box in boxes]) for boxes in scene[:2])
     free = shapely.orient_polygons(floor.difference(walls), exterior_cw=True)
     mesh, simulator = bm.Navmesh.from_polygon(free, agent_radius=RADIUS), pyrvo.RVOSimulator()
@@ -62,8 +58,8 @@ if __name__ == "__main__":
     seeds = range(parser.parse_args().runs)
     print("| Scene | All arrived (s) | Closest (m) | Most reversals | RVO2 (s) |\n|---|--:|--:|--:|--:|")
     with ProcessPoolExecutor() as pool:
-        for name in crowds.SCENES:
-            ours = list(pool.map(crowds.run, [name] * len(seeds), seeds))
+        for name in crowd_scenes.SCENES:
+            ours = list(pool.map(crowd_scenes.run, [name] * len(seeds), seeds))
             theirs = "-" if name == "huddle" else span(list(pool.map(peer, [name] * len(seeds), seeds)))
             times = span([run.seconds if run.arrived == 1 and run.lowest > 0.6 else None for run in ours])
             closest, jitter = min(run.closest for run in ours), max(run.jitter for run in ours)

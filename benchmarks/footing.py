@@ -1,12 +1,9 @@
-"""Agents dropped all over the narrow, broken and steep supports of tests/supports.py, still and moving."""
+"""Agents dropped all over the supports of scenes/narrow_floors.py, still and moving."""
 
 import itertools
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from supports import SUPPORTS, faults
+from scenes.narrow_floors import SUPPORTS, faults
 
 SEEDS, SPOTS = 10, 25
 

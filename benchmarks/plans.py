@@ -1,31 +1,27 @@
-"""Random plans on the engine, and what planning and forecasts cost. The hauls are those of tests/hauls.py."""
+"""The random routes of scenes/loaded_routes.py on the engine, and what planning and forecasts cost."""
 
 import argparse
-import sys
 import timeit
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import hauls
-import rig
-from test_forecast import DRIVES
+from scenes import bodies, loaded_routes
+from scenes.driven_decks import DRIVES
 
 import bulletmovers as bm
 
 
 def judge(seed: int) -> tuple[float, float, float]:
     """The slips of a plan and of the same 20% faster, and the seconds that planning took."""
-    haul = hauls.draw(seed)
-    motion = hauls.plan(haul)
-    seconds = timeit.timeit(lambda: hauls.plan(haul), number=1)
-    return hauls.slip(motion, haul.loads), hauls.slip(motion, haul.loads, faster=1.2), seconds
+    haul = loaded_routes.draw(seed)
+    motion = loaded_routes.plan(haul)
+    seconds = timeit.timeit(lambda: loaded_routes.plan(haul), number=1)
+    return loaded_routes.slip(motion, haul.loads), loaded_routes.slip(motion, haul.loads, faster=1.2), seconds
 
 
 def forecast_cost(name: str, ahead: float) -> float:
     """Of a first forecast, in seconds for each second ahead."""
     with bm.World() as world:
-        deck = rig.deck(world)
+        deck = bodies.deck(world)
         DRIVES[name](deck)
         world.step(7)
         return timeit.timeit(lambda: deck.forecast(ahead), number=1) / ahead

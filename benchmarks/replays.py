@@ -1,6 +1,6 @@
 """Random programs of snapshots, restores and all other calls, whose replays must be exact.
 
-The programs are those of tests/random_calls.py. A fault is printed with its seed, for `--seed`.
+The programs are those of scenes/random_programs.py. A fault is printed with its seed, for `--seed`.
 """
 
 import argparse
@@ -8,10 +8,8 @@ import itertools
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from random_calls import ROUNDS, play
+from scenes.random_programs import ROUNDS, play
 
 BATCH = 20  # programs
 

@@ -1,16 +1,12 @@
 """How often a rider slips on a mesh or a heightfield, which depends on where among the triangles it stands.
 
-Each row has boxes, drums, hulls and stacks at 30 places each, in the scenes of tests/turntables.py.
+Each row has boxes, drums, hulls and stacks at 30 places each, in the scenes of scenes/loaded_turntables.py.
 """
 
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from turntables import DECKS, RIDERS, foot_slips
+from scenes.loaded_turntables import DECKS, RIDERS, foot_slips
 
 ROWS = {deck.capitalize(): {"deck_kind": deck} for deck in list(DECKS)[2:]} | {
     "Bumpy heightfield, not turning": {"deck_kind": "bumpy heightfield", "still": True},

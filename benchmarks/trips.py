@@ -1,14 +1,11 @@
-"""Many seeds of tests/mishaps.py: every trip ends, everyone stays safe, and replays are exact."""
+"""Many seeds of scenes/disturbed_trips.py: every trip ends, everyone stays safe, and replays are exact."""
 
 import argparse
 import collections
 import itertools
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from mishaps import play
+from scenes.disturbed_trips import play
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,12 +1,10 @@
-"""Each vehicle of tests/garage.py drives to targets all round it, by `follow` and by `DirectlyTo`."""
+"""Each vehicle of scenes/vehicle_models.py drives to targets all round, by `follow` and `DirectlyTo`."""
 
 import itertools
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from garage import MODELS, drive
+from scenes.vehicle_models import MODELS, drive
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pybullet as p
 import pytest
-import rig
+from scenes import bodies, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
@@ -53,13 +53,15 @@ TEXT = {
 def scene(world, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("t,x\n0,0\n1,1\n2,0\n")
-    s = SimpleNamespace(world=world, floor=rig.box(world, (9, 9, 1), (0, 0, -0.5)), crate=rig.crate(world))
-    s.decks = [rig.deck(world, (1, 1, 1), (20 + 3 * i, 0, 0)) for i in range(8)]
+    s = SimpleNamespace(
+        world=world, floor=bodies.box(world, (9, 9, 1), (0, 0, -0.5)), crate=bodies.crate(world)
+    )
+    s.decks = [bodies.deck(world, (1, 1, 1), (20 + 3 * i, 0, 0)) for i in range(8)]
     s.deck, s.free_car = s.decks[0], world.load_urdf("car.urdf", (0, 3, 0.2))
     s.mover = bm.CFrameMover(s.decks[1], manual=True)
     s.platform = bm.MovingPlatform(s.decks[2], [V, V], mode="call")
     s.spinner = bm.Spinner(s.decks[3], V)
-    s.playback = bm.Playback(s.decks[4], rig.lift)
+    s.playback = bm.Playback(s.decks[4], motions.lift)
     s.curve = bm.Curve([V, (0, 0, 0)])
     s.follower = bm.CurveFollower(s.decks[7], s.curve)
     s.motor = bm.Motor6D(world, s.decks[5], s.decks[6])
@@ -116,7 +118,7 @@ def calls(s):
         (s.platform.pause, []),
         (s.platform.resume, []),
         (bm.Spinner, [s.deck, V]),
-        (bm.Playback, [s.deck, rig.lift]),
+        (bm.Playback, [s.deck, motions.lift]),
         (bm.CurveFollower, [s.deck, s.curve]),
         *[(call, []) for m in (s.playback, s.follower) for call in (m.pause, m.resume)],
         (bm.Load.of, [s.deck, s.crate]),
@@ -285,7 +287,7 @@ def test_a_closed_world_says_so_and_touches_no_successor(scene, close):
             scene.world.step()
     with bm.World() as successor:
         assert successor.client == scene.world.client
-        crate = rig.crate(successor)
+        crate = bodies.crate(successor)
         for call, good in needy:
             with pytest.raises(bm.BulletMoversError, match="closed"):
                 invoke(call, inspect.signature(call).bind(*good).arguments)
@@ -296,7 +298,10 @@ def test_a_closed_world_says_so_and_touches_no_successor(scene, close):
             controller.destroy()
         scene.deck.release()
         scene.world.close()
-        assert (p.getNumBodies(successor.client), tuple(rig.position(successor, crate))) == (1, (1, 0, 0.2))
+        assert (p.getNumBodies(successor.client), tuple(readings.position(successor, crate))) == (
+            1,
+            (1, 0, 0.2),
+        )
 
 
 def test_no_public_call_is_left_out(scene):

@@ -1,0 +1,121 @@
+"""What released versions did, and what their users stored.
+
+The files in 1.0.0/ and 1.1.0/ were written by those versions. The trace `cornering_mover` is from 1.1.0,
+because 1.0.0 swung wide there.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import traced_movers
+from scenes import bodies, readings
+
+import bulletmovers as bm
+from bulletmovers.testing import RideCase, RideReport, run_ride
+
+FOLDER = Path(__file__).parent
+TRACES = json.loads(traced_movers.FILE.read_text())
+
+
+@pytest.mark.parametrize("name", traced_movers.SCENES)
+def test_a_mover_keeps_to_its_trace(name):
+    scene, poses, signals = traced_movers.run(name)
+    expected, slack = TRACES[name], 2 * scene.legs
+    assert [signal[1:] for signal in signals] == [signal[1:] for signal in expected["signals"]]
+    shifts = [new[0] - old[0] for new, old in zip(signals, expected["signals"], strict=True)]
+    assert np.abs(np.diff(shifts, prepend=0)).max(initial=0) <= (2 if scene.legs else 0), shifts
+
+    frames = [bm.CFrame(pose[:3], pose[3:]) for pose in poses]
+    one_tick = np.linalg.norm(np.diff(poses, axis=0)[:, :3], axis=1)
+    tolerance = np.quantile(one_tick, 0.99) if scene.legs else scene.tolerance
+    for tick, pose in zip(range(0, scene.ticks, traced_movers.EVERY), expected["poses"], strict=True):
+        near = frames[max(0, tick - slack) : tick + slack + 1]
+        assert any(frame.is_close(bm.CFrame(pose[:3], pose[3:]), tolerance) for frame in near), tick
+
+
+def stored(name, version="1.0.0"):
+    return pickle.loads((FOLDER / version / f"{name}.pickle").read_bytes())
+
+
+def test_a_stored_cframe():
+    assert stored("cframe").is_close(bm.CFrame.angles(0.1, 0.2, 0.3) + (1, 2, 3), 1e-15)
+
+
+def test_a_stored_trajectory():
+    motion = stored("trajectory")
+    assert type(motion) is bm.Trajectory
+    assert (motion.duration, motion.gaps, motion.repeats) == (3, [(0.5, 3)], [0.25])
+    assert motion.notes[-1] == "columns not used: speed"
+    for t in (0, 0.1, 0.25, 2, 3):
+        assert motion(t).is_close(bm.CFrame((0.5 * t, 0, 1)), 1e-12)
+
+
+def test_a_stored_ride_case_runs_to_its_stored_report():
+    case, report = stored("ride_case"), stored("ride_report")
+    assert (type(case), type(report)) == (RideCase, RideReport)
+    assert (case.friction, case.at, case.seconds, case.motion.duration) == (0.2, (0.5, 0), 0.5, 1)
+    assert (report.outcome(), report.friction, report.track.shape) == ("slipped", 0.2, (121, 3))
+    assert run_ride(case).slips == pytest.approx(report.slips, abs=1e-4)
+
+
+@pytest.mark.parametrize(("release", "version"), [("1.0.0", 1), ("1.1.0", 2)])
+def test_a_stored_agent_state_goes_on_as_it_did(world, release, version):
+    saved = json.loads((FOLDER / release / "agent_state.json").read_text())
+    assert saved["state"]["version"] == version
+    bodies.ground(world)
+    agent = bm.MovementAgent(world, (9, 9, 9))
+    agent.set_state(saved["state"])
+    world.run(1)
+    assert agent.position == pytest.approx(saved["position a second later"], abs=1e-9)
+    if version == 2:
+        assert (agent.yaw, agent.air_friction, agent.air_control) == pytest.approx((0.7, 0.01, 0.3))
+
+
+READINGS = json.loads((FOLDER / "1.1.0" / "readings.json").read_text())
+"""What 1.1.0 itself read from the objects that it stored."""
+
+
+def readings_of(motion):
+    times = np.linspace(-0.1, motion.duration + 0.1, 9)
+    rates = motion.velocity, motion.angular_velocity, motion.acceleration
+    return np.array(
+        [[*motion(t).to_matrix()[:3].flat, *np.ravel([rate(t) for rate in rates])] for t in times]
+    )
+
+
+@pytest.mark.parametrize("again", [False, True], ids=["as stored", "stored again"])
+@pytest.mark.parametrize("name", ["planned_motion", "planned_motion_protocol_0", "trajectory"])
+def test_a_stored_motion_reads_and_plays_as_it_did(world, name, again):
+    motion = stored(name, "1.1.0")
+    motion = pickle.loads(pickle.dumps(motion)) if again else motion
+    assert readings_of(motion) == pytest.approx(np.array(READINGS[name.split("_")[0]]), abs=1e-9)
+    deck = bodies.deck(world)
+    bm.Playback(deck, motion)
+    world.run(1)
+    assert readings.pose(world, deck.id).is_close(motion(1), 1e-8)
+
+
+def test_a_stored_trajectory_keeps_its_notes():
+    assert stored("trajectory", "1.1.0").notes == READINGS["notes"]
+
+
+def test_a_stored_curve_and_loads_plan_as_they_did():
+    curve, loads = stored("curve", "1.1.0"), stored("loads", "1.1.0")
+    assert (type(curve), curve.closed, curve.blend_radius) == (bm.Curve, True, 0.8)
+    assert curve.length == pytest.approx(READINGS["length"], abs=1e-9)
+    assert [repr(load) for load in loads] == READINGS["loads"]
+    durations = [bm.plan_motion(curve, speed=3, loads=[load]).duration for load in loads]
+    assert durations == pytest.approx(READINGS["durations"], rel=1e-6)
+
+
+def test_a_stored_ride_case_with_a_plan_runs_to_its_stored_report():
+    case, report = stored("ride_case", "1.1.0"), stored("ride_report", "1.1.0")
+    assert (type(case), type(report)) == (RideCase, RideReport)
+    assert (case.friction, case.at, case.mount) == (0.1, (0.3, 0), "level")
+    assert report.verdict() == READINGS["verdict"]
+    assert report.to_dict().items() >= READINGS["report"].items()
+    assert report.deck_tilts.shape == report.times.shape
+    assert run_ride(case).slips == pytest.approx(report.slips, abs=1e-4)
