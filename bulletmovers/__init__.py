@@ -11,6 +11,7 @@ description of a `Signal` begins with the arguments that its handlers get, such 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.prediction import Predictor
+from bulletmovers.compat import register_old_modules as _register_old_modules
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError, StaleBodyError
 from bulletmovers.core.mover import Mover, Pivot
@@ -41,6 +42,8 @@ from bulletmovers.welds.attachment import Attachment
 from bulletmovers.welds.imu import Imu
 from bulletmovers.welds.motor import Motor6D
 from bulletmovers.welds.weld import Weld
+
+_register_old_modules()
 
 __all__ = [
     "AgentMover",

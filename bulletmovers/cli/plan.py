@@ -9,14 +9,13 @@ import numpy as np
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.arguments import check_plot, output_file
 from bulletmovers.cli.film import Film
-from bulletmovers.cli.plan_plot import save_plot
+from bulletmovers.cli.plan_report import Usage, save_plot
 from bulletmovers.cli.watch import watch
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
+from bulletmovers.motion.constraints import AccelerationLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, Curve
-from bulletmovers.motion.limits import acceleration_limit, load_limits
-from bulletmovers.motion.planned import PlannedMotion, Run, run_of
-from bulletmovers.motion.usage import Usage
+from bulletmovers.motion.planned import PathMotion, PlannedMotion, path_motion_of
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.testing.cases import RideCase
@@ -80,10 +79,12 @@ def run(options: argparse.Namespace) -> int:
         margin=options.margin,
         facing="path" if options.facing is None else options.facing,
     )
-    limits = load_limits("the load", named_cargo("load", load)[1], options.margin)
-    usage = Usage.of(run_of(motion), options.speed, [acceleration_limit(options.max_acceleration), *limits])
+    limits = load_constraints("the load", named_cargo("load", load)[1], options.margin)
+    usage = Usage.of(
+        path_motion_of(motion), options.speed, [AccelerationLimit(options.max_acceleration), *limits]
+    )
     if options.out:
-        _write(run_of(motion), motion.duration, options.out)
+        _write(path_motion_of(motion), motion.duration, options.out)
     if options.plot:
         save_plot(usage, curve.points, options.margin, options.plot)
     if options.html:
@@ -116,11 +117,11 @@ def _curve(options: argparse.Namespace) -> Curve:
         raise ValueError(f"{options.points}: {error}") from None
 
 
-def _write(motion: Run, duration: float, path: Path) -> None:
+def _write(motion: PathMotion, duration: float, path: Path) -> None:
     if duration > _LONGEST:
         raise ValueError(f"the run takes {duration:,.0f} s, and --out writes at most {_LONGEST:,.0f} s")
     times = np.arange(math.ceil((duration + 2.0 * _REST) * _RATE) + 1) / _RATE
-    rows = motion.course.at(motion.timing.sample(np.maximum(0.0, times - _REST))[0])
+    rows = motion.path.at(motion.profile.sample(np.maximum(0.0, times - _REST)))
     np.savetxt(
         path, np.column_stack([times, rows]), "%.10f", ",", header="time_s,x_m,y_m,z_m,yaw_rad", comments=""
     )

@@ -19,7 +19,7 @@ from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twist import MAX_SPEED, MAX_TURN
-from bulletmovers.motion.protocol import Motion
+from bulletmovers.motion.primitives import Motion
 
 FEWEST = 4  # decks; for fewer it saves nothing
 _BLOCK = 256  # ticks whose twists are worked out together

@@ -1,1 +1,4 @@
-"""Motions as values: functions of time, and the speed profile that they share. No engine."""
+"""Motions as immutable functions of time, and the planner that makes the fastest one.
+
+Nothing here uses the engine.
+"""

@@ -13,17 +13,25 @@ from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.paths import Waypoint, point_of
-from bulletmovers.motion import fitting
-from bulletmovers.motion.course import Course
+from bulletmovers.motion.path import SAME_POINT, GeometricPath, blended_legs, nodes_of, spline_through
 
 MAX_POINTS = 10_000
 
 
 class Curve:
-    """Passes smoothly through `points`, and if `closed` back to the first. Immutable.
+    """A smooth path through space, measured by the distance along it. It is immutable, and can be pickled.
 
-    With `blend_radius` (m) it keeps to the straight legs instead, and leaves them at most that far from each
-    corner. Its curvature is continuous either way. A point that repeats the last is dropped.
+    Its curvature is continuous, so a deck can follow it without a jump in its acceleration. It needs the
+    extra `full`.
+
+    Args:
+        points: up to 10,000 points (m) or Waypoints. A point that repeats the one before is dropped.
+        closed: go on from the last point back to the first.
+        blend_radius: with None, the curve passes through every point. With a distance (m), it keeps to the
+            straight legs between them, and leaves those at most that far from each corner.
+
+    Raises:
+        ValueError: there are too few different points, or the curve doubles back on itself.
     """
 
     def __init__(
@@ -38,15 +46,15 @@ class Curve:
         self._points = _distinct(points, self._closed)
         require("Curve", "scipy")
         if self._blend_radius is None:
-            shape = fitting.through(self._points, self._closed)
+            shape = spline_through(self._points, self._closed)
         else:
-            shape = fitting.blended(self._points, self._closed, self._blend_radius)
-        self._nodes = fitting.nodes_of(shape, self._points)
-        self._course = Course.along(self._nodes, 0.0, self._closed)
+            shape = blended_legs(self._points, self._closed, self._blend_radius)
+        self._nodes = nodes_of(shape, self._points)
+        self._course = GeometricPath.along(self._nodes, 0.0, self._closed)
 
     @property
     def points(self) -> Array:
-        """Those that it was given, without repeats."""
+        """The points that it was given, without repeats, as an (n, 3) array."""
         return self._points.copy()
 
     @property
@@ -56,20 +64,20 @@ class Curve:
 
     @property
     def blend_radius(self) -> float | None:
-        """In metres. None if it passes through every point."""
+        """How far from a corner it may leave its legs (m), or None if it passes through every point."""
         return self._blend_radius
 
     @property
     def length(self) -> float:
-        """In metres."""
+        """Its length (m)."""
         return self._course.length
 
     def position(self, s: float) -> Array:
-        """The point at `s` metres along it. Past its ends only a closed curve goes on."""
+        """Return the point at `s` metres along it. Past its ends, an open curve gives the nearer end."""
         return self._course.at(self._within(s))[:3]
 
     def tangent(self, s: float) -> Array:
-        """Its direction there, as a unit vector."""
+        """Return its direction at `s` metres along it, as a unit vector."""
         direction = self._course.at(self._within(s), 1)[:3]
         return direction / math.hypot(*direction)
 
@@ -85,22 +93,23 @@ class Curve:
         return f"<{kind} of {len(self._points):,} points, {self.length:g} m>"
 
 
-def course_of(curve: Any, facing: Any) -> Course:
-    """For the arguments `curve` and `facing`."""
+def path_along(curve: Any, facing: Any) -> GeometricPath:
+    """Check the arguments `curve` and `facing`, and return the path of a deck that follows them."""
     checked = checks.instance("curve", curve, Curve)
     if isinstance(facing, str) and facing != "path":
         raise ValueError(f"facing must be 'path' or a yaw in radians, got {checks.show(facing)}")
     yaw = None if isinstance(facing, str) else checks.number("facing", facing)
-    return Course.along(checked._nodes, yaw, checked.closed)  # noqa: SLF001 (the one way behind a Curve's face)
+    return GeometricPath.along(checked._nodes, yaw, checked.closed)  # noqa: SLF001 (the one way behind a Curve's face)
 
 
 def _distinct(points: Any, closed: bool) -> Array:
+    """Check the argument `points`, and return them without repeats."""
     kept: list[tuple[float, float, float]] = []
     for index, given in enumerate(checks.items("points", points, most=MAX_POINTS)):
         point = point_of(given) if isinstance(given, Waypoint) else checks.vector(f"points[{index}]", given)
-        if not kept or math.dist(point, kept[-1]) > fitting.SAME_POINT:
+        if not kept or math.dist(point, kept[-1]) > SAME_POINT:
             kept.append(point)
-    while closed and len(kept) > 1 and math.dist(kept[0], kept[-1]) <= fitting.SAME_POINT:
+    while closed and len(kept) > 1 and math.dist(kept[0], kept[-1]) <= SAME_POINT:
         kept.pop()
     if len(kept) < 2 + closed:
         kind = "a closed curve needs three" if closed else "a curve needs two"

@@ -1,4 +1,4 @@
-"""PlannedMotion: a course and its timing, as a function of time."""
+"""PlannedMotion: a geometric path and a speed profile along it, together as a function of time."""
 
 from typing import NamedTuple
 
@@ -9,63 +9,70 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.course import Course
-from bulletmovers.motion.protocol import columns_of
-from bulletmovers.motion.timing import Timing
+from bulletmovers.motion.path import GeometricPath
+from bulletmovers.motion.primitives import pose_columns
+from bulletmovers.motion.profile import SpeedProfile
 
 
-class Run(NamedTuple):
-    """The Motion of a level deck along a course."""
+class PathMotion(NamedTuple):
+    """The Motion of a deck that goes along `path` at the speeds of `profile`."""
 
-    course: Course
-    timing: Timing
+    path: GeometricPath
+    profile: SpeedProfile
 
     def pose_at(self, t: float) -> Pose:
-        x, y, z, yaw = self.course.at(self.timing.state_at(t)[0]).tolist()
+        x, y, z, yaw = self.path.at(self.profile.state_at(t)[0]).tolist()
         return (x, y, z), pm.from_yaw(yaw)
 
     def sample(self, times: Array) -> Array:
-        rows = self.course.at(self.timing.sample(times)[0])
-        return columns_of(rows[:, :3].T, pm.UP, rows[:, 3], pm.NO_TURN)
+        rows = self.path.at(self.profile.sample(times))
+        return pose_columns(rows[:, :3].T, pm.UP, rows[:, 3], pm.NO_TURN)
+
+
+Run = PathMotion  # its name in the pickles of version 1.1.0
 
 
 class PlannedMotion:
-    """What `plan_motion` returns. Call it with a time. Before its start and after its end it rests."""
+    """The result of `plan_motion`.
 
-    def __init__(self, run: Run) -> None:
+    Call it with a time. Before its start and after its end, the deck rests.
+    """
+
+    def __init__(self, run: PathMotion) -> None:
         self._run = run
 
     @property
     def duration(self) -> float:
-        """In seconds."""
-        return float(self._run.timing.times[-1])
+        """How long it takes (s)."""
+        return self._run.profile.duration
 
     def __call__(self, t: float) -> CFrame:
-        """The deck's pivot at `t`."""
+        """Return the deck's pivot at `t` seconds."""
         return from_pose(self._run.pose_at(max(0.0, checks.number("t", t))))
 
     def velocity(self, t: float) -> Array:
-        """Of the pivot (m/s, world axes)."""
+        """Return the pivot's velocity at `t` seconds (m/s, world axes)."""
         distance, speed, _ = self._state_at(t)
-        return speed * self._run.course.at(distance, 1)[:3]
+        return speed * self._run.path.at(distance, 1)[:3]
 
     def angular_velocity(self, t: float) -> Array:
-        """rad/s, in world axes."""
+        """Return the deck's angular velocity at `t` seconds (rad/s, world axes)."""
         distance, speed, _ = self._state_at(t)
-        return np.array([0.0, 0.0, speed * self._run.course.at(distance, 1)[3]])
+        return np.array([0.0, 0.0, speed * self._run.path.at(distance, 1)[3]])
 
     def acceleration(self, t: float) -> Array:
-        """Of the pivot (m/s², world axes), without gravity."""
-        (distance, speed, rate), course = self._state_at(t), self._run.course
-        return (rate * course.at(distance, 1) + speed * speed * course.at(distance, 2))[:3]
+        """Return the pivot's acceleration at `t` seconds (m/s², world axes), without gravity."""
+        (distance, speed, rate), path = self._state_at(t), self._run.path
+        return (rate * path.at(distance, 1) + speed * speed * path.at(distance, 2))[:3]
 
     def _state_at(self, t: float) -> tuple[float, float, float]:
         t = checks.number("t", t)
-        return self._run.timing.state_at(t) if t >= 0.0 else (0.0, 0.0, 0.0)
+        return self._run.profile.state_at(t) if t >= 0.0 else (0.0, 0.0, 0.0)
 
     def __repr__(self) -> str:
-        return f"<Planned motion of {self._run.course.length:g} m, {self.duration:g} s>"
+        return f"<Planned motion of {self._run.path.length:g} m, {self.duration:g} s>"
 
 
-def run_of(motion: PlannedMotion) -> Run:
+def path_motion_of(motion: PlannedMotion) -> PathMotion:
+    """Return the path and the speed profile of a planned motion."""
     return motion._run  # noqa: SLF001 (the library's one way behind a PlannedMotion's public face)

@@ -17,17 +17,25 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
 from bulletmovers.formats.options import MAX_LINES, Options
-from bulletmovers.motion import noise, spline
+from bulletmovers.motion import smoothing
 
 _SAME_TIME = 1e-9  # s
 _LISTED = 12  # names in a note
 
 
 class Trajectory:
-    """Passes through `poses` (CFrames or points) at `times` (s), with continuous velocity.
+    """A recorded motion, as a smooth function of time. It can be pickled, and needs the extra `full`.
 
-    Call it with a time, counted from the first sample. Of samples that share a time, the first is kept.
-    `cutoff` (Hz) filters out faster motion, such as sensor noise, and then it passes near the samples only.
+    Call it with a time, counted from its first sample, to get a CFrame. Its velocity is continuous.
+
+    Args:
+        times: the time of each sample (s), in order. Of samples that share a time, the first is kept.
+        poses: a CFrame or a point for each time.
+        cutoff: filter out motion above this frequency (Hz), such as sensor noise. The trajectory then passes
+            near its samples, and not through them.
+
+    Raises:
+        ValueError: the times go back, there are fewer than two, or they are not as many as the poses.
     """
 
     # Pickles from version 1.0 lack these two.
@@ -67,7 +75,7 @@ class Trajectory:
     ) -> Trajectory:
         """Read a ROS bag, or a table with a time and any of x, y, z, a quaternion or Euler angles.
 
-        The options settle what the file leaves open; a ValueError says which one is needed.
+        The options settle what the file leaves open. Most files need none.
 
         Args:
             path: a text file or a workbook of at most 10,000,000 lines and 2 GB, or a ROS 1 or ROS 2 bag.
@@ -83,6 +91,10 @@ class Trajectory:
             topic: of a bag in which several topics hold poses.
             sheet: of a workbook in which several sheets hold a motion: a name, or an index from 0.
             rate: rows a second, for a file with no times, or in place of bad ones.
+
+        Raises:
+            ValueError: the file is ambiguous or damaged. The message gives the line, or the option to add.
+            OSError: the file cannot be opened.
         """
         if not isinstance(path, (str, os.PathLike)):
             raise TypeError(f"path must be a file name or a path, got {checks.show(path)}")
@@ -110,6 +122,7 @@ class Trajectory:
         return trajectory
 
     def _fit(self, times: Array, poses: Array, cutoff: float | None, ignored: list[str]) -> None:
+        """Take these samples, note their gaps, repeats and noise, and fit the curve through them."""
         require("Trajectory", "scipy")
         times = times - times[:1]
         fresh = np.diff(times, prepend=-1.0) > _SAME_TIME
@@ -120,18 +133,18 @@ class Trajectory:
         turns = poses[:, 3:]  # q and -q are one rotation: take the one nearer the last, for the short way
         flips = np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0)
         turns[1:] *= np.cumprod(flips)[:, None]
-        stamps = noise.doubt_about_stamps(times, poses)
+        stamps = smoothing.doubt_about_stamps(times, poses)
         if self._repeats:
             times, poses = times[fresh], poses[fresh]
-        gaps = np.flatnonzero(np.diff(times) > spline.GAP * spline.usual_interval(times))
+        gaps = np.flatnonzero(np.diff(times) > smoothing.GAP * smoothing.usual_interval(times))
         self._gaps = tuple(zip(times[gaps].tolist(), times[gaps + 1].tolist(), strict=True))
         self._ignored = tuple(ignored)
-        scatter = noise.Scatter.of(times, poses)
+        scatter = smoothing.SensorNoise.of(times, poses)
         if cutoff is not None:
-            times, poses = spline.low_pass(times, poses, cutoff)
+            times, poses = smoothing.low_pass(times, poses, cutoff)
         doubt = scatter.doubt(times, poses, cutoff)
         self._doubt = (stamps or doubt) if cutoff is None else doubt
-        self._times, self._values, self._slopes = times, poses, spline.slopes(times, poses)
+        self._times, self._values, self._slopes = times, poses, smoothing.slopes(times, poses)
         self._frame = pm.IDENTITY
 
     @property
@@ -146,7 +159,7 @@ class Trajectory:
 
     @property
     def gaps(self) -> list[tuple[float, float]]:
-        """The start and end of each interval of more than five times the usual one."""
+        """The start and end (s) of each interval between samples that is over five times the usual one."""
         return list(self._gaps)
 
     @property
@@ -156,7 +169,7 @@ class Trajectory:
 
     @property
     def notes(self) -> list[str]:
-        """In words: why its accelerations may be false, its gaps and repeats, and what was not read."""
+        """Sentences on why its accelerations may be false, on its gaps and repeats, and on unread columns."""
         notes = [*filter(None, [self._doubt]), *self._remarks]
         if self._gaps:
             start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
@@ -172,7 +185,10 @@ class Trajectory:
         return notes
 
     def __call__(self, t: float) -> CFrame:
-        """The pose at `t`. Before the start and after the end it stays where it is."""
+        """Return the pose at `t` seconds.
+
+        Before the start and after the end, the pose stays as it is there.
+        """
         t = min(max(checks.number("t", t), 0.0), self.duration)
         i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
         start, end = self._times[i - 1 : i + 1].tolist()
@@ -188,25 +204,31 @@ class Trajectory:
         )
 
     def velocity(self, t: float) -> Array:
-        """Of its pivot (m/s, world axes). Before the start and after the end this and the next two are 0."""
+        """Return the pivot's velocity at `t` seconds (m/s, world axes). Outside the recording it is zero."""
         return self._in_world(self._derivatives(t)[1][:3])
 
     def angular_velocity(self, t: float) -> Array:
-        """rad/s, in world axes."""
+        """Return the angular velocity at `t` seconds (rad/s, world axes).
+
+        Outside the recording it is zero.
+        """
         turn, rate = self._derivatives(t)[:2, 3:]
         spin = turn[3] * rate[:3] - rate[3] * turn[:3] + np.cross(turn[:3], rate[:3])
         return self._in_world(2.0 * spin / (turn @ turn))
 
     def acceleration(self, t: float) -> Array:
-        """Of its pivot (m/s², world axes), without gravity."""
+        """Return the pivot's acceleration at `t` seconds (m/s², world axes), without gravity.
+
+        Outside the recording it is zero.
+        """
         return self._in_world(self._derivatives(t)[2][:3])
 
     def _derivatives(self, t: float) -> Array:
-        """Its position and its quaternion, not yet of unit length, and their first two derivatives."""
+        """Return rows for the position and unnormalised quaternion, and for their first two derivatives."""
         if not 0.0 <= checks.number("t", t) <= self.duration:
             return np.array([self._values[0], np.zeros(7), np.zeros(7)])
         i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
-        return spline.hermite(
+        return smoothing.hermite(
             self._times[i - 1 : i + 1], self._values[i - 1 : i + 1], self._slopes[i - 1 : i + 1], t
         )
 
@@ -214,7 +236,10 @@ class Trajectory:
         return np.array(pm.rotate(self._frame[1], tuple(vector.tolist())))
 
     def relative_to(self, cframe: CFrame | VectorLike) -> Trajectory:
-        """The whole motion moved so that it starts at `cframe`. A point shifts it without turning it."""
+        """Return the whole motion moved so that it starts at `cframe`.
+
+        A point shifts it, and does not turn it.
+        """
         start = as_pose(self(0.0))
         moved: Trajectory = copy.copy(self)
         shift = pm.compose(placement("cframe", cframe, start[1]), pm.invert(start))
@@ -226,7 +251,7 @@ class Trajectory:
 
 
 def doubt_about(motion: object) -> str | None:
-    """Why a Trajectory's accelerations cannot be trusted, and the cure. None for any other motion."""
+    """Return why a Trajectory's accelerations cannot be trusted, and the cure. Other motions give None."""
     return motion._doubt if isinstance(motion, Trajectory) else None  # noqa: SLF001 - kept out of its public names
 
 

@@ -16,10 +16,16 @@ from bulletmovers.core.mover import Movable
 from bulletmovers.core.paths import point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
-from bulletmovers.motion.corners import Corner, plan_corners
-from bulletmovers.motion.glide import AT_REST, Glide, Rates, redirected
 from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.motion.stride import Stride
+from bulletmovers.motion.steering import (
+    AT_REST,
+    Corner,
+    LimitedMove,
+    Rates,
+    SteadyMove,
+    plan_corners,
+    redirected,
+)
 from bulletmovers.movers.handles import BodyHandle, PlainHandle
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.path_mover import PROGRESS, PathMover
@@ -100,7 +106,7 @@ class CFrameMover(PathMover):
         self._face: Vec | None = None
         self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
         self._since_noise = 0.0
-        self._motion: Stride | Glide | None = None  # None at rest
+        self._motion: SteadyMove | LimitedMove | None = None  # None at rest
         self._stale = True  # whether that has to be planned again
         self._uneventful_until = 0.0  # the time of the motion before which its ticks only play it
         self._corners: tuple[Corner, ...] = ()  # with a limit: how fast it may pass each step
@@ -117,7 +123,7 @@ class CFrameMover(PathMover):
         """
         start, goal = pose_of("pivot", pivot), checks.vector("target", target)
         speeds = checks.non_negative("speed", speed), checks.non_negative("turn_speed", turn_speed)
-        pose = Stride(start, goal, *speeds).pose_at(checks.non_negative("dt", dt))
+        pose = SteadyMove(start, goal, *speeds).pose_at(checks.non_negative("dt", dt))
         return from_pose(pose), pose[0] == goal
 
     def step(self, dt: float) -> None:
@@ -224,7 +230,7 @@ class CFrameMover(PathMover):
     def _travel_with_care(self, dt: float) -> None:
         """It may have to plan, make a noise, reach its step, or give up."""
         path, goal, limit = self._orders.path, self._aim, self._max_acceleration
-        position, landed = self._stride_on(dt) if limit is None else self._glide_on(limit, dt)
+        position, landed = self._move_steadily(dt) if limit is None else self._move_within_limit(limit, dt)
         if self._noise is not None:
             self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
         if self._orders.path != path:
@@ -235,38 +241,40 @@ class CFrameMover(PathMover):
         elif limit is None or self._may_be_stuck():
             self._watch(distance, dt)
 
-    def _stride_on(self, dt: float) -> tuple[Vec, bool]:
+    def _move_steadily(self, dt: float) -> tuple[Vec, bool]:
         """Move with no limit. Returns its position, and whether that is on the step."""
         motion, handle = self._motion, self._handle
         if self._stale or motion is None or handle.was_moved():
             self._leg, start = self._index, handle.pose()
-            self._start(motion := Stride(start, self._aim, self._speed, self._turn_speed))
+            self._start(motion := SteadyMove(start, self._aim, self._speed, self._turn_speed))
         handle.advance(dt)
         position = handle.play(motion, self._uneventful_until)[0]
         return position, position == self._aim
 
-    def _glide_on(self, limit: float, dt: float) -> tuple[Vec, bool]:
+    def _move_within_limit(self, limit: float, dt: float) -> tuple[Vec, bool]:
         """Move within the limit. Returns its position, and whether it has passed the step or rests on it."""
-        glide, handle, last = self._motion, self._handle, len(self._steps) - 1
-        if self._stale or not isinstance(glide, Glide) or self._was_pushed():
-            glide = self._glide(handle.pose(), self._rates_on_path(limit), limit)
+        move, handle, last = self._motion, self._handle, len(self._steps) - 1
+        if self._stale or not isinstance(move, LimitedMove) or self._was_pushed():
+            move = self._plan_move(handle.pose(), self._rates_on_path(limit), limit)
         time = handle.advance(dt)
-        while time >= glide.duration and self._leg < last:
-            self._leg, end, time = self._leg + 1, glide.duration, time - glide.duration
-            glide = self._glide(glide.pose_at(end), glide.rates_at(end), limit)
+        while time >= move.duration and self._leg < last:
+            self._leg, end, time = self._leg + 1, move.duration, time - move.duration
+            move = self._plan_move(move.pose_at(end), move.rates_at(end), limit)
             handle.restart(time)
-        if self._leg == last and time >= glide.settled:
-            handle.command((goal := self._goal(last), glide.pose_at(time)[1]))
+        if self._leg == last and time >= move.settled:
+            handle.command((goal := self._goal(last), move.pose_at(time)[1]))
             return goal, True
-        pose = handle.play(glide, self._uneventful_until if self._index == self._leg else 0.0)
+        pose = handle.play(move, self._uneventful_until if self._index == self._leg else 0.0)
         return pose[0], self._index < self._leg
 
-    def _glide(self, start: Pose, rates: Rates, limit: float) -> Glide:
+    def _plan_move(self, start: Pose, rates: Rates, limit: float) -> LimitedMove:
         limits = Limits(self._speed, self._turn_speed, limit)
-        self._start(glide := Glide(start, rates, limits, self._goal(self._leg), self._corners[self._leg]))
-        return glide
+        self._start(
+            move := LimitedMove(start, rates, limits, self._goal(self._leg), self._corners[self._leg])
+        )
+        return move
 
-    def _start(self, motion: Stride | Glide) -> None:
+    def _start(self, motion: SteadyMove | LimitedMove) -> None:
         self._motion, self._stale, self._uneventful_until = motion, False, 0.0
         self._handle.restart()
         brisk = self._speed * min(1.0, self._stuck_timeout or 1.0) > 2.0 * PROGRESS  # so it cannot seem stuck
@@ -298,7 +306,7 @@ class CFrameMover(PathMover):
 
     def _may_be_stuck(self) -> bool:
         """With a limit: if it is held up or crawls. A turn may lead away from the step, or end after it."""
-        if isinstance(self._motion, Glide) and self._handle.elapsed() >= self._motion.duration:
+        if isinstance(self._motion, LimitedMove) and self._handle.elapsed() >= self._motion.duration:
             return False
         return self._handle.was_moved() or math.hypot(*self._rates()[0]) <= PROGRESS
 
@@ -315,19 +323,19 @@ class CFrameMover(PathMover):
         return abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
 
     def _idle(self, dt: float) -> bool:
-        handle, glide, limit = self._handle, self._motion, self._max_acceleration
+        handle, move, limit = self._handle, self._motion, self._max_acceleration
         if limit is None:
             if self._face is not None:
-                handle.command(Stride(handle.pose(), self._face, 0.0, self._turn_speed).pose_at(dt))
+                handle.command(SteadyMove(handle.pose(), self._face, 0.0, self._turn_speed).pose_at(dt))
             return self._face is not None
         if self._face is None and self._rates() == AT_REST:
             self._motion = None
             return False
-        if self._stale or glide is None or self._was_pushed():
+        if self._stale or move is None or self._was_pushed():
             limits = Limits(0.0, self._turn_speed, limit)
-            self._start(glide := Glide(handle.pose(), self._rates(), limits, None, face=self._face))
+            self._start(move := LimitedMove(handle.pose(), self._rates(), limits, None, face=self._face))
         handle.advance(dt)
-        handle.play(glide, 0.0)
+        handle.play(move, 0.0)
         return True
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:

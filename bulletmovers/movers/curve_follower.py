@@ -1,6 +1,8 @@
 """CurveFollower: drives a deck along a curve, as fast as its loads allow."""
 
+import functools
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,24 +11,101 @@ from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
-from bulletmovers.motion.cells import Cells
-from bulletmovers.motion.circuit import MODES, Circuit, Stretch
-from bulletmovers.motion.curve import Curve, course_of
-from bulletmovers.motion.profile import TINY
+from bulletmovers.motion.curve import Curve, path_along
+from bulletmovers.motion.path import GeometricPath
+from bulletmovers.motion.planned import PathMotion
+from bulletmovers.motion.profile import TINY, SpeedProfile
+from bulletmovers.motion.solver import ForwardPass, Grid, PathPoint, profile_through
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.movers.load import Load
-from bulletmovers.movers.planning import limits_of, loads_of
+from bulletmovers.movers.planning import constraints_of, loads_of
 from bulletmovers.sim.builtin import BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Fixed, Option
 
+MODES = ("once", "loop", "ping_pong")
+_KEPT = 256  # stretches: laps repeat them, and a tick takes up those of a forecast
+
+
+class Stretch(NamedTuple):
+    """The next part of a follower's way, planned for one top speed."""
+
+    motion: PathMotion
+    duration: float
+    end: PathPoint
+    """Where it ends, measured in the direction of travel."""
+    backing: bool
+    speed: float
+
+
+class Circuit:
+    """Plans the stretches of a path that is driven once, in laps, or there and back. It never changes."""
+
+    def __init__(self, path: GeometricPath, grid: Grid, mode: str) -> None:
+        self.path, self._mode = path, mode
+        self._passes = {False: ForwardPass.for_any_speed(grid, laps=mode == "loop")}
+        if mode == "ping_pong":
+            self._passes[True] = ForwardPass.for_any_speed(grid.reversed(), laps=False)
+        self._stretch = functools.lru_cache(_KEPT)(self._plan_stretch)
+
+    def starting(self, distance: float, present_speed: float, backing: bool, speed: float) -> Stretch:
+        """Return the stretch from `distance`, begun with as much of `present_speed` as is safe there."""
+        onward = self.path.length - distance if backing else distance
+        x = min(present_speed * present_speed, self._passes[backing].ceiling_at(onward))
+        return self._stretch(PathPoint(onward, x), backing, speed)
+
+    def advanced(self, stretch: Stretch, time: float) -> tuple[Stretch, float]:
+        """Return the stretch under way `time` seconds after this one began, and the time within it."""
+        while time >= stretch.duration and not self.is_last(stretch):
+            start, backing = stretch.end, stretch.backing
+            if self._is_at_end(start):
+                start, backing = PathPoint(0.0, start.x), self._mode == "ping_pong" and not backing
+            time, stretch = time - stretch.duration, self._stretch(start, backing, stretch.speed)
+        return stretch, time
+
+    def is_last(self, stretch: Stretch) -> bool:
+        """Return whether the deck stays at rest after this stretch."""
+        return self.finishes(stretch) or not (stretch.speed or stretch.end.x)
+
+    def finishes(self, stretch: Stretch) -> bool:
+        """Return whether this stretch ends a run that is driven once."""
+        return self._mode == "once" and self._is_at_end(stretch.end)
+
+    def _is_at_end(self, progress: PathPoint) -> bool:
+        return progress.distance + TINY >= self.path.length
+
+    def _plan_stretch(self, start: PathPoint, backing: bool, speed: float) -> Stretch:
+        if self._is_at_end(start) and self._mode != "loop":
+            start = PathPoint(self.path.length, 0.0)
+        points = self._passes[backing].advance(start, speed)
+        profile = profile_through(points)
+        if backing:
+            times, distances, speeds, accelerations = map(np.asarray, profile)
+            profile = SpeedProfile(times, self.path.length - distances, -speeds, -accelerations)
+        return Stretch(PathMotion(self.path, profile), profile.duration, points[-1], backing, speed)
+
 
 class CurveFollower(BuiltinController):
-    """Teleports `body` and its riders to the start of `curve`, and drives it within `plan_motion`'s limits.
+    """Drives a deck along a curve, as fast as its loads allow. It can pause and change speed safely.
 
-    `mode` is "once", "loop", which laps a closed curve without slowing at the seam, or "ping_pong", which
-    backs to the start. If you move the body yourself, it jumps to the nearest point of the curve, and goes on
-    from there.
+    The deck and its riders first teleport to the start of the curve. If you move the deck yourself, it jumps
+    to the nearest point of the curve, and goes on from there. It needs the extra `full`.
+
+    Args:
+        body: the deck. It stays level.
+        curve: the way of its pivot.
+        speed: its top speed (m/s).
+        max_acceleration: the limit (m/s²) on the pivot's acceleration, along the curve and across it
+            together. With None, only the loads limit it.
+        loads: the Loads that must not slide, tip or lift off.
+        margin: the share of each load's limits that is left unused.
+        facing: "path" turns the deck's +X along the curve. A number is a yaw (rad) to keep.
+        mode: "once"; "loop", which laps a closed curve without slowing at the seam; or "ping_pong", which
+            backs to the start, and goes again.
+
+    Raises:
+        ValueError: no motion can keep a load aboard, or `mode="loop"` is given with an open curve.
+        BulletMoversError: the body already has a controller.
     """
 
     __slots__ = (
@@ -57,39 +136,39 @@ class CurveFollower(BuiltinController):
         mode: str = "once",
     ) -> None:
         self._body, self._handle = body, BodyHandle(body)
-        course, self._curve, self._facing = course_of(curve, facing), curve, facing
+        path, self._curve, self._facing = path_along(curve, facing), curve, facing
         self._speed, self._mode = checks.non_negative("speed", speed), checks.choice("mode", mode, MODES)
         if mode == "loop" and not curve.closed:
             raise ValueError("mode='loop' needs a Curve with closed=True; for an open one use 'ping_pong'")
         self._max_acceleration, self._loads, self._margin = max_acceleration, loads_of(loads), margin
-        limits = limits_of(max_acceleration, self._loads, margin)
+        constraints = constraints_of(max_acceleration, self._loads, margin)
         require("CurveFollower", "toppra")
-        self._circuit = Circuit(course, Cells.of(course, limits), self._mode)
+        self._circuit = Circuit(path, Grid.of(path, constraints), self._mode)
         self._stretch = self._circuit.starting(0.0, 0.0, False, self._speed)
         self._paused = self._arrived = False
         self.finished = Signal()
         """`()`: it has come to rest at the end. Only `mode="once"` does."""
         super().__init__(body.world, body)
-        self._handle.teleport(start := self._stretch.run.pose_at(0.0))
+        self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
     @property
     def distance(self) -> float:
         """Its place along the curve (m), from 0 to the curve's length."""
-        distance = self._stretch.run.timing.state_at(self._handle.elapsed())[0]
-        return min(max(distance, 0.0), self._circuit.course.length)
+        distance = float(self._stretch.motion.profile.state_at(self._handle.elapsed())[0])
+        return min(max(distance, 0.0), self._circuit.path.length)
 
     def pause(self) -> None:
         """Brake within the limits, and wait for `resume`."""
         self._check_open()
         self._paused = True
-        self._repace()
+        self._replan()
 
     def resume(self) -> None:
         """Go on after `pause`, speeding up within the limits."""
         self._check_open()
         self._paused = False
-        self._repace()
+        self._replan()
 
     def set_speed(self, speed: float) -> None:
         """Change to this top speed (m/s), within the limits."""
@@ -103,7 +182,7 @@ class CurveFollower(BuiltinController):
         if stretch is not self._stretch:
             self._stretch = stretch
             handle.restart(time)
-        handle.play(stretch.run, stretch.duration - TINY)
+        handle.play(stretch.motion, stretch.duration - TINY)
         if time >= stretch.duration:
             self._sleep()
             if circuit.finishes(stretch) and not self._arrived:
@@ -116,12 +195,12 @@ class CurveFollower(BuiltinController):
         rejoined = self._rejoined()
         start = (self._stretch, self._handle.elapsed() + seconds) if rejoined is None else (rejoined, seconds)
         stretch, time = self._circuit.advanced(*start)
-        return stretch.run.pose_at(time)
+        return stretch.motion.pose_at(time)
 
     def _option_changed(self, name: str) -> None:
-        self._repace()
+        self._replan()
 
-    def _repace(self) -> None:
+    def _replan(self) -> None:
         speed = 0.0 if self._paused else self._speed
         if not self._seat.destroyed:
             self._wake()
@@ -130,23 +209,21 @@ class CurveFollower(BuiltinController):
                 self._handle.restart()
 
     def _present_speed(self) -> float:
-        return self._stretch.run.timing.state_at(self._handle.elapsed())[1]
+        return self._stretch.motion.profile.state_at(self._handle.elapsed())[1]
 
     def _from(self, distance: float, present_speed: float, speed: float) -> Stretch:
         return self._circuit.starting(distance, present_speed, self._stretch.backing, speed)
 
     def _rejoined(self) -> Stretch | None:
-        """How it goes on, if someone else has moved the body."""
+        """Return the stretch with which it goes on if someone else has moved the body, and else None."""
         handle = self._handle
         if not handle.was_moved():
             return None
-        pose, expected = handle.pose(), self._stretch.run.pose_at(handle.elapsed())
+        pose, expected = handle.pose(), self._stretch.motion.pose_at(handle.elapsed())
         in_place = from_pose(pose).is_close(from_pose(expected))
         if in_place and not handle.was_teleported():
             return None
-        distance = (
-            self.distance if in_place else self._circuit.course.nearest(np.array(pose[0]), self.distance)
-        )
+        distance = self.distance if in_place else self._circuit.path.nearest(np.array(pose[0]), self.distance)
         return self._from(
             distance, 0.0 if handle.was_teleported() else self._present_speed(), self._stretch.speed
         )
@@ -154,5 +231,5 @@ class CurveFollower(BuiltinController):
     def _rejoin(self, stretch: Stretch) -> None:
         self._arrived &= not stretch.duration
         self._stretch = stretch
-        self._handle.teleport(stretch.run.pose_at(0.0), keep_momentum=not self._handle.was_teleported())
+        self._handle.teleport(stretch.motion.pose_at(0.0), keep_momentum=not self._handle.was_teleported())
         self._handle.restart()

@@ -8,7 +8,7 @@ from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.batch import Offer
 from bulletmovers.kinematics.linkage import Positions
-from bulletmovers.motion.protocol import Motion
+from bulletmovers.motion.primitives import Motion
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
 from bulletmovers.sim.world import subsystems_of
 

@@ -9,7 +9,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
-from bulletmovers.motion.limits import Cargo
+from bulletmovers.motion.constraints import Cargo
 from bulletmovers.movers.survey import survey
 from bulletmovers.sim.kinematic_body import KinematicBody
 

@@ -11,7 +11,7 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
-from bulletmovers.motion.planned import PlannedMotion, run_of
+from bulletmovers.motion.planned import PlannedMotion, path_motion_of
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.sim.builtin import BuiltinController
@@ -115,7 +115,7 @@ class Playback(BuiltinController):
 
     def _command(self, time: float) -> None:
         if type(self._motion) is PlannedMotion and self._joints is None:
-            self._handle.play(run_of(self._motion), self._motion.duration - TINY)
+            self._handle.play(path_motion_of(self._motion), self._motion.duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
         if positions is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
-from bulletmovers.motion.leg import Leg
+from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.handles import BodyHandle, GhostHandle
 from bulletmovers.movers.stops import Itinerary

@@ -8,7 +8,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.spin import Spin
+from bulletmovers.motion.primitives import Spin
 from bulletmovers.movers.handles import BodyHandle
 from bulletmovers.sim.builtin import BuiltinController
 from bulletmovers.sim.kinematic_body import KinematicBody

@@ -11,7 +11,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.motion.limits import Cargo
+from bulletmovers.motion.constraints import Cargo
 from bulletmovers.riding import support
 from bulletmovers.riding.footprint import footprint
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of

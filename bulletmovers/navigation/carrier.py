@@ -9,7 +9,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.leg import Leg
+from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import Limits
 from bulletmovers.movers.platform import MovingPlatform, Visit, timetable_of
 from bulletmovers.navmesh.carving import Prism

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from bulletmovers.core.state import Stateful
-from bulletmovers.motion.profile import approach
+from bulletmovers.motion.profile import move_toward
 from bulletmovers.vehicles.chassis import Chassis
 
 MARGIN = 0.8  # share of the acceleration limit that corners and planned braking use
@@ -80,7 +80,7 @@ class Driver(Stateful):
     def steer(self, curvature: float, speed: float, limit: float, dt: float) -> None:
         """Along this arc, as far as the grip allows. A negative `speed` is backward."""
         most = math.sqrt(MARGIN * limit / abs(curvature)) if curvature else math.inf
-        self.pace = approach(self.pace, max(-most, min(most, speed)), limit * dt)
+        self.pace = move_toward(self.pace, max(-most, min(most, speed)), limit * dt)
         if self.pace * speed >= 0.0:  # else it must stop first
             safe = limit / max(self.pace * self.pace, 1e-6)
             self.curvature = max(-safe, min(safe, curvature))
@@ -88,7 +88,7 @@ class Driver(Stateful):
 
     def skid(self, aim: Aim, speed: float, movement: Movement, limit: float, dt: float) -> None:
         """Turn toward the aim point, on the spot if it is far off the heading."""
-        self.pace = approach(self.pace, speed * max(0.0, math.cos(aim.bearing)) ** 3, limit * dt)
+        self.pace = move_toward(self.pace, speed * max(0.0, math.cos(aim.bearing)) ** 3, limit * dt)
         most = min(SKID_TURN * self._agility, MARGIN * limit / max(abs(self.pace), 1e-3))
         wanted = max(
             -most, min(most, aim.bearing * 2.0 * max(self._agility, abs(self.pace) / max(aim.reach, 0.3)))
@@ -97,7 +97,7 @@ class Driver(Stateful):
         self.yaw_rate = max(-4 * SKID_TURN, min(4 * SKID_TURN, rate))
 
     def brake(self, limit: float, dt: float) -> None:
-        self.pace = approach(self.pace, 0.0, limit * dt)
+        self.pace = move_toward(self.pace, 0.0, limit * dt)
         self.yaw_rate = self.pace * self.curvature
 
     def countersteer(self, movement: Movement) -> None:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past, point_of
 from bulletmovers.core.pose import Vec
-from bulletmovers.motion.corners import plan_corners
 from bulletmovers.motion.profile import braking_speed
+from bulletmovers.motion.steering import plan_corners
 
 CATCH_UP = 1.5  # times the set speed, at most
 _SCHEDULE_GAIN = 1.5  # m/s of extra speed for each metre behind
 _ROUNDING = 1.0  # m before a corner at which the turn begins
 
 
-class Course:
+class PursuitPath:
     """A path as legs. Leg i leads to step i; the first comes from where the vehicle was."""
 
     def __init__(self, start: Vec, steps: Sequence[Waypoint]) -> None:

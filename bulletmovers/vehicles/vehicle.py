@@ -24,7 +24,7 @@ from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
 from bulletmovers.vehicles.driver import MARGIN, Aim, Driver, Movement
 from bulletmovers.vehicles.outline import Outline
-from bulletmovers.vehicles.pursuit import Course
+from bulletmovers.vehicles.pursuit import PursuitPath
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Situation
 from bulletmovers.vehicles.traction import GENTLE, Traction
 
@@ -104,7 +104,7 @@ class Vehicle(PathMover):
         self._wheel_radius = chassis.wheel_radius
         self._outline: Callable[[], Outline] = functools.cache(partial(Outline, self._body, chassis))
         self._driver, self._traction = Driver(chassis), Traction(self._body)
-        self._course: Course | None = None
+        self._course: PursuitPath | None = None
         self._manoeuvre = Manoeuvre()
         self._elapsed = self._rethink = self._detour = self._turned = 0.0
         self._holding = True
@@ -196,8 +196,8 @@ class Vehicle(PathMover):
         speed = guidance.speed if self._manoeuvre.gear is Gear.FORWARD else guidance.back
         self._drive(aim, speed, pivot, self._movement(pivot), dt)
 
-    def _set_off(self, position: Vec, movement: Movement) -> Course:
-        self._course, self._elapsed = Course(position, self._steps), 0.0
+    def _set_off(self, position: Vec, movement: Movement) -> PursuitPath:
+        self._course, self._elapsed = PursuitPath(position, self._steps), 0.0
         bodies.wake(self._body.client, self._body_id)
         if not self._holding:  # it may be rolling
             self._driver.pace = max(0.0, movement.ahead)
@@ -211,7 +211,7 @@ class Vehicle(PathMover):
         ahead, aside, _ = pm.rotate(pm.conjugate(pm.multiply(pivot[1], self._chassis.frame[1])), linear)
         return Movement(ahead, aside, angular[2])
 
-    def _has_reached(self, course: Course, pivot: Pose) -> bool:
+    def _has_reached(self, course: PursuitPath, pivot: Pose) -> bool:
         step, pace = self._steps[self._index], self._driver.pace
         reach = min(self._step_distance, step.radius) if isinstance(step, Gate) else self._step_distance
         if pm.flat_distance(pivot[0], point_of(step)) > reach:
@@ -224,7 +224,7 @@ class Vehicle(PathMover):
         left = ahead * math.copysign(1.0, pace) - 0.25 * pace * pace / self._max_acceleration  # once braked
         return left <= 0.0 and (abs(aside) < PROGRESS or self._chassis.max_curvature < math.inf)
 
-    def _aim(self, course: Course, pivot: Pose) -> Aim:
+    def _aim(self, course: PursuitPath, pivot: Pose) -> Aim:
         chassis = self._chassis
         lookahead = max(
             _LOOKAHEAD, _LOOKAHEAD_TIME * self._driver.pace, _LOOKAHEAD_RADII / chassis.max_curvature

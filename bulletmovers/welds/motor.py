@@ -6,7 +6,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.profile import approach
+from bulletmovers.motion.profile import move_toward
 from bulletmovers.sim.options import Option
 from bulletmovers.sim.world import World
 from bulletmovers.welds.part import PartLike
@@ -54,7 +54,7 @@ class Motor6D(Weld):
         super().tick(dt)
 
     def _angle_after(self, seconds: float) -> float:
-        return approach(self._angle, self._desired_angle, self._max_velocity * seconds)
+        return move_toward(self._angle, self._desired_angle, self._max_velocity * seconds)
 
     def _transform_after(self, seconds: float) -> Pose:
         return pm.compose(self._transform, (pm.ZERO, pm.from_yaw(self._angle_after(seconds) - self._angle)))

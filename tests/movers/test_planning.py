@@ -9,7 +9,7 @@ from scenes import bodies, loaded_routes, readings
 from scenes.readings import G
 
 import bulletmovers as bm
-from bulletmovers.motion.planned import run_of
+from bulletmovers.motion.planned import path_motion_of
 
 LINE = bm.Curve([(0, 0, 0), (10, 0, 0)])
 CRATE, TALL = bm.Load((0.4, 0.4, 0.4), friction=0.25), bm.Load((0.3, 0.3, 1.2), friction=0.8)
@@ -35,8 +35,8 @@ def test_a_straight_run_takes_the_closed_form_time(load, limit, speed, facing):
 
 def test_a_cruise_does_not_flutter():
     motion = bm.plan_motion(LINE, speed=1, max_acceleration=1)
-    timing = run_of(motion).timing
-    assert not timing.accelerations[(timing.times > 1.01) & (timing.times < 9.99)].any()
+    profile = path_motion_of(motion).profile
+    assert not profile.accelerations[(profile.times > 1.01) & (profile.times < 9.99)].any()
 
 
 def test_a_margin_and_a_plain_limit():

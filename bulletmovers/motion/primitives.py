@@ -1,0 +1,131 @@
+"""The Motion protocol, and the two simplest motions: a straight leg and a steady spin."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
+from bulletmovers.core.pose import Pose, Quat, Twist, Vec
+from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed
+
+
+class Motion(Protocol):
+    """A pose as an immutable function of time, which can also be sampled at many times at once."""
+
+    def pose_at(self, t: float) -> Pose:
+        """Return the pose at `t` seconds from the motion's start."""
+
+    def sample(self, times: Array) -> Array:
+        """Return the poses at ascending times, as columns of seven: a position and a quaternion."""
+
+
+def pose_columns(positions: Array, axis: Vec, angles: Array, orientation: Quat) -> Array:
+    """Return poses as `Motion.sample` does, from their positions and their turns about one axis.
+
+    Each orientation is `orientation` turned about `axis`, by one of `angles` times the length of `axis`.
+    """
+    columns, length = np.empty((7, len(angles))), math.hypot(*axis)
+    columns[:3] = positions
+    if length:
+        half, half_turn = 0.5 * length * angles, pm.multiply((*pm.unit(axis), 0.0), orientation)
+        np.dot(np.array([orientation, half_turn]).T, np.array([np.cos(half), np.sin(half)]), out=columns[3:])
+    else:
+        columns[3:] = np.array(orientation)[:, None]
+    return columns
+
+
+def along_line(start: Vec, direction: Vec, amounts: Array) -> Array:
+    """Return `start + amount * direction` for each amount, as columns."""
+    return np.asarray(np.multiply.outer(direction, amounts) + np.array(start)[:, None])
+
+
+class Leg:
+    """A platform's motion from one pose to another, which ends at rest.
+
+    It goes in a straight line, and turns by the short arc in step with its travel. Its length is measured in
+    metres or in radians, whichever it has more of.
+    """
+
+    __slots__ = ("_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
+
+    def __init__(self, start: Pose, goal: Pose, limits: Limits, twist: Twist, hardest_braking: float) -> None:
+        """Plan a leg for a deck that is moving with `twist`.
+
+        The deck keeps only the part of that twist which lies along the leg, and from which `hardest_braking`
+        (m/s²) can stop it at the goal.
+        """
+        travel, turn = pm.sub(goal[0], start[0]), pm.turn_between(start[1], goal[1])
+        if math.hypot(*turn) < TINY:
+            goal, turn = (goal[0], start[1]), pm.ZERO
+        length = max(math.hypot(*travel), math.hypot(*turn))
+        per_unit = 1.0 / length if length else 0.0
+        self.goal = goal
+        self._travel, self._turn = pm.scale(travel, per_unit), pm.scale(turn, per_unit)
+        self._half_turn = pm.multiply((*pm.unit(turn), 0.0), goal[1]) if turn != pm.ZERO else None
+        speed = min(self._part_along(twist), braking_speed(length, hardest_braking))
+        top_speed = min(_rate_for(limits.speed, self._travel), _rate_for(limits.turn_speed, self._turn))
+        self._profile = SpeedProfile.fastest(length, speed, top_speed, limits.acceleration)
+        self.duration = self._profile.duration
+
+    def pose_at(self, t: float) -> Pose:
+        back = self._profile.state_at(t)[0]  # negative, and 0 at the goal
+        position, orientation = self.goal
+        if self._half_turn is not None:  # a mix of two orientations that are half a turn apart
+            half = 0.5 * back * math.hypot(*self._turn)
+            x, y, z, w = orientation
+            a, b, c, d = self._half_turn
+            cos = math.cos(half)
+            sin = math.sin(half)
+            orientation = cos * x + sin * a, cos * y + sin * b, cos * z + sin * c, cos * w + sin * d
+        return pm.add_scaled(position, self._travel, back), orientation
+
+    def sample(self, times: Array) -> Array:
+        back = self._profile.sample(times)
+        return pose_columns(along_line(self.goal[0], self._travel, back), self._turn, back, self.goal[1])
+
+    def twist_at(self, t: float) -> Twist:
+        """Return the linear and angular velocity at the time `t`."""
+        speed = self._profile.state_at(t)[1]
+        return pm.scale(self._travel, speed), pm.scale(self._turn, speed)
+
+    def _part_along(self, twist: Twist) -> float:
+        """Return the speed along the leg that a twist has, or 0 if it leads away from the goal."""
+        along = pm.dot(twist[0], self._travel) + pm.dot(twist[1], self._turn)
+        if along <= 0.0:
+            return 0.0
+        return along / (pm.dot(self._travel, self._travel) + pm.dot(self._turn, self._turn))
+
+
+def _rate_for(speed: float, per_unit: Vec) -> float:
+    """Return the speed along a leg at which a quantity that changes by `per_unit` has this speed."""
+    size = math.hypot(*per_unit)
+    return speed / size if size > TINY else math.inf
+
+
+class Spin(NamedTuple):
+    """A steady turn about a fixed axis, from the pose `start`."""
+
+    start: Pose
+    angular_velocity: Vec
+    """rad/s, in world axes."""
+    about: Vec | None
+    """A world point on the axis. With None, the axis passes through the position of `start`."""
+
+    def pose_at(self, t: float) -> Pose:
+        position, orientation = self.start
+        turn = pm.from_rotation_vector(pm.scale(self.angular_velocity, t))
+        if self.about is not None:
+            position = pm.apply((self.about, turn), pm.sub(position, self.about))
+        return position, pm.multiply(turn, orientation)
+
+    def sample(self, times: Array) -> Array:
+        position, orientation = self.start
+        positions = np.reshape(position, (3, 1))
+        if self.about is not None:
+            axis, angles = pm.unit(self.angular_velocity), math.hypot(*self.angular_velocity) * times
+            sideways = pm.cross(axis, pm.sub(position, self.about))
+            positions = along_line(position, sideways, np.sin(angles))
+            positions += np.multiply.outer(pm.cross(axis, sideways), 1.0 - np.cos(angles))
+        return pose_columns(positions, self.angular_velocity, times, orientation)
