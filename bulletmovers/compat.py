@@ -6,6 +6,7 @@ Pickle imports this package before it looks for one of its modules, and then fin
 import sys
 import types
 
+from bulletmovers.core.state import References
 from bulletmovers.motion.constraints import Cargo
 from bulletmovers.motion.path import GeometricPath
 from bulletmovers.motion.profile import SpeedProfile
@@ -19,6 +20,7 @@ _OLD_MODULES: dict[str, dict[str, type]] = {
     "bulletmovers.motion.course": {"Course": GeometricPath},
     "bulletmovers.motion.limits": {"Cargo": Cargo},
     "bulletmovers.motion.timing": {"Timing": SpeedProfile},
+    "bulletmovers.sim.attributes": {"Held": References},
 }
 
 

@@ -12,8 +12,7 @@ from scenes import bodies, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
-from bulletmovers.agents.agent import Setting
-from bulletmovers.sim.options import Option
+from bulletmovers.sim.controller import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
 SQUARE = [(-3, -3), (3, -3), (3, 3), (-3, 3)]
@@ -218,7 +217,9 @@ def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
     for owner in (s.world, s.deck, s.follower, *controllers):
         for name, member in inspect.getmembers(type(owner)):
-            if isinstance(member, (Option, Setting)) or (isinstance(member, property) and member.fset):
+            if (isinstance(member, Option) and not member.is_fixed) or (
+                isinstance(member, property) and member.fset
+            ):
                 yield owner, name
 
 
@@ -239,7 +240,7 @@ def fingerprint(s):
         for i in range(p.getNumBodies(client))
     ]
     subsystems = s.world._subsystems
-    ours = subsystems.save(), [seat.controller.save_state() for seat in subsystems.schedule.seats()]
+    ours = subsystems.save(), [task.controller.save_state() for task in subsystems.schedule.tasks()]
     return (
         engine,
         ours,

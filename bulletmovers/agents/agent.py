@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from operator import attrgetter
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bulletmovers.agents import state as agent_state
 from bulletmovers.agents.character import Character
+from bulletmovers.agents.ground_follower import GroundFollower
 from bulletmovers.agents.lock import LockOptions, NavmeshLock
+from bulletmovers.agents.senses import GroundProbe
 from bulletmovers.agents.shape import Shape
 from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
@@ -20,15 +21,13 @@ from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.signal import FirstError, Signal, handlers_of
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.controller import is_seated
-from bulletmovers.sim.options import Fixed, Option
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.parts import Part, steerable_body, take_control
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 Callback: TypeAlias = Callable[["MovementAgent", Array, Array, float], VectorLike]
 
-_T = TypeVar("_T")
 _LEAST_HOVER = 0.02  # m
 _STEP_MARGIN = 0.005  # m, so that a step of exactly step_height passes under the body
 _MAX_RATE = 10_000.0  # Hz
@@ -39,45 +38,13 @@ _callback = checks.optional(checks.function)
 _mesh = checks.optional(partial(checks.instance, kind=Navmesh))
 
 
-class Setting(Generic[_T]):
-    """An attribute of an agent whose value is kept in its Character, at `path`."""
-
-    def __init__(
-        self, path: str, check: Callable[[str, Any], Any], show: Callable[[Any], _T] | None = None
-    ) -> None:
-        owner, self._slot = path.rsplit(".", 1)
-        self._owner_in, self._check, self._show = attrgetter(owner), check, show
-        self.__doc__ = "The constructor's option. It can be set."
-
-    def __set_name__(self, kind: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, agent: Any, kind: type | None = None) -> _T:
-        if agent is None:
-            return self  # type: ignore[return-value]
-        value: _T = getattr(self._owner_in(character_of(agent)), self._slot)
-        return value if self._show is None else self._show(value)
-
-    def __set__(self, agent: Any, value: Any) -> None:
-        checked = self.check(value)
-        if is_seated(agent):  # else a subclass notes it, before it passes it to the constructor
-            character_of(agent).body.subsystems.client.check_open()
-            self.write(character_of(agent), checked)
-
-    def check(self, value: Any) -> Any:
-        return self._check(self._name, value)
-
-    def write(self, character: Character, value: Any) -> None:
-        setattr(self._owner_in(character), self._slot, value)
-
-
 def character_of(agent: Any) -> Character:
     """Of an argument `agent` that must be a MovementAgent."""
     checked = checks.instance("agent", agent, MovementAgent)
     return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
 
 
-class MovementAgent(BuiltinController):
+class MovementAgent(Controller):
     """A character: it rides what it stands on, slides along walls, pushes light things and climbs steps.
 
     Args:
@@ -104,7 +71,8 @@ class MovementAgent(BuiltinController):
 
     __slots__ = (
         "_body_id", "_character", "_custom_velocity_callback", "_handlers", "_height", "_landed", "_lock",
-        "_mass", "_max_slope", "_radius", "_rate", "_step_height", "_touched", "_world", "landed", "touched",
+        "_mass", "_max_slope", "_radius", "_rate", "_step_height", "_task", "_touched", "_world", "landed",
+        "touched",
     )  # fmt: skip
     _PARTS = ("_character",)
 
@@ -113,26 +81,26 @@ class MovementAgent(BuiltinController):
     touched: Signal
     """`(body_id)`: it has run into that body, or was hit by it."""
 
-    world = Fixed[World]()
-    body_id = Fixed[int]()
-    radius = Fixed[float]()
-    height = Fixed[float]()
-    mass = Fixed[float]()
-    step_height = Fixed[float]()
+    world = Option[World](FIXED)
+    body_id = Option[int](FIXED)
+    radius = Option[float](FIXED)
+    height = Option[float](FIXED)
+    mass = Option[float](FIXED)
+    step_height = Option[float](FIXED)
     max_slope = Option[float](_max_slope)
     rate = Option[float](_rate)
     custom_velocity_callback = Option[Callback | None](_callback)
-    friction = Setting[float]("model.friction", _share)
-    air_friction = Setting[float | None]("model.air_friction", checks.optional(_share))
-    air_control = Setting[float]("model.air_control", _share)
-    presses_ground = Setting[bool]("follower.weight.enabled", checks.flag)
-    snap_to_ground = Setting[bool]("follower.snaps", checks.flag)
-    turns = Setting[bool]("follower.facing.turns", checks.flag)
-    input = Setting[Array]("model.input", partial(checks.floats, size=2), np.array)
+    friction = Option[float](_share, stored_at="_character.model.friction")
+    air_friction = Option[float | None](checks.optional(_share), stored_at="_character.model.air_friction")
+    air_control = Option[float](_share, stored_at="_character.model.air_control")
+    presses_ground = Option[bool](checks.flag, stored_at="_character.follower.weight.enabled")
+    snap_to_ground = Option[bool](checks.flag, stored_at="_character.follower.snaps")
+    turns = Option[bool](checks.flag, stored_at="_character.follower.facing.turns")
+    input = Option[Array](partial(checks.floats, size=2), np.array, stored_at="_character.model.input")
     """The horizontal pair that goes to the velocity callback."""
-    impulse = Setting[Array]("model.impulse", checks.vector, np.array)
+    impulse = Option[Array](checks.vector, np.array, stored_at="_character.model.impulse")
     """m/s that the next update adds to the velocity, once. An upward one is a jump."""
-    acceleration = Setting[Array]("model.acceleration", checks.vector, np.array)
+    acceleration = Option[Array](checks.vector, np.array, stored_at="_character.model.acceleration")
     """m/s² that act on it besides gravity."""
 
     def __init__(
@@ -168,7 +136,7 @@ class MovementAgent(BuiltinController):
             raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
         body_id = characters.add_cylinder(world.client, feet, radius, bottom, height, mass)
         shape = Shape(radius, radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope))
-        self._take(SteeredBody(subsystems_of(world), body_id), shape, settings, meshes)
+        self._take(steerable_body(subsystems_of(world), body_id), shape, settings, meshes)
 
     @classmethod
     def from_body(
@@ -198,7 +166,7 @@ class MovementAgent(BuiltinController):
         agent._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
         settings = _checked(friction, air_friction, air_control, presses_ground, snap_to_ground, turns)
         meshes = _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to)
-        body = SteeredBody(subsystems_of(world), body_id)
+        body = steerable_body(subsystems_of(world), body_id)
         low, high = bodies.bounds(body.client, body.id)
         feet, centre = low[2] - _LEAST_HOVER, bodies.centre(body.client, body.id)[0][2]
         across = high[0] - low[0], high[1] - low[1]
@@ -216,17 +184,31 @@ class MovementAgent(BuiltinController):
         self._rate = _rate("rate", rate)
         self._custom_velocity_callback = _callback("custom_velocity_callback", callback)
 
-    def _take(self, body: SteeredBody, shape: Shape, settings: dict[str, Any], meshes: LockOptions) -> None:
+    def _take(self, body: Part, shape: Shape, settings: dict[str, Any], meshes: LockOptions) -> None:
         self._body_id, self._mass = body.id, bodies.total_mass(body.client, body.id)
         self._radius, self._height = shape.radius, shape.top
         self._landed, self._touched = Signal(), Signal()
         self._handlers = handlers_of(self._landed), handlers_of(self._touched)
         self.landed, self.touched = self._landed, self._touched
         super().__init__(self._world, phase="act")
-        body.hand_to(self._seat)
-        self._character = Character(body, shape, VelocityModel(self._rate))
+        self._task = task = task_of(self)
+        task.on_destroy, task.on_option = self._finish, self._option_changed
+        subsystems, model = subsystems_of(self._world), VelocityModel(self._rate)
+        take_control(task, body, subsystems.changes)
+        probe = GroundProbe(body, shape, subsystems.assemblies)
+        follower = GroundFollower(body, shape, model, probe, subsystems.clock, subsystems.poses)
+        self._character = Character(
+            task,
+            body,
+            model,
+            follower,
+            subsystems.clock,
+            subsystems.changes,
+            subsystems.riders,
+            subsystems.teleporter,
+        )
         for name, value in settings.items():
-            getattr(MovementAgent, name).write(self._character, value)
+            getattr(MovementAgent, name).store(self, value)
         self._lock = NavmeshLock(self._world, self._character, meshes)
 
     @property
@@ -271,7 +253,7 @@ class MovementAgent(BuiltinController):
     def yaw(self, value: float) -> None:
         yaw = checks.number("yaw", value)
         self._character.body.check()
-        if not self._seat.destroyed:
+        if not self._task.destroyed:
             self._character.face(yaw)
 
     @property
@@ -323,7 +305,7 @@ class MovementAgent(BuiltinController):
 
     def tick(self, dt: float) -> None:
         character, (landed, touching) = self._character, self._handlers
-        character.body.check_in_tick()
+        character.check_in_tick()
         if self._custom_velocity_callback is None and not (landed.connected or touching.connected):
             character.move(character.decide(dt, None), dt)
             return
@@ -331,9 +313,9 @@ class MovementAgent(BuiltinController):
             touched = character.newly_touched() if touching.connected else []
             steer = None if self._custom_velocity_callback is None else partial(self._ask, errors)
             decision, was_grounded = character.decide(dt, steer), character.follower.grounded
-            if self._seat.destroyed:  # the callback may do anything
+            if self._task.destroyed:  # the callback may do anything
                 return
-            character.body.check_in_tick()
+            character.check_in_tick()
             character.move(decision, dt)
             if character.follower.grounded and not was_grounded:
                 errors.call(self._landed.fire, character.follower.ground)
@@ -354,23 +336,24 @@ class MovementAgent(BuiltinController):
 
     def _option_changed(self, name: str) -> None:
         model, follower = self._character.model, self._character.follower
-        follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
-        if name == "rate":
+        if name == "max_slope":
+            follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
+        elif name == "rate":
             model.period = 1.0 / self._rate
             model.due = min(model.due, model.period)
 
     def _finish(self) -> None:
         self._lock.destroy()
         self._character.give_back()
-        schedule = self._seat.schedule
+        schedule = self._task.schedule
         schedule.dismiss(schedule.owner(self._character))  # its AgentMover
 
 
 def _checked(*values: Any) -> dict[str, Any]:
-    """The arguments that both constructors pass on to the Settings of these names."""
+    """The arguments that both constructors pass on to the options of these names."""
     names = "friction", "air_friction", "air_control", "presses_ground", "snap_to_ground", "turns"
     return {
-        name: getattr(MovementAgent, name).check(value) for name, value in zip(names, values, strict=True)
+        name: getattr(MovementAgent, name).checked(value) for name, value in zip(names, values, strict=True)
     }
 
 

@@ -8,14 +8,13 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.paths import Gate, PathLike, is_past, point_of, steps_of
+from bulletmovers.core.paths import Gate, PathLike, is_past, point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
-from bulletmovers.movers.path_frame import frame_for
 from bulletmovers.movers.path_mover import Guidance, PathMover
-from bulletmovers.sim.controller import seat_of
+from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import task_of
 
 TURN_SPEED = 10.0  # rad/s
 _SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face its way
@@ -36,7 +35,7 @@ class AgentMover(PathMover):
 
     __slots__ = ("_agent", "_character", "_face", "_guided", "_nudge", "_start", "_step_distance")
 
-    agent = Fixed[MovementAgent]()
+    agent = Option[MovementAgent](FIXED)
     step_distance = Option[float](checks.positive)
 
     def __init__(
@@ -50,8 +49,8 @@ class AgentMover(PathMover):
         self._agent, self._character = agent, character_of(agent)
         self._step_distance = checks.positive("step_distance", step_distance)
         self._character.body.check()
-        schedule = self._character.body.subsystems.schedule
-        if seat_of(agent).destroyed:
+        schedule = task_of(agent).schedule
+        if task_of(agent).destroyed:
             raise BulletMoversError(f"agent {agent.body_id} was destroyed")
         if schedule.owner(self._character):
             raise BulletMoversError(
@@ -62,26 +61,26 @@ class AgentMover(PathMover):
         self._nudge = pm.ZERO
         self._guided = False  # whether the agent's input is left over from guidance
         super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
-        schedule.claim(self._seat, self._character)
+        schedule.claim(self._task, self._character)
 
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
         """End the present path with `arrived(False)`, and start this one: Waypoints or points.
 
         With `relative_to`, the path is given as the world is now, and moves with that body from then on.
         """
-        self._follow(tuple(steps_of(path)), frame_for(self._character.body.subsystems, relative_to))
+        self._follow(path, relative_to)
 
     def face(self, point: VectorLike | None) -> None:
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
-        self._check_open()
+        self._task.check_open()
         self._face = point
-        self._wake()
+        self._task.wake()
 
     def set_nudge(self, offset: VectorLike | None) -> None:
         """Shift every step but the last by `offset` (m, in the path's axes). None ends that."""
         offset = pm.ZERO if offset is None else checks.vector("offset", offset)
-        self._check_open()
+        self._task.check_open()
         self._nudge = offset
 
     def teleport(self, position: VectorLike) -> None:
@@ -91,7 +90,7 @@ class AgentMover(PathMover):
         with FirstError() as errors:
             with self._orders.uncounted():
                 errors.call(self.stop)
-            if not self._seat.destroyed:
+            if not self._task.destroyed:
                 MovementAgent.teleport(self._agent, point)
 
     def _current_pose(self) -> Pose:
@@ -105,7 +104,7 @@ class AgentMover(PathMover):
         self._start = None
 
     def _travel(self, dt: float) -> None:
-        self._character.body.check_in_tick()
+        self._character.check_in_tick()
         follower, frame, path = self._character.follower, self._frame, self._orders.path
         if frame is not None and not frame.exists():
             self._give_up()
@@ -126,7 +125,7 @@ class AgentMover(PathMover):
         self._watch(math.hypot(x, y), dt)
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
-        self._character.body.check_in_tick()
+        self._character.check_in_tick()
         (x, y), speed, self._guided = guidance.direction or STILL, guidance.speed, True
         self._steer((x * speed, y * speed))
         if speed > _SHUFFLE * self._speed:
@@ -163,7 +162,7 @@ class AgentMover(PathMover):
         if self._guided:
             self._halt()
         if self._face is not None:
-            self._character.body.check_in_tick()
+            self._character.check_in_tick()
             way = pm.sub(self._face, self._character.follower.feet())
             if way[0] or way[1]:
                 self._turn_toward(way, dt)

@@ -5,15 +5,19 @@ from functools import partial
 from typing import NamedTuple
 
 from bulletmovers.agents.ground_follower import GroundFollower
-from bulletmovers.agents.shape import PUSH, Shape
+from bulletmovers.agents.shape import PUSH
 from bulletmovers.agents.touches import Touches
 from bulletmovers.agents.velocity_model import STILL, Steer, VelocityModel
 from bulletmovers.bullet import bodies, characters
-from bulletmovers.bullet.changes import Change
+from bulletmovers.bullet.changes import Change, Changes
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.riding.teleporter import Teleporter
+from bulletmovers.riding.tracker import RiderTracker
+from bulletmovers.sim.clock import Clock
+from bulletmovers.sim.parts import Part
+from bulletmovers.sim.schedule import Task
 
 
 class Decision(NamedTuple):
@@ -26,25 +30,43 @@ class Decision(NamedTuple):
 
 
 class Character(Stateful):
-    __slots__ = ("_taken_over", "body", "follower", "model", "touches")
-    PARTS = ("follower", "model", "touches")
+    __slots__ = (
+        "_changes", "_clock", "_riders", "_taken_over", "_task", "_teleporter", "body", "follower", "model",
+        "touches",
+    )  # fmt: skip
+    _PARTS = ("follower", "model", "touches")
 
-    def __init__(self, body: SteeredBody, shape: Shape, model: VelocityModel) -> None:
-        self.body, self.model = body, model
+    def __init__(
+        self,
+        task: Task,
+        body: Part,
+        model: VelocityModel,
+        follower: GroundFollower,
+        clock: Clock,
+        changes: Changes,
+        riders: RiderTracker,
+        teleporter: Teleporter,
+    ) -> None:
+        self.body, self.model, self.follower, self.touches = body, model, follower, Touches(body, clock)
+        self._task, self._clock, self._changes = task, clock, changes
+        self._riders, self._teleporter = riders, teleporter
         take_over = partial(characters.take_over, body.client, body.id)
         give_back = partial(
             characters.set_dynamics, body.client, body.id, characters.dynamics(body.client, body.id)
         )
         self._taken_over = Change((body.id, "character"), body.token, take_over, give_back)
-        body.subsystems.changes.make(self._taken_over)
-        self.follower, self.touches = GroundFollower(body, shape, model), Touches(body)
-        body.subsystems.riders.add_floating(self.follower)
+        changes.make(self._taken_over)
+        riders.add_floating(follower)
+
+    def check_in_tick(self) -> None:
+        """If the body was removed, destroy the agent and raise StaleBodyError."""
+        self._task.check_body(self.body.client, self.body.token)
 
     def give_back(self) -> None:
         """Make it a plain body again, with the velocity of its ground."""
         body = self.body
-        body.subsystems.riders.remove_floating(self.follower)
-        body.subsystems.changes.undo(self._taken_over)
+        self._riders.remove_floating(self.follower)
+        self._changes.undo(self._taken_over)
         self.follower.lift_off()
         self.follower.facing.given_back = True
         if body.exists():
@@ -74,7 +96,7 @@ class Character(Stateful):
     def take_parts_to(self, feet: Vec, velocity: Vec) -> None:
         """It is about to be put there: move what is welded to it."""
         jump = pm.sub(feet, self.follower.feet()), pm.NO_TURN
-        self.body.subsystems.teleporter.move_welded(self.body.id, jump, velocity)
+        self._teleporter.move_welded(self.body.id, jump, velocity)
 
     def face(self, yaw: float) -> None:
         follower = self.follower
@@ -93,7 +115,7 @@ class Character(Stateful):
     def decide(self, dt: float, callback: Steer | None) -> Decision:
         model, follower = self.model, self.follower
         slope = follower.feel()
-        rising = not follower.grounded or model.acceleration[2] > -self.body.subsystems.clock.gravity[2]
+        rising = not follower.grounded or model.acceleration[2] > -self._clock.gravity[2]
         return Decision(*model.advance(dt, callback, not follower.grounded, rising), slope)
 
     def move(self, decision: Decision, dt: float) -> None:

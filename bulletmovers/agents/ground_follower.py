@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bulletmovers.agents import walls
 from bulletmovers.agents.facing import Facing
-from bulletmovers.agents.senses import Senses, Support
+from bulletmovers.agents.senses import GroundProbe, Support
 from bulletmovers.agents.shape import LEAD, PUSH, SAME_LEVEL, WALL, Shape
 from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.agents.weight import Weight
@@ -17,8 +17,10 @@ from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, Contact
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Quat, Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.support import TOUCH
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.sim.clock import Clock
+from bulletmovers.sim.parts import Part
 
 _SPRING = 30.0  # 1/s at which a height error closes
 _CLIMB = 3.0  # m/s at most, for that
@@ -41,18 +43,26 @@ class GroundFollower(Stateful):
     """The body floats above the ground, held there by its velocity: in contact it would drift and trip."""
 
     __slots__ = (
-        "_client", "_clock", "_id", "_model", "_poses", "_senses", "blocker", "carry", "expected", "facing",
+        "_client", "_clock", "_id", "_model", "_poses", "_probe", "blocker", "carry", "expected", "facing",
         "foothold", "ground", "grounded", "heading", "normal", "parting", "sag", "shape", "snaps", "token",
         "weight",
     )  # fmt: skip
-    PARTS = ("facing", "weight")
+    _PARTS = ("facing", "weight")
 
-    def __init__(self, body: SteeredBody, shape: Shape, model: VelocityModel) -> None:
+    def __init__(
+        self,
+        body: Part,
+        shape: Shape,
+        model: VelocityModel,
+        probe: GroundProbe,
+        clock: Clock,
+        poses: PoseTable,
+    ) -> None:
         self._client, self._id, self.token = body.client, body.id, body.token
-        self._clock, self._poses = body.subsystems.clock, body.subsystems.poses
-        self._model, self._senses, self.shape = model, Senses(body, shape), shape
+        self._clock, self._poses = clock, poses
+        self._model, self._probe, self.shape = model, probe, shape
         yaw = pm.yaw_of(bodies.pivot(body.client, body.id)[1])
-        self.facing, self.weight = Facing(yaw, bodies.centre(body.client, body.id)[1]), Weight(body)
+        self.facing, self.weight = Facing(yaw, bodies.centre(body.client, body.id)[1]), Weight(body, clock)
         self.snaps = True
         self.carry = pm.ZERO
         """The velocity of the ground that it stands on, or last stood on."""
@@ -125,7 +135,7 @@ class GroundFollower(Stateful):
         if speed > PUSH:
             self.heading = walk[0] / speed, walk[1] / speed
         depth = max(shape.step, LEAD) + (0.0 if self.grounded else max(0.0, -vz * dt))
-        support, ahead = self._senses.look(
+        support, ahead = self._probe.look(
             shape, feet, self.heading, depth, speed * dt if speed > PUSH else 0.0
         )
         landing, self.blocker = not self.grounded, None

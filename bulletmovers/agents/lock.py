@@ -11,7 +11,8 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.controller import Controller
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World
 
 _LEAST_SLACK = 0.1  # m by which a mesh may lie off the real floor; or a step's height, if that is more
@@ -24,29 +25,30 @@ class LockOptions(NamedTuple):
     only: Navmesh | None
 
 
-class NavmeshLock(BuiltinController):
+class NavmeshLock(Controller):
     """An agent's second controller, which acts after the engine's step."""
 
-    __slots__ = ("_character", "_last", "options")
+    __slots__ = ("_character", "_last", "_task", "options")
 
     def __init__(self, world: World, character: Character, options: LockOptions) -> None:
         self._character, self.options = character, options
         self._last: tuple[Navmesh, int, float] | None = None  # the mesh, triangle and height last stood on
         super().__init__(world, phase="settle")
+        self._task = task_of(self)
 
     def change(self, **options: Any) -> None:
-        self._check_open()
+        self._task.check_open()
         self.options = self.options._replace(**options)
-        self._wake()
+        self._task.wake()
 
     def forget_floor(self) -> None:
         self._last = None
 
     def tick(self, dt: float) -> None:
         if not self.options.enabled:
-            self._sleep()
+            self._task.sleep()
             return
-        self._character.body.check_in_tick()
+        self._character.check_in_tick()
         follower = self._character.follower
         feet = follower.feet()
         point = self._correct(feet, follower.grounded, max(follower.shape.step, _LEAST_SLACK))

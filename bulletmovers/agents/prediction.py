@@ -1,6 +1,7 @@
 """Predictor: client-side prediction for one agent."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import FirstError
-from bulletmovers.sim.options import Fixed
-from bulletmovers.sim.snapshot import Moment, Snapshot
+from bulletmovers.sim.controller import FIXED, Option
+from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot
+from bulletmovers.sim.world import subsystems_of
 
 _MAX_HISTORY = 10_000
 
@@ -45,9 +47,9 @@ class Predictor:
             states come too late to be used.
     """
 
-    agent = Fixed[MovementAgent]("make another")
-    ticks_per_input = Fixed[int]("make another")
-    history = Fixed[int]("make another")
+    agent = Option[MovementAgent](FIXED)
+    ticks_per_input = Option[int](FIXED)
+    history = Option[int](FIXED)
 
     def __init__(self, agent: MovementAgent, *, ticks_per_input: int = 4, history: int = 120) -> None:
         self._agent = checks.instance("agent", agent, MovementAgent)
@@ -55,6 +57,8 @@ class Predictor:
         self._history = checks.integer("history", history, least=1, most=_MAX_HISTORY)
         self._body = character_of(agent).body
         self._body.check()
+        subsystems = subsystems_of(agent.world)
+        self._clock, self._save_world = subsystems.clock, partial(WorldSnapshot, subsystems, exact=False)
         self._frames: list[_Frame] = []
         self._count = 0
         self._replaying = False
@@ -74,7 +78,7 @@ class Predictor:
         """Give the agent this input and step the world. Returns the input's number, from 0."""
         command = Command(self._count, checks.floats("input", input, 2), checks.vector("impulse", impulse))
         self._body.check()
-        self._body.subsystems.clock.check_idle("step")
+        self._clock.check_idle("step")
         self._count += 1
         with FirstError() as errors:
             self._run(command, self._chosen_yaw(), errors)
@@ -126,6 +130,6 @@ class Predictor:
             agent.yaw = yaw
         for _ in range(self._ticks_per_input):
             errors.call(agent.world.step)
-        snapshot, self._yaw = Snapshot(Moment(self._body.subsystems, exact=False)), agent.yaw
+        snapshot, self._yaw = Snapshot(self._save_world()), agent.yaw
         self._frames.append(_Frame(command, yaw, snapshot, agent.get_state()))
         del self._frames[: -self._history]

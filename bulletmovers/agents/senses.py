@@ -1,4 +1,4 @@
-"""Senses: how an agent finds the ground under its footprint, and the walls ahead."""
+"""GroundProbe: how an agent finds the ground under its footprint, and the walls ahead."""
 
 import functools
 import math
@@ -12,7 +12,8 @@ from bulletmovers.bullet.contacts import LINK_B, NORMAL, POINT_ON_B, B, Contact
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.sim.parts import Part
 
 _RIM = 0.92  # share of the radius at which the leading ray looks down
 _WIDER = 0.001  # m by which the probe overhangs the body, so that the body never catches on a ledge
@@ -32,11 +33,11 @@ class Support(NamedTuple):
     normal: Vec
 
 
-class Senses:
+class GroundProbe:
     """A ray finds plain floor. Where it finds none, a probe as wide as the body is dropped."""
 
-    def __init__(self, body: SteeredBody, shape: Shape) -> None:
-        self._client, self._id, self._assemblies = body.client, body.id, body.subsystems.assemblies
+    def __init__(self, body: Part, shape: Shape, assemblies: Assemblies) -> None:
+        self._client, self._id, self._assemblies = body.client, body.id, assemblies
         self._start = max(shape.bottom, shape.step + SAME_LEVEL)
         self._size = shape.radius + _WIDER, max(shape.top - self._start, LEAD)
 

@@ -4,7 +4,8 @@ from bulletmovers.agents.senses import Support
 from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.sim.clock import Clock
+from bulletmovers.sim.parts import Part
 
 _CAUTION = 0.5  # of the gain that suits one agent, as several may share a plank
 
@@ -16,10 +17,10 @@ class Weight(Stateful):
     the share at which a free body of the ground's mass would settle in one tick.
     """
 
-    __slots__ = ("_body", "_kg", "enabled", "force", "rise")
+    __slots__ = ("_body", "_clock", "_kg", "enabled", "force", "rise")
 
-    def __init__(self, body: SteeredBody) -> None:
-        self._body, self._kg = body, bodies.total_mass(body.client, body.id)
+    def __init__(self, body: Part, clock: Clock) -> None:
+        self._body, self._clock, self._kg = body, clock, bodies.total_mass(body.client, body.id)
         self.enabled = False
         self.force = 0.0
         """N."""
@@ -30,7 +31,7 @@ class Weight(Stateful):
         return self.enabled and self.rise is not None and self.force > 0.0
 
     def press(self, support: Support, dt: float) -> None:
-        client, clock, (_, body_id, link, point, _) = self._body.client, self._body.subsystems.clock, support
+        client, clock, (_, body_id, link, point, _) = self._body.client, self._clock, support
         mass = bodies.mass(client, body_id, link)
         if not mass.kg:
             self.rise = None

@@ -44,14 +44,6 @@ class Mover(Protocol):
 
 
 @runtime_checkable
-class Parkable(Protocol):
-    """A Mover with a hand brake. The name is private, so that no user's Mover fits by accident."""
-
-    def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
-        """Stop, with these options."""
-
-
-@runtime_checkable
 class Movable(Protocol):
     """What a CFrameMover can move."""
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -64,6 +64,14 @@ class Gate(Waypoint):
     def __init__(self, step: Waypoint, radius: float) -> None:
         super().__init__(step.position, step.time, step.label)
         self.radius = radius
+
+
+class PathAhead(NamedTuple):
+    """Where a mover is going, for a picture: from where it is, by way of `points`, to `goal`."""
+
+    mover: object
+    points: Sequence[Vec]
+    goal: Vec
 
 
 def is_past(position: Vec, before: Vec, step: Vec, after: Vec) -> bool:

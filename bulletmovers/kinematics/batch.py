@@ -1,14 +1,13 @@
-"""Batch: the fast path, for many decks whose motions are known ahead.
+"""Batch: the fast way to write many decks whose motions are known ahead.
 
-A controller offers the motion that it is playing. The batch samples it ahead, works out the twists of all its
-decks for 256 ticks at once, and writes them with no Python code for each deck. The controller gets no ticks
-meanwhile, and the deck's row reads its poses from the samples. Whatever touches either hands the deck back to
-the plain path in pose_table.py, whose results are the same to within rounding.
+A mover offers the motion that it is playing, and stands by. The batch samples that motion ahead, works out
+the twists of all its decks for 256 ticks at once, and writes them without running any Python code for each
+deck. Meanwhile the deck's row reads its pivots from the samples. Anything that touches the mover or the deck
+hands both back to the plain path in pose_table.py, whose results are the same to within rounding.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,94 +17,99 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.kinematics.twist import MAX_SPEED, MAX_TURN
+from bulletmovers.kinematics.twists import MAX_SPEED, MAX_TURN
 from bulletmovers.motion.primitives import Motion
 
-FEWEST = 4  # decks; for fewer it saves nothing
+_FEWEST = 4  # moving decks; for fewer, a batch saves nothing
 _BLOCK = 256  # ticks whose twists are worked out together
 _AHEAD = 4 * _BLOCK  # ticks that are sampled at once
 _SHORTEST = 32  # ticks of a motion that repay the cost of joining
 _TIME_OUT = _BLOCK  # ticks that a deck stays out after new orders, as more may follow
 _AT_ONCE = 16  # decks whose twists are worked out together, and fit in the processor's cache
 _COUNTS = np.arange(1.0, _AHEAD + 1)
-_EARLY = 1e-7  # s before its limit at which a motion is handed back
-_PAST = 3  # a track's first columns are a deck's earlier, previous and current poses
+_EARLY = 1e-7  # s before its end at which a motion is handed back
+_PAST = 3  # a track's first columns are a deck's earlier, previous and current pivots
 
 
 class Player(Protocol):
-    """A controller's place in the tick."""
+    """The mover whose motion is offered to the batch."""
 
-    def park(self) -> None:
-        """Give it no ticks."""
+    def stand_by(self) -> bool:
+        """Get no more ticks until `take_over`. Returns False, and does nothing, if it needs them all."""
 
-    def unpark(self) -> None: ...
+    def take_over(self, seconds: float) -> None:
+        """Get ticks again. The batch has played this much more of the motion."""
 
     def has_had_turn(self) -> bool:
-        """Whether it would have commanded its pose for this tick by now."""
+        """Return whether it would have commanded its pose for this tick by now."""
 
 
-class Offer(NamedTuple):
+class _Offer(NamedTuple):
     player: Player
     motion: Motion
     time: float
-    """Of the motion, at the end of the tick of the offer."""
+    """The motion's time at the end of the tick in which it was offered."""
     until: float
-    """The time from which the controller has something to decide."""
+    """The motion's time from which the player has something to decide."""
+    revision: int
+    """The deck's revision when it was offered."""
 
 
-class Track(NamedTuple):
+class _Track(NamedTuple):
+    """A stretch of a batched deck's poses. It serves as the deck's Pivots."""
+
     batch: Batch
-    offer: Offer
-    poses: Array
-    first_tick: int
-    """The batch's count of ticks when the column `_PAST - 1` was the current pose."""
-    ticks_before: int
-    """The deck's `batched_ticks` then."""
+    offer: _Offer
     joined: int
     """The batch's count of ticks when it took the deck on."""
-
-    def pose(self, ago: int) -> Pose:
-        x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.first_tick + _PAST - 1 - ago].tolist()
-        return (x, y, z), (a, b, c, d)
-
-    def commanded(self) -> int:
-        """1 if its target is a tick ahead of its current pose."""
-        return int(self.batch.in_tick and self.offer.player.has_had_turn())
-
-
-class _BatchedDeck(Deck):
-    """What a Deck turns into while it is in the batch, so that a tick need not touch it."""
-
-    __slots__ = ()
-    track: Track
-
-    earlier = property(lambda self: self.track.pose(2))
-    previous = property(lambda self: self.track.pose(1))
-    current = property(lambda self: self.track.pose(0))
-    target = property(lambda self: self.track.pose(-self.track.commanded()))
+    began: int
+    """The batch's count of ticks when the column `_PAST - 1` was the current pivot."""
+    poses: Array
 
     @property
-    def batched_ticks(self) -> int:  # type: ignore[override]
-        track = self.track
-        return track.ticks_before + track.batch.ticks - track.first_tick + track.commanded()
+    def target(self) -> Pose:
+        return self._pose(self.commanded())
+
+    @property
+    def current(self) -> Pose:
+        return self._pose(0)
+
+    @property
+    def previous(self) -> Pose:
+        return self._pose(-1)
+
+    @property
+    def earlier(self) -> Pose:
+        return self._pose(-2)
+
+    def commanded(self) -> int:
+        """Return 1 if the deck's target is a tick ahead of its current pivot, and else 0."""
+        return int(self.batch.in_tick and self.offer.player.has_had_turn())
+
+    def _pose(self, ticks_ahead: int) -> Pose:
+        x, y, z, a, b, c, d = self.poses[:, self.batch.ticks - self.began + _PAST - 1 + ticks_ahead].tolist()
+        return (x, y, z), (a, b, c, d)
 
 
 class Batch(Stateful):
+    """The decks that are written together. Only the PoseTable uses it."""
+
     __slots__ = (
-        "_barred", "_block", "_client", "_decks", "_given", "_ids", "_leaving", "_offers", "_queries",
-        "_tick", "_tokens", "in_tick", "ticks",
+        "_barred", "_block", "_client", "_decks", "_dt", "_given", "_ids", "_leaving", "_offers", "_queries",
+        "_steps", "_tokens", "_tracks", "in_tick", "ticks",
     )  # fmt: skip
 
     def __init__(self, client: int) -> None:
         self._client = client
         self.ticks = 0
-        """How many it has written."""
+        """How many ticks it has written."""
         self.in_tick = False
         """Whether a tick with enough moving decks has begun, and is not yet written."""
-        self._tick = 0.0, 0  # its length, and its engine steps
-        self._offers: dict[Deck, tuple[Offer, int]] = {}  # with the revision of the deck
+        self._dt, self._steps = 0.0, 0  # the length of a tick, and the engine's steps in it
+        self._offers: dict[Deck, _Offer] = {}
+        self._tracks: dict[Deck, _Track] = {}
         self._barred: dict[Deck, int] = {}  # until a count of ticks
-        self._leaving: dict[int, tuple[tuple[Deck, Offer], ...]] = {}  # after each count of ticks
+        self._leaving: dict[int, tuple[tuple[Deck, _Offer], ...]] = {}  # after each count of ticks
         self._block: Array = np.empty((_BLOCK, 0, 0))  # for each tick and each deck: a pose and a twist
         self._given = [False] * 13  # which of their numbers it holds; the others have been 0 for every deck
         self._decks: list[Deck] = []
@@ -116,38 +120,108 @@ class Batch(Stateful):
     def decks(self) -> list[Deck]:
         return list(self._decks)
 
-    def begin_tick(self, dt: float, steps: int, others: int) -> Sequence[Deck]:
-        """With `others` on the plain path. Returns the decks that must leave, as the tick has changed."""
-        self.in_tick = others >= FEWEST or bool(self._decks)
-        if self._tick == (dt, steps):
-            return ()
-        self._tick = dt, steps
-        return self.decks()
+    def has(self, deck: Deck) -> bool:
+        return deck in self._tracks
 
-    def wants(self, deck: Deck, seconds: float) -> bool:
-        """While it is `in_tick`: whether it would take this deck for that long."""
-        if seconds < _SHORTEST * self._tick[0] or self._barred.get(deck, 0) > self.ticks:
+    def seconds_played(self, deck: Deck) -> float:
+        """Return how much of a deck's motion it has played since the offer."""
+        track = self._tracks.get(deck)
+        return 0.0 if track is None else (self.ticks - track.joined + track.commanded()) * self._dt
+
+    def begin_tick(self, dt: float, steps: int, others: int) -> list[Deck]:
+        """Begin a tick in which `others` decks move on the plain path.
+
+        Returns the decks that it hands back.
+        """
+        self.in_tick = others >= _FEWEST or bool(self._decks)
+        if dt == self._dt and steps == self._steps:
+            return []
+        leaving = [deck for deck in self.decks() if self.withdraw(deck)]  # their twists are for the old tick
+        self._dt, self._steps = dt, steps
+        return leaving
+
+    def offer(self, deck: Deck, player: Player, motion: Motion, time: float, until: float) -> None:
+        """Consider playing the motion on, whose pose at `time` has just been commanded. Call it `in_tick`."""
+        if until - time < _SHORTEST * self._dt or self._barred.get(deck, 0) > self.ticks:
+            return
+        if deck.belt is None and deck.joints is None and deck.inertial is None:
+            self.withdraw(deck)
+            if player.stand_by():
+                self._offers[deck] = _Offer(player, motion, time, until, deck.revision)
+
+    def withdraw(self, deck: Deck) -> bool:
+        """Hand back a deck or its offer. Returns whether the deck was in the batch."""
+        if deck in self._offers:
+            self._offers.pop(deck).player.take_over(0.0)
+        if deck not in self._tracks:
             return False
-        return deck.belt is None and deck.joints is None and deck.inertial is None
+        self._barred[deck] = self.ticks + _TIME_OUT
+        self._release(deck)
+        return True
 
-    def offer(self, deck: Deck, offer: Offer) -> None:
-        """Just after the motion's pose was commanded."""
-        self._offers[deck] = offer, deck.revision
+    def withdraw_removed(self) -> list[Deck]:
+        """Hand back the decks that are no longer in the engine, and return them."""
+        if not self._decks or bodies.answers(self._queries) == self._tokens:
+            return []
+        return [
+            deck
+            for deck in self.decks()
+            if not bodies.alive(self._client, deck.token) and self.withdraw(deck)
+        ]
 
-    def withdraw(self, deck: Deck) -> None:
-        """Take a deck out, or its offer. Its row is then up to date."""
-        self._offers.pop(deck, None)
-        if deck.track is not None:
-            self._barred[deck] = self.ticks + _TIME_OUT
-            self._release(deck)
+    def write(self) -> tuple[list[Deck], list[Deck]]:
+        """Write its decks, after all others.
+
+        Returns those that it then takes on, and those that it hands back.
+        """
+        if self._decks:
+            rows = self._block[self.ticks % _BLOCK, : len(self._ids)]
+            bodies.place_many_moving(self._client, self._ids, rows, self._given)
+        self.ticks, self.in_tick = self.ticks + 1, False
+        joining = self._take_offers() if self._offers or self.ticks % _BLOCK == 0 else []
+        return joining, self._dismiss() if self.ticks in self._leaving else []
+
+    def _take_offers(self) -> list[Deck]:
+        first, renew = len(self._decks), self.ticks % _BLOCK == 0
+        while self._offers:
+            deck, offer = self._offers.popitem()
+            steady = not deck.at_rest and deck.since_jump > 1 and deck.earlier_dt == deck.dt
+            if steady and deck.revision == offer.revision and deck.pivots.target == deck.pivots.current:
+                self._admit(deck, offer)
+            else:
+                offer.player.take_over(0.0)
+        if renew:
+            self._barred = {deck: tick for deck, tick in self._barred.items() if tick > self.ticks}
+        self._fill(0 if renew else first)
+        return self._decks[first:]
+
+    def _dismiss(self) -> list[Deck]:
+        """Hand back the decks whose motions end, rest or are too fast for it, and return them."""
+        due = []
+        for deck, offer in self._leaving.pop(self.ticks):
+            if deck in self._tracks and self._tracks[deck].offer is offer:
+                if self.ticks - self._tracks[deck].joined < _SHORTEST // 2:
+                    self._barred[deck] = self.ticks + _TIME_OUT
+                self._release(deck)
+                due.append(deck)
+        return due
+
+    def _admit(self, deck: Deck, offer: _Offer) -> None:
+        pivots = deck.pivots
+        past = [(*position, *turn) for position, turn in (pivots.earlier, pivots.previous, pivots.current)]
+        self._sample(deck, offer, self.ticks, np.array(past).T)
+        self._decks.append(deck)
+        self._ids.append(deck.id)
+        self._queries.append(bodies.query(self._client, deck.token))
+        self._tokens.append(deck.token.data)
 
     def _release(self, deck: Deck) -> None:
-        poses, ticks = (deck.earlier, deck.previous, deck.current, deck.target), deck.batched_ticks
-        deck.track.offer.player.unpark()
-        deck.__class__ = Deck
-        deck.earlier, deck.previous, deck.current, deck.target = poses
-        deck.batched_ticks, deck.track = ticks, None
-        index = self._ids.index(deck.id)  # the last takes its place
+        seconds, track, stored = self.seconds_played(deck), self._tracks.pop(deck), deck.stored
+        stored.earlier, stored.previous = track.earlier, track.previous
+        stored.current, stored.target = track.current, track.target
+        deck.pivots = stored
+        track.offer.player.take_over(seconds)
+        index = self._ids.index(deck.id)  # the last deck takes its place
         to_come = self._writable_block()[self.ticks % _BLOCK :]
         to_come[:, index] = to_come[:, len(self._decks) - 1]
         lists: tuple[list[Any], ...] = self._decks, self._ids, self._queries, self._tokens
@@ -155,105 +229,49 @@ class Batch(Stateful):
             values[index] = values[-1]
             values.pop()
 
-    def removed(self) -> list[Deck]:
-        """Those that are no longer in the engine."""
-        if not self._decks or bodies.answers(self._queries) == self._tokens:
-            return []
-        return [deck for deck in self._decks if not bodies.alive(self._client, deck.token)]
-
-    def write(self) -> None:
-        if self._decks:
-            rows = self._block[self.ticks % _BLOCK, : len(self._ids)]
-            bodies.place_many_moving(self._client, self._ids, rows, self._given)
-        self.ticks, self.in_tick = self.ticks + 1, False
-
-    def gather(self) -> list[Deck]:
-        """After all decks are written: take on those that were offered, and return them."""
-        first, renew = len(self._decks), self.ticks % _BLOCK == 0
-        if not (self._offers or renew):
-            return []
-        while self._offers:
-            deck, (offer, revision) = self._offers.popitem()
-            if deck.revision == revision:
-                self._admit(deck, offer)
-        if renew:
-            self._barred = {deck: tick for deck, tick in self._barred.items() if tick > self.ticks}
-        self._fill(0 if renew else first)
-        return self._decks[first:]
-
-    def dismiss(self) -> list[Deck]:
-        """Hand back those that it can take no further: their motions end, rest, or are too fast."""
-        if self.ticks not in self._leaving:
-            return []
-        due = [
-            deck for deck, offer in self._leaving.pop(self.ticks) if deck.track and deck.track.offer is offer
-        ]
-        for deck in due:
-            if self.ticks - deck.track.joined < _SHORTEST // 2:
-                self._barred[deck] = self.ticks + _TIME_OUT
-            self._release(deck)
-        return due
-
-    def _admit(self, deck: Deck, offer: Offer) -> None:
-        if (
-            not deck.at_rest
-            and deck.target == deck.current
-            and deck.since_jump > 1
-            and deck.earlier_dt == deck.dt
-        ):
-            past = [(*position, *turn) for position, turn in (deck.earlier, deck.previous, deck.current)]
-            deck.track = self._track(offer, np.array(past).T, deck.batched_ticks, self.ticks)
-            deck.__class__ = _BatchedDeck
-            offer.player.park()
-            self._decks.append(deck)
-            self._ids.append(deck.id)
-            self._queries.append(bodies.query(self._client, deck.token))
-            self._tokens.append(deck.token.data)
-
-    def _track(self, offer: Offer, past: Array, ticks_before: int, joined: int) -> Track:
-        """Past its last tick the pose repeats, and as the deck then rests, it leaves."""
-        dt = self._tick[0]
-        count = int(min(_AHEAD, max(0.0, offer.until - _EARLY - offer.time) / dt))
+    def _sample(self, deck: Deck, offer: _Offer, joined: int, past: Array) -> None:
+        """Give a deck a new track. After the motion's last tick the pose repeats, and so the deck leaves."""
+        time = offer.time + (self.ticks - joined) * self._dt
+        count = int(min(_AHEAD, max(0.0, offer.until - _EARLY - time) / self._dt))
         poses, end = np.empty((7, _PAST + min(_AHEAD, count + _BLOCK))), _PAST + count
-        poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion.sample(offer.time + dt * _COUNTS[:count])
+        poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion.sample(time + self._dt * _COUNTS[:count])
         poses[:, end:] = poses[:, end - 1 : end]
-        return Track(self, offer, poses, self.ticks, ticks_before, joined)
+        deck.pivots = self._tracks[deck] = _Track(self, offer, joined, self.ticks, poses)
 
     def _next_poses(self, deck: Deck, ticks: int) -> Array:
-        """The current pose, and those of the coming ticks."""
-        track = deck.track
-        played = self.ticks - track.first_tick
+        """Return a deck's current pose, and those of the coming ticks."""
+        track = self._tracks[deck]
+        played = self.ticks - track.began
         if played + ticks > _AHEAD:
-            offer = track.offer._replace(time=track.offer.time + played * self._tick[0])
-            deck.track = track = self._track(
-                offer, track.poses[:, played : played + _PAST], deck.batched_ticks, track.joined
-            )
-            played = 0
+            self._sample(deck, track.offer, track.joined, track.poses[:, played : played + _PAST])
+            track, played = self._tracks[deck], 0
         poses: Array = track.poses[:, played + _PAST - 1 : played + _PAST + ticks]
         return poses
 
     def _fill(self, first: int) -> None:
-        """The rest of the block, for the decks from this index on."""
+        """Work out the rest of the block, for the decks from this index on."""
         decks, ticks = self._decks[first:], _BLOCK - self.ticks % _BLOCK
         if len(self._decks) > self._block.shape[1]:
             self._block = np.pad(self._block[:, :first], ((0, 0), (0, len(decks) + first // 8), (0, 0)))
         for start in range(0, len(decks), _AT_ONCE):
             some = decks[start : start + _AT_ONCE]
-            # Their poses lie end to end, which is quickest. What spans two decks is never used.
+            # Their poses lie end to end, which is quickest. A twist that spans two decks is never used.
             table = np.zeros((13, len(some) * (ticks + 1)))
             np.concatenate([self._next_poses(deck, ticks) for deck in some], axis=1, out=table[:7])
-            writable = np.append(
-                _fill_twists(table[:7, :-1], table[:7, 1:], table[7:, :-1], *self._tick), False
-            )
+            writable = _fill_twists(table[:7, :-1], table[:7, 1:], table[7:, :-1], self._dt, self._steps)
+            writable = np.append(writable, False)
             writable[ticks :: ticks + 1] = False
             self._store(first + start, table.reshape(13, -1, ticks + 1)[:, :, :-1])
             for deck, good in zip(some, writable.reshape(-1, ticks + 1).argmin(axis=1).tolist(), strict=True):
                 if good < ticks:
                     end = self.ticks + good
-                    self._leaving[end] = (*self._leaving.get(end, ()), (deck, deck.track.offer))
+                    self._leaving[end] = (*self._leaving.get(end, ()), (deck, self._tracks[deck].offer))
 
     def _store(self, first: int, table: Array) -> None:
-        """`table` is by number, deck and tick. Zeros stay out, as making floats is much of a write's cost."""
+        """Put a table, by number, deck and tick, into the block.
+
+        A number that is 0 for every deck stays out, because making Python's floats is much of a write's cost.
+        """
         for number in range(13):
             if not self._given[number] and table[number].any():
                 self._block = np.insert(self._block, sum(self._given[:number]), 0.0, axis=2)
@@ -262,7 +280,7 @@ class Batch(Stateful):
         self._writable_block()[-ticks:, first : first + decks] = table[self._given].T
 
     def _writable_block(self) -> Array:
-        """A snapshot shares the block until it changes."""
+        """Return the block, copied first if a snapshot shares it."""
         if not self._block.flags.writeable:
             self._block = self._block.copy()
         return self._block
@@ -270,12 +288,6 @@ class Batch(Stateful):
     def save(self) -> State:
         self._block.flags.writeable = False
         return super().save()
-
-    def load(self, state: State) -> None:
-        """After the rows."""
-        super().load(state)
-        for deck in self._decks:
-            deck.__class__ = _BatchedDeck
 
 
 def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Deck: one kinematic body's row in the pose table."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
@@ -9,7 +9,36 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.linkage import Linkage, Positions
-from bulletmovers.kinematics.rigid_motion import RigidMotion, continued, mean_twist
+from bulletmovers.kinematics.twists import RigidMotion, continued, mean_twist
+
+
+class Pivots(Protocol):
+    """Where a deck's pivot is at four moments, each a tick after the next."""
+
+    @property
+    def target(self) -> Pose:
+        """As commanded, for the end of the coming tick."""
+
+    @property
+    def current(self) -> Pose:
+        """At the end of the last written tick."""
+
+    @property
+    def previous(self) -> Pose:
+        """At the start of that tick."""
+
+    @property
+    def earlier(self) -> Pose:
+        """A tick before that. A jump takes this one along, so that it tells the velocity before the jump."""
+
+
+class StoredPivots(Stateful):
+    """The Pivots of a deck that the pose table writes by itself."""
+
+    __slots__ = ("current", "earlier", "previous", "target")
+
+    def __init__(self, pose: Pose) -> None:
+        self.target = self.current = self.previous = self.earlier = pose
 
 
 class ScriptedJoints(NamedTuple):
@@ -26,10 +55,10 @@ class Deck(Stateful):
     """Anyone may read a row. Only the PoseTable changes one."""
 
     __slots__ = (
-        "adopted", "anchor", "at_rest", "batched_ticks", "belt", "boarded", "crushed", "current", "dt",
-        "earlier", "earlier_dt", "id", "inertial", "joints", "left", "previous", "revision", "since_jump",
-        "target", "teleport_revision", "token", "track",
+        "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
+        "joints", "left", "pivots", "revision", "since_jump", "stored", "teleport_revision", "token",
     )  # fmt: skip
+    _PARTS = ("stored",)
 
     def __init__(self, client: int, token: Token, adopted: bool) -> None:
         self.id, self.token = token.body_id, token
@@ -40,16 +69,12 @@ class Deck(Stateful):
         offset = bodies.inertial_offset(client, self.id)
         self.inertial = None if offset == pm.IDENTITY else offset
         """Its centre-of-mass frame in its pivot's axes, if they differ."""
-        self.target: Pose = bodies.pivot(client, self.id)
-        """Its pivot as commanded, for the end of the coming tick."""
-        self.current = self.target
-        """Its pivot at the end of the last written tick."""
-        self.previous = self.target
-        """Its pivot at the start of that tick."""
-        self.earlier = self.target
-        """And a tick before that. A jump takes this one along, to tell the velocity before the jump."""
+        self.stored = StoredPivots(bodies.pivot(client, self.id))
+        """The pivots that the pose table changes. Everyone else reads `pivots`."""
+        self.pivots: Pivots = self.stored
+        """Its pivots: the stored ones, or the batch's samples while that writes the deck."""
         self.dt = self.earlier_dt = 1.0
-        """The lengths of those two ticks (s)."""
+        """The lengths of the last written tick, and of the one before it (s)."""
         self.joints: ScriptedJoints | None = None
         self.at_rest = True
         """Whether it stayed as it was in the last written tick."""
@@ -61,15 +86,11 @@ class Deck(Stateful):
         """The revision that its last teleport made."""
         self.belt: Vec | None = None
         """The velocity of its surface alone, in its own axes."""
-        self.track: Any = None
-        """The batch's record of it, while that writes it."""
-        self.batched_ticks = 0
-        """How many ticks the batch has played for its controllers."""
         self.boarded, self.left, self.crushed = Signal(), Signal(), Signal()
 
     @property
     def level(self) -> bool:
-        x, y, _, _ = self.current[1]
+        x, y, _, _ = self.pivots.current[1]
         return x == y == 0.0
 
     def centre(self, pivot: Pose) -> Pose:
@@ -81,11 +102,11 @@ class Deck(Stateful):
 
         That is the link's own if it is scripted, and else the pivot.
         """
-        joints = self.joints
+        joints, pivots = self.joints, self.pivots
         if joints is None or link == BASE:
-            return self.previous, self.current
+            return pivots.previous, pivots.current
         frame = joints.linkage.frame
-        return frame(self.previous, joints.previous, link), frame(self.current, joints.current, link)
+        return frame(pivots.previous, joints.previous, link), frame(pivots.current, joints.current, link)
 
     def carry_at(self, point: Vec, link: int = BASE) -> Vec:
         """The mean velocity, over the last written tick, of the surface that began it at a world point."""
@@ -103,7 +124,7 @@ class Deck(Stateful):
 
     def belt_velocity(self) -> Vec:
         """In world axes."""
-        return pm.ZERO if self.belt is None else pm.rotate(self.current[1], self.belt)
+        return pm.ZERO if self.belt is None else pm.rotate(self.pivots.current[1], self.belt)
 
     def angular_velocity(self, link: int = BASE) -> Vec:
         start, end = self.span(link)
@@ -111,14 +132,15 @@ class Deck(Stateful):
 
     def motion(self, link: int = BASE) -> RigidMotion:
         """Of the frame that carries a link, over the last tick. A belt's surface is left out."""
-        earlier = self.earlier
+        earlier = self.pivots.earlier
         if self.joints is not None:
             earlier = self.joints.linkage.frame(earlier, self.joints.earlier, link)
         return self._motion_through(earlier, *self.span(link))
 
     def centre_motion(self) -> RigidMotion:
         """The same, taken at its base's centre of mass, which the engine moves in straight lines."""
-        return self._motion_through(*map(self.centre, (self.earlier, self.previous, self.current)))
+        pivots = self.pivots
+        return self._motion_through(*map(self.centre, (pivots.earlier, pivots.previous, pivots.current)))
 
     def _motion_through(self, earlier: Pose, start: Pose, end: Pose) -> RigidMotion:
         if self.since_jump == 0:

@@ -7,7 +7,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.kinematics.rigid_motion import RigidMotion
+from bulletmovers.kinematics.twists import RigidMotion
 
 
 class _Samples(NamedTuple):
@@ -94,7 +94,7 @@ def _missed_by_engine(deck: Deck, steps: int) -> RigidMotion:
     spin, velocity = motion.angular_velocity, pm.add(motion.velocity, deck.belt_velocity())
     phantom = pm.cross(spin, pm.add_scaled(velocity, pm.cross(spin, velocity), -deck.dt / steps))
     return RigidMotion(
-        deck.centre(deck.previous)[0],
+        deck.centre(deck.pivots.previous)[0],
         *pm.NO_TWIST,
         pm.sub(motion.acceleration, phantom),
         motion.angular_acceleration,

@@ -8,11 +8,12 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import State, Stateful
-from bulletmovers.kinematics.batch import Batch
+from bulletmovers.kinematics.batch import Batch, Player
 from bulletmovers.kinematics.deck import Deck, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
-from bulletmovers.kinematics.twist import MAX_SPEED, twist_between
+from bulletmovers.kinematics.twists import MAX_SPEED, twist_between
+from bulletmovers.motion.primitives import Motion
 
 
 class Written(NamedTuple):
@@ -29,11 +30,11 @@ class Written(NamedTuple):
 class PoseTable(Stateful):
     """A deck is active from a command until it has come to rest, and only then is it written.
 
-    While the batch writes a deck it is not active. `unbatch` comes before any change to its row.
+    A deck that the batch writes is not active, and is handed back before any change to its row.
     """
 
-    __slots__ = ("_active", "_by_id", "_client", "_overshot", "_started", "batch", "free_links", "in_flight")
-    PARTS = ("batch", "free_links")
+    __slots__ = ("_active", "_batch", "_by_id", "_client", "_overshot", "_started", "free_links", "in_flight")
+    _PARTS = ("_batch", "free_links")
 
     def __init__(self, client: int) -> None:
         self._client = client
@@ -41,7 +42,7 @@ class PoseTable(Stateful):
         self._active: dict[Deck, None] = {}
         self._started: list[Deck] = []
         self._overshot: list[Deck] = []  # the belts that this tick sends past their pose, on purpose
-        self.batch = Batch(client)
+        self._batch = Batch(client)
         self.free_links = FreeLinks(client)
         self.in_flight = False
         """Whether the decks are written, and the tick's step has not ended."""
@@ -57,7 +58,7 @@ class PoseTable(Stateful):
         return deck
 
     def remove(self, deck: Deck) -> None:
-        self.unbatch(deck)
+        self.hand_back(deck)
         if self.holds(deck):
             del self._by_id[deck.id]
         self._active.pop(deck, None)
@@ -79,27 +80,43 @@ class PoseTable(Stateful):
 
     def decks(self) -> list[Deck]:
         """All of them, also those whose bodies were removed unnoticed."""
-        return list(dict.fromkeys([*self._by_id.values(), *self._active, *self.batch.decks()]))
+        return list(dict.fromkeys([*self._by_id.values(), *self._active, *self._batch.decks()]))
 
     def is_empty(self) -> bool:
         return not self._by_id
 
     def is_active(self, body_id: int) -> bool:
         deck = self._by_id.get(body_id)
-        return deck is not None and (deck in self._active or deck.track is not None)
+        return deck is not None and (deck in self._active or self._batch.has(deck))
 
     def command(self, deck: Deck, pose: Pose) -> None:
-        """Set its pivot for the end of the coming tick."""
-        if deck.track is not None:
-            self.unbatch(deck)
-        deck.target = pose
+        """Set a deck's pivot for the end of the coming tick."""
+        if deck not in self._active:
+            self.hand_back(deck)
+            if deck not in self._active and pose != deck.stored.current:
+                self._activate(deck)
+        deck.stored.target = pose
         deck.revision += 1
-        if deck not in self._active and pose != deck.current:
-            self._activate(deck)
+
+    def play(self, deck: Deck, player: Player, motion: Motion, time: float, until: float) -> Pose:
+        """Command a motion's pose at `time`, and return it. The batch may then play it on, up to `until`."""
+        self.command(deck, pose := motion.pose_at(time))
+        if self._batch.in_tick:
+            self._batch.offer(deck, player, motion, time, until)
+        return pose
+
+    def seconds_played(self, deck: Deck) -> float:
+        """Return how much of a deck's motion has been played since the last `play`, without its mover."""
+        return self._batch.seconds_played(deck)
+
+    def hand_back(self, deck: Deck) -> None:
+        """Make a deck's mover play its own motion again, if the batch was doing that."""
+        if self._batch.withdraw(deck):
+            self._active[deck] = None
 
     def script(self, deck: Deck, linkage: Linkage) -> None:
         """Its links have lost their masses. Its joints stay as they are until they are commanded."""
-        self.unbatch(deck)
+        self.hand_back(deck)
         now = joints.positions(self._client, deck.id)
         deck.joints = ScriptedJoints(linkage, now, now, now, now)
         self.free_links.remove(deck)
@@ -114,16 +131,18 @@ class PoseTable(Stateful):
 
     def put(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
         """Put it there at once, at rest. To its controller this is no news."""
-        self.unbatch(deck)
+        self.hand_back(deck)
         if deck.since_jump:
-            deck.earlier, deck.earlier_dt = deck.previous, deck.dt
-        if deck.earlier == deck.current:
-            deck.earlier = pose
+            deck.stored.earlier, deck.earlier_dt = deck.stored.previous, deck.dt
+        if deck.stored.earlier == deck.stored.current:
+            deck.stored.earlier = pose
         else:
-            deck.earlier = pm.compose(pose, pm.compose(pm.invert(deck.current), deck.earlier))
+            deck.stored.earlier = pm.compose(
+                pose, pm.compose(pm.invert(deck.stored.current), deck.stored.earlier)
+            )
         if deck.joints is not None:
             self._put_joints(deck, deck.joints, positions)
-        deck.target = deck.current = deck.previous = pose
+        deck.stored.target = deck.stored.current = deck.stored.previous = pose
         deck.at_rest, deck.since_jump = True, 0
         bodies.place(self._client, deck.id, deck.centre(pose))
         self.free_links.restart(deck)
@@ -142,12 +161,12 @@ class PoseTable(Stateful):
         deck.teleport_revision = deck.revision = deck.revision + 1
 
     def halt_all(self) -> None:
-        for deck in (*self._active, *self.batch.decks()):
+        for deck in (*self._active, *self._batch.decks()):
             if bodies.alive(self._client, deck.token):
-                self.put(deck, deck.current)
+                self.put(deck, deck.pivots.current)
 
     def set_belt(self, deck: Deck, velocity: Vec | None) -> None:
-        self.unbatch(deck)
+        self.hand_back(deck)
         deck.belt = velocity
         if velocity is not None and deck not in self._active:
             self._activate(deck)
@@ -155,40 +174,34 @@ class PoseTable(Stateful):
     def set_anchor(self, deck: Deck, anchor: bool) -> None:
         deck.anchor = anchor
 
-    def unbatch(self, deck: Deck) -> None:
-        """Hand it back to its controller and to the plain path, if the batch has it."""
-        if deck.track is not None:
-            self._active[deck] = None
-        self.batch.withdraw(deck)
-
     def begin_tick(self, dt: float, steps: int) -> None:
-        for deck in self.batch.begin_tick(dt, steps, len(self._active)):
-            self.unbatch(deck)
+        for deck in self._batch.begin_tick(dt, steps, len(self._active)):
+            self._active[deck] = None
 
     def write(self, dt: float, steps: int) -> Written | None:
         """Write each active deck, for a tick of `dt` seconds in `steps` engine steps. None if that is all."""
         started, too_fast, removed, self._started = self._started, [], [], []
-        for deck in self.batch.removed() if self.batch.in_tick else ():
-            self.unbatch(deck)
+        for deck in self._batch.withdraw_removed() if self._batch.in_tick else ():
+            self._active[deck] = None
         for deck in tuple(self._active):
             if not bodies.alive(self._client, deck.token):
                 if not _stays(deck):
                     removed.append(deck)
                 del self._active[deck]
-                deck.target = deck.current
+                deck.stored.target = deck.stored.current
                 _halt(deck)
             elif not self._write(deck, dt, steps):
                 too_fast.append(deck)
-        if self.batch.in_tick:
+        if self._batch.in_tick:
             self._write_batch()
         self.in_flight = True
         return Written(started, too_fast, removed) if started or too_fast or removed else None
 
     def _write_batch(self) -> None:
-        self.batch.write()
-        for deck in self.batch.gather():
+        joining, leaving = self._batch.write()
+        for deck in joining:
             self._active.pop(deck, None)
-        for deck in self.batch.dismiss():
+        for deck in leaving:
             self._active[deck] = None
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
@@ -200,7 +213,7 @@ class PoseTable(Stateful):
         if stays and deck.at_rest and deck.belt is None:
             del self._active[deck]  # a velocity persists, so it has had one write of zero
         else:
-            start, end, scripted = deck.centre(deck.current), deck.target, deck.joints
+            start, end, scripted = deck.centre(deck.stored.current), deck.stored.target, deck.joints
             if deck.belt is not None:
                 end = pm.apply(end, pm.scale(deck.belt, dt)), end[1]
                 self._overshot.append(deck)
@@ -228,8 +241,14 @@ class PoseTable(Stateful):
         for deck in overshot:
             if self.find(deck.id) is deck:
                 linear, angular = bodies.velocity(self._client, deck.id)
-                linear = pm.ZERO if deck.previous == deck.current else pm.sub(linear, deck.belt_velocity())
-                bodies.place_moving(self._client, deck.id, deck.centre(deck.current), (linear, angular))
+                linear = (
+                    pm.ZERO
+                    if deck.stored.previous == deck.stored.current
+                    else pm.sub(linear, deck.belt_velocity())
+                )
+                bodies.place_moving(
+                    self._client, deck.id, deck.centre(deck.stored.current), (linear, angular)
+                )
         self.free_links.sample(dt)
 
     def _activate(self, deck: Deck) -> None:
@@ -240,15 +259,15 @@ class PoseTable(Stateful):
         return {"table": super().save(), "rows": {deck: deck.save() for deck in self.decks()}}
 
     def load(self, state: State) -> None:
-        for deck in self.batch.decks():
-            self.unbatch(deck)
         for deck, row in state["rows"].items():
             deck.load(row)
         super().load(state["table"])
 
 
 def _stays(deck: Deck) -> bool:
-    return deck.target == deck.current and (deck.joints is None or deck.joints.target == deck.joints.current)
+    return deck.stored.target == deck.stored.current and (
+        deck.joints is None or deck.joints.target == deck.joints.current
+    )
 
 
 def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
@@ -258,14 +277,19 @@ def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
         earlier = old.previous if deck.since_jump else old.earlier
         deck.joints = ScriptedJoints(old.linkage, old.target, old.target, old.current, earlier)
     if deck.since_jump:
-        deck.earlier, deck.earlier_dt = deck.previous, deck.dt
-    deck.previous, deck.current, deck.dt, deck.at_rest = deck.current, deck.target, dt, at_rest
+        deck.stored.earlier, deck.earlier_dt = deck.stored.previous, deck.dt
+    deck.stored.previous, deck.stored.current, deck.dt, deck.at_rest = (
+        deck.stored.current,
+        deck.stored.target,
+        dt,
+        at_rest,
+    )
     deck.since_jump += 1
 
 
 def _halt(deck: Deck) -> None:
     """In the record alone."""
-    deck.earlier = deck.previous = deck.current
+    deck.stored.earlier = deck.stored.previous = deck.stored.current
     deck.at_rest, deck.since_jump = True, 0
     if deck.joints is not None:
         now = deck.joints.current

@@ -26,11 +26,12 @@ from bulletmovers.motion.steering import (
     plan_corners,
     redirected,
 )
-from bulletmovers.movers.handles import BodyHandle, PlainHandle
+from bulletmovers.movers.handles import Handle, PivotHandle, handle_for
 from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import MANUAL
 from bulletmovers.sim.world import World
 
 _noise = checks.optional(partial(checks.instance, kind=MoverNoise))
@@ -63,14 +64,14 @@ class CFrameMover(PathMover):
     )  # fmt: skip
     _PARTS = ("_orders", "_handle")
 
-    target = Fixed[Movable]()
+    target = Option[Movable](FIXED)
     turn_speed = Option[float](checks.non_negative)
     height_offset = Option[float | None](checks.optional(checks.number))
     step_distance = Option[float](checks.non_negative)
     max_acceleration = Option[float | None](checks.optional(checks.positive))
     noise = Option[MoverNoise | None](_noise)
-    manual = Fixed[bool]()
-    world = Fixed[World | None]()
+    manual = Option[bool](FIXED)
+    world = Option[World | None](FIXED)
 
     def __init__(
         self,
@@ -93,7 +94,7 @@ class CFrameMover(PathMover):
             )
         body = target if isinstance(target, KinematicBody) else None
         self._target = target
-        self._handle = PlainHandle(target) if body is None else BodyHandle(body)
+        self._handle: Handle = PivotHandle(target) if body is None else handle_for(body)
         self._turn_speed = checks.non_negative("turn_speed", turn_speed)
         self._height_offset = checks.optional(checks.number)("height_offset", height_offset)
         self._step_distance = checks.non_negative("step_distance", step_distance)
@@ -111,7 +112,8 @@ class CFrameMover(PathMover):
         self._uneventful_until = 0.0  # the time of the motion before which its ticks only play it
         self._corners: tuple[Corner, ...] = ()  # with a limit: how fast it may pass each step
         self._leg = 0  # and the step that it heads for, which it may have reported as reached already
-        super().__init__(self._world, body, speed=speed, stuck_timeout=stuck_timeout)
+        phase = MANUAL if self._manual else "move"
+        super().__init__(self._world, body, phase=phase, speed=speed, stuck_timeout=stuck_timeout)
 
     @staticmethod
     def advance(
@@ -129,10 +131,10 @@ class CFrameMover(PathMover):
     def step(self, dt: float) -> None:
         """Advance a `manual=True` mover by `dt` seconds."""
         dt = checks.non_negative("dt", dt)
-        self._check_open()
+        self._task.check_open()
         if not self._manual:
             raise BulletMoversError("step(dt) is for manual=True; this mover runs in its world's tick")
-        if dt >= checks.SMALLEST and not self._seat.destroyed:
+        if dt >= checks.SMALLEST and not self._task.destroyed:
             self._handle.check()
             self._manual_ticks += 1
             PathMover.tick(self, dt)
@@ -140,16 +142,16 @@ class CFrameMover(PathMover):
     def face(self, point: VectorLike | None) -> None:
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
-        self._check_open()
+        self._task.check_open()
         self._face, self._stale = point, True
-        self._wake()
+        self._task.wake()
 
     def set_nudge(self, offset: VectorLike | None) -> None:
         """Shift every step but the last by `offset` (m, world axes). None ends that."""
         offset = pm.ZERO if offset is None else checks.vector("offset", offset)
-        self._check_open()
+        self._task.check_open()
         if offset != self._nudge:
-            self._attend()
+            self._task.interrupt()
             self._nudge = offset
             self._replan()
 
@@ -159,17 +161,13 @@ class CFrameMover(PathMover):
         with FirstError() as errors:
             with self._orders.uncounted():
                 errors.call(self.stop)
-            if not self._seat.destroyed:
-                self._check_open()
+            if not self._task.destroyed:
+                self._task.check_open()
                 self._motion = None
                 self._handle.teleport((point, self._handle.pose()[1]))
 
     def _now(self) -> int:
         return self._manual_ticks if self._manual else super()._now()
-
-    def _wake(self) -> None:
-        if not self._manual:
-            super()._wake()
 
     def _current_pose(self) -> Pose:
         return self._handle.pose()

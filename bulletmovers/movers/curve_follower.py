@@ -16,12 +16,12 @@ from bulletmovers.motion.path import GeometricPath
 from bulletmovers.motion.planned import PathMotion
 from bulletmovers.motion.profile import TINY, SpeedProfile
 from bulletmovers.motion.solver import ForwardPass, Grid, PathPoint, profile_through
-from bulletmovers.movers.handles import BodyHandle
+from bulletmovers.movers.handles import handle_for
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import constraints_of, loads_of
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import task_of
 
 MODES = ("once", "loop", "ping_pong")
 _KEPT = 256  # stretches: laps repeat them, and a tick takes up those of a forecast
@@ -85,7 +85,7 @@ class Circuit:
         return Stretch(PathMotion(self.path, profile), profile.duration, points[-1], backing, speed)
 
 
-class CurveFollower(BuiltinController):
+class CurveFollower(Controller):
     """Drives a deck along a curve, as fast as its loads allow. It can pause and change speed safely.
 
     The deck and its riders first teleport to the start of the curve. If you move the deck yourself, it jumps
@@ -110,18 +110,18 @@ class CurveFollower(BuiltinController):
 
     __slots__ = (
         "_arrived", "_body", "_circuit", "_curve", "_facing", "_handle", "_loads", "_margin",
-        "_max_acceleration", "_mode", "_paused", "_speed", "_stretch", "finished",
+        "_max_acceleration", "_mode", "_paused", "_speed", "_stretch", "_task", "finished",
     )  # fmt: skip
     _PARTS = ("_handle",)
 
-    body = Fixed[KinematicBody]()
-    curve = Fixed[Curve]()
+    body = Option[KinematicBody](FIXED)
+    curve = Option[Curve](FIXED)
     speed = Option[float](checks.non_negative)
-    max_acceleration = Fixed[float | None]()
-    loads = Fixed[tuple[Load, ...]]()
-    margin = Fixed[float]()
-    facing = Fixed[str | float]()
-    mode = Fixed[str]()
+    max_acceleration = Option[float | None](FIXED)
+    loads = Option[tuple[Load, ...]](FIXED)
+    margin = Option[float](FIXED)
+    facing = Option[str | float](FIXED)
+    mode = Option[str](FIXED)
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class CurveFollower(BuiltinController):
         facing: str | float = "path",
         mode: str = "once",
     ) -> None:
-        self._body, self._handle = body, BodyHandle(body)
+        self._body, self._handle = body, handle_for(body)
         path, self._curve, self._facing = path_along(curve, facing), curve, facing
         self._speed, self._mode = checks.non_negative("speed", speed), checks.choice("mode", mode, MODES)
         if mode == "loop" and not curve.closed:
@@ -149,6 +149,8 @@ class CurveFollower(BuiltinController):
         self.finished = Signal()
         """`()`: it has come to rest at the end. Only `mode="once"` does."""
         super().__init__(body.world, body)
+        self._task = task = task_of(self)
+        task.forecast, task.on_option = self._pivot_after, self._option_changed
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
@@ -160,19 +162,19 @@ class CurveFollower(BuiltinController):
 
     def pause(self) -> None:
         """Brake within the limits, and wait for `resume`."""
-        self._check_open()
+        self._task.check_open()
         self._paused = True
         self._replan()
 
     def resume(self) -> None:
         """Go on after `pause`, speeding up within the limits."""
-        self._check_open()
+        self._task.check_open()
         self._paused = False
         self._replan()
 
     def set_speed(self, speed: float) -> None:
         """Change to this top speed (m/s), within the limits."""
-        self._set_option("speed", checks.non_negative("speed", speed))
+        CurveFollower.speed.assign(self, speed)
 
     def tick(self, dt: float) -> None:
         handle, circuit = self._handle, self._circuit
@@ -184,12 +186,12 @@ class CurveFollower(BuiltinController):
             handle.restart(time)
         handle.play(stretch.motion, stretch.duration - TINY)
         if time >= stretch.duration:
-            self._sleep()
+            self._task.sleep()
             if circuit.finishes(stretch) and not self._arrived:
                 self._arrived = True
                 self.finished.fire()
 
-    def _forecast(self, seconds: float) -> Pose:
+    def _pivot_after(self, seconds: float) -> Pose:
         if not seconds:
             return self._handle.pose()
         rejoined = self._rejoined()
@@ -202,8 +204,8 @@ class CurveFollower(BuiltinController):
 
     def _replan(self) -> None:
         speed = 0.0 if self._paused else self._speed
-        if not self._seat.destroyed:
-            self._wake()
+        if not self._task.destroyed:
+            self._task.wake()
             if speed != self._stretch.speed:
                 self._stretch = self._from(self.distance, self._present_speed(), speed)
                 self._handle.restart()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.mover import Mover, Parkable
-from bulletmovers.core.paths import Gate, Waypoint, straight_line_path
+from bulletmovers.core.mover import Mover
+from bulletmovers.core.paths import Gate, PathAhead, Waypoint, straight_line_path
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.signal import Connection, FirstError, Signal
+from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.movers.cframe_mover import CFrameMover
-from bulletmovers.movers.path_mover import orders_of
-from bulletmovers.sim.builtin import Ahead, BuiltinController
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.movers.path_mover import PathMover, orders_of, park
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
@@ -31,7 +31,7 @@ class _Pending(NamedTuple):
     speed: float
 
 
-class DirectlyTo(BuiltinController):
+class DirectlyTo(Controller):
     """From the next tick, drives `vehicle` straight at `target` over the ground, and stops it close by.
 
     Args:
@@ -48,13 +48,13 @@ class DirectlyTo(BuiltinController):
     __slots__ = (
         "_complete", "_connection", "_driving", "_hand_brake_when_finished", "_last", "_max_step_distance",
         "_min_distance", "_path", "_pending", "_sent", "_straighten_wheels_when_finished", "_target",
-        "_target_velocity", "_vehicle", "_world", "arrived",
+        "_target_velocity", "_task", "_vehicle", "_world", "arrived",
     )  # fmt: skip
 
-    world = Fixed[World]()
+    world = Option[World](FIXED)
     target = Option[Array](checks.vector, np.array)
     target_velocity = Option[float](checks.positive)
-    vehicle = Fixed[Mover]()
+    vehicle = Option[Mover](FIXED)
     min_distance = Option[float](checks.positive)
     max_step_distance = Option[float](checks.positive)
     hand_brake_when_finished = Option[bool](checks.flag)
@@ -98,6 +98,8 @@ class DirectlyTo(BuiltinController):
         self._complete = False
         self._last = pm.ZERO  # where the vehicle was last seen
         super().__init__(world, phase="drive")
+        self._task = task = task_of(self)
+        task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
         self._connection = vehicle.arrived.connect(self._path_ended)
         self._start()
 
@@ -114,8 +116,8 @@ class DirectlyTo(BuiltinController):
     def reset(self, target: VectorLike | None = None) -> None:
         """Stop the vehicle, and start again on the next tick, toward `target` if one is given."""
         point = self._target if target is None else checks.vector("target", target)
-        self._check_open()
-        if not self._seat.destroyed:
+        self._task.check_open()
+        if not self._task.destroyed:
             self._target = point
             self._start()
             self._stop_vehicle()
@@ -126,12 +128,16 @@ class DirectlyTo(BuiltinController):
                 pending, self._pending = self._pending, None
                 self._send(pending)
             elif not self._driving:
-                self._sleep()
+                self._task.sleep()
             elif self._came_close():
                 self._conclude()
         except BulletMoversError:  # the vehicle's body is gone: say so once, not on every tick
             self._driving = False
             raise
+
+    def load_state(self, state: Any) -> None:
+        super().load_state(state)
+        self._connection.connected = True
 
     def _start(self) -> None:
         """Send a path on the next tick, in place of any that another driver was about to send."""
@@ -139,15 +145,15 @@ class DirectlyTo(BuiltinController):
             orders.count()
         self._pending = _Pending(self._latest_order(), self._vehicle.get_speed())
         self._path, self._driving, self._complete = (), False, False
-        self._wake()
+        self._task.wake()
 
     def _option_changed(self, name: str) -> None:
         under_way = self._driving or self._pending is not None
         if name == "target" or (under_way and name in ("target_velocity", "max_step_distance")):
             self._start()
 
-    def _ahead(self) -> list[Ahead]:
-        return [Ahead(self._vehicle, [self._last, self._target], self._target)] if self._driving else []
+    def _ahead(self) -> list[PathAhead]:
+        return [PathAhead(self._vehicle, [self._last, self._target], self._target)] if self._driving else []
 
     def _latest_order(self) -> int | None:
         orders = orders_of(self._vehicle)
@@ -174,7 +180,7 @@ class DirectlyTo(BuiltinController):
             vehicle.set_speed(speed)
         with FirstError() as errors:
             errors.call(vehicle.follow, path)
-            if self._pending is None and not self._seat.destroyed:  # else a handler has reset or destroyed it
+            if self._pending is None and not self._task.destroyed:  # else a handler has reset or destroyed it
                 self._sent, self._driving = None if orders is None else orders.path, True
                 if self._came_close():
                     self._conclude()
@@ -210,19 +216,16 @@ class DirectlyTo(BuiltinController):
     def _stop_vehicle(self, finished: bool = False) -> None:
         vehicle, orders = self._vehicle, orders_of(self._vehicle)
         with contextlib.nullcontext() if orders is None else orders.uncounted():
-            if finished and isinstance(vehicle, Parkable):
-                options = self._hand_brake_when_finished, self._straighten_wheels_when_finished
-                vehicle._park(*options)  # noqa: SLF001 (private, so that no user's Mover has it by accident)
+            if finished and isinstance(vehicle, PathMover):
+                park(vehicle, self._hand_brake_when_finished, self._straighten_wheels_when_finished)
             else:
                 vehicle.stop()
 
-    def _connections(self) -> tuple[Connection, ...]:
-        return (self._connection,)
-
     def _finish(self) -> None:
+        self._connection.disconnect()
         driving, self._pending, self._driving = self._driving, None, False
         if driving:
             with FirstError() as errors:
-                if self._client is not None and self._client.is_open():
+                if self._task.client is not None and self._task.client.is_open():
                     errors.call(self._stop_vehicle)
                 errors.call(self.arrived.fire, False)

@@ -1,109 +1,158 @@
-"""A mover's handle on what it moves: it commands poses, times a motion, and tells if someone else meddled."""
+"""A mover's handle on what it moves.
+
+It commands poses, times a motion, and tells if someone else has meddled.
+"""
 
 import math
+from functools import partial
 
 from bulletmovers.core.cframe import from_pose, pose_of
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.pose import Pose
-from bulletmovers.core.state import State, Stateful
-from bulletmovers.kinematics.batch import Offer
+from bulletmovers.core.state import State, Stateful, library_class
+from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.motion.primitives import Motion
+from bulletmovers.riding.teleporter import Teleporter
+from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.schedule import Schedule, Task
 from bulletmovers.sim.world import subsystems_of
 
 
-class BodyHandle(Stateful):
-    __slots__ = ("_batched_ticks", "_dt", "_elapsed", "_poses", "_revision", "deck", "subsystems")
+class Handle(Stateful):
+    """What a mover can do with the thing that it moves, whatever that is."""
 
-    def __init__(self, body: KinematicBody) -> None:
-        self.deck = deck_of("body", body)
-        self.subsystems = subsystems_of(body.world)
-        self._poses = self.subsystems.poses
-        self._revision = self.deck.revision  # as this mover's last command left it
-        self._dt = 0.0
-        self.restart()
-
-    def pose(self) -> Pose:
-        return self.deck.target
+    __slots__ = ("_elapsed",)
 
     def elapsed(self) -> float:
-        """The time of the present motion, with the ticks that the batch has played."""
-        return self._elapsed + (self.deck.batched_ticks - self._batched_ticks) * self._dt
+        """Return the time that the present motion has reached (s)."""
+        return self._elapsed
 
     def restart(self, elapsed: float = 0.0) -> None:
-        self._elapsed, self._batched_ticks = elapsed, self.deck.batched_ticks
+        """Begin to time a new motion."""
+        self._elapsed = elapsed
 
     def advance(self, dt: float) -> float:
         """Let a tick pass, and return the motion's time."""
-        if self._batched_ticks != self.deck.batched_ticks:
-            self.restart(self.elapsed())
-        self._elapsed, self._dt = self._elapsed + dt, dt
+        self._elapsed += dt
         return self._elapsed
+
+    def play(self, motion: Motion, until: float = math.inf) -> Pose:
+        """Command the motion's pose at its present time, and return that pose.
+
+        The mover promises that before the time `until`, its ticks would do nothing but play this motion.
+        Unless something disturbs it, it may then be spared those ticks.
+        """
+        self.command(pose := motion.pose_at(self._elapsed))
+        return pose
+
+    def pose(self) -> Pose:
+        """Return the pose as it was last commanded, by anyone."""
+        raise NotImplementedError
+
+    def command(self, pose: Pose) -> None:
+        """Move there over the coming tick."""
+        raise NotImplementedError
+
+    def teleport(self, pose: Pose, *, keep_momentum: bool = False) -> None:
+        """Jump there at once, with any riders. Unless they `keep_momentum`, they halt if the deck does."""
+        raise NotImplementedError
+
+    def was_moved(self) -> bool:
+        """Return whether anything has moved it since this mover's last command."""
+        raise NotImplementedError
+
+    def was_teleported(self) -> bool:
+        """Return whether it has jumped since this mover's last command."""
+        return False
+
+    def check(self) -> None:
+        """Raise an error if it can no longer be moved."""
+
+
+class DeckHandle(Handle):
+    """The handle on a KinematicBody.
+
+    It is also the Player that stands by while the batch plays its motion.
+    """
+
+    __slots__ = ("_poses", "_revision", "_schedule", "_teleporter", "deck", "decks")
+
+    def __init__(
+        self, deck: Deck, decks: Decks, poses: PoseTable, teleporter: Teleporter, schedule: Schedule
+    ) -> None:
+        self.deck, self.decks = deck, decks
+        self._poses, self._teleporter, self._schedule = poses, teleporter, schedule
+        self._revision = deck.revision  # as this mover's last command left it
+        self._elapsed = 0.0
+
+    def elapsed(self) -> float:
+        return self._elapsed + self._poses.seconds_played(self.deck)
+
+    def play(self, motion: Motion, until: float = math.inf) -> Pose:
+        pose = self._poses.play(self.deck, self, motion, self._elapsed, until)
+        self._revision = self.deck.revision
+        return pose
+
+    def pose(self) -> Pose:
+        return self.deck.pivots.target
 
     def command(self, pose: Pose) -> None:
         self._poses.command(self.deck, pose)
         self._revision = self.deck.revision
 
-    def play(self, motion: Motion, until: float = math.inf) -> Pose:
-        """Command the motion's pose. If nothing disturbs it, the mover may get no ticks before `until`."""
-        pose, poses = motion.pose_at(self._elapsed), self._poses
-        poses.command(self.deck, pose)
-        self._revision = self.deck.revision
-        if poses.batch.in_tick and poses.batch.wants(self.deck, until - self._elapsed):
-            seat = self.subsystems.schedule.owner(self.deck)
-            if seat is not None and seat.may_park():
-                poses.batch.offer(self.deck, Offer(seat, motion, self._elapsed, until))
-        return pose
-
     def teleport(
         self, pose: Pose, positions: Positions | None = None, *, keep_momentum: bool = False
     ) -> None:
         self.check()
-        self.subsystems.teleporter.teleport(
-            self.deck, pose, positions, carry=True, keep_momentum=keep_momentum
-        )
+        self._teleporter.teleport(self.deck, pose, positions, carry=True, keep_momentum=keep_momentum)
 
     def was_moved(self) -> bool:
-        """By anything but a command of this mover's, since its last."""
         return self.deck.revision != self._revision
 
     def was_teleported(self) -> bool:
         return self.deck.teleport_revision > self._revision
 
     def check(self) -> None:
-        self.subsystems.check_deck(self.deck)
+        self.decks.check(self.deck)
+
+    def stand_by(self) -> bool:
+        task = self._schedule.owner(self.deck)
+        if task is None or task.phase != "move" or not self._schedule.is_awake(task):
+            return False
+        kind = type(task.controller)
+        if kind.tick is not getattr(library_class(kind), "tick", None):
+            return False  # a user's subclass does more in its ticks
+        self._schedule.suspend(task, partial(self._poses.hand_back, self.deck))
+        return True
+
+    def take_over(self, seconds: float) -> None:
+        self._elapsed += seconds
+        self._schedule.resume(self._task())
+
+    def has_had_turn(self) -> bool:
+        return self._schedule.has_had_turn(self._task())
+
+    def _task(self) -> Task:
+        task = self._schedule.owner(self.deck)
+        assert task is not None  # a task is resumed before it gives up its claim
+        return task
 
 
-class _Timed(Stateful):
-    """The part of a handle that needs no deck."""
-
-    __slots__ = ("_elapsed",)
-
-    def elapsed(self) -> float:
-        return self._elapsed
-
-    def restart(self, elapsed: float = 0.0) -> None:
-        self._elapsed = elapsed
-
-    def advance(self, dt: float) -> float:
-        self._elapsed += dt
-        return self._elapsed
-
-    def play(self, motion: Motion, until: float = math.inf) -> Pose:
-        self.command(pose := motion.pose_at(self._elapsed))
-        return pose
-
-    def command(self, pose: Pose) -> None:
-        raise NotImplementedError
+def handle_for(body: KinematicBody) -> DeckHandle:
+    """Check the argument `body`, and return a new handle on it."""
+    deck, subsystems = deck_of("body", body), subsystems_of(body.world)
+    return DeckHandle(deck, subsystems.decks, subsystems.poses, subsystems.teleporter, subsystems.schedule)
 
 
-class GhostHandle(_Timed):
-    """Stands in for a BodyHandle while a forecast plays a mover on."""
+class ForecastHandle(Handle):
+    """Stands in for a real handle while a forecast runs a mover ahead. It moves nothing."""
 
     __slots__ = ("_moved", "_pose", "_teleported")
 
-    def __init__(self, real: BodyHandle) -> None:
+    def __init__(self, real: Handle) -> None:
         self._pose, self._elapsed = real.pose(), real.elapsed()
         self._moved, self._teleported = real.was_moved(), real.was_teleported()
 
@@ -123,8 +172,11 @@ class GhostHandle(_Timed):
         return self._teleported
 
 
-class PlainHandle(_Timed):
-    """For a Pivot, or anything else that has `get_pivot` and `pivot_to`."""
+class PivotHandle(Handle):
+    """The handle on a Pivot, or on anything else that has `get_pivot` and `pivot_to`.
+
+    It saves that pose too.
+    """
 
     __slots__ = ("_commanded", "_target")
 
@@ -139,22 +191,16 @@ class PlainHandle(_Timed):
         self._commanded = pose
         self._target.pivot_to(from_pose(pose))
 
-    def teleport(self, pose: Pose) -> None:
+    def teleport(self, pose: Pose, *, keep_momentum: bool = False) -> None:
         self._target.pivot_to(from_pose(pose))
 
     def was_moved(self) -> bool:
         return self.pose() != self._commanded
 
-    def was_teleported(self) -> bool:
-        return False
-
-    def check(self) -> None:
-        """It has no body to lose."""
-
     def save(self) -> State:
-        return {"handle": super().save(), "pose": self.pose()}
+        return super().save() | {"pose": self.pose()}
 
     def load(self, state: State) -> None:
-        super().load(state["handle"])
+        super().load(state)
         if self.pose() != state["pose"]:
             self._target.pivot_to(from_pose(state["pose"]))

@@ -5,20 +5,17 @@ from typing import Any
 from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Twist, Vec
-from bulletmovers.sim.kinematic_body import deck_of
-from bulletmovers.sim.subsystems import Subsystems
-from bulletmovers.sim.world import subsystems_of
+from bulletmovers.sim.decks import Decks
+from bulletmovers.sim.kinematic_body import deck_among
 
 
 class PathFrame:
     """The world's coordinates as they were when it was made, and as the deck has carried them since."""
 
-    def __init__(self, subsystems: Subsystems, relative_to: Any) -> None:
-        self._client, self._deck = subsystems.client.id, deck_of("relative_to", relative_to)
-        if subsystems_of(relative_to.world) is not subsystems:
-            raise ValueError("relative_to belongs to another world")
-        subsystems.check_deck(self._deck)
-        self._origin = pm.invert(self._deck.target)
+    def __init__(self, decks: Decks, relative_to: Any) -> None:
+        self._deck = deck_among(decks, "relative_to", relative_to)
+        self._client = relative_to.world.client
+        self._origin = pm.invert(self._deck.pivots.target)
 
     def exists(self) -> bool:
         return bodies.alive(self._client, self._deck.token)
@@ -31,7 +28,3 @@ class PathFrame:
         """Of the frame at a world point, over the last written tick. A belt's surface is left out."""
         deck = self._deck
         return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
-
-
-def frame_for(subsystems: Subsystems, relative_to: Any) -> PathFrame | None:
-    return None if relative_to is None else PathFrame(subsystems, relative_to)

@@ -13,15 +13,15 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
-from bulletmovers.core.paths import PathLike, Waypoint, point_of, steps_of
+from bulletmovers.core.paths import PathAhead, PathLike, Waypoint, point_of, steps_of
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.path_frame import PathFrame
-from bulletmovers.sim.builtin import Ahead, BuiltinController
+from bulletmovers.sim.controller import Controller, Option, start_task
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Option
+from bulletmovers.sim.schedule import MANUAL, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
@@ -83,12 +83,12 @@ class Orders(Stateful):
             self._excused = False
 
 
-class PathMover(BuiltinController):
+class PathMover(Controller):
     """Keeps the path, its signals and the stuck timer. Subclasses do the moving, in `_travel` and `_idle`."""
 
     __slots__ = (
-        "_clock", "_closest", "_frame", "_given_at", "_index", "_orders", "_refused", "_replacing",
-        "_speed", "_stalled", "_steps", "_stuck_timeout", "arrived", "step_reached",
+        "_clock", "_closest", "_decks", "_frame", "_given_at", "_index", "_orders", "_refused", "_replacing",
+        "_speed", "_stalled", "_steps", "_stuck_timeout", "_task", "arrived", "step_reached",
     )  # fmt: skip
     _PARTS: ClassVar[tuple[str, ...]] = ("_orders",)
 
@@ -111,6 +111,7 @@ class PathMover(BuiltinController):
         self.step_reached = Signal()
         """`(index: int, step: Waypoint)`."""
         self._clock = None if world is None else subsystems_of(world).clock
+        self._decks = None if world is None else subsystems_of(world).decks
         self._orders = Orders()
         self._steps: tuple[Waypoint, ...] = ()
         self._frame: PathFrame | None = None  # of the present or last path, if that is not the world
@@ -120,18 +121,25 @@ class PathMover(BuiltinController):
         self._refused: tuple[int, ...] = ()  # the same, for paths that lost to another and await `arrived`
         self._closest = math.inf  # m to the current step, when it last made progress
         self._stalled = 0.0  # s since then
-        super().__init__(world, body, phase=phase)
-        self._sleep()
+        if world is None or phase == MANUAL:
+            start_task(self, world, body, MANUAL)
+        else:
+            super().__init__(world, body, phase=phase)
+        self._task = task = task_of(self)
+        task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
+        task.sleep()
 
     def follow(self, path: PathLike) -> None:
         """End the present path with `arrived(False)`, and start this one: Waypoints or points."""
-        self._follow(tuple(steps_of(path)), None)
+        self._follow(path, None)
 
-    def _follow(self, steps: tuple[Waypoint, ...], frame: PathFrame | None) -> None:
-        self._check_open()
-        if self._seat.destroyed:
+    def _follow(self, path: PathLike, relative_to: KinematicBody | None) -> None:
+        steps = tuple(steps_of(path))
+        frame = None if relative_to is None or self._decks is None else PathFrame(self._decks, relative_to)
+        self._task.check_open()
+        if self._task.destroyed:
             return
-        self._attend()
+        self._task.interrupt()
         if self._replacing:
             self._refused += (self._now(),)
             return
@@ -141,27 +149,27 @@ class PathMover(BuiltinController):
                 errors.call(self._end, False)
             finally:
                 self._replacing = False
-            if not self._seat.destroyed:
+            if not self._task.destroyed:
                 self._frame = frame
                 self._take_on(steps)
 
     def stop(self) -> None:
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
-        self._check_open()
-        if not self._seat.destroyed:
-            self._attend()
+        self._task.check_open()
+        if not self._task.destroyed:
+            self._task.interrupt()
             self._orders.count_stop()
             self._halt()
             self._end(False)
 
     def get_position(self) -> Array:
         """Where it is (m)."""
-        self._check_open()
+        self._task.check_open()
         return np.array(self._current_pose()[0])
 
     def get_pivot(self) -> CFrame:
         """Where it is and how it is turned."""
-        self._check_open()
+        self._task.check_open()
         return from_pose(self._current_pose())
 
     def get_speed(self) -> float:
@@ -170,7 +178,7 @@ class PathMover(BuiltinController):
 
     def set_speed(self, speed: float) -> None:
         """Set the speed (m/s), for the path under way too."""
-        self._set_option("speed", checks.non_negative("speed", speed))
+        PathMover.speed.assign(self, speed)
 
     def is_moving(self) -> bool:
         """Whether a path is under way."""
@@ -184,20 +192,20 @@ class PathMover(BuiltinController):
                 self._report_failures(errors)
                 if self._steps:
                     self._travel(dt)
-                elif not self._seat.destroyed:
+                elif not self._task.destroyed:
                     self._idle(dt)
         elif self._steps:
             self._travel(dt)
         elif not self._idle(dt):
-            self._sleep()
+            self._task.sleep()
 
-    def _ahead(self) -> list[Ahead]:
+    def _ahead(self) -> list[PathAhead]:
         if not self._steps:
             return []
         frame = self._frame.pose() if self._frame is not None and self._frame.exists() else pm.IDENTITY
         shown = self._steps[self._index : self._index + _SHOWN]
         *points, goal = (pm.apply(frame, point_of(step)) for step in (*shown, self._steps[-1]))
-        return [Ahead(self, [self._current_pose()[0], *points], goal)]
+        return [PathAhead(self, [self._current_pose()[0], *points], goal)]
 
     def _current_pose(self) -> Pose:
         raise NotImplementedError
@@ -219,6 +227,13 @@ class PathMover(BuiltinController):
     def _halt(self) -> None:
         """Stop moving. The path is ended afterwards."""
 
+    def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
+        """Stop at the end of a drive. Only a vehicle has a use for the options."""
+        self.stop()
+
+    def _option_changed(self, name: str) -> None:
+        """Make the new value of an option take effect, if it would not by itself."""
+
     def _now(self) -> int:
         return 0 if self._clock is None else self._clock.ticks
 
@@ -226,7 +241,7 @@ class PathMover(BuiltinController):
         self._steps, self._given_at = steps, self._now()
         self._orders.open_path()
         self._aim_at(0)
-        self._wake()
+        self._task.wake()
         if steps:
             self._begin()
 
@@ -297,6 +312,11 @@ class PathMover(BuiltinController):
 def orders_of(mover: object) -> Orders | None:
     """None for a user's own kind of Mover."""
     return mover._orders if isinstance(mover, PathMover) else None  # noqa: SLF001 (for drivers alone)
+
+
+def park(mover: PathMover, hand_brake: bool, straighten_wheels: bool) -> None:
+    """Stop a mover that has been driven to its target."""
+    mover._park(hand_brake, straighten_wheels)  # noqa: SLF001 (for drivers alone)
 
 
 def conclude(mover: PathMover, reached: bool) -> None:

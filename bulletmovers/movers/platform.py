@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -12,13 +12,14 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.motion.profile import TINY
-from bulletmovers.movers.handles import BodyHandle, GhostHandle
+from bulletmovers.movers.handles import ForecastHandle, handle_for
 from bulletmovers.movers.service import Service, Settings
 from bulletmovers.movers.stops import Itinerary, StopsLike, as_given, stops_of
-from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.forecast import MAX_FORECAST
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.decks import MAX_FORECAST
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.world import subsystems_of
 
 MODES = ("loop", "ping_pong", "once", "call")
 _crush_response = partial(checks.choice, choices=(None, "stop", "reverse"))
@@ -32,7 +33,7 @@ class Visit(NamedTuple):
     leaves: float
 
 
-class MovingPlatform(BuiltinController):
+class MovingPlatform(Controller):
     """Goes from where it is to the first stop, then round them, and rests exactly on each.
 
     Args:
@@ -51,18 +52,19 @@ class MovingPlatform(BuiltinController):
     """
 
     __slots__ = (
-        "_body", "_crushed_at", "_dwell", "_guard", "_handle", "_max_acceleration", "_mode", "_on_crush",
-        "_reach_threshold", "_service", "_speed", "_stops", "_turn_speed", "stop_reached",
+        "_body", "_clock", "_crushed_at", "_crushes", "_dwell", "_guard", "_handle", "_max_acceleration",
+        "_mode", "_on_crush", "_reach_threshold", "_service", "_speed", "_stops", "_task", "_turn_speed",
+        "stop_reached",
     )  # fmt: skip
     _PARTS = ("_handle", "_service")
 
-    body = Fixed[KinematicBody]()
-    stops = Fixed(show=as_given)
+    body = Option[KinematicBody](FIXED)
+    stops = Option(FIXED, as_given)
     speed = Option[float](checks.non_negative)
     max_acceleration = Option[float | None](checks.optional(checks.positive))
     turn_speed = Option[float](checks.positive)
     dwell = Option[float](checks.non_negative)
-    mode = Fixed[str]()
+    mode = Option[str](FIXED)
     reach_threshold = Option[float](checks.non_negative)
     on_crush = Option[str | None](_crush_response)
 
@@ -79,7 +81,7 @@ class MovingPlatform(BuiltinController):
         reach_threshold: float = 0.05,
         on_crush: str | None = None,
     ) -> None:
-        self._body, self._handle = body, BodyHandle(body)
+        self._body, self._handle = body, handle_for(body)
         self._stops = stops_of(stops)
         self._speed = checks.non_negative("speed", speed)
         self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
@@ -93,13 +95,20 @@ class MovingPlatform(BuiltinController):
         self._service = Service(Itinerary(self._stops, self._mode, self._handle.pose()), self._settings())
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
+        self._clock, self._crushes = subsystems_of(body.world).clock, subsystems_of(body.world).crushes
         super().__init__(body.world, body)
+        self._task = task = task_of(self)
+        task.forecast, task.on_option, task.on_destroy = (
+            self._pivot_after,
+            self._option_changed,
+            self._unwatch,
+        )
         self._watch_for_crushes()
 
     @property
     def calls(self) -> list[int]:
         """The stops that it has yet to reach, in order. In the other modes than "call", only the next."""
-        return [] if self._seat.destroyed else list(self._service.itinerary.calls)
+        return [] if self._task.destroyed else list(self._service.itinerary.calls)
 
     @property
     def current_stop(self) -> int | None:
@@ -112,24 +121,24 @@ class MovingPlatform(BuiltinController):
     def go_to(self, index: int) -> None:
         """Call a `mode="call"` lift to a stop. Calls are served in order."""
         index = checks.integer("index", index, most=len(self._stops) - 1)
-        self._check_open()
+        self._task.check_open()
         if self._mode != "call":
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
         self._service.itinerary.call(index)
-        self._wake()
+        self._task.wake()
 
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
-        self._check_open()
-        self._attend()
+        self._task.check_open()
+        self._task.interrupt()
         self._service.change(self._settings(), paused=True)
 
     def resume(self) -> None:
         """Go on after `pause`, or after a crush has halted it."""
-        self._check_open()
+        self._task.check_open()
         self._service.change(self._settings(), paused=False)
-        self._handle.subsystems.crushes.rearm(self._handle.deck)  # if the body is still there, halt again
-        self._wake()
+        self._crushes.rearm(self._handle.deck)  # if the body is still there, halt again
+        self._task.wake()
 
     def get_speed(self) -> float:
         """The speed that was set (m/s)."""
@@ -137,26 +146,33 @@ class MovingPlatform(BuiltinController):
 
     def set_speed(self, speed: float) -> None:
         """Change to this speed (m/s), within the acceleration limit."""
-        self._set_option("speed", checks.non_negative("speed", speed))
+        MovingPlatform.speed.assign(self, speed)
 
     def is_moving(self) -> bool:
         """Whether it is on its way to a stop: not dwelling, halted by `pause`, or out of calls."""
         dwelling = self._service.rested is not None and self._dwell > 0.0
         return bool(self._service.itinerary.calls) and not (
-            self._seat.destroyed or self._service.is_halted(self._handle) or dwelling
+            self._task.destroyed or self._service.is_halted(self._handle) or dwelling
         )
 
     def tick(self, dt: float) -> None:
         if not self._service.run(self._handle, dt):
-            self._sleep()
+            self._task.sleep()
         elif self._service.reached is not None:
             self.stop_reached.fire(self._service.reached)
 
-    def _forecast(self, seconds: float) -> Pose:
+    def load_state(self, state: Any) -> None:
+        guard = self._guard
+        super().load_state(state)
+        if guard is not None:
+            guard.disconnect()
+        self._watch_for_crushes()
+
+    def _pivot_after(self, seconds: float) -> Pose:
         """Plays a copy of its service on. Between two ticks it interpolates, as the engine does."""
         service = self._service.copy()
-        ghost = GhostHandle(self._handle)
-        dt = self._handle.subsystems.next_dt()
+        ghost = ForecastHandle(self._handle)
+        dt = self._handle.decks.next_dt()
         ticks, rest = divmod(seconds + TINY, dt)
         ticks = int(ticks)
         while ticks and (played := service.run(ghost, dt, ticks)):
@@ -170,8 +186,8 @@ class MovingPlatform(BuiltinController):
         if self._service.paused or not self._speed:
             return None
         service = self._service.copy()
-        ghost = GhostHandle(self._handle)
-        dt = self._handle.subsystems.next_dt()
+        ghost = ForecastHandle(self._handle)
+        dt = self._handle.decks.next_dt()
         visits: list[Visit] = []
         stop, since, time = self.current_stop, 0.0, 0.0
         for _ in range(8 * count):  # a visit takes a leg and a dwell, unless one is longer than a day
@@ -192,10 +208,10 @@ class MovingPlatform(BuiltinController):
         )
 
     def _crushed(self, body_id: int) -> None:
-        service, now = self._service, self._handle.subsystems.clock.ticks
+        service, now = self._service, self._clock.ticks
         if not service.itinerary.calls or service.rested is not None or self._crushed_at == now:
             return  # it has just landed, or this is another body of the same pinch
-        self._attend()
+        self._task.interrupt()
         service.halt()
         self._crushed_at = now
         if self._on_crush == "stop" or service.itinerary.retreating:  # blocked both ways, it can only wait
@@ -213,8 +229,9 @@ class MovingPlatform(BuiltinController):
         self._service.change(self._settings(), self._service.paused)
         self._watch_for_crushes()
 
-    def _connections(self) -> tuple[Connection, ...]:
-        return () if self._guard is None else (self._guard,)
+    def _unwatch(self) -> None:
+        if self._guard is not None:
+            self._guard.disconnect()
 
 
 def timetable_of(platform: MovingPlatform, count: int) -> list[Visit] | None:

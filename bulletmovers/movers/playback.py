@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -13,18 +13,17 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.motion.planned import PlannedMotion, path_motion_of
 from bulletmovers.motion.profile import TINY
-from bulletmovers.movers.handles import BodyHandle
-from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.forecast import continuing
+from bulletmovers.movers.handles import handle_for
+from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import task_of
 
 _SAME_PLACE = 1e-6  # m or rad
 Motion: TypeAlias = Callable[[float], CFrame | VectorLike]
 JointMotion: TypeAlias = Callable[[float], JointPositions]
 
 
-class Playback(BuiltinController):
+class Playback(Controller):
     """Follows `motion(t)`, a CFrame or a point, with t in seconds from now.
 
     The body teleports to `motion(0)` at once, with its riders. A motion that has a `duration`, such as a
@@ -35,21 +34,14 @@ class Playback(BuiltinController):
     """
 
     __slots__ = (
-        "_body",
-        "_duration",
-        "_ended",
-        "_handle",
-        "_joints",
-        "_loop",
-        "_motion",
-        "_paused",
+        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_task",
         "finished",
-    )
+    )  # fmt: skip
     _PARTS = ("_handle",)
 
-    body = Fixed[KinematicBody]()
-    motion = Fixed[Motion | None]()
-    joints = Fixed[JointMotion | None]()
+    body = Option[KinematicBody](FIXED)
+    motion = Option[Motion | None](FIXED)
+    joints = Option[JointMotion | None](FIXED)
     loop = Option[bool](checks.flag)
 
     def __init__(
@@ -60,19 +52,23 @@ class Playback(BuiltinController):
         loop: bool = False,
         joints: JointMotion | None = None,
     ) -> None:
-        self._body, self._handle = body, BodyHandle(body)
+        self._body, self._handle = body, handle_for(body)
         self._joints = checks.optional(checks.function)("joints", joints)
         if motion is None and joints is None:
             raise TypeError("motion must be callable, got None; that needs joints=")
         self._motion = checks.optional(checks.function)("motion", motion)
         duration = getattr(motion, "duration", getattr(joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
-        self._loop = self._checked_loop(checks.flag("loop", loop))
+        self._loop = checks.flag("loop", loop)
+        self._check_loop()
         self.finished = Signal()
         """`()`: the motion has ended. A loop never does."""
         self._ended = self._paused = False
         start, positions = self._pose_at(0.0), self._joints_at(0.0)
         super().__init__(body.world, body)
+        self._task = task = task_of(self)
+        task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
+        task.on_option = self._option_changed
         try:
             body.teleport(from_pose(start), joints=positions)
         except Exception:  # only the body can check its joints
@@ -81,19 +77,19 @@ class Playback(BuiltinController):
 
     def pause(self) -> None:
         """Stop its time at once, as a film stops. That can throw a load; a CurveFollower brakes."""
-        self._check_open()
-        self._attend()
+        self._task.check_open()
+        self._task.interrupt()
         self._paused = True
 
     def resume(self) -> None:
         """Go on from the same moment, at once."""
-        self._check_open()
+        self._task.check_open()
         self._paused = False
-        self._wake()
+        self._task.wake()
 
     def tick(self, dt: float) -> None:
         if self._ended or self._paused:
-            self._sleep()
+            self._task.sleep()
             return
         time = self._handle.advance(dt)
         if self._duration is None or time < self._duration - TINY:
@@ -123,14 +119,14 @@ class Playback(BuiltinController):
         if self._motion is not None:
             self._handle.command(pose)
 
-    def _forecast(self, seconds: float) -> Pose:
+    def _pivot_after(self, seconds: float) -> Pose:
         if self._motion is None:
-            return continuing(self._handle.deck, seconds, self._handle.subsystems.next_dt())
+            return self._handle.decks.extrapolate(self._handle.deck, seconds)
         if self._paused or self._ended or not seconds:
             return self._handle.pose()
         return self._pose_at(self._wrapped(self._handle.elapsed() + seconds))
 
-    def _forecast_joints(self, seconds: float) -> Positions | None:
+    def _joints_after(self, seconds: float) -> Positions | None:
         scripted = self._handle.deck.joints
         if scripted is None or self._joints is None:
             return None
@@ -169,14 +165,11 @@ class Playback(BuiltinController):
             raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
         return positions
 
-    def _checked_loop(self, loop: bool) -> bool:
-        if loop and not getattr(self, "_duration", True):
+    def _check_loop(self) -> None:
+        if self._loop and not self._duration:
             raise ValueError("loop=True needs a motion with a duration above 0, such as a Trajectory")
-        return loop
-
-    def _set_option(self, name: str, value: Any) -> None:
-        super()._set_option(name, self._checked_loop(value) if name == "loop" else value)
 
     def _option_changed(self, name: str) -> None:
+        self._check_loop()
         self._ended = False
-        self._wake()
+        self._task.wake()

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import copy
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.movers.handles import BodyHandle, GhostHandle
+from bulletmovers.movers.handles import Handle
 from bulletmovers.movers.stops import Itinerary
-
-Handle: TypeAlias = BodyHandle | GhostHandle
 
 
 class Settings(NamedTuple):
@@ -28,7 +26,7 @@ class Settings(NamedTuple):
 
 class Service(Stateful):
     __slots__ = ("_leg", "_replan", "_settings", "itinerary", "paused", "reached", "rested")
-    PARTS = ("itinerary",)
+    _PARTS = ("itinerary",)
 
     def __init__(self, itinerary: Itinerary, settings: Settings) -> None:
         self.itinerary, self._settings = itinerary, settings

@@ -9,25 +9,25 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.primitives import Spin
-from bulletmovers.movers.handles import BodyHandle
-from bulletmovers.sim.builtin import BuiltinController
+from bulletmovers.movers.handles import handle_for
+from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.schedule import task_of
 
 _space = partial(checks.choice, choices=("local", "world"))
 
 
-class Spinner(BuiltinController):
+class Spinner(Controller):
     """Turns `body` at `angular_velocity` (rad/s, a vector).
 
     The vector is in the body's own axes, or with `space="world"` in world axes. The axis passes through the
     body's pivot, or through the world point `about`, which it then orbits.
     """
 
-    __slots__ = ("_about", "_angular_velocity", "_body", "_handle", "_space", "_spin")
+    __slots__ = ("_about", "_angular_velocity", "_body", "_handle", "_space", "_spin", "_task")
     _PARTS = ("_handle",)
 
-    body = Fixed[KinematicBody]()
+    body = Option[KinematicBody](FIXED)
     angular_velocity = Option[Array](checks.vector, np.array)
     space = Option[str](_space)
     about = Option[Array | None](checks.optional(checks.vector), np.array)
@@ -40,16 +40,18 @@ class Spinner(BuiltinController):
         space: str = "local",
         about: VectorLike | None = None,
     ) -> None:
-        self._body, self._handle = body, BodyHandle(body)
+        self._body, self._handle = body, handle_for(body)
         self._angular_velocity = checks.vector("angular_velocity", angular_velocity)
         self._space = _space("space", space)
         self._about = checks.optional(checks.vector)("about", about)
         self._spin: Spin | None = None
         super().__init__(body.world, body)
+        self._task = task = task_of(self)
+        task.forecast, task.on_option = self._pivot_after, self._option_changed
 
     def tick(self, dt: float) -> None:
         if self._angular_velocity == pm.ZERO:
-            self._sleep()
+            self._task.sleep()
             return
         if self._spin is None or self._handle.was_moved():
             self._spin = self._new_spin()
@@ -61,9 +63,9 @@ class Spinner(BuiltinController):
         start, rate = self._handle.pose(), self._angular_velocity
         return Spin(start, pm.rotate(start[1], rate) if self._space == "local" else rate, self._about)
 
-    def _forecast(self, seconds: float) -> Pose:
+    def _pivot_after(self, seconds: float) -> Pose:
         return self._new_spin().pose_at(seconds)
 
     def _option_changed(self, name: str) -> None:
         self._spin = None
-        self._wake()
+        self._task.wake()

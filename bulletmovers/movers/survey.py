@@ -15,6 +15,7 @@ from bulletmovers.motion.constraints import Cargo
 from bulletmovers.riding import support
 from bulletmovers.riding.footprint import footprint
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.parts import id_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world import subsystems_of
 
@@ -31,8 +32,8 @@ class Survey(NamedTuple):
 
 def survey(body: KinematicBody, body_id: int) -> Survey:
     deck, subsystems = deck_of("deck", body), subsystems_of(body.world)
-    subsystems.check_deck(deck)
-    body_id, client = subsystems.body_id("body_id", body_id), subsystems.client.id
+    subsystems.decks.check(deck)
+    body_id, client = id_of(subsystems, "body_id", body_id), subsystems.client.id
     frame, aboard = bodies.pivot(client, deck.id), subsystems.riders.links_under(deck).keys() - {deck.id}
     gravity = _checked_gravity(frame, subsystems.client.settings().gravity)
     if body_id not in aboard:

@@ -13,8 +13,8 @@ from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import Limits
 from bulletmovers.movers.platform import MovingPlatform, Visit, timetable_of
 from bulletmovers.navmesh.carving import Prism
-from bulletmovers.sim.controller import seat_of
 from bulletmovers.sim.kinematic_body import deck_of
+from bulletmovers.sim.schedule import task_of
 
 NEVER = 1e5  # s; the wait for a carrier that is of no use now, so that any other way is better
 _LEAST_REST = 1.5  # s, without which nobody can board or get off
@@ -31,7 +31,7 @@ class Carrier:
         self.is_lift, self._client = platform.mode == "call", platform.body.world.client
         self.name = f"the {'lift' if self.is_lift else 'ferry'} (body {self.deck.id})"
         self.stops: list[Pose] = []
-        turn = self.deck.target[1]
+        turn = self.deck.pivots.target[1]
         for stop in platform.stops:
             self.stops.append(as_pose(stop) if isinstance(stop, CFrame) else (tuple(stop.tolist()), turn))
             turn = self.stops[-1][1]
@@ -45,7 +45,7 @@ class Carrier:
         return bodies.alive(self._client, self.deck.token)
 
     def is_gone(self) -> bool:
-        return seat_of(self.platform).destroyed or not self.has_body()
+        return task_of(self.platform).destroyed or not self.has_body()
 
     def is_halted(self) -> bool:
         return self.is_gone() or timetable_of(self.platform, 0) is None
@@ -72,7 +72,7 @@ class Carrier:
             return ready + NEVER
         ride = self.seconds(self.stops[on], off)
         if self.is_lift:
-            poses = [self.deck.target, *(self.stops[call] for call in self.platform.calls)]
+            poses = [self.deck.pivots.target, *(self.stops[call] for call in self.platform.calls)]
             busy = sum(map(self.seconds, poses, [*self.platform.calls, on]))
             return ready + busy + ride + _EXCHANGE + 2.0 * loads_ahead * (ride + _EXCHANGE)
         visits = timetable_of(self.platform, 2 * len(self.stops) * (loads_ahead + 3)) or []

@@ -15,7 +15,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.movers.path_mover import Guidance, orders_of
 from bulletmovers.navmesh.sight import Spot, nearest_spot, slide
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.controller import seat_of
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.vehicles.vehicle import Vehicle, build_of
 
 _ASTRAY = 0.3  # m from where it was followed to, at which it is looked for on the whole surface
@@ -36,7 +36,7 @@ LEAVING, BOARDING, PASSING, WALKING, WAITING, IDLE = range(6)
 
 class Member(Stateful):
     __slots__ = (
-        "_depth", "_follower", "_frame", "_seat", "body", "calm", "claim", "heading", "height", "intent",
+        "_depth", "_follower", "_frame", "_task", "body", "calm", "claim", "heading", "height", "intent",
         "is_steered", "is_vehicle", "mover", "orders", "pace", "passive", "position", "pressure", "radius",
         "rank", "reach", "spot", "surface", "swerve", "velocity", "wish",
     )  # fmt: skip
@@ -55,7 +55,7 @@ class Member(Stateful):
             self.radius = math.hypot(max(chassis.lead - x0, x1 - chassis.lead), max(-y0, y1))
             self._frame, self._depth = chassis.frame[1], 0.5 * chassis.wheel_radius - z0
             self.height, self.is_steered = z1 + self._depth, chassis.max_curvature < math.inf
-        self.is_vehicle, self._seat = self._follower is None, seat_of(mover)
+        self.is_vehicle, self._task = self._follower is None, task_of(mover)
         orders = orders_of(mover)
         assert orders is not None
         self.orders = orders
@@ -75,7 +75,7 @@ class Member(Stateful):
         self.sense()
 
     def exists(self) -> bool:
-        return not self._seat.destroyed and self.body.exists()
+        return not self._task.destroyed and self.body.exists()
 
     def sense(self) -> None:
         self.pace = self.mover.get_speed()
@@ -117,7 +117,7 @@ class Member(Stateful):
 
     def guide(self, guidance: Guidance | None) -> None:
         self.orders.guide(guidance)
-        self._seat.schedule.wake(self._seat)
+        self._task.schedule.wake(self._task)
 
     def has_floor_ahead(self, sign: float) -> bool:
         """For a vehicle, whose path may swing off the mesh: whether it has room to stop before a drop."""

@@ -17,16 +17,17 @@ from bulletmovers.navigation.traffic import Traffic
 from bulletmovers.navigation.trip import Order, Trip
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.builtin import Ahead, BuiltinController
+from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed
-from bulletmovers.sim.world import World, id_of, subsystems_of
+from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles.vehicle import Vehicle
 
 _PERIOD = 1 / 15  # s between decisions
 
 
-class Navigator(BuiltinController):
+class Navigator(Controller):
     """Takes the movers that it is sent to their goals, in 3D. They move and ride by their own physics.
 
     They avoid one another, keep to the mesh, take turns at narrow places, use lifts and ferries, and plan
@@ -37,11 +38,11 @@ class Navigator(BuiltinController):
         navmesh: the floors, for movers that bring none of their own.
     """
 
-    __slots__ = ("_due", "_ended", "_navmesh", "_since", "_traffic", "_world")
+    __slots__ = ("_due", "_ended", "_navmesh", "_since", "_task", "_traffic", "_world")
     _PARTS = ("_traffic",)
 
-    world = Fixed[World]()
-    navmesh = Fixed[Navmesh]()
+    world = Option[World](FIXED)
+    navmesh = Option[Navmesh](FIXED)
 
     def __init__(self, world: World, navmesh: Navmesh) -> None:
         subsystems = subsystems_of(world)
@@ -53,6 +54,8 @@ class Navigator(BuiltinController):
         self._world, self._navmesh, self._traffic = world, navmesh, Traffic(subsystems, self._ended)
         self._since, self._due = 0.0, False
         super().__init__(world, phase="drive")
+        self._task = task = task_of(self)
+        task.on_destroy, task.paths_ahead = self._finish, self._traffic.ways_ahead
 
     def add_carrier(self, platform: MovingPlatform, *, capacity: int | None = None) -> None:
         """Let travellers ride this lift (`mode="call"`) or ferry: `capacity` at a time, or as many as fit.
@@ -72,7 +75,7 @@ class Navigator(BuiltinController):
 
     def add_obstacle(self, body: int | KinematicBody) -> None:
         """Have travellers go round this door or crate, or wait for it, wherever it is at the time."""
-        body_id = id_of(self._world, "body", body)
+        body_id = id_of(subsystems_of(self._world), "body", body)
         self._check_usable()
         self._traffic.obstacles.add(body_id)
 
@@ -114,17 +117,14 @@ class Navigator(BuiltinController):
             with FirstError() as errors:
                 self._due |= self._traffic.update(elapsed, errors)
 
-    def _ahead(self) -> list[Ahead]:
-        return self._traffic.ways_ahead()
-
     def _cancel(self, order: Order) -> None:
-        self._check_open()
+        self._task.check_open()
         with FirstError() as errors:
             self._traffic.cancel(order, "it was cancelled", errors)
 
     def _check_usable(self) -> None:
-        self._check_open()
-        if self._seat.destroyed:
+        self._task.check_open()
+        if self._task.destroyed:
             raise BulletMoversError("this Navigator was destroyed")
 
     def _finish(self) -> None:

@@ -46,7 +46,7 @@ class Planner(NamedTuple):
     def from_aboard(self, carrier: Carrier, goal: Spot) -> Route | None:
         starts = [
             (
-                carrier.seconds(carrier.deck.target, off.stop),
+                carrier.seconds(carrier.deck.pivots.target, off.stop),
                 self.network.spot_of(off),
                 Ride(carrier, None, off),
             )

@@ -10,6 +10,7 @@ from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.movers.path_mover import Guidance, conclude
@@ -24,7 +25,6 @@ from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navigation.traveller import OFF_THE_MESH, Stage, Stranded, Traveller
 from bulletmovers.navigation.trip import Order
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.builtin import Ahead
 from bulletmovers.sim.kinematic_body import deck_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.vehicles.vehicle import Vehicle
@@ -38,7 +38,7 @@ _FALLING = 5.0  # m below the mesh, at which it is given up while still in the a
 
 class Traffic(Stateful):
     __slots__ = ("_carriers", "_charts", "_ended", "_subsystems", "_surveyed", "_travellers", "obstacles")
-    PARTS = ("obstacles",)
+    _PARTS = ("obstacles",)
 
     def __init__(self, subsystems: Subsystems, ended: Signal) -> None:
         """It fires `ended(order, reached)`."""
@@ -61,7 +61,7 @@ class Traffic(Stateful):
 
     def add_carrier(self, platform: MovingPlatform, capacity: int | None, mesh: Surface) -> bool:
         """Returns whether it has landings on this mesh. If not, nothing has changed."""
-        self._subsystems.check_deck(deck := deck_of("platform", platform.body))
+        self._subsystems.decks.check(deck := deck_of("platform", platform.body))
         if any(each.deck is deck and not each.is_gone() for each in self._carriers):
             raise BulletMoversError(f"body {deck.id} is a carrier already")
         carrier = Carrier(platform, capacity, self.obstacles.prism_of(deck.id))
@@ -78,7 +78,7 @@ class Traffic(Stateful):
         known = next((each for each in self._travellers if each.member.mover is mover), None)
         member = Member(mover) if known is None else known.member
         member.body.check()
-        if member.body.subsystems is not self._subsystems:
+        if not member.body.belongs_to(self._subsystems.client):
             raise ValueError("mover belongs to another world")
         if not member.exists():
             raise BulletMoversError(f"the mover of body {member.body.id} was destroyed")
@@ -106,7 +106,7 @@ class Traffic(Stateful):
         for traveller in [each for each in self._travellers if each.order is order]:
             self._end(traveller, reason, errors)
 
-    def ways_ahead(self) -> list[Ahead]:
+    def ways_ahead(self) -> list[PathAhead]:
         return [way for traveller in self._travellers if (way := traveller.ahead())]
 
     def disband(self, errors: FirstError) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from bulletmovers.agents.velocity_model import STILL
 from bulletmovers.core import pose as pm
+from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.navigation import member as ranks
@@ -21,7 +22,6 @@ from bulletmovers.navigation.turns import Request
 from bulletmovers.navigation.way import Narrows, Way, way_between
 from bulletmovers.navmesh.sight import Spot, look, nearest_spot
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.builtin import Ahead
 
 OFF_THE_MESH = 1.0  # m
 NEAR_THE_GOAL = 0.3  # m
@@ -48,7 +48,7 @@ class Traveller(Stateful):
         "_best", "_corner", "_hidden", "asked", "carrier", "chart", "goal", "home", "left", "member", "mesh",
         "order", "place", "planned", "queued", "ride", "stage", "stalled", "ticket", "turn", "way",
     )  # fmt: skip
-    PARTS = ("member",)
+    _PARTS = ("member",)
 
     def __init__(self, member: Member, mesh: Surface) -> None:
         self.member, self.mesh = member, mesh
@@ -89,13 +89,13 @@ class Traveller(Stateful):
         """When it asked for its turn at the next narrows."""
         self.turn = False
 
-    def ahead(self) -> Ahead | None:
+    def ahead(self) -> PathAhead | None:
         """The rest of its way over this floor, and the goal of its trip."""
         if self.order is None or self.order.is_over():
             return None
         corners = self.way.corners[self._corner :] if self.way and self.stage is Stage.FLOOR else ()
         points = [self.member.position, *(corner.point for corner in corners)]
-        return Ahead(self.member.mover, points, self.order.goal)
+        return PathAhead(self.member.mover, points, self.order.goal)
 
     def walk_to(self, surface: Surface, goal: Vec) -> bool:
         """Returns whether there is a way. If not, nothing has changed."""

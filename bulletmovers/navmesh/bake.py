@@ -15,7 +15,8 @@ from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Fit, Surface
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.world import World, id_of, subsystems_of
+from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.world import World, subsystems_of
 
 MAX_CELLS = 4_000_000
 """The largest bake: about 3 GB and a minute."""
@@ -82,7 +83,10 @@ def _level(world: World, bodies: Iterable[int | KinematicBody] | None) -> set[in
         fixed = (i for i in engine_bodies.all_ids(world.client) if not engine_bodies.mass(world.client, i).kg)
         ids = {i for i in fixed if subsystems_of(world).poses.find(i) is None}
     else:
-        ids = {id_of(world, f"bodies[{i}]", body) for i, body in enumerate(checks.items("bodies", bodies))}
+        ids = {
+            id_of(subsystems_of(world), f"bodies[{i}]", body)
+            for i, body in enumerate(checks.items("bodies", bodies))
+        }
     if not ids:
         raise ValueError("bodies is empty" if bodies is not None else "the world has no fixed bodies to bake")
     return ids

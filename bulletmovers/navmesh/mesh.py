@@ -141,7 +141,7 @@ class Navmesh:
         return (
             None
             if self._mount is None
-            else pm.compose(deck_of("body", self._mount[0]).target, self._mount[1])
+            else pm.compose(deck_of("body", self._mount[0]).pivots.target, self._mount[1])
         )
 
     def _to_local(self, point: Vec) -> Vec:

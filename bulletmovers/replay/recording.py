@@ -17,7 +17,8 @@ from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.staging import Extras, Staging
 from bulletmovers.replay.take import Take
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.world import World, id_of, subsystems_of
+from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles.vehicle import Vehicle
 
 Body: TypeAlias = int | KinematicBody | MovementAgent | Vehicle
@@ -137,7 +138,7 @@ def _body_id(world: World, name: str, body: Any) -> int:
         if body.world is not world:
             raise ValueError(f"{name} belongs to another world")
         body = body.body_id
-    return id_of(world, name, body)
+    return id_of(subsystems_of(world), name, body)
 
 
 def _size(size: Any) -> tuple[int, int]:

@@ -1,21 +1,32 @@
 """Take: the poses of a run, gathered as it goes and drawn afterwards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.bullet import bodies, visuals
+from bulletmovers.core.paths import PathAhead
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay import aids
 from bulletmovers.replay.actors import Actor
 from bulletmovers.replay.looks import Looks
-from bulletmovers.sim.builtin import Ahead, ways_ahead
+from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.world import World, subsystems_of
 
 MOST_POSES = 1_000_000
 """56 MB of numbers. At this many, every other frame is dropped, and the rest come half as often."""
 _FRAME_COST, _ACTOR_COST = 4, 20  # the memory that each takes, in poses
 _LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as much as a frame
+
+
+def _paths_ahead(tasks: Iterable[Task]) -> list[PathAhead]:
+    """Return a path for each mover that is under way. Whatever drives a mover knows better than the mover."""
+    paths: dict[int, PathAhead] = {}
+    for task in tasks:
+        for path in () if task.paths_ahead is None else task.paths_ahead():
+            if path.mover is not task.controller or id(path.mover) not in paths:
+                paths[id(path.mover)] = path
+    return list(paths.values())
 
 
 class Take:
@@ -25,7 +36,7 @@ class Take:
         self.times: list[float] = []
         """s since it began, for each frame. A restore does not turn them back."""
         self.actors: list[Actor] = []
-        self.ways: list[list[Ahead]] = []
+        self.ways: list[list[PathAhead]] = []
         """For each frame, where the movers were going."""
         self._subsystems, self._client = subsystems_of(world), world.client
         self._interval, self._elapsed, self._size, self._with_ways = 1 / fps, 0.0, 0, ways
@@ -58,16 +69,16 @@ class Take:
             self.shoot()
 
     def shoot(self) -> None:
-        controllers = [seat.controller for seat in self._subsystems.schedule.seats()]
+        tasks = self._subsystems.schedule.tasks()
         if self._elapsed >= self._next_look or not self._census.is_current():
             self._find_bodies()
-        self._find_agents(controllers)
+        self._find_agents([task.controller for task in tasks])
         size = _FRAME_COST
         for actor in (*self._navmeshes, *self._visors.values(), *self._bodies.values()):
             actor.numbers.fromlist(actor.read())
             size += len(actor.links)
         self.times.append(self._elapsed)
-        self.ways.append(ways_ahead(controllers) if self._with_ways else [])
+        self.ways.append(_paths_ahead(tasks) if self._with_ways else [])
         self._size += size + sum(len(way.points) for way in self.ways[-1])
         if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
             self._thin()

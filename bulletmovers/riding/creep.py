@@ -61,7 +61,7 @@ class Creep(Stateful):
 
     def _shift(self, deck: Deck, riders: Sequence[Standing], steps: int, ticks: int) -> float:
         """For that many ticks like the last. Returns the greatest error of one."""
-        client, before, now, greatest = self._client, deck.previous[1], deck.current, 0.0
+        client, before, now, greatest = self._client, deck.pivots.previous[1], deck.pivots.current, 0.0
         if deck.at_rest or (deck.joints is None and before == now[1]):
             return 0.0
         errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
@@ -102,7 +102,7 @@ def _error_on_link(deck: Deck, link: int, steps: int) -> Callable[[Vec], Vec]:
     """The same, from how the link's points curve at the tick's constant joint rates."""
     assert deck.joints is not None
     (start, end), joints = deck.span(link), deck.joints
-    (a, turn_a), (b, turn_b) = deck.centre(deck.previous), deck.centre(deck.current)
+    (a, turn_a), (b, turn_b) = deck.centre(deck.pivots.previous), deck.centre(deck.pivots.current)
     centre = pm.scale(pm.add(a, b), 0.5), pm.slerp(turn_a, turn_b, 0.5)
     pivot = centre if deck.inertial is None else pm.compose(centre, pm.invert(deck.inertial))
     halfway = tuple(0.5 * (x + y) for x, y in zip(joints.previous, joints.current, strict=True))

@@ -1,4 +1,4 @@
-"""Party: who comes along when a deck jumps, and by which transform."""
+"""RiderGroup: who comes along when a deck jumps, and by which transform."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Move(NamedTuple):
     """What the body has its velocity from."""
 
 
-class Party:
+class RiderGroup:
     def __init__(
         self,
         client: int,

@@ -11,9 +11,9 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
-from bulletmovers.kinematics.rigid_motion import continued
+from bulletmovers.kinematics.twists import continued
 from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.riding.party import Carrier, Move, Party
+from bulletmovers.riding.party import Carrier, Move, RiderGroup
 from bulletmovers.riding.tracker import RiderTracker
 
 _UNCHANGED = 1e-9  # m, m/s and rad/s; a restore may round a body's state
@@ -56,10 +56,10 @@ class Teleporter(Stateful):
     def jump_to_target(self, deck: Deck) -> None:
         """Make a move that is too fast for the engine. Kinematic parts on it have commands of their own."""
         positions = None if deck.joints is None else deck.joints.target
-        party = self._party(deck, deck.target, positions)
+        party = self._party(deck, deck.pivots.target, positions)
         party.add_assembly(deck.id, followers=False)
         self._move(party, deck, carry=False, keep_momentum=False)
-        self._poses.put(deck, deck.target, positions)
+        self._poses.put(deck, deck.pivots.target, positions)
 
     def move_welded(self, body_id: int, jump: Pose, velocity: Vec) -> None:
         """Move what is welded to a body that is no deck, and is itself about to be moved by `jump`."""
@@ -85,7 +85,7 @@ class Teleporter(Stateful):
                 if floating := self._riders.find_floating(token.body_id):
                     floating.carried(pm.IDENTITY)
 
-    def _party(self, deck: Deck, pose: Pose, positions: Positions | None) -> Party:
+    def _party(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
         """Jumps start from where the engine has the links. In mid-tick the table is a step ahead of that."""
         ends = {BASE: pose}
         if deck.joints is not None and positions is not None:
@@ -93,9 +93,9 @@ class Teleporter(Stateful):
             ends = {link: deck.joints.linkage.frame(pose, positions, link) for link in links}
         starts = {link: bodies.pivot(self._client, deck.id, link) for link in ends}
         jumps = {link: pm.compose(end, pm.invert(starts[link])) for link, end in ends.items()}
-        return Party(self._client, self._poses, self._riders, self._assemblies, deck, jumps)
+        return RiderGroup(self._client, self._poses, self._riders, self._assemblies, deck, jumps)
 
-    def _move(self, party: Party, deck: Deck, carry: bool, keep_momentum: bool) -> None:
+    def _move(self, party: RiderGroup, deck: Deck, carry: bool, keep_momentum: bool) -> None:
         welded = set(party.moves)
         party.add_riders()
         # The carriers' velocities are read before any of them is put to rest.

@@ -42,7 +42,7 @@ class RiderTracker(Stateful):
         "_anchors", "_client", "_creep", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses",
         "_scans", "_since_scan", "_standing", "_tokens", "_wait",
     )  # fmt: skip
-    PARTS = ("_anchors", "_creep")
+    _PARTS = ("_anchors", "_creep")
 
     def __init__(self, client: Client, poses: PoseTable, changes: Changes) -> None:
         self._client, self._poses = client, poses
@@ -192,7 +192,7 @@ class RiderTracker(Stateful):
             if token not in on_belts:
                 self._anchors.judge(token, scan.footing[rider], deck, link, may_tilt)
             if token in on_belts or self._anchors.holds(rider):
-                standing = Standing(token, link, scan.footing[rider][0][POINT], deck.current[0])
+                standing = Standing(token, link, scan.footing[rider][0][POINT], deck.pivots.current[0])
                 self._standing[deck] = (*self._standing.get(deck, ()), standing)
             if may_tilt and not deck.at_rest:
                 self._wait = _BUSY

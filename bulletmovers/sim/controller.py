@@ -1,24 +1,48 @@
-"""Controller: the base of all that acts in a world's tick."""
+"""Controller, the base class of all that acts in a tick, and Option, for the library's own controllers."""
 
 from __future__ import annotations
 
-from typing import Any
+import collections
+import contextlib
+import inspect
+import types
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, Generic, TypeVar, overload
 
+import numpy as np
+
+from bulletmovers.bullet.client import Client, is_bullet_client
 from bulletmovers.core import checks
-from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import next_serial
-from bulletmovers.sim.attributes import RESERVED, Held, attributes_of, copied, is_shared
+from bulletmovers.core.state import (
+    GENERATORS,
+    REFERENCES,
+    RESERVED,
+    CopyRule,
+    State,
+    library_class,
+    load_attributes,
+    save_attributes,
+    walk,
+)
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.schedule import PHASES, Schedule, Seat
+from bulletmovers.sim.schedule import PHASES, TASK, Schedule, Task, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
-_SERIAL, _SEAT, _HELD = f"{RESERVED}serial", f"{RESERVED}seat", f"{RESERVED}held"
+_T = TypeVar("_T")
+
+FIXED = None
+"""Given to an Option in place of a check, to say that only the constructor sets it."""
+_SERIAL, _ORIGIN = f"{RESERVED}serial", f"{RESERVED}origin"
+_SEQUENCES = (list, tuple, np.ndarray)
+_PLAIN_DATA = (*_SEQUENCES, dict, set, bytearray, collections.deque, *GENERATORS)
 
 
 class _Numbered:
-    """Notes when it was made, which is before its `__init__` makes any Signal."""
+    """Gives each controller a serial number, so that `destroy` can tell which Signals it made."""
 
-    __slots__ = (_SERIAL, _SEAT, "__dict__", "__weakref__")
+    __slots__ = (_SERIAL, TASK, "__dict__", "__weakref__")
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         instance = super().__new__(cls)
@@ -27,7 +51,9 @@ class _Numbered:
 
 
 class Controller(_Numbered):
-    """Subclass it, and define `tick`. It runs on every tick from now on, and takes part in snapshots.
+    """Something that acts on every tick, and takes part in snapshots. Subclass it, and define `tick`.
+
+    It joins the tick at once, so check your own arguments before you call this constructor.
 
     Args:
         world: the world whose tick it joins.
@@ -35,75 +61,189 @@ class Controller(_Numbered):
         phase: when in the tick it runs. "drive" gives movers their orders. "move" commands poses. "follow"
             commands poses that depend on others. "act" sets velocities, forces and motors, once the
             kinematic bodies are written. "settle" sees or corrects the result of the engine's step.
+
+    Raises:
+        BulletMoversError: the body already has a controller, or the world is closed.
     """
 
     __slots__ = ()
 
     def __init__(self, world: World, body: KinematicBody | None = None, *, phase: str = "move") -> None:
-        subsystems, phase = subsystems_of(world), checks.choice("phase", phase, PHASES)
-        deck = None if body is None else deck_of("body", body)
-        subsystems.client.check_open()
-        if body is not None and deck is not None:
-            if body.world is not world:
-                raise ValueError("body belongs to another world")
-            subsystems.check_unclaimed(deck)
-        subsystems.schedule.claim(take_seat(self, subsystems.schedule, phase), deck)
+        start_task(self, checks.instance("world", world, World), body, checks.choice("phase", phase, PHASES))
 
     def tick(self, dt: float) -> None:
-        """Act for the `dt` seconds of this tick. The world calls it, while it is awake."""
+        """Act for the `dt` seconds of this tick. The world calls this while the controller is awake."""
 
     def sleep(self) -> None:
-        """Get no ticks until `wake`."""
-        seat = seat_of(self)
-        seat.schedule.sleep(seat)
+        """Get no ticks until `wake`. A sleeping controller costs nothing."""
+        task_of(self).sleep()
 
     def wake(self) -> None:
         """Get ticks again, unless it is destroyed."""
-        seat = seat_of(self)
-        seat.schedule.wake(seat)
+        task_of(self).wake()
 
     def destroy(self) -> None:
-        """Stop, drop its signals' handlers and leave the body. May be repeated."""
-        seat = seat_of(self)
-        seat.schedule.leave(seat)
-        seat.drop_handlers()
+        """Stop for good, drop the handlers of the Signals that it made, and leave the body.
+
+        May be repeated.
+        """
+        task_of(self).end()
 
     def save_state(self) -> Any:
-        """What a snapshot holds of it. That may be loaded many times, and must not change.
+        """Return this controller's state for a snapshot.
 
-        By default, a dict of deep copies of its attributes. The library's objects, functions, modules and
-        BulletClients are kept by reference.
+        The same value may be loaded many times, so do not change it. By default it is a dict of deep copies
+        of the attributes. The library's objects, functions, modules and BulletClients are kept by reference.
+
+        Raises:
+            BulletMoversError: an attribute cannot be copied. Define this method and `load_state` to leave
+                it out.
         """
-        attributes = attributes_of(self)
-        return copied(self, attributes, is_shared) | {_HELD: Held.by(attributes.values())}
+        return save_attributes(self, _rule_for(self)) | {_ORIGIN: task_of(self).identity}
 
     def load_state(self, state: Any) -> None:
-        """Go back to what `save_state` returned. `restore` calls it, once the world is restored."""
-        saved, present = dict(checks.instance("state", state, dict)), attributes_of(self)
-        if _HELD not in saved:
-            raise ValueError("state is not from Controller.save_state; define load_state with save_state")
-        saved.pop(_HELD).restore(present.values())
-        for name in present.keys() - saved.keys():
-            object.__delattr__(self, name)
-        for name, value in copied(self, saved, is_shared).items():
-            object.__setattr__(self, name, value)
+        """Go back to a state from `save_state`. `world.restore` calls this, once the world is restored.
+
+        Raises:
+            ValueError: the state refers to another world, or to a pickled copy of this one.
+        """
+        if checks.instance("state", state, dict).get(_ORIGIN) is not task_of(self).identity:
+            _check_foreign_state(self, state)
+        load_attributes(self, state, _rule_for(self))
 
 
-def take_seat(controller: Controller, schedule: Schedule, phase: str) -> Seat:
-    seat = Seat(schedule, controller, phase, getattr(controller, _SERIAL))
-    object.__setattr__(controller, _SEAT, seat)
-    schedule.join(seat)
-    return seat
+def start_task(controller: Controller, world: World | None, body: KinematicBody | None, phase: str) -> None:
+    """Put a controller in a world's schedule, or with no world in a schedule that nobody runs."""
+    schedule, client, deck = Schedule(), None, None if body is None else deck_of("body", body)
+    if world is not None:
+        subsystems = subsystems_of(world)
+        schedule, client = subsystems.schedule, subsystems.client
+        client.check_open()
+        if body is not None and deck is not None:
+            if body.world is not world:
+                raise ValueError("body belongs to another world")
+            subsystems.decks.check_unclaimed(deck)
+    task = Task(controller, schedule, client, phase, getattr(controller, _SERIAL))
+    object.__setattr__(controller, TASK, task)
+    schedule.join(task)
+    schedule.claim(task, deck)
 
 
-def is_seated(controller: Controller) -> bool:
-    return hasattr(controller, _SEAT)
+def _is_code(value: object) -> bool:
+    return isinstance(value, (type, types.ModuleType)) or inspect.isroutine(value)
 
 
-def seat_of(controller: Controller) -> Seat:
-    if not is_seated(controller):
-        raise BulletMoversError(
-            f"{type(controller).__name__}.__init__ must call super().__init__(world) first"
+def _is_shared(value: object) -> bool:
+    """A BulletClient is never copied, because dropping the copy would disconnect it."""
+    return _is_code(value) or is_bullet_client(value) or library_class(type(value)) is not None
+
+
+# The manual gives both rules: for a subclass of Controller, and for one of the library's own controllers.
+_COPY_ALL = CopyRule(_is_shared, thorough=True)
+_COPY_DATA = CopyRule(lambda value: not isinstance(value, _PLAIN_DATA), thorough=False)
+
+
+def _rule_for(controller: Controller) -> CopyRule:
+    return _COPY_ALL if library_class(type(controller)) is Controller else _COPY_DATA
+
+
+def _check_foreign_state(controller: Controller, state: State) -> None:
+    """Refuse a state that is a copy, or another controller's, unless it is bound to nothing that differs."""
+    kind = type(controller).__name__
+    if _rule_for(controller) is _COPY_DATA:
+        raise ValueError(f"state must be from save_state() of this very {kind}, and not a copy of one")
+    if REFERENCES not in state:
+        raise ValueError("state is not from Controller.save_state; define load_state with save_state")
+
+    def stops(value: object) -> bool:
+        return isinstance(value, Client) or (_is_code(value) and not inspect.ismethod(value))
+
+    clients = (item for item in walk(state.values(), stops)[0].values() if isinstance(item, Client))
+    if any(client is not task_of(controller).client for client in clients):
+        raise ValueError(
+            f"state refers to another world than that of this {kind}, or to a copy of it; "
+            "define save_state and load_state, and keep only plain values in the state"
         )
-    seat: Seat = getattr(controller, _SEAT)
-    return seat
+
+
+class Option(Generic[_T]):
+    """A constructor's option, as an attribute. Setting it takes effect at once, or says what to do instead.
+
+    Args:
+        check: takes the option's name and a new value, and returns the value to store. Or `FIXED`.
+        show: turns the stored value into the one that is read.
+        stored_at: the dotted path to the stored value. By default it is the option's name after an
+            underscore.
+    """
+
+    def __init__(
+        self,
+        check: Callable[[str, Any], Any] | None,
+        show: Callable[[Any], _T] | None = None,
+        *,
+        stored_at: str | None = None,
+    ) -> None:
+        self._check, self._show, self._stored_at = check, show, stored_at
+        self.is_fixed = check is FIXED
+        self.__doc__ = (
+            f"The constructor's option. It {'cannot be changed' if self.is_fixed else 'can be set'}."
+        )
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        path = self._stored_at or f"_{name}"
+        holder, _, self._slot = path.rpartition(".")
+        self._name, self._read = name, attrgetter(path)
+        self._holder: Callable[[Any], Any] = attrgetter(holder) if holder else lambda owner: owner
+
+    @overload
+    def __get__(self, owner: None, kind: type) -> Option[_T]: ...
+    @overload
+    def __get__(self, owner: object, kind: type | None = None) -> _T: ...
+    def __get__(self, owner: object, kind: type | None = None) -> Any:
+        if owner is None:
+            return self
+        value = self._read(owner)
+        return value if self._show is None or value is None else self._show(value)
+
+    def __set__(self, owner: object, value: Any) -> None:
+        self.assign(owner, value)
+
+    def checked(self, value: Any) -> Any:
+        """Return a value as it would be stored, or raise an error that names the option."""
+        return value if self._check is None else self._check(self._name, value)
+
+    def store(self, owner: object, value: Any) -> None:
+        """Store a value that is already checked, and tell no one."""
+        setattr(self._holder(owner), self._slot, value)
+
+    def assign(self, owner: object, value: Any) -> None:
+        """Set the option, even on a user's subclass that uses its name for something else."""
+        value = self.checked(value)
+        if not hasattr(owner, self._slot if self.is_fixed else TASK):
+            with contextlib.suppress(AttributeError):  # a subclass notes it, before it calls the constructor
+                self.store(owner, value)
+        elif not self.is_fixed:
+            self._change(owner, value)
+        elif not _same(value, getattr(owner, self._name)):
+            advice = "destroy() it, and make another" if isinstance(owner, Controller) else "make another"
+            raise AttributeError(f"{self._name} of a {type(owner).__name__} cannot be changed; {advice}")
+
+    def _change(self, owner: object, value: Any) -> None:
+        task, old = task_of(owner), self._read(owner)
+        task.check_open()
+        if value == old:
+            return
+        task.interrupt()
+        self.store(owner, value)
+        if task.on_option is not None and not task.destroyed:
+            try:
+                task.on_option(self._name)
+            except ValueError:
+                self.store(owner, old)
+                raise
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, _SEQUENCES) and isinstance(b, _SEQUENCES):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return not isinstance(a, _SEQUENCES) and not isinstance(b, _SEQUENCES) and bool(a == b)

@@ -19,8 +19,8 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Linkage, Positions
-from bulletmovers.kinematics.rigid_motion import RigidMotion
-from bulletmovers.sim.forecast import MAX_FORECAST, forecast_of
+from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.sim.decks import MAX_FORECAST, Decks
 from bulletmovers.sim.subsystems import Subsystems
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class KinematicBody:
         self._masses = [subsystems.changes.take_mass(token, BASE)] if bodies.mass(client, body_id).kg else []
         self._was_dynamic = bool(self._masses)
         self._linkage = Linkage(client, body_id)
-        self._deck = subsystems.add_deck(token, adopted=True)
+        self._deck = subsystems.decks.add(token, adopted=True)
         subsystems.poses.set_anchor(self._deck, anchor)
         if subsystems.client.settings().time_step > _LONG_STEP or bodies.has_triangles(client, body_id):
             subsystems.client.solve_finely()
@@ -76,7 +76,7 @@ class KinematicBody:
     @anchor.setter
     def anchor(self, value: bool) -> None:
         anchor = checks.flag("anchor", value)
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         if anchor != self._deck.anchor:
             self._subsystems.poses.set_anchor(self._deck, anchor)
             self._subsystems.riders.free_load(self._deck)
@@ -90,7 +90,7 @@ class KinematicBody:
     def surface_velocity(self, value: VectorLike) -> None:
         velocity = checks.vector("surface_velocity", value)
         checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=_MAX_BELT_SPEED)
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         if velocity != pm.ZERO and self._deck.belt is None:
             self._subsystems.riders.free_load(self._deck)  # an anchor would tie them to the spot
         self._subsystems.poses.set_belt(self._deck, None if velocity == pm.ZERO else velocity)
@@ -104,15 +104,15 @@ class KinematicBody:
     def get_pivot(self) -> CFrame:
         """The commanded pose of its base's link frame."""
         self._subsystems.client.check_open()
-        return from_pose(self._deck.target)
+        return from_pose(self._deck.pivots.target)
 
     def pivot_to(self, cframe: CFrame | VectorLike) -> None:
         """Move there over the coming tick, with the velocity that takes. A point keeps the orientation.
 
         A move too fast for the engine (100 m/s, 100 rad/s or pi/4 a step) is a jump that carries nobody.
         """
-        pose = placement("cframe", cframe, self._deck.target[1])
-        self._subsystems.check_deck(self._deck)
+        pose = placement("cframe", cframe, self._deck.pivots.target[1])
+        self._subsystems.decks.check(self._deck)
         self._subsystems.poses.command(self._deck, pose)
 
     def teleport(
@@ -122,9 +122,9 @@ class KinematicBody:
 
         `joints` makes joints jump too, and scripts them as `set_joints` does.
         """
-        pose = placement("cframe", cframe, self._deck.target[1])
+        pose = placement("cframe", cframe, self._deck.pivots.target[1])
         carry = checks.flag("carry", carry)
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         positions = None if joints is None else self._scripted("joints", joints)
         self._subsystems.teleporter.teleport(self._deck, pose, positions, carry=carry)
 
@@ -135,12 +135,12 @@ class KinematicBody:
         what a controller's own `forecast` says, if it has one. Otherwise the present velocities continue.
         """
         seconds = checks.non_negative("seconds", seconds, at_most=MAX_FORECAST)
-        self._subsystems.check_deck(self._deck)
-        return from_pose(forecast_of(self._subsystems, self._deck, seconds))
+        self._subsystems.decks.check(self._deck)
+        return from_pose(self._subsystems.decks.forecast(self._deck, seconds))
 
     def get_joints(self) -> dict[str, float]:
         """Its revolute and prismatic joints by name: as commanded if they are scripted, else as they are."""
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         positions = self._positions()
         return {joint.name: positions[joint.number] for joint in self._linkage.movable}
 
@@ -150,7 +150,7 @@ class KinematicBody:
         The first call makes all of its joints scripted: those that are not told to move hold still under any
         load. A move of over 100 m/s or rad/s is a jump that carries nobody.
         """
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         self._subsystems.poses.command_joints(self._deck, self._scripted("positions", positions))
 
     def _positions(self) -> Positions:
@@ -188,14 +188,14 @@ class KinematicBody:
         return np.array(pm.add_scaled(motion.acceleration_at(point), coriolis, 2.0))
 
     def _motion(self, link: int) -> RigidMotion:
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         link = checks.integer("link", link, least=BASE, most=bodies.links(self._client, self.id)[-1])
         free = self._subsystems.poses.free_links
         return free.motion(self._deck, link) if free.has(self._deck, link) else self._deck.motion(link)
 
     def riders(self) -> list[int]:
         """The ids of the bodies that rest on any of its links now, stacks included, in ascending order."""
-        self._subsystems.check_deck(self._deck)
+        self._subsystems.decks.check(self._deck)
         return sorted(self._subsystems.riders.links_under(self._deck).keys() - {self.id})
 
     def release(self) -> None:
@@ -207,7 +207,7 @@ class KinematicBody:
                 subsystems.changes.undo(change)
             if self._was_dynamic:
                 twist = deck.centre_motion()[1:3]
-        subsystems.retire(deck, twist)
+        subsystems.decks.retire(deck, twist)
 
     def __repr__(self) -> str:
         return f"<KinematicBody {self.id}>"
@@ -217,3 +217,15 @@ def deck_of(name: str, value: Any) -> Deck:
     """The row in the pose table of an argument that must be a KinematicBody."""
     body = checks.instance(name, value, KinematicBody)
     return body._deck  # noqa: SLF001 (the library's one way behind a KinematicBody's public face)
+
+
+def deck_among(decks: Decks, name: str, value: Any) -> Deck:
+    """Check an argument that must be a usable KinematicBody of the world with these decks.
+
+    Returns its row.
+    """
+    deck = deck_of(name, value)
+    if value._subsystems.decks is not decks:  # noqa: SLF001 (as above)
+        raise ValueError(f"{name} belongs to another world")
+    decks.check(deck)
+    return deck

@@ -1,32 +1,55 @@
-"""Schedule: a world's controllers, which of them are awake, and what each has claimed."""
+"""The schedule: a world's controllers, which of them are awake, and what each has claimed."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
+from bulletmovers.bullet import bodies
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.client import Client
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.paths import PathAhead
+from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
-from bulletmovers.core.state import State, Stateful
-from bulletmovers.kinematics.deck import Deck
-from bulletmovers.sim.attributes import attributes_of, library_class
+from bulletmovers.core.state import RESERVED, State, Stateful, attributes_of
+from bulletmovers.kinematics.linkage import Positions
 
 PHASES = ("drive", "move", "follow", "act", "settle")
+MANUAL = "manual"
+"""A phase that is never run, for a mover that the user steps."""
+TASK = f"{RESERVED}task"
+"""The attribute in which a controller has its Task."""
 
 
-class Scheduled(Protocol):
-    def tick(self, dt: float) -> None: ...
-    def destroy(self) -> None: ...
-    def save_state(self) -> Any: ...
-    def load_state(self, state: Any) -> None: ...
+class Task:
+    """One controller's entry in a schedule.
 
+    A user may give a controller attributes of any name, and its class need not be hashable. So all that the
+    library keeps about a controller is here. The library's own controllers also set their callbacks here.
+    """
 
-class Seat:
-    """A controller's place in a schedule. The books go by seat, as a user's class may not be hashable."""
+    on_destroy: Callable[[], None] | None = None
+    """Cleans up, while the controller's signals still have their handlers. Its body or client may be gone."""
+    on_option: Callable[[str], None] | None = None
+    """Makes the new value of the option with this name take effect. If it raises, the old value returns."""
+    forecast: Callable[[float], Pose] | None = None
+    """Returns the pivot that the controller's deck will have after that many seconds."""
+    joint_forecast: Callable[[float], Positions | None] | None = None
+    """Does the same for the deck's joints, or returns None if the controller has no script for them."""
+    paths_ahead: Callable[[], Sequence[PathAhead]] | None = None
+    """Returns where the movers that the controller steers are going, for pictures."""
+    steered_body: Token | None = None
+    """The dynamic body that an agent or a vehicle stands for, wherever a body id is taken."""
 
-    def __init__(self, schedule: Schedule, controller: Scheduled, phase: str, serial: int) -> None:
-        self.schedule, self.controller, self.phase = schedule, controller, phase
+    def __init__(
+        self, controller: Any, schedule: Schedule, client: Client | None, phase: str, serial: int
+    ) -> None:
+        self.controller, self.schedule, self.client, self.phase = controller, schedule, client, phase
+        self.identity = object()
+        """Marks the states that the controller has saved. A copy of a state has a different object."""
         self._serial = serial
         self._dropped: list[Handlers] = []
 
@@ -34,139 +57,181 @@ class Seat:
     def destroyed(self) -> bool:
         return not self.schedule.has(self)
 
-    def may_park(self) -> bool:
-        """Whether the batch may stand in for its ticks: not if a user's subclass does more in them."""
-        kind = type(self.controller)
-        return self.schedule.is_awake(self) and kind.tick is getattr(library_class(kind), "tick", None)
+    def wake(self) -> None:
+        self.schedule.wake(self)
 
-    def park(self) -> None:
-        self.schedule.park(self)
+    def sleep(self) -> None:
+        self.schedule.sleep(self)
 
-    def unpark(self) -> None:
-        self.schedule.unpark(self)
+    def interrupt(self) -> None:
+        """Make sure that the controller gets its ticks.
 
-    def has_had_turn(self) -> bool:
-        return self.schedule.has_had_turn(self)
+        Call this when an order changes what they would do.
+        """
+        self.schedule.interrupt(self)
+
+    def check_open(self) -> None:
+        """Raise an error if the controller's world is closed."""
+        if self.client is not None:
+            self.client.check_open()
+
+    def check_body(self, client: int, body: Token) -> None:
+        """If the body was removed, destroy the controller and raise StaleBodyError, so only once."""
+        if not bodies.alive(client, body):
+            try:
+                self.schedule.dismiss(self)
+            finally:
+                raise bodies.stale(body.body_id)
+
+    def end(self) -> None:
+        """Leave the schedule, clean up, and drop the handlers of the controller's signals.
+
+        May be repeated.
+        """
+        if not self.destroyed:
+            self.schedule.leave(self)
+            try:
+                if self.on_destroy is not None:
+                    self.on_destroy()
+            finally:
+                self.drop_handlers()
 
     def drop_handlers(self) -> None:
-        """Of the Signals that the controller has made. One that it was handed is older than it is."""
+        """Drop the handlers of the Signals that the controller made.
+
+        One that it was given is older than it is.
+        """
         for value in attributes_of(self.controller).values():
             if isinstance(value, Signal) and (handlers := handlers_of(value)).serial > self._serial:
                 handlers.drop_all()
                 self._dropped.append(handlers)
 
     def bring_back_handlers(self) -> None:
+        """Undo `drop_handlers`, for a restore."""
         while self._dropped:
             self._dropped.pop().bring_back()
 
 
+def task_of(controller: object) -> Task:
+    """Return a controller's entry in its schedule."""
+    task: Task | None = getattr(controller, TASK, None)
+    if task is None:
+        raise BulletMoversError(
+            f"{type(controller).__name__}.__init__ must call super().__init__(world) first"
+        )
+    return task
+
+
 class Schedule(Stateful):
-    """Only controllers that are awake cost anything. Within a phase they run in the order of their waking."""
+    """Runs the tasks that are awake, phase by phase, in the order in which they were woken.
 
-    __slots__ = ("_awake", "_claims", "_owners", "_parked", "_turn", "_unbatch", "_wakings")
+    A task in the "move" phase can be suspended while something else plays its motion. It is then still awake
+    and keeps its turn, but gets no ticks.
+    """
 
-    def __init__(self, unbatch: Callable[[Deck], None] = lambda deck: None) -> None:
-        self._unbatch = unbatch
-        self._claims: dict[Seat, Hashable | None] = {}  # every seat, and what it alone may control
-        self._owners: dict[Hashable, Seat] = {}
-        self._awake: dict[str, dict[Seat, int]] = {phase: {} for phase in PHASES}  # numbered in their order
+    __slots__ = ("_awake", "_claims", "_owners", "_suspended", "_turn", "_wakings")
+
+    def __init__(self) -> None:
+        self._claims: dict[Task, Hashable | None] = {}  # every task, and what it alone may control
+        self._owners: dict[Hashable, Task] = {}
+        self._awake: dict[str, dict[Task, int]] = {
+            phase: {} for phase in (*PHASES, MANUAL)
+        }  # with their turns
         self._wakings = 0
-        self._parked: set[Seat] = set()  # awake, but the batch plays their motions
-        self._turn = -1.0  # the number of the mover that is ticking; infinite once all have
+        self._suspended: dict[Task, Callable[[], None]] = {}  # with the call that has each one resumed
+        self._turn = -1.0  # of the task that is ticking in the "move" phase; infinite once all have
 
-    def seats(self) -> tuple[Seat, ...]:
+    def tasks(self) -> tuple[Task, ...]:
         return tuple(self._claims)
 
-    def has(self, seat: Seat) -> bool:
-        return seat in self._claims
+    def has(self, task: Task) -> bool:
+        return task in self._claims
 
-    def join(self, seat: Seat) -> None:
-        self._claims[seat] = None
-        self.wake(seat)
+    def join(self, task: Task) -> None:
+        self._claims[task] = None
+        self.wake(task)
 
-    def leave(self, seat: Seat) -> None:
-        if self.has(seat):
-            self.sleep(seat)
-            self.claim(seat, None)
-            del self._claims[seat]
+    def leave(self, task: Task) -> None:
+        if self.has(task):
+            self.sleep(task)
+            self.claim(task, None)
+            del self._claims[task]
 
-    def dismiss(self, seat: Seat | None) -> None:
-        """Destroy its controller, by the method that a user may have extended."""
-        if seat is not None and self.has(seat):
+    def dismiss(self, task: Task | None) -> None:
+        """Call a controller's `destroy`, which a user may have extended, and see that its task leaves."""
+        if task is not None and self.has(task):
             try:
-                seat.controller.destroy()
+                task.controller.destroy()
             finally:
-                self.leave(seat)
+                self.leave(task)
 
-    def claim(self, seat: Seat, thing: Hashable | None) -> None:
-        """Make it the one controller of `thing`, in place of what it had."""
-        self._owners.pop(self._claims[seat], None)
-        self._claims[seat] = thing
+    def claim(self, task: Task, thing: Hashable | None) -> None:
+        """Make a task the one owner of `thing`, in place of whatever it owned."""
+        self._owners.pop(self._claims[task], None)
+        self._claims[task] = thing
         if thing is not None:
-            self._owners[thing] = seat
+            self._owners[thing] = task
 
-    def owner(self, thing: Hashable) -> Seat | None:
+    def owner(self, thing: Hashable) -> Task | None:
         return self._owners.get(thing)
 
-    def is_awake(self, seat: Seat) -> bool:
-        return seat in self._awake[seat.phase]
+    def is_awake(self, task: Task) -> bool:
+        return task in self._awake[task.phase]
 
-    def wake(self, seat: Seat) -> None:
-        self.attend(seat)
-        if self.has(seat) and not self.is_awake(seat):
-            self._awake[seat.phase][seat] = self._wakings = self._wakings + 1
+    def wake(self, task: Task) -> None:
+        self.interrupt(task)
+        if self.has(task) and not self.is_awake(task):
+            self._awake[task.phase][task] = self._wakings = self._wakings + 1
 
-    def sleep(self, seat: Seat) -> None:
-        self.attend(seat)
-        self._awake[seat.phase].pop(seat, None)
+    def sleep(self, task: Task) -> None:
+        self.interrupt(task)
+        self._awake[task.phase].pop(task, None)
 
-    def put_first(self, seat: Seat) -> None:
-        """In its phase, if it is awake."""
-        awake = self._awake[seat.phase]
-        if seat in awake:
-            reordered = {seat: awake[seat]} | awake
+    def put_first(self, task: Task) -> None:
+        """Give a task the first turn in its phase, if it is awake."""
+        awake = self._awake[task.phase]
+        if task in awake:
+            reordered = {task: awake[task]} | awake
             awake.clear()
             awake.update(reordered)
 
-    def attend(self, seat: Seat) -> None:
-        """Something has changed for it, so the batch must not play on for it."""
-        claim = self._claims.get(seat)
-        if isinstance(claim, Deck):
-            self._unbatch(claim)
+    def suspend(self, task: Task, on_interrupt: Callable[[], None]) -> None:
+        """Skip a task's ticks until `resume`. `on_interrupt` must bring that about."""
+        self._suspended[task] = on_interrupt
 
-    def park(self, seat: Seat) -> None:
-        self._parked.add(seat)
+    def resume(self, task: Task) -> None:
+        del self._suspended[task]
 
-    def unpark(self, seat: Seat) -> None:
-        self._parked.remove(seat)
+    def interrupt(self, task: Task) -> None:
+        """Have a task resumed, if it is suspended."""
+        if task in self._suspended:
+            self._suspended[task]()
 
-    def has_had_turn(self, seat: Seat) -> bool:
-        return self._awake[seat.phase][seat] < self._turn
+    def has_had_turn(self, task: Task) -> bool:
+        """Return whether the turn of a task in the "move" phase has passed in this tick."""
+        return self._awake[task.phase][task] < self._turn
 
     def begin_tick(self) -> None:
         self._turn = -1.0
 
     def run(self, phase: str, dt: float, errors: FirstError) -> None:
-        awake = self._awake[phase]
-        if not awake:
-            return
-        if phase == "move" and len(awake) == len(self._parked):
-            self._turn = math.inf
-            return
-        # A controller may put a later one to sleep, or unpark it, so each is looked up as its turn comes.
-        for seat in itertools.filterfalse(self._parked.__contains__, tuple(awake)):
-            if seat in awake:
-                if phase == "move":
-                    self._turn = awake[seat]
-                try:
-                    seat.controller.tick(dt)
-                except Exception as error:
-                    errors.keep(error)
-        if phase == "move":
+        """Tick the controllers of one phase. An exception is kept in `errors`, and the rest still run."""
+        awake, moving = self._awake[phase], phase == "move"
+        if len(awake) > (len(self._suspended) if moving else 0):
+            # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
+            for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
+                if task in awake:
+                    if moving:
+                        self._turn = awake[task]
+                    try:
+                        task.controller.tick(dt)
+                    except Exception as error:
+                        errors.keep(error)
+        if moving:
             self._turn = math.inf
 
     def save(self) -> State:
-        return super().save() | {"_awake": {phase: seats.copy() for phase, seats in self._awake.items()}}
+        return super().save() | {"_awake": {phase: tasks.copy() for phase, tasks in self._awake.items()}}
 
     def load(self, state: State) -> None:
-        super().load(state | {"_awake": {phase: seats.copy() for phase, seats in state["_awake"].items()}})
+        super().load(state | {"_awake": {phase: tasks.copy() for phase, tasks in state["_awake"].items()}})

@@ -9,11 +9,11 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.sim.schedule import Seat
+from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.subsystems import Subsystems
 
 
-class Moment:
+class WorldSnapshot:
     """All that a snapshot holds."""
 
     def __init__(self, subsystems: Subsystems, *, exact: bool, player: Mover | None = None) -> None:
@@ -23,7 +23,7 @@ class Moment:
         """
         self.subsystems, self.time, self._exact = subsystems, subsystems.clock.time, exact
         self.player = player
-        self._controllers = {seat: seat.controller.save_state() for seat in subsystems.schedule.seats()}
+        self._controllers = {task: task.controller.save_state() for task in subsystems.schedule.tasks()}
         self._books = subsystems.save()
         self._bodies, self._decks = self._present_bodies(), self._present_decks()
         self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
@@ -37,16 +37,16 @@ class Moment:
         with FirstError() as errors:
             self._destroy_newcomers(errors)
             self._restore_engine()
-            for seat in self._controllers:
-                seat.bring_back_handlers()
-            for seat, state in self._controllers.items():
-                errors.call(seat.controller.load_state, state)
+            for task in self._controllers:
+                task.bring_back_handlers()
+            for task, state in self._controllers.items():
+                errors.call(task.controller.load_state, state)
 
     def is_newcomer(self, controller: object) -> bool:
-        return any(seat.controller is controller for seat in self._newcomers())
+        return any(task.controller is controller for task in self._newcomers())
 
-    def _newcomers(self) -> list[Seat]:
-        return [seat for seat in self.subsystems.schedule.seats() if seat not in self._controllers]
+    def _newcomers(self) -> list[Task]:
+        return [task for task in self.subsystems.schedule.tasks() if task not in self._controllers]
 
     def _restore_engine(self) -> None:
         subsystems = self.subsystems
@@ -62,16 +62,16 @@ class Moment:
 
     def _destroy_newcomers(self, errors: FirstError) -> None:
         schedule = self.subsystems.schedule
-        present, newcomers = schedule.seats(), self._newcomers()
+        present, newcomers = schedule.tasks(), self._newcomers()
         if not newcomers:
             return
-        for seat in present:  # nobody must hear of their end: they will never have been
-            seat.drop_handlers()
-        for seat in reversed(newcomers):
-            errors.call(schedule.dismiss, seat)
-        for seat in present:
-            if not seat.destroyed:
-                seat.bring_back_handlers()
+        for task in present:  # nobody must hear of their end: they will never have been
+            task.drop_handlers()
+        for task in reversed(newcomers):
+            errors.call(schedule.dismiss, task)
+        for task in present:
+            if not task.destroyed:
+                task.bring_back_handlers()
         self._check_bodies()  # a user's destroy() may do anything
 
     def _check_bodies(self) -> None:
@@ -105,8 +105,8 @@ class Moment:
 class Snapshot:
     """A moment of one world, from its `snapshot()` and for its `restore`. It is freed when it is dropped."""
 
-    def __init__(self, moment: Moment) -> None:
-        if not isinstance(moment, Moment):
+    def __init__(self, moment: WorldSnapshot) -> None:
+        if not isinstance(moment, WorldSnapshot):
             raise TypeError(f"moment is {checks.show(moment)}; take a Snapshot with world.snapshot()")
         self._moment = moment
 
@@ -122,6 +122,6 @@ class Snapshot:
         return f"<Snapshot at {self.time:g} s>"
 
 
-def moment_of(name: str, value: object) -> Moment:
+def saved_world_of(name: str, value: object) -> WorldSnapshot:
     snapshot = checks.instance(name, value, Snapshot)
     return snapshot._moment  # noqa: SLF001 (the library's one way behind a Snapshot's public face)

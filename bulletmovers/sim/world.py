@@ -18,8 +18,9 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError, Signal
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.snapshot import Moment, Snapshot, moment_of
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot, saved_world_of
 from bulletmovers.sim.subsystems import Subsystems
 
 
@@ -180,7 +181,7 @@ class World:
                 subsystems.teleporter.jump_to_target(deck)
             for deck in written.removed:
                 errors.keep(bodies.stale(deck.id))
-                errors.call(subsystems.retire, deck)
+                errors.call(subsystems.decks.retire, deck)
         subsystems.teleporter.settle()
         subsystems.poses.free_links.push(subsystems.clock.steps, subsystems.clock.substeps)
 
@@ -223,7 +224,7 @@ class World:
 
     def get_pivot(self, body_id: int) -> CFrame:
         """The pose of any body's base link frame, read from the engine."""
-        return from_pose(bodies.pivot(self.client, self._subsystems.body_id("body_id", body_id)))
+        return from_pose(bodies.pivot(self.client, id_of(self._subsystems, "body_id", body_id)))
 
     def kinematic(self, body_id: int, *, anchor: bool = True) -> KinematicBody:
         """The body's one KinematicBody. The first call adopts it, where it is.
@@ -232,12 +233,12 @@ class World:
         lasts until its `anchor` is set.
         """
         subsystems = self._subsystems
-        body_id, anchor = subsystems.body_id("body_id", body_id), checks.flag("anchor", anchor)
+        body_id, anchor = id_of(subsystems, "body_id", body_id), checks.flag("anchor", anchor)
         deck = subsystems.poses.find(body_id)
         if deck is None or not deck.adopted:
             if subsystems.assemblies.is_child(bodies.token(self.client, body_id)):
                 raise BulletMoversError(f"body {body_id} is held by a Weld; adopt it before welding it")
-            subsystems.check_free(body_id)
+            subsystems.decks.check_free(body_id)
             self._bodies[body_id] = KinematicBody(self, subsystems, body_id, anchor)
         elif not anchor:
             self._bodies[body_id].anchor = False
@@ -257,14 +258,14 @@ class World:
         """Save the engine and every controller, so that `restore` can replay from here exactly."""
         self._client.check_open()
         self._subsystems.clock.check_idle("snapshot")
-        return Snapshot(Moment(self._subsystems, exact=True, player=self.player))
+        return Snapshot(WorldSnapshot(self._subsystems, exact=True, player=self.player))
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to a snapshot. Controllers made since are destroyed, and those destroyed since revived.
 
         Refuses, changing nothing, if a body came, went, or was adopted, released or first scripted since.
         """
-        moment = moment_of("snapshot", snapshot)
+        moment = saved_world_of("snapshot", snapshot)
         if moment.subsystems is not self._subsystems:
             raise ValueError("snapshot is of another world")
         self._client.check_open()
@@ -277,21 +278,11 @@ class World:
     def _destroy_controllers(self) -> None:
         schedule = self._subsystems.schedule
         with FirstError() as errors:
-            for seat in schedule.seats():
-                errors.call(schedule.dismiss, seat)
+            for task in schedule.tasks():
+                errors.call(schedule.dismiss, task)
 
 
 def subsystems_of(world: Any) -> Subsystems:
     """Of an argument `world` that must be a World."""
     checked = checks.instance("world", world, World)
     return checked._subsystems  # noqa: SLF001 (the library's one way behind a World's public face)
-
-
-def id_of(world: World, name: str, value: Any) -> int:
-    """The id of an argument that is an id or a KinematicBody."""
-    if not isinstance(value, KinematicBody):
-        return subsystems_of(world).body_id(name, value)
-    if value.world is not world:
-        raise ValueError(f"{name} belongs to another world")
-    subsystems_of(world).check_deck(deck_of(name, value))
-    return value.id

@@ -19,6 +19,7 @@ from bulletmovers.motion.trajectory import doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.riding import support
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.parts import id_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world import subsystems_of
 from bulletmovers.testing.report import RideReport
@@ -52,9 +53,9 @@ class Recorder:
         self._deck = deck_of("deck", deck)
         self.world, self._client = deck.world, deck.world.client
         subsystems = subsystems_of(deck.world)
-        subsystems.check_deck(self._deck)
+        subsystems.decks.check(self._deck)
         self._clock = subsystems.clock
-        self.rider = subsystems.body_id("rider", rider.body_id if isinstance(rider, MovementAgent) else rider)
+        self.rider = id_of(subsystems, "rider", rider.body_id if isinstance(rider, MovementAgent) else rider)
         if not bodies.mass(self._client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
         self._token = bodies.token(self._client, self.rider)
@@ -79,8 +80,8 @@ class Recorder:
         self._last = (0.0, 0.0, 0.0, *self._start)  # slip, slide, tilt and place
         self._rows = array("d", (0.0, 0.0, 0.0, self._deck_tilt(), *self._last))
         self._is_round = bodies.is_round(self._client, self.rider)
-        seat = subsystems.schedule.owner(self._deck)
-        played = seat.controller.motion if seat and isinstance(seat.controller, Playback) else None
+        task = subsystems.schedule.owner(self._deck)
+        played = task.controller.motion if task and isinstance(task.controller, Playback) else None
         self._doubt = doubt_about(played)
 
     def report(self) -> RideReport:

@@ -6,7 +6,8 @@ from bulletmovers.bullet import bodies, contacts, probes
 from bulletmovers.bullet.contacts import GAP, NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.sim.parts import Part
 from bulletmovers.vehicles.chassis import Chassis
 
 _FAR = 100.0  # sizes away, from where a body's nearest point is its outermost
@@ -17,8 +18,8 @@ _CLEARANCE = 0.08  # of its width, that it keeps from obstacles
 class Outline:
     """`low` and `high` are its corners, in the chassis's frame. What the wheels can climb passes under."""
 
-    def __init__(self, body: SteeredBody, chassis: Chassis) -> None:
-        self._body = body
+    def __init__(self, body: Part, chassis: Chassis, assemblies: Assemblies) -> None:
+        self._body, self._assemblies = body, assemblies
         frame = pm.compose(bodies.pivot(body.client, body.id), chassis.frame)
         far = _FAR * math.dist(*bodies.bounds(body.client, body.id))
         speck = probes.box(body.client, (0.01,) * 3)
@@ -59,7 +60,7 @@ class Outline:
         found = contacts.bodies_in_box(
             body.client, pm.sub(frame[0], (reach,) * 3), pm.add(frame[0], (reach,) * 3)
         )
-        return sorted(found - body.subsystems.assemblies.hanging_from(body.id).keys())
+        return sorted(found - self._assemblies.hanging_from(body.id).keys())
 
     def _gap(self, frame: Pose, other: int, most: float) -> float:
         points = self._probe.closest((pm.apply(frame, self._middle), frame[1]), other, most)

@@ -7,7 +7,8 @@ from bulletmovers.bullet.contacts import NORMAL, B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Quat, Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.riding.tracker import RiderTracker
+from bulletmovers.sim.parts import Part
 
 GENTLE = 0.2  # of its weight, with which it then pushes
 _REARING = math.radians(1.5)  # off the attitude that it had just before
@@ -19,10 +20,10 @@ _CALM = 0.5  # s of getting on, after which it has its full force back
 
 
 class Traction(Stateful):
-    __slots__ = ("_body", "_free_for", "_level", "eased")
+    __slots__ = ("_body", "_free_for", "_level", "_riders", "eased")
 
-    def __init__(self, body: SteeredBody) -> None:
-        self._body = body
+    def __init__(self, body: Part, riders: RiderTracker) -> None:
+        self._body, self._riders = body, riders
         self.reset()
 
     def reset(self) -> None:
@@ -37,7 +38,7 @@ class Traction(Stateful):
         gets_on, rears = speed * pace >= _GETTING_ON * pace * pace, math.dist(up, level) > _REARING
         self._free_for = self._free_for + dt if self.eased and gets_on else 0.0
         if self.eased or rears or not gets_on:
-            walls, find_agent = self._walls(facing, pace, level), self._body.subsystems.riders.find_floating
+            walls, find_agent = self._walls(facing, pace, level), self._riders.find_floating
             blocked = bool(walls) if self.eased or rears else any(map(find_agent, walls))
             self.eased = blocked and self._free_for < _CALM
 

@@ -11,14 +11,13 @@ from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import Gate, PathLike, point_of, steps_of
+from bulletmovers.core.paths import Gate, PathLike, point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.motion.profile import braking_speed
-from bulletmovers.movers.path_frame import frame_for
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
+from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Fixed, Option
-from bulletmovers.sim.steered_body import SteeredBody
+from bulletmovers.sim.parts import Part, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
@@ -60,19 +59,19 @@ class Vehicle(PathMover):
     """
 
     __slots__ = (
-        "_body", "_body_id", "_can_reverse", "_chassis", "_course", "_detour", "_driver", "_elapsed",
-        "_halted", "_hand_brake", "_holding", "_manoeuvre", "_max_acceleration", "_outline", "_parked",
-        "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_traction", "_turned",
-        "_wheel_radius", "_wheels", "_world",
+        "_body", "_body_id", "_can_reverse", "_changes", "_chassis", "_course", "_detour", "_driver",
+        "_elapsed", "_halted", "_hand_brake", "_holding", "_manoeuvre", "_max_acceleration", "_outline",
+        "_parked", "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_traction",
+        "_turned", "_wheel_radius", "_wheels", "_world",
     )  # fmt: skip
     _PARTS = ("_orders", "_driver", "_traction")
 
-    world = Fixed[World]()
-    body_id = Fixed[int]()
-    wheels = Fixed[list[int]](show=list)
+    world = Option[World](FIXED)
+    body_id = Option[int](FIXED)
+    wheels = Option[list[int]](FIXED, list)
     """The indices of the driven joints."""
-    steering = Fixed[list[int]](show=list)
-    wheel_radius = Fixed[float]()
+    steering = Option[list[int]](FIXED, list)
+    wheel_radius = Option[float](FIXED)
     """m; the largest, if they differ."""
     max_acceleration = Option[float](checks.positive)
     step_distance = Option[float](checks.positive)
@@ -96,14 +95,16 @@ class Vehicle(PathMover):
         self._max_acceleration = checks.positive("max_acceleration", max_acceleration)
         self._step_distance = checks.positive("step_distance", step_distance)
         radius = None if wheel_radius is None else checks.positive("wheel_radius", wheel_radius)
-        self._body = SteeredBody(subsystems_of(world), body_id)
+        subsystems = subsystems_of(world)
+        self._body, self._changes = steerable_body(subsystems, body_id), subsystems.changes
         self._world, self._body_id = world, self._body.id
         self._chassis = chassis = Chassis(world.client, self._body_id, wheels, steering, radius)
         self._wheels = chassis.wheels
         self._steering = chassis.steering
         self._wheel_radius = chassis.wheel_radius
-        self._outline: Callable[[], Outline] = functools.cache(partial(Outline, self._body, chassis))
-        self._driver, self._traction = Driver(chassis), Traction(self._body)
+        measure = partial(Outline, self._body, chassis, subsystems.assemblies)
+        self._outline: Callable[[], Outline] = functools.cache(measure)
+        self._driver, self._traction = Driver(chassis), Traction(self._body, subsystems.riders)
         self._course: PursuitPath | None = None
         self._manoeuvre = Manoeuvre()
         self._elapsed = self._rethink = self._detour = self._turned = 0.0
@@ -112,7 +113,7 @@ class Vehicle(PathMover):
         self._halted = 0.0  # s since the wheels came to rest
         self._hand_brake = self._straighten = False
         super().__init__(world, phase="act", speed=speed, stuck_timeout=stuck_timeout)
-        self._body.hand_to(self._seat)  # the default damping would take all of a tyre's grip by 9 m/s
+        take_control(self._task, self._body, self._changes)  # damping would use all of a tyre's grip by 9 m/s
         self._send()
 
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
@@ -121,14 +122,14 @@ class Vehicle(PathMover):
         With `relative_to`, the path is given as the world is now, and moves with that body from then on. The
         vehicle then stops on the last step, and holds its hand brake however the path ends.
         """
-        self._follow(tuple(steps_of(path)), frame_for(self._body.subsystems, relative_to))
+        self._follow(path, relative_to)
 
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
         """Slow to a halt. Then it rolls free, unless `hand_brake` holds it until the next path."""
         options = checks.flag("hand_brake", hand_brake), checks.flag("straighten_wheels", straighten_wheels)
-        self._check_open()
+        self._task.check_open()
         self._hand_brake, self._straighten = options
-        self._wake()
+        self._task.wake()
         super().stop()
 
     def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
@@ -149,7 +150,7 @@ class Vehicle(PathMover):
         self._detour, self._turned = _DETOUR, 0.0
 
     def _travel(self, dt: float) -> None:
-        self._body.check_in_tick()
+        self._task.check_body(self._body.client, self._body.token)
         pivot = bodies.pivot(self._body.client, self._body_id)
         overturned, movement = pm.rotate(pivot[1], pm.UP)[2] < _OVERTURNED, self._movement(pivot)
         if overturned or (self._frame is not None and not self._frame.exists()):
@@ -180,7 +181,7 @@ class Vehicle(PathMover):
         if guidance.direction is None:
             self._idle(dt)
             return
-        self._body.check_in_tick()
+        self._task.check_body(self._body.client, self._body.token)
         pivot = bodies.pivot(self._body.client, self._body_id)
         frame, (x, y) = pm.compose(pivot, self._chassis.frame), guidance.direction
         reach = min(guidance.reach, max(_LOOKAHEAD, _LOOKAHEAD_RADII / self._chassis.max_curvature))
@@ -281,7 +282,7 @@ class Vehicle(PathMover):
         self._watch(distance, dt)
 
     def _idle(self, dt: float) -> bool:
-        self._body.check_in_tick()
+        self._task.check_body(self._body.client, self._body.token)
         if self._halted >= _SETTLE and not self._holding and not self._hand_brake:
             if self._straighten and self._driver.curvature:
                 self._driver.curvature = 0.0
@@ -303,7 +304,8 @@ class Vehicle(PathMover):
         return not parked
 
     def _engine_steps(self) -> tuple[float, int]:
-        clock = self._body.subsystems.clock
+        clock = self._clock
+        assert clock is not None
         return clock.dt / clock.steps, clock.substeps
 
     def _send(self) -> None:
@@ -313,7 +315,7 @@ class Vehicle(PathMover):
         command = Command(curvature, driver.pace, driver.yaw_rate, force, self._parked, substeps)
         key = self._body_id, "motors", *self._wheels, *self._steering
         send = partial(chassis.send, command)
-        self._body.subsystems.changes.make(Change(key, self._body.token, send, chassis.reset))
+        self._changes.make(Change(key, self._body.token, send, chassis.reset))
 
     def _finish(self) -> None:
         if self._body.exists():
@@ -324,7 +326,7 @@ class Vehicle(PathMover):
         super()._finish()
 
 
-def build_of(vehicle: Vehicle) -> tuple[SteeredBody, Chassis, Outline]:
+def build_of(vehicle: Vehicle) -> tuple[Part, Chassis, Outline]:
     body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline  # noqa: SLF001 (for navigators)
     body.check()
     return body, chassis, outline()

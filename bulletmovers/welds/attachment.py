@@ -4,15 +4,15 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.sim.world import World
-from bulletmovers.welds.part import Part, PartLike
+from bulletmovers.sim.parts import Part, PartLike, part_of
+from bulletmovers.sim.world import World, subsystems_of
 
 
 class Attachment:
     """The frame `cframe` (or a point) on `part`: a KinematicBody, a body id or `(body_id, link_index)`."""
 
     def __init__(self, world: World, part: PartLike, cframe: CFrame | VectorLike) -> None:
-        self._part = Part(world, "part", part)
+        self._world, self._part = world, part_of(subsystems_of(world), "part", part)
         self._offset = placement("cframe", cframe)
 
     @property
@@ -37,7 +37,7 @@ class Attachment:
         return -self.world_cframe.right_vector
 
 
-def part_of(name: str, value: object) -> Part:
-    """Of an argument that must be an Attachment."""
+def attached_part(name: str, value: object) -> tuple[World, Part]:
+    """Check an argument that must be an Attachment, and return its world and its part."""
     attachment = checks.instance(name, value, Attachment)
-    return attachment._part  # noqa: SLF001 (the library's one way behind an Attachment's public face)
+    return attachment._world, attachment._part  # noqa: SLF001 (the one way behind an Attachment's public face)

@@ -3,12 +3,14 @@
 from functools import partial
 
 from bulletmovers.bullet import bodies, constraints
-from bulletmovers.bullet.changes import LENT_MASS, Change
+from bulletmovers.bullet.changes import LENT_MASS, Change, Changes
 from bulletmovers.bullet.constraints import WeldConstraint
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.welds.part import Part
+from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.sim.decks import Decks
+from bulletmovers.sim.parts import Part
 
 _LEAST_MASS = 1.0  # kg
 _GYRATION = 0.1  # m² of inertia for each kg of a lent mass
@@ -17,37 +19,38 @@ _GYRATION = 0.1  # m² of inertia for each kg of a lent mass
 class EngineWeld:
     """It never changes once it is made. The assemblies and the list of changes keep the rest."""
 
-    def __init__(self, part0: Part, part1: Part) -> None:
+    def __init__(
+        self, part0: Part, part1: Part, decks: Decks, changes: Changes, assemblies: Assemblies
+    ) -> None:
         """Join the parts, switch off their collisions with each other, and let a fixed part1 move."""
-        self._part0, self._part1, self._subsystems = part0, part1, part0.subsystems
-        self._client = client = part0.subsystems.client.id
-        self._changes: list[Change] = []
+        self._part0, self._part1 = part0, part1
+        self._decks, self._changes, self._assemblies = decks, changes, assemblies
+        self._client = client = part0.client
+        self._made: list[Change] = []
         self._own_deck: Deck | None = None
         if part1.deck is None and not part1.is_dynamic():
             if part0.is_dynamic() or bodies.is_maximal(client, part1.id):
                 self._lend_mass()
             else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
-                self._own_deck = self._subsystems.add_deck(part1.token, adopted=False)
-        if bodies.total_mass(client, part0.id) or bodies.total_mass(
-            client, part1.id
-        ):  # else they never touch
+                self._own_deck = self._decks.add(part1.token, adopted=False)
+        if any(bodies.total_mass(client, part.id) for part in (part0, part1)):  # else they never touch
             self._switch_off_collisions()
         bodies.wake(client, part1.id)
-        self._subsystems.assemblies.join(part0.token, part0.link, part1.token)
+        self._assemblies.join(part0.token, part0.link, part1.token)
 
     def constrain(self, on_part0: Pose, on_part1: Pose) -> None:
         """Keep these two frames together. Only `on_part1` may differ from the last call."""
         part0, part1 = self._part0, self._part1
         ends = (part0.id, part0.link), (part1.id, part1.link)
         weld = WeldConstraint(*ends, part0.from_centre(on_part0), part1.from_centre(on_part1))
-        self._subsystems.assemblies.constrain(part1.token, weld)
+        self._assemblies.constrain(part1.token, weld)
 
     def undo(self) -> None:
-        self._subsystems.assemblies.separate(self._part1.token)
+        self._assemblies.separate(self._part1.token)
         if self._own_deck is not None:
-            self._subsystems.retire(self._own_deck)
-        for change in reversed(self._changes):
-            self._subsystems.changes.undo(change)
+            self._decks.retire(self._own_deck)
+        for change in reversed(self._made):
+            self._changes.undo(change)
         if self._part1.exists():
             bodies.wake(self._client, self._part1.id)
 
@@ -72,4 +75,4 @@ class EngineWeld:
         self._make(Change(key, None, partial(switch, False), partial(switch, True)))
 
     def _make(self, change: Change) -> None:
-        self._changes.append(self._subsystems.changes.make(change))
+        self._made.append(self._changes.make(change))

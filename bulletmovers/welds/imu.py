@@ -7,27 +7,39 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Twist
-from bulletmovers.kinematics.rigid_motion import RigidMotion
-from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.options import Fixed
-from bulletmovers.welds.attachment import Attachment, part_of
+from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.world import subsystems_of
+from bulletmovers.welds.attachment import Attachment, attached_part
 
 
-class Imu(BuiltinController):
+class Imu(Controller):
     """Reads the motion of `attachment` over each tick, in that attachment's axes, with no noise or bias."""
 
-    __slots__ = ("_acceleration", "_angular_velocity", "_attachment", "_part", "_tick", "_twist")
+    __slots__ = (
+        "_acceleration",
+        "_angular_velocity",
+        "_attachment",
+        "_clock",
+        "_part",
+        "_task",
+        "_tick",
+        "_twist",
+    )
 
-    attachment = Fixed[Attachment]()
+    attachment = Option[Attachment](FIXED)
 
     def __init__(self, attachment: Attachment) -> None:
-        self._attachment, self._part = attachment, part_of("attachment", attachment)
+        world, self._part = attached_part("attachment", attachment)
+        self._attachment, self._clock = attachment, subsystems_of(world).clock
         self._part.check()
         self._twist: Twist = pm.NO_TWIST  # of a dynamic part, when it was last read
         self._tick = -2  # in which that was
         self._acceleration = self._angular_velocity = pm.ZERO
-        super().__init__(self._part.world, phase="settle")
-        self._read(self._part.subsystems.client.settings().gravity)
+        super().__init__(world, phase="settle")
+        self._task = task_of(self)
+        self._read(subsystems_of(world).client.settings().gravity)
 
     @property
     def acceleration(self) -> Array:
@@ -40,10 +52,8 @@ class Imu(BuiltinController):
         return np.array(self._angular_velocity)
 
     def tick(self, dt: float) -> None:
-        if not self._part.exists():
-            self.destroy()
-            raise bodies.stale(self._part.id)
-        self._read(self._part.subsystems.clock.gravity)
+        self._task.check_body(self._part.client, self._part.token)
+        self._read(self._clock.gravity)
 
     def _read(self, gravity: pm.Vec) -> None:
         link_frame, motion = self._link_motion()
@@ -54,7 +64,7 @@ class Imu(BuiltinController):
 
     def _link_motion(self) -> tuple[Pose, RigidMotion]:
         part, deck = self._part, self._part.deck
-        client, clock = part.subsystems.client.id, part.subsystems.clock
+        client, clock = part.client, self._clock
         frame = bodies.pivot(client, part.id, part.link)
         if deck is not None and not part.is_dynamic():
             return frame, deck.motion(part.link)

@@ -7,9 +7,9 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.profile import move_toward
-from bulletmovers.sim.options import Option
+from bulletmovers.sim.controller import Option
+from bulletmovers.sim.parts import PartLike
 from bulletmovers.sim.world import World
-from bulletmovers.welds.part import PartLike
 from bulletmovers.welds.weld import Weld
 
 

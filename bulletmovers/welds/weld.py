@@ -11,18 +11,17 @@ from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.profile import TINY
-from bulletmovers.sim.builtin import BuiltinController
-from bulletmovers.sim.forecast import continuing, forecast_of, link_forecast
-from bulletmovers.sim.options import Fixed, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.parts import PartLike, part_of
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
-from bulletmovers.welds.attachment import Attachment, part_of
+from bulletmovers.welds.attachment import Attachment, attached_part
 from bulletmovers.welds.engine_weld import EngineWeld
-from bulletmovers.welds.part import Part, PartLike
 
 _W = TypeVar("_W", bound="Weld")
 
 
-class Weld(BuiltinController):
+class Weld(Controller):
     """Keeps `part1 * c1 == part0 * c0`. A part is a KinematicBody, a body id or `(body_id, link_index)`.
 
     With neither offset the parts stay as they are; otherwise a missing one is the identity, and part1 jumps
@@ -31,13 +30,13 @@ class Weld(BuiltinController):
     """
 
     __slots__ = (
-        "_c0", "_c1", "_child", "_engine", "_offset", "_parent", "_part0", "_part1", "_pin",
-        "_subsystems", "_transform", "_world",
+        "_assemblies", "_c0", "_c1", "_changes", "_child", "_decks", "_engine", "_offset", "_parent",
+        "_part0", "_part1", "_pin", "_poses", "_task", "_teleporter", "_transform", "_world",
     )  # fmt: skip
 
-    world = Fixed[World]()
-    part0 = Fixed[PartLike]()
-    part1 = Fixed[PartLike]()
+    world = Option[World](FIXED)
+    part0 = Option[PartLike](FIXED)
+    part1 = Option[PartLike](FIXED)
     c0 = Option[CFrame](pose_of, from_pose)
     """The joint in part0's axes. A change takes effect over the coming tick."""
     c1 = Option[CFrame](pose_of, from_pose)
@@ -52,9 +51,11 @@ class Weld(BuiltinController):
         c0: CFrame | None = None,
         c1: CFrame | None = None,
     ) -> None:
-        self._parent, self._child = Part(world, "part0", part0), Part(world, "part1", part1)
-        self._world, self._subsystems = world, subsystems_of(world)
-        self._part0, self._part1 = part0, part1
+        subsystems = subsystems_of(world)
+        self._parent, self._child = part_of(subsystems, "part0", part0), part_of(subsystems, "part1", part1)
+        self._world, self._part0, self._part1 = world, part0, part1
+        self._decks, self._poses, self._changes = subsystems.decks, subsystems.poses, subsystems.changes
+        self._assemblies, self._teleporter = subsystems.assemblies, subsystems.teleporter
         self._c0 = pm.IDENTITY if c0 is None else pose_of("c0", c0)
         self._c1 = pm.IDENTITY if c1 is None else pose_of("c1", c1)
         if c0 is None and c1 is None:
@@ -65,17 +66,20 @@ class Weld(BuiltinController):
         self._offset: Pose | None = None  # part1 in part0's axes; None after a change
         self._check_joinable()
         super().__init__(world, phase="follow")
+        self._task = task = task_of(self)
+        task.forecast, task.on_option, task.on_destroy = self._pivot_after, self._option_changed, self._finish
         self._engage()
 
     @classmethod
     def between(cls: type[_W], attachment0: Attachment, attachment1: Attachment) -> _W:
         """Put the second attachment on the first, and keep it there."""
-        a, b = part_of("attachment0", attachment0), part_of("attachment1", attachment1)
-        if a.world is not b.world:
+        world, a = attached_part("attachment0", attachment0)
+        other_world, b = attached_part("attachment1", attachment1)
+        if world is not other_world:
             raise ValueError("attachment0 and attachment1 are in different worlds")
         a.check()
         b.check()
-        return cls(a.world, (a.id, a.link), (b.id, b.link), c0=attachment0.cframe, c1=attachment1.cframe)
+        return cls(world, (a.id, a.link), (b.id, b.link), c0=attachment0.cframe, c1=attachment1.cframe)
 
     @property
     def enabled(self) -> bool:
@@ -84,10 +88,10 @@ class Weld(BuiltinController):
 
     @enabled.setter
     def enabled(self, value: bool) -> None:
-        self._check_open()
+        self._task.check_open()
         if not checks.flag("enabled", value):
             self._finish()
-        elif self._engine is None and not self._seat.destroyed:
+        elif self._engine is None and not self._task.destroyed:
             self._check_joinable()
             self._engage()
 
@@ -112,34 +116,31 @@ class Weld(BuiltinController):
         if self._engine is None:
             return
         for part in (self._parent, self._child):
-            if not part.exists():
-                self.destroy()
-                raise bodies.stale(part.id)
+            self._task.check_body(part.client, part.token)
         deck = self._child.deck
         if deck is not None:
-            self._subsystems.poses.command(deck, self._child.base_for(self._goal()))
+            self._poses.command(deck, self._child.base_for(self._goal()))
         elif self._offset is None:
             self._constrain(self._engine)
 
-    def _forecast(self, seconds: float) -> Pose:
-        parent, subsystems = self._parent, self._subsystems
+    def _pivot_after(self, seconds: float) -> Pose:
+        parent = self._parent
         assert self._child.deck is not None
         if not parent.exists() or parent.is_dynamic():
-            return continuing(self._child.deck, seconds, subsystems.next_dt())
+            return self._decks.extrapolate(self._child.deck, seconds)
         deck, pose = parent.deck, parent.pose()
         if deck is not None and deck.joints is not None:
-            pose = link_forecast(subsystems, deck, parent.link, seconds)
+            pose = self._decks.link_forecast(deck, parent.link, seconds)
         elif deck is not None:
-            pose = pm.compose(
-                forecast_of(subsystems, deck, seconds), pm.compose(pm.invert(deck.target), pose)
-            )
+            on_deck = pm.compose(pm.invert(deck.pivots.target), pose)
+            pose = pm.compose(self._decks.forecast(deck, seconds), on_deck)
         return self._child.base_for(pm.compose(pose, self._offset_with(self._transform_after(seconds))))
 
     def _transform_after(self, seconds: float) -> Pose:
         return self._transform
 
     def _check_joinable(self) -> None:
-        parent, child, assemblies = self._parent, self._child, self._subsystems.assemblies
+        parent, child, assemblies = self._parent, self._child, self._assemblies
         parent.check()
         child.check()
         if assemblies.would_make_a_cycle(parent.token, child.token):
@@ -147,7 +148,7 @@ class Weld(BuiltinController):
                 f"welding body {child.id} to body {parent.id} would make a cycle of welds"
             )
         if child.deck is not None:
-            self._subsystems.check_unclaimed(child.deck)
+            self._decks.check_unclaimed(child.deck)
         elif assemblies.is_child(child.token):
             raise BulletMoversError(
                 f"body {child.id} is already the part1 of a weld; make it part0 of this one"
@@ -161,14 +162,14 @@ class Weld(BuiltinController):
     def _engage(self) -> None:
         self._pin, self._offset = self._c0, None
         self._jump_into_place()
-        self._engine = EngineWeld(self._parent, self._child)
-        self._subsystems.schedule.claim(self._seat, self._child.deck)
+        self._engine = EngineWeld(self._parent, self._child, self._decks, self._changes, self._assemblies)
+        self._task.schedule.claim(self._task, self._child.deck)
         if self._child.deck is None:
             self._constrain(self._engine)
-        self._wake()
+        Weld.wake(self)
 
     def _jump_into_place(self) -> None:
-        child, goal, teleporter = self._child, self._goal(), self._subsystems.teleporter
+        child, goal, teleporter = self._child, self._goal(), self._teleporter
         if from_pose(goal).is_close(from_pose(child.pose()), TINY):
             return
         if child.deck is not None:
@@ -178,21 +179,21 @@ class Weld(BuiltinController):
             teleporter.move_welded(child.id, pm.compose(goal, pm.invert(child.pose())), pm.ZERO)
             bodies.place_pivot(self._world.client, child.id, pivot)
 
-    def _wake(self) -> None:
-        """Parents follow first, so the welds below it must come after it in the queue."""
-        schedule, poses = self._subsystems.schedule, self._subsystems.poses
-        super()._wake()
-        if not self._subsystems.assemblies.children_of(self._child.id):
+    def wake(self) -> None:
+        """Get ticks again, unless it is destroyed. The welds that hang from it get theirs after its own."""
+        schedule = self._task.schedule
+        self._task.wake()
+        if not self._assemblies.children_of(self._child.id):
             return
         above = schedule.owner(self._parent.deck)
         if above is None or above.phase != "follow":
-            schedule.put_first(self._seat)  # which is quicker than to move all of them
+            schedule.put_first(self._task)  # which is quicker than to move all of them
             return
-        for body_id in list(self._subsystems.assemblies.hanging_from(self._child.id))[1:]:
-            seat = schedule.owner(poses.find(body_id))
-            if seat is not None and schedule.is_awake(seat):
-                schedule.sleep(seat)
-                schedule.wake(seat)
+        for body_id in list(self._assemblies.hanging_from(self._child.id))[1:]:
+            task = schedule.owner(self._poses.find(body_id))
+            if task is not None and schedule.is_awake(task):
+                task.sleep()
+                task.wake()
 
     def _current_offset(self) -> Pose:
         if self._offset is None:
@@ -214,7 +215,7 @@ class Weld(BuiltinController):
     def _finish(self) -> None:
         engine, self._engine = self._engine, None
         if engine is not None:
-            self._sleep()
-            if not self._seat.destroyed:
-                self._subsystems.schedule.claim(self._seat, None)
+            self._task.sleep()
+            if not self._task.destroyed:
+                self._task.schedule.claim(self._task, None)
             engine.undo()

@@ -45,7 +45,7 @@ class Fleet:
 
     def step(self):
         self.world.step()
-        self.most_batched = max(self.most_batched, len(self.world._subsystems.poses.batch.decks()))
+        self.most_batched = max(self.most_batched, len(self.world._subsystems.poses._batch.decks()))
         client, seen = self.world.client, []
         for deck in self.decks:
             pose = readings.pose(self.world, deck.id)
@@ -146,7 +146,7 @@ def test_a_deck_that_tilts_may_join_level_ones_and_be_undone_by_a_restore(world)
     for _ in range(2):
         bm.Spinner(decks[0], (1, 0, 0))
         world.step(380)
-        assert len(world._subsystems.poses.batch.decks()) == 6
+        assert len(world._subsystems.poses._batch.decks()) == 6
         expected = [CFrame.angles(380 / 240, 0, 0), CFrame.angles(0, 0, 2) + (25, 0, 0)]
         for deck, pose in zip(decks[::5], expected, strict=True):
             assert readings.pose(world, deck.id).to_matrix() == pytest.approx(pose.to_matrix(), abs=1e-8)

@@ -116,7 +116,7 @@ def test_it_reserves_only_its_methods(world):
     methods = {name for name in dir(bm.Controller) if not name.startswith(("__", "_Controller__"))}
     assert methods == {"tick", "sleep", "wake", "destroy", "save_state", "load_state"}
     assert list(inspect.signature(bm.Controller).parameters) == ["world", "body", "phase"]
-    names = ["world", "body", "phase", "_world", "_seat", "_destroyed", "_state"]
+    names = ["world", "body", "phase", "_world", "_task", "_destroyed", "_state"]
     holder = Holder(world, lambda self: setattr(self, "phase", self.phase + 1))
     vars(holder).update(dict.fromkeys(names, 0))
     snapshot = world.snapshot()

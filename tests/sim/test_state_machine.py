@@ -29,7 +29,7 @@ class Handle:
         assert self.open >= 0, "a path got two arrivals"
 
     def follow(self, path):
-        self.open += not self.mover._seat.destroyed
+        self.open += not self.mover._task.destroyed
         self.mover.follow(path)
 
 
@@ -125,7 +125,7 @@ class Program(RuleBasedStateMachine):
         with contextlib.suppress(bm.BulletMoversError):
             self.world.restore(self.saved[0])
             for handle, count in itertools.zip_longest(self.handles, self.saved[1], fillvalue=0):
-                handle.open = count * (not handle.mover._seat.destroyed)
+                handle.open = count * (not handle.mover._task.destroyed)
 
     @rule(ticks=st.sampled_from([1, 3, 30]))
     def step(self, ticks):
