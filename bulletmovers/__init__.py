@@ -19,11 +19,10 @@ from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
 from bulletmovers.motion.curve import Curve
 from bulletmovers.motion.trajectory import Trajectory
-from bulletmovers.movers.cframe_mover import CFrameMover
+from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
 from bulletmovers.movers.curve_follower import CurveFollower
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.load import Load
-from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
@@ -32,16 +31,14 @@ from bulletmovers.navigation.navigator import Navigator
 from bulletmovers.navigation.trip import Trip
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.replay.recording import record, save_picture
+from bulletmovers.replay.record import record, save_picture
 from bulletmovers.sim.controller import Controller
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
-from bulletmovers.welds.attachment import Attachment
-from bulletmovers.welds.imu import Imu
-from bulletmovers.welds.motor import Motor6D
-from bulletmovers.welds.weld import Weld
+from bulletmovers.welds.attachment import Attachment, Imu
+from bulletmovers.welds.weld import Motor6D, Weld
 
 _register_old_modules()
 

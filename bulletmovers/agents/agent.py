@@ -9,12 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bulletmovers.agents import state as agent_state
-from bulletmovers.agents.character import Character
+from bulletmovers.agents.character import Character, checked_state, read_state, write_state
 from bulletmovers.agents.ground_follower import GroundFollower
+from bulletmovers.agents.ground_probe import AgentShape, GroundProbe
 from bulletmovers.agents.lock import LockOptions, NavmeshLock
-from bulletmovers.agents.senses import GroundProbe
-from bulletmovers.agents.shape import Shape
 from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
@@ -39,34 +37,42 @@ _mesh = checks.optional(partial(checks.instance, kind=Navmesh))
 
 
 def character_of(agent: Any) -> Character:
-    """Of an argument `agent` that must be a MovementAgent."""
+    """Check an argument `agent` that must be a MovementAgent, and return its Character."""
     checked = checks.instance("agent", agent, MovementAgent)
     return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
 
 
 class MovementAgent(Controller):
-    """A character: it rides what it stands on, slides along walls, pushes light things and climbs steps.
+    """A character that is steered by velocity.
+
+    It rides what it stands on, slides along walls, pushes light things and climbs steps. Its body is an
+    upright cylinder that floats a step's height above its feet. Set `input` to make it walk, or give it an
+    `AgentMover`.
 
     Args:
         world: the world to add it to.
-        position: where its feet are.
-        radius: m.
-        height: m from its feet to its top.
-        mass: kg. It pushes with at most 30 N for each.
-        friction: the share of its velocity that it loses each 1/60 s; not contact friction.
-        step_height: m of the highest step that it climbs. Lower things pass under its body.
-        max_slope: rad of the steepest ground that it stands on.
-        rate: velocity updates a second.
-        custom_velocity_callback: `(agent, velocity, input, dt) -> velocity`, all horizontal pairs. None adds
-            `input`·400·dt, so that a unit input settles at 13.3 m/s.
-        navmeshes: the meshes that the lock may use. A list is not copied, so it can be changed later.
+        position: where its feet are (m).
+        radius: its radius (m).
+        height: the distance from its feet to its top (m).
+        mass: its mass (kg). It pushes with at most 30 N for each kg.
+        friction: the share of its velocity that it loses each 1/60 s. This is not contact friction.
+        step_height: the height of the highest step that it climbs (m). Lower things pass under its body.
+        max_slope: the angle of the steepest ground that it stands on (rad).
+        rate: how many times a second its velocity is updated.
+        custom_velocity_callback: takes `(agent, velocity, input, dt)` and returns the next velocity, all as
+            horizontal pairs. With None, each update adds `input`·400·dt, so a unit input settles at 13.3 m/s.
+        navmeshes: the meshes that the lock may use. A list is not copied, so you can change it later.
         lock_to_navmesh: end each tick on the closest point of those meshes.
         navmesh_to_lock_to: lock to this mesh alone.
-        presses_ground: put its weight on a dynamic ground, and so tip a seesaw.
-        snap_to_ground: False lets it leave a ground that falls away faster than gravity, as a crate does.
-        air_friction: `friction` while it is in the air. None is as on the ground, and 0 is ballistic.
+        presses_ground: put its weight on a dynamic ground, so that it can tip a seesaw.
+        snap_to_ground: with False, it leaves a ground that falls away faster than gravity, as a crate does.
+        air_friction: its `friction` while it is in the air. None is the same as on the ground, and 0 is
+            ballistic.
         air_control: the share of `input` that acts in the air.
-        turns: its body turns with its `yaw`.
+        turns: whether its body turns with its `yaw`.
+
+    Raises:
+        ValueError: `height` is not at least 0.06 m more than `step_height`.
     """
 
     __slots__ = (
@@ -97,11 +103,11 @@ class MovementAgent(Controller):
     snap_to_ground = Option[bool](checks.flag, stored_at="_character.follower.snaps")
     turns = Option[bool](checks.flag, stored_at="_character.follower.facing.turns")
     input = Option[Array](partial(checks.floats, size=2), np.array, stored_at="_character.model.input")
-    """The horizontal pair that goes to the velocity callback."""
+    """The horizontal pair that goes to the velocity callback. Set it to make the agent walk."""
     impulse = Option[Array](checks.vector, np.array, stored_at="_character.model.impulse")
-    """m/s that the next update adds to the velocity, once. An upward one is a jump."""
+    """A velocity (m/s) that the next update adds, once. An upward one is a jump."""
     acceleration = Option[Array](checks.vector, np.array, stored_at="_character.model.acceleration")
-    """m/s² that act on it besides gravity."""
+    """An acceleration (m/s²) that acts on it besides gravity."""
 
     def __init__(
         self,
@@ -135,7 +141,9 @@ class MovementAgent(Controller):
         if height < bottom + 2 * _LEAST_HOVER:
             raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
         body_id = characters.add_cylinder(world.client, feet, radius, bottom, height, mass)
-        shape = Shape(radius, radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope))
+        shape = AgentShape(
+            radius, radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope)
+        )
         self._take(steerable_body(subsystems_of(world), body_id), shape, settings, meshes)
 
     @classmethod
@@ -158,9 +166,14 @@ class MovementAgent(Controller):
         air_control: float = 1.0,
         turns: bool = False,
     ) -> MovementAgent:
-        """Steer a dynamic body as it stands, 2 cm above its ground. Its size comes from its bounding box.
+        """Return an agent that steers an existing dynamic body, upright as it stands and 2 cm above its
+        ground.
 
-        `destroy` gives back its friction and inertia. Its damping, which cannot be read, stays 0.
+        Its size comes from the body's bounding box. The options are those of the constructor. `destroy` gives
+        the body its friction and inertia back. Its damping cannot be read, and so stays 0.
+
+        Raises:
+            BulletMoversError: the body is fixed, is in maximal coordinates, or is already steered.
         """
         agent: MovementAgent = cls.__new__(cls)
         agent._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
@@ -171,12 +184,12 @@ class MovementAgent(Controller):
         feet, centre = low[2] - _LEAST_HOVER, bodies.centre(body.client, body.id)[0][2]
         across = high[0] - low[0], high[1] - low[1]
         heights = _LEAST_HOVER, centre - feet, high[2] - feet, agent.step_height
-        shape = Shape(0.5 * min(across), 0.5 * math.hypot(*across), *heights, _min_up(max_slope))
+        shape = AgentShape(0.5 * min(across), 0.5 * math.hypot(*across), *heights, _min_up(max_slope))
         agent._take(body, shape, settings, meshes)
         return agent
 
     def _check_options(self, world: World, step: float, slope: float, rate: float, callback: Any) -> None:
-        """And keep them, before there is a body."""
+        """Check and keep the options that do not need a body, so that a bad one leaves none behind."""
         subsystems_of(world).client.check_open()
         self._world = world
         self._step_height = checks.non_negative("step_height", step)
@@ -184,7 +197,7 @@ class MovementAgent(Controller):
         self._rate = _rate("rate", rate)
         self._custom_velocity_callback = _callback("custom_velocity_callback", callback)
 
-    def _take(self, body: Part, shape: Shape, settings: dict[str, Any], meshes: LockOptions) -> None:
+    def _take(self, body: Part, shape: AgentShape, settings: dict[str, Any], meshes: LockOptions) -> None:
         self._body_id, self._mass = body.id, bodies.total_mass(body.client, body.id)
         self._radius, self._height = shape.radius, shape.top
         self._landed, self._touched = Signal(), Signal()
@@ -213,7 +226,7 @@ class MovementAgent(Controller):
 
     @property
     def position(self) -> Array:
-        """Where its feet are. To set it is to `teleport`."""
+        """Where its feet are (m). Setting it does what `teleport` does."""
         self._character.body.check()
         return np.array(self._character.follower.feet())
 
@@ -223,12 +236,12 @@ class MovementAgent(Controller):
 
     @property
     def ground(self) -> int | None:
-        """The id of the body that it stands on."""
+        """The id of the body that it stands on, or None in the air."""
         return self._character.follower.ground
 
     @property
     def velocity(self) -> Array:
-        """m/s in world axes, relative to the ground that it stands on or last stood on."""
+        """Its velocity relative to the ground that it stands on, or last stood on (m/s, world axes)."""
         self._character.body.check()
         return np.array(self._character.velocity())
 
@@ -240,7 +253,7 @@ class MovementAgent(Controller):
 
     @property
     def ground_normal(self) -> Array | None:
-        """Of its ground, as a unit vector. None in the air."""
+        """The unit normal of its ground, or None in the air."""
         follower = self._character.follower
         return np.array(follower.normal) if follower.grounded else None
 
@@ -284,23 +297,28 @@ class MovementAgent(Controller):
         self._lock.change(only=_mesh("navmesh_to_lock_to", value))
 
     def teleport(self, position: VectorLike) -> None:
-        """Put its feet there, at rest. An impulse that has not acted yet is dropped."""
+        """Put its feet at `position` (m), at rest. An impulse that has not acted yet is dropped."""
         feet = checks.vector("position", position)
         self._character.body.check()
         self._character.teleport(feet)
         self._lock.forget_floor()
 
     def get_state(self) -> dict[str, Any]:
-        """Its position, velocities and inputs, as JSON-ready data for `set_state`."""
+        """Return its position, velocities and inputs, as JSON-ready data for `set_state`."""
         self._character.body.check()
-        return agent_state.read(self._character.model, self._character.follower)
+        return read_state(self._character.model, self._character.follower)
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        """Take over the state of an agent of the same size, in this world or another."""
-        values = agent_state.checked(state)
+        """Take over a state from `get_state` of an agent of the same size, in this world or another.
+
+        Raises:
+            ValueError: a key is missing, a value is bad, or the state's version is unknown. Nothing has
+                changed.
+        """
+        values = checked_state(state)
         self._character.body.check()
         self._character.take_parts_to(values["position"], values["body_velocity"])
-        agent_state.write(values, self._character.model, self._character.follower)
+        write_state(values, self._character.model, self._character.follower)
         self._lock.forget_floor()
 
     def tick(self, dt: float) -> None:
@@ -350,7 +368,7 @@ class MovementAgent(Controller):
 
 
 def _checked(*values: Any) -> dict[str, Any]:
-    """The arguments that both constructors pass on to the options of these names."""
+    """Check the options of these names, which both constructors take, and return them by name."""
     names = "friction", "air_friction", "air_control", "presses_ground", "snap_to_ground", "turns"
     return {
         name: getattr(MovementAgent, name).checked(value) for name, value in zip(names, values, strict=True)

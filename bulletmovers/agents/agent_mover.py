@@ -23,14 +23,19 @@ _SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face
 class AgentMover(PathMover):
     """Walks an agent along paths by setting its `input`, so a callback's slow zones still apply.
 
-    It turns the agent's `yaw` to face its way. A step that it is pushed or carried past counts as reached,
-    unless it is the last.
+    It turns the agent's `yaw` to face its way. A step that the agent is pushed or carried past counts as
+    reached, unless it is the last.
 
     Args:
         agent: the agent. Its `input` and `yaw` belong to the mover while a path is under way.
-        speed: m/s over its ground.
-        step_distance: m within which a step is reached, horizontally. Much more cuts corners into walls.
-        stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
+        speed: its speed over its ground (m/s).
+        step_distance: the horizontal distance (m) within which a step is reached. A much larger one cuts
+            corners into walls.
+        stuck_timeout: the path fails after this many seconds without coming 0.05 m closer to the step. With
+            None, it waits for ever.
+
+    Raises:
+        BulletMoversError: the agent was destroyed, or already has an AgentMover.
     """
 
     __slots__ = ("_agent", "_character", "_face", "_guided", "_nudge", "_start", "_step_distance")
@@ -64,9 +69,10 @@ class AgentMover(PathMover):
         schedule.claim(self._task, self._character)
 
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
-        """End the present path with `arrived(False)`, and start this one: Waypoints or points.
+        """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
 
-        With `relative_to`, the path is given as the world is now, and moves with that body from then on.
+        With `relative_to`, the path is given in world coordinates as they are now, and moves with that body
+        from then on.
         """
         self._follow(path, relative_to)
 
@@ -180,7 +186,7 @@ class AgentMover(PathMover):
 
 
 def _walk(way: Vec, drift: Vec, speed: float, period: float) -> Pair:
-    """The velocity over its ground that takes it straight along `way`, while that ground has this `drift`."""
+    """Return the velocity over the ground that leads straight along `way`, while that ground drifts."""
     distance = math.hypot(way[0], way[1])
     if not distance:
         return STILL

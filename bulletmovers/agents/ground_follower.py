@@ -6,21 +6,22 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bulletmovers.agents import walls
-from bulletmovers.agents.facing import Facing
-from bulletmovers.agents.senses import GroundProbe, Support
-from bulletmovers.agents.shape import LEAD, PUSH, SAME_LEVEL, WALL, Shape
-from bulletmovers.agents.velocity_model import Pair, VelocityModel
-from bulletmovers.agents.weight import Weight
+from bulletmovers.agents.ground_probe import LEAD, PUSH, SAME_LEVEL, WALL, AgentShape, GroundProbe, Support
+from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, Pair, VelocityModel
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, Contact
+from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Quat, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.support import TOUCH
-from bulletmovers.sim.clock import Clock
 from bulletmovers.sim.parts import Part
+from bulletmovers.sim.schedule import Clock
+
+_STEEP = 0.7  # the Z of an axis that is too near the vertical to have a bearing
+
+_CAUTION = 0.5  # of the gain that suits one agent, as several may share a plank
 
 _SPRING = 30.0  # 1/s at which a height error closes
 _CLIMB = 3.0  # m/s at most, for that
@@ -28,8 +29,89 @@ _DRIFT = 0.05  # m; a ground that is further than this from where it should be w
 _PARTING = 0.02  # m/s by which a ground must outrun free fall before an agent that does not snap leaves it
 
 
+class Facing(Stateful):
+    """An agent's yaw, and the orientation of its body."""
+
+    __slots__ = ("_body_yaw", "chosen", "given_back", "orientation", "turns", "yaw")
+
+    def __init__(self, yaw: float, orientation: Quat) -> None:
+        self.yaw = self._body_yaw = yaw
+        self.orientation = orientation
+        """The orientation of the body's centre-of-mass frame."""
+        self.turns = False
+        self.given_back = False
+        """Whether its agent was destroyed, so that the body is no longer its to turn."""
+        self.chosen = False
+        """Whether anyone has set the yaw."""
+
+    def choose(self, yaw: float) -> None:
+        self.yaw, self.chosen = pm.wrap(yaw), True
+
+    def turn_with(self, before: Quat, after: Quat) -> float:
+        """Turn by as much as a ground's bearing has changed, and return that angle.
+
+        Summing the ground's rates of turn would drift on a deck that sways.
+        """
+        axis = (1.0, 0.0, 0.0) if abs(pm.rotate(before, (1.0, 0.0, 0.0))[2]) < _STEEP else (0.0, 1.0, 0.0)
+        (x0, y0, _), (x1, y1, _) = pm.rotate(before, axis), pm.rotate(after, axis)
+        turn = math.atan2(x0 * y1 - y0 * x1, x0 * x1 + y0 * y1)
+        self.yaw = pm.wrap(self.yaw + turn)
+        return turn
+
+    def catch_up(self) -> bool:
+        """Turn `orientation` to the yaw, if the body `turns`. Returns whether it changed."""
+        if not self.turns or self.given_back or self.yaw == self._body_yaw:
+            return False
+        self.orientation = pm.multiply(pm.from_yaw(self.yaw - self._body_yaw), self.orientation)
+        self._body_yaw = self.yaw
+        return True
+
+
+class GroundLoad(Stateful):
+    """Presses an agent's weight on a dynamic ground.
+
+    It presses with m·(g + a), where a is the ground's acceleration, so a seesaw feels its inertia too. Taken
+    outright, that would shake a ground that is lighter than the agent. So the force moves toward that value
+    by the share at which a free body of the ground's mass would settle in one tick.
+    """
+
+    __slots__ = ("_body", "_clock", "_kg", "enabled", "force", "rise")
+
+    def __init__(self, body: Part, clock: Clock) -> None:
+        self._body, self._clock, self._kg = body, clock, bodies.total_mass(body.client, body.id)
+        self.enabled = False
+        self.force = 0.0
+        """The force with which it presses (N)."""
+        self.rise: float | None = None
+        """The ground's upward velocity a tick ago; None if it pressed on nothing then."""
+
+    def is_pressing(self) -> bool:
+        return self.enabled and self.rise is not None and self.force > 0.0
+
+    def press(self, support: Support, dt: float) -> None:
+        client, clock, (_, body_id, link, point, _) = self._body.client, self._clock, support
+        mass = bodies.mass(client, body_id, link)
+        if not mass.kg:
+            self.rise = None
+            return
+        (centre, turn), linear, angular = bodies.motion(client, body_id, link)
+        arm, weight = pm.sub(point, centre), -self._kg * clock.gravity[2]
+        rise = linear[2] + pm.cross(angular, arm)[2]
+        if self.rise is None:
+            self.force = weight
+        else:
+            lever = pm.rotate(pm.conjugate(turn), pm.cross(arm, pm.UP))
+            give = 1.0 / mass.kg + sum(x * x / i for x, i in zip(lever, mass.inertia, strict=True) if i)
+            wanted = weight + self._kg * (rise - self.rise) / dt
+            self.force += _CAUTION * (wanted - self.force) / (1.0 + self._kg * give)
+        self.force, self.rise = max(0.0, self.force), rise
+        bodies.wake(client, body_id)
+        share = clock.steps / clock.substeps  # a force lasts for one stepSimulation
+        bodies.push(client, body_id, link, (0.0, 0.0, -self.force * share), point)
+
+
 class _Foothold(NamedTuple):
-    """On a dynamic ground."""
+    """The point of a dynamic ground on which an agent stands."""
 
     body_id: int
     link: int
@@ -40,7 +122,10 @@ class _Foothold(NamedTuple):
 
 
 class GroundFollower(Stateful):
-    """The body floats above the ground, held there by its velocity: in contact it would drift and trip."""
+    """Keeps an agent's body floating above its ground, by its velocity.
+
+    In contact it would drift and trip.
+    """
 
     __slots__ = (
         "_client", "_clock", "_id", "_model", "_poses", "_probe", "blocker", "carry", "expected", "facing",
@@ -52,7 +137,7 @@ class GroundFollower(Stateful):
     def __init__(
         self,
         body: Part,
-        shape: Shape,
+        shape: AgentShape,
         model: VelocityModel,
         probe: GroundProbe,
         clock: Clock,
@@ -62,7 +147,10 @@ class GroundFollower(Stateful):
         self._clock, self._poses = clock, poses
         self._model, self._probe, self.shape = model, probe, shape
         yaw = pm.yaw_of(bodies.pivot(body.client, body.id)[1])
-        self.facing, self.weight = Facing(yaw, bodies.centre(body.client, body.id)[1]), Weight(body, clock)
+        self.facing, self.weight = (
+            Facing(yaw, bodies.centre(body.client, body.id)[1]),
+            GroundLoad(body, clock),
+        )
         self.snaps = True
         self.carry = pm.ZERO
         """The velocity of the ground that it stands on, or last stood on."""
@@ -79,7 +167,7 @@ class GroundFollower(Stateful):
         self.ground: int | None = None
         self.foothold: _Foothold | None = None
         self.parting = 0.0
-        """m/s by which its ground has outrun free fall."""
+        """The speed by which its ground has outrun free fall (m/s)."""
         self.weight.rise = None
 
     def feet(self) -> Vec:
@@ -130,7 +218,7 @@ class GroundFollower(Stateful):
     def walk(self, walk: Pair, vz: float, slope: Vec | None, dt: float) -> None:
         """Give the body this walk over its ground. In the air it keeps the vertical speed vz."""
         if slope is not None and not self.grounded:
-            walk = self._changed(walk, walls.sliding(walk, pm.sub(self.expected, self.carry), slope))
+            walk = self._changed(walk, _sliding_change(walk, pm.sub(self.expected, self.carry), slope))
         feet, speed, shape = self.feet(), math.hypot(*walk), self.shape
         if speed > PUSH:
             self.heading = walk[0] / speed, walk[1] / speed
@@ -142,7 +230,7 @@ class GroundFollower(Stateful):
         vz = self._stand(feet, support, walk, vz, dt)
         for wall in ahead:
             if wall[0] >= 0 and wall[0] != self._id and wall[4][2] < shape.min_up:
-                change = walls.braking(self._client, walk, self.carry, feet, shape.radius, wall, dt)
+                change = _braking_change(self._client, walk, self.carry, feet, shape.radius, wall, dt)
                 if change is not None:
                     walk, self.blocker = self._changed(walk, change), wall[0]
         if self.grounded:
@@ -158,7 +246,7 @@ class GroundFollower(Stateful):
         return walk[0] + change[0], walk[1] + change[1]
 
     def _hovering(self, walk: Pair, landing: bool, dt: float) -> float:
-        """The vertical velocity that keeps the feet on the ground."""
+        """Return the vertical velocity that keeps the feet on the ground."""
         if landing and self.sag < 0.0:
             climb = self.sag / dt
         else:
@@ -196,7 +284,7 @@ class GroundFollower(Stateful):
         return vz
 
     def _follow(self, body_id: int, link: int, point: Vec, dt: float) -> tuple[Vec, tuple[Quat, Quat] | None]:
-        """The velocity that keeps a point of the ground under the feet, and how that ground has turned."""
+        """Return the velocity that keeps a point of the ground under the feet, and how the ground turned."""
         deck = self._poses.find(body_id)
         if deck is not None and (deck.belt is not None or not self._poses.free_links.has(deck, link)):
             self.foothold, span = None, deck.span(link)
@@ -221,10 +309,37 @@ class GroundFollower(Stateful):
 
 
 def _rise(carry: Vec, normal: Vec, walk: Pair) -> float:
-    """The vertical velocity of feet that keep to the ground."""
+    """Return the vertical velocity of feet that keep to the ground."""
     return carry[2] - (normal[0] * walk[0] + normal[1] * walk[1]) / max(normal[2], 0.05)
 
 
 def _nearest_link(points: Sequence[Contact]) -> int:
-    """Of those that are below the body, if there are any."""
+    """Return the link of the nearest point, preferring points that are below the body."""
     return int(min(points, key=lambda point: (point[NORMAL][2] < WALL, point[GAP]))[LINK_B])
+
+
+def _sliding_change(walk: Pair, was: Vec, slope: Vec) -> Pair:
+    """Return the change of walk that undoes its effort against sliding. `slope` is the slope's push."""
+    length = math.hypot(slope[0], slope[1])
+    nx, ny = slope[0] / length, slope[1] / length
+    against = max(0.0, (was[0] - walk[0]) * nx + (was[1] - walk[1]) * ny)
+    return against * nx, against * ny
+
+
+def _braking_change(
+    client: int, walk: Pair, carry: Vec, feet: Vec, radius: float, wall: Hit, dt: float
+) -> Pair | None:
+    """Return the change of walk that makes it arrive at a wall, and not bounce off or pass through."""
+    (body_id, link, _, point, (nx, ny, nz)), (vx, vy) = wall, walk
+    length = math.hypot(nx, ny)
+    if length < WALL:
+        return None
+    nx, ny = nx / length, ny / length
+    gap = (feet[0] - point[0]) * nx + (feet[1] - point[1]) * ny - radius
+    frame, linear, angular = bodies.motion(client, body_id, link)
+    wx, wy, _ = pm.sub(pm.add(linear, pm.cross(angular, pm.sub(point, frame[0]))), carry)
+    allowed = max(gap / dt, PUSH_ACCELERATION * dt)
+    if nz > WALL:  # a steep slope: any push would climb it
+        allowed = max(0.0, gap - 2 * SAME_LEVEL) / dt
+    excess = min((wx - vx) * nx + (wy - vy) * ny - allowed, -(vx * nx + vy * ny))
+    return (excess * nx, excess * ny) if excess > 0.0 else None

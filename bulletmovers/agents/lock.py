@@ -19,14 +19,16 @@ _LEAST_SLACK = 0.1  # m by which a mesh may lie off the real floor; or a step's 
 
 
 class LockOptions(NamedTuple):
+    """An agent's options `navmeshes`, `lock_to_navmesh` and `navmesh_to_lock_to`."""
+
     meshes: list[Navmesh]
-    """May be the user's own list, which they change as they go."""
+    """This may be the user's own list, which they change as they go."""
     enabled: bool
     only: Navmesh | None
 
 
 class NavmeshLock(Controller):
-    """An agent's second controller, which acts after the engine's step."""
+    """An agent's second controller, which puts it back on its navmeshes after the engine's step."""
 
     __slots__ = ("_character", "_last", "_task", "options")
 
@@ -64,7 +66,7 @@ class NavmeshLock(Controller):
         self.options.meshes[:] = state[1]
 
     def _correct(self, feet: Vec, grounded: bool, slack: float) -> Vec | None:
-        """Where the feet must be put, or None if they are on a mesh."""
+        """Return where the feet must be put, or None if they are on a mesh."""
         meshes: Sequence[Navmesh] = self.options.meshes if self.options.only is None else (self.options.only,)
         floor = None
         if self._last is not None and self._last[0] in meshes:
@@ -88,7 +90,7 @@ class NavmeshLock(Controller):
 
 
 def _floor_near(mesh: Navmesh, triangle: int, feet: Vec) -> tuple[int, float] | None:
-    """The triangle, near this one, that is over or under the feet, and its height above them."""
+    """Return the triangle near this one that is over or under the feet, and its height above them."""
     surface, frame = placed_surface(mesh)
     x, y, z = feet if frame is None else pm.unapply(frame, feet)
     found = surface.height_near(triangle, x, y)

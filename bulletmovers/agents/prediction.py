@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.agents import state as agent_state
 from bulletmovers.agents.agent import MovementAgent, character_of
+from bulletmovers.agents.character import checked_state
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
@@ -66,7 +66,10 @@ class Predictor:
 
     @property
     def pending(self) -> list[Command]:
-        """The `(number, input, impulse)` that the server has not confirmed. Send them all, against loss."""
+        """The `(number, input, impulse)` of each input that the server has not confirmed.
+
+        Send all of them each time, in case a packet is lost.
+        """
         return [frame.command for frame in self._frames]
 
     @property
@@ -75,7 +78,15 @@ class Predictor:
         return self._replaying
 
     def apply(self, input: VectorLike, impulse: VectorLike = (0, 0, 0)) -> int:
-        """Give the agent this input and step the world. Returns the input's number, from 0."""
+        """Give the agent an input, and step the world for `ticks_per_input` ticks.
+
+        Args:
+            input: the horizontal pair for the agent's `input`.
+            impulse: a velocity to add once (m/s), as for a jump.
+
+        Returns:
+            The input's number. They count from 0.
+        """
         command = Command(self._count, checks.floats("input", input, 2), checks.vector("impulse", impulse))
         self._body.check()
         self._clock.check_idle("step")
@@ -85,13 +96,22 @@ class Predictor:
         return command.number
 
     def reconcile(self, number: int, state: Mapping[str, Any]) -> float | None:
-        """Take the server's `get_state()` from after input `number`, and replay the later inputs.
+        """Take the server's state, and replay the later inputs from it.
 
-        Returns how far that moved the agent (m), or None for a state that is older than the last one or
-        than the history.
+        Args:
+            number: the last input that the server had run.
+            state: what `get_state()` of the server's agent returned after that input.
+
+        Returns:
+            How far the correction moved the agent (m). None if the state is older than the last one, or than
+            the history.
+
+        Raises:
+            ValueError: no input with that number was applied, or the state is bad.
+            BulletMoversError: a body was added or removed since that input.
         """
         number = checks.integer("number", number)
-        agent_state.checked(state)
+        checked_state(state)
         agent = self._agent
         before = agent.position
         if number >= self._count:

@@ -11,7 +11,7 @@ from bulletmovers.core.state import Stateful
 
 Pair: TypeAlias = tuple[float, float]
 Steer: TypeAlias = Callable[[Pair, Pair], Pair]
-"""From a velocity and an input to the next velocity."""
+"""A function that takes a velocity and an input, and returns the next velocity."""
 STILL: Pair = (0.0, 0.0)
 
 INPUT_ACCELERATION = 400.0  # m/s² that the default callback adds for a unit input
@@ -40,6 +40,7 @@ class VelocityModel(Stateful):
         self.pushed = 0.0  # s for which it still counts as pushed
 
     def decay(self, airborne: bool) -> float:
+        """Return the share of its velocity that it keeps in one update."""
         friction = self.air_friction if airborne and self.air_friction is not None else self.friction
         return float((1.0 - friction) ** (60.0 * self.period))
 
@@ -48,13 +49,13 @@ class VelocityModel(Stateful):
         self.velocity, self.wish = (pm.rotate(turn, (*pair, 0.0))[:2] for pair in (self.velocity, self.wish))
 
     def push(self, x: float, y: float) -> None:
-        """Something has changed the velocity by this much."""
+        """Note that something has changed the velocity by this much."""
         self.velocity = self.velocity[0] + x, self.velocity[1] + y
         self.wish = self.wish[0] + x, self.wish[1] + y
         self.pushed = _PUSH_MEMORY
 
     def block(self, x: float, y: float) -> None:
-        """It was put back in the direction (x, y): drop the part of the velocity that goes against that."""
+        """Drop the part of the velocity that goes against (x, y), the way in which the body was put back."""
         against = -(self.velocity[0] * x + self.velocity[1] * y)
         if against > 0.0:
             k = against / (x * x + y * y)

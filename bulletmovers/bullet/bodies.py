@@ -26,7 +26,7 @@ Query: TypeAlias = tuple[int, int]
 
 
 class Token(NamedTuple):
-    """A body's identity. Ids are reused, but its user data dies with it."""
+    """A body's identity. The engine reuses ids, but this user data is deleted with its body."""
 
     body_id: int
     data_id: int
@@ -66,6 +66,7 @@ def checked_id(client: int, name: str, value: Any) -> int:
 
 
 def token(client: int, body_id: int) -> Token:
+    """Return a body's token. The first call gives it one."""
     data_id = p.getUserDataId(body_id, _TOKEN_KEY, physicsClientId=client)
     if data_id < 0:
         data_id = p.addUserData(body_id, _TOKEN_KEY, uuid.uuid4().hex, physicsClientId=client)
@@ -73,6 +74,7 @@ def token(client: int, body_id: int) -> Token:
 
 
 def alive(client: int, identity: Token) -> bool:
+    """Return whether the body with this token is still in the engine."""
     try:
         return bool(p.getUserData(identity.data_id, client) == identity.data)
     except p.error:  # disconnected
@@ -84,11 +86,11 @@ def query(client: int, identity: Token) -> Query:
 
 
 def answers(queries: list[Query]) -> list[bytes | None]:
-    """For checking many tokens at once: the answer is a token's `data` for as long as its body lives."""
+    """Ask for many tokens at once. Each answer equals the token's `data` while its body lives."""
     return list(starmap(p.getUserData, queries))
 
 
-class Census(NamedTuple):
+class BodyList(NamedTuple):
     """The bodies that a client had at one moment."""
 
     client: int
@@ -97,18 +99,19 @@ class Census(NamedTuple):
     data: list[bytes]
 
     @classmethod
-    def of(cls, client: int) -> "Census":
+    def of(cls, client: int) -> "BodyList":
         ids = all_ids(client)
         tokens = [token(client, body_id) for body_id in ids]
         return cls(client, ids, [query(client, each) for each in tokens], [each.data for each in tokens])
 
     def is_current(self) -> bool:
-        """Whether none has come, gone or been replaced."""
+        """Return whether no body has been added, removed or replaced since."""
         as_many = p.getNumBodies(self.client) == len(self.ids)
         return bool(as_many and answers(self.queries) == self.data)
 
 
 def stale(body_id: int) -> StaleBodyError:
+    """Return the error for a body that was removed while in use."""
     return StaleBodyError(
         f"body {body_id} was removed from the engine while in use; destroy() its controller before "
         "removeBody, or call world.clear_controllers() around resetSimulation"
@@ -116,6 +119,7 @@ def stale(body_id: int) -> StaleBodyError:
 
 
 def links(client: int, body_id: int) -> range:
+    """Return the indices of a body's links, with the base's first."""
     return range(BASE, p.getNumJoints(body_id, client))
 
 
@@ -141,12 +145,12 @@ def _is_heightfield(client: int, body_id: int, link: int) -> bool:
 
 
 def solid_links(client: int, body_id: int) -> list[int]:
-    """The links that have a collision shape, or else the base."""
+    """Return the links that have a collision shape, or the base if none has."""
     return [link for link in links(client, body_id) if shapes(client, body_id, link)] or [BASE]
 
 
 def has_triangles(client: int, body_id: int) -> bool:
-    """Whether it has a mesh, which may be a convex one, or a heightfield."""
+    """Return whether a body has a heightfield or a mesh, which may be a convex one."""
     with silenced(STDOUT):  # the engine complains of a heightfield
         kinds = {shape[2] for link in links(client, body_id) for shape in shapes(client, body_id, link)}
     return not kinds or not kinds <= {p.GEOM_BOX, p.GEOM_SPHERE, p.GEOM_CYLINDER, p.GEOM_CAPSULE}
@@ -157,7 +161,7 @@ def is_box(client: int, body_id: int) -> bool:
 
 
 def is_round(client: int, body_id: int) -> bool:
-    """Whether the body is a single sphere or capsule."""
+    """Return whether a body is a single sphere or capsule."""
     if p.getNumJoints(body_id, client):
         return False
     return [shape[2] for shape in shapes(client, body_id)] in ([p.GEOM_SPHERE], [p.GEOM_CAPSULE])
@@ -173,7 +177,7 @@ def total_mass(client: int, body_id: int) -> float:
 
 
 def centre_of_mass(client: int, body_id: int) -> Vec:
-    """Of all its links together, in the world."""
+    """Return the centre of mass of all a body's links together, in the world."""
     total, result = total_mass(client, body_id), pm.ZERO
     for link in links(client, body_id):
         result = pm.add_scaled(
@@ -187,7 +191,7 @@ def friction(client: int, body_id: int, link: int) -> float:
 
 
 def frictions(client: int, body_id: int, link: int) -> Vec:
-    """Against sliding, rolling and spinning."""
+    """Return a link's friction against sliding, rolling and spinning."""
     info = p.getDynamicsInfo(body_id, link, client)
     return info[1], info[6], info[7]
 
@@ -208,7 +212,7 @@ def reset_damping(client: int, body_id: int) -> None:
 
 
 def set_anchors(client: int, body_id: int, on_links: Iterable[int], on: bool) -> None:
-    """Switch friction anchors, which cannot be read back. Switching on misses the contacts that exist."""
+    """Switch friction anchors, which cannot be read back. Existing contacts do not get new anchors."""
     for link in on_links:
         p.changeDynamics(body_id, link, frictionAnchor=int(on), physicsClientId=client)
 
@@ -220,13 +224,13 @@ def set_mass(client: int, body_id: int, value: Mass, link: int = BASE) -> None:
 
 
 def inertial_offset(client: int, body_id: int, link: int = BASE) -> Pose:
-    """The link's centre-of-mass frame, in its link frame."""
+    """Return a link's centre-of-mass frame, in the axes of its link frame."""
     info = p.getDynamicsInfo(body_id, link, client)
     return info[3], info[4]
 
 
 def centre(client: int, body_id: int, link: int = BASE) -> Pose:
-    """The link's centre-of-mass frame in the world: the frame that the engine's pose calls use."""
+    """Return a link's centre-of-mass frame in the world. The engine's pose calls use this frame."""
     if link == BASE:
         position, orientation = p.getBasePositionAndOrientation(body_id, client)
     else:
@@ -235,7 +239,7 @@ def centre(client: int, body_id: int, link: int = BASE) -> Pose:
 
 
 def pivot(client: int, body_id: int, link: int = BASE) -> Pose:
-    """The link frame in the world, at full precision (the engine's own is float32)."""
+    """Return a link's own frame in the world, at full precision. The engine's value is only float32."""
     frame, offset = centre(client, body_id, link), inertial_offset(client, body_id, link)
     return frame if offset == pm.IDENTITY else pm.compose(frame, pm.invert(offset))
 
@@ -255,7 +259,7 @@ def velocity(client: int, body_id: int) -> Twist:
 
 
 def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
-    """The link's centre-of-mass frame, with its linear and angular velocity."""
+    """Return a link's centre-of-mass frame, and its linear and angular velocity."""
     if link == BASE:
         return centre(client, body_id), *velocity(client, body_id)
     state = p.getLinkState(body_id, link, 1, 1, client)
@@ -263,13 +267,13 @@ def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
 
 
 def link_states(client: int, body_id: int, numbers: Sequence[int]) -> tuple[LinkState, ...]:
-    """Of links other than the base."""
+    """Return the frames and twists of some links. The base cannot be one of them."""
     rows = p.getLinkStates(body_id, numbers, 1, 1, client)
     return tuple([LinkState(row[:2], row[6:]) for row in rows])
 
 
 def push(client: int, body_id: int, link: int, force: Vec, at: Vec, torque: Vec = pm.ZERO) -> None:
-    """In world axes, for the next stepSimulation."""
+    """Apply a force and a torque, in world axes, during the next stepSimulation."""
     p.applyExternalForce(body_id, link, force, at, p.WORLD_FRAME, client)
     if torque != pm.ZERO:
         p.applyExternalTorque(body_id, link, torque, p.WORLD_FRAME, client)
@@ -280,12 +284,13 @@ def set_velocity(client: int, body_id: int, linear: Vec, angular: Vec) -> None:
 
 
 def place_moving(client: int, body_id: int, frame: Pose, twist: Twist) -> None:
+    """Put the base's centre-of-mass frame at `frame`, and give it this twist."""
     p.resetBasePositionAndOrientation(body_id, frame[0], frame[1], client)  # first, as it zeroes the velocity
     p.resetBaseVelocity(body_id, twist[0], twist[1], client)
 
 
 def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, given: Sequence[bool]) -> None:
-    """`place_moving` with no Python loop.
+    """Do what `place_moving` does for many bodies, with no Python loop.
 
     A position, a quaternion and a twist are 13 numbers. A row has those that are `given`, and the rest are 0.
     """
@@ -298,7 +303,7 @@ def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, give
 
 
 def wake(client: int, body_id: int) -> None:
-    """Nothing else wakes a sleeper: not a moving floor, not a pose or velocity reset."""
+    """Wake a sleeping body. Nothing else does: neither a moving floor nor a new pose or velocity."""
     if is_maximal(client, body_id):
         keep_awake(client, body_id)  # for these, WAKE_UP would also switch sleeping on
     else:
@@ -316,7 +321,7 @@ def drop_contacts(client: int, body_id: int) -> None:
 
 
 def bounds(client: int, body_id: int) -> tuple[Vec, Vec]:
-    """The corners of the axis-aligned box round the links that have a collision shape."""
+    """Return the corners of the axis-aligned box round the links that have a collision shape."""
     boxes = [p.getAABB(body_id, link, client) for link in solid_links(client, body_id)]
     x0, y0, z0 = map(min, zip(*(box[0] for box in boxes), strict=True))
     x1, y1, z1 = map(max, zip(*(box[1] for box in boxes), strict=True))

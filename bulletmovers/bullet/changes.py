@@ -10,21 +10,26 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.core.state import State, Stateful
 
 LENT_MASS = "lent mass"
-"""With a body's id, the key of the mass that a weld lends it."""
+"""Paired with a body's id, this is the key of the mass that a weld lends that body."""
 _Setter: TypeAlias = Callable[[int, int], None]
 
 
 class Change(NamedTuple):
+    """One setting in the engine, with the calls that make it and undo it."""
+
     key: Hashable
-    """What it changes. A later change with the same key takes its place."""
+    """Names the setting. A later change with the same key takes this one's place."""
     body: Token | None
-    """The body with which it vanishes; None if it outlives its bodies."""
+    """The body whose removal also removes the setting, or None if the setting outlives its bodies."""
     make: Callable[[], object]
     undo: Callable[[], object]
 
 
 class Changes(Stateful):
-    """Masses, anchors, filters, damping and motors. A restore undoes and redoes those that differ."""
+    """The library's changes to masses, anchors, filters, damping and motors.
+
+    Loading a state undoes and redoes the changes that differ from it.
+    """
 
     __slots__ = ("_client", "_made")
 
@@ -39,7 +44,7 @@ class Changes(Stateful):
         return change
 
     def undo(self, change: Change) -> None:
-        """Does nothing if another has taken its place."""
+        """Undo a change, unless another has taken its place."""
         if self._made.get(change.key) == change:
             del self._made[change.key]
             self._run(change, change.undo)
@@ -52,11 +57,11 @@ class Changes(Stateful):
         self._make_for_good(body, bodies.undamp, bodies.reset_damping)
 
     def lift_speed_limit(self, body: Token) -> None:
-        """The engine clamps all of a body's velocities to its own limit, silently."""
+        """Raise the limit to which the engine silently clamps all of a body's velocities."""
         self._make_for_good(body, joints.allow_speed, joints.reset_speed_limit)
 
     def take_mass(self, body: Token, link: int) -> Change:
-        """Nothing can move a base that has no mass, or a joint that has none beyond it."""
+        """Set a link's mass to 0. Nothing can move such a base, or a joint with no mass beyond it."""
         set_mass = partial(bodies.set_mass, self._client.id, body.body_id, link=link)
         give_back = partial(set_mass, bodies.mass(self._client.id, body.body_id, link))
         return self.make(
@@ -64,7 +69,7 @@ class Changes(Stateful):
         )
 
     def _make_for_good(self, body: Token, make: _Setter, reset: _Setter) -> None:
-        """For a setting that cannot be read. A restore to before this brings the engine's default."""
+        """Change a setting that cannot be read. A restore to before this brings the engine's default."""
         key, arguments = (body.body_id, make), (self._client.id, body.body_id)
         if key in self._made and self._made[key].body == body:
             make(*arguments)

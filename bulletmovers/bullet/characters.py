@@ -12,16 +12,16 @@ _UNTURNABLE = (1e12, 1e12, 1e12)  # kg·m²
 
 
 class Dynamics(NamedTuple):
-    """What is changed of a body while it is a character."""
+    """The properties of a body that are changed while it is a character."""
 
     inertia: Vec
     frictions: tuple[float, ...]
 
 
 def add_cylinder(client: int, feet: Vec, radius: float, bottom: float, top: float, mass: float) -> int:
-    """A cylinder from `bottom` to `top` above the feet, drawn down to the feet.
+    """Add a body that collides from `bottom` to `top` above the feet, and is drawn down to the feet.
 
-    A capsule would not do: its round end rides up steps that are too high.
+    A capsule would not do, because its round end rides up steps that are too high.
     """
     middle = 0.5 * (bottom + top)
     shape = p.createCollisionShape(
@@ -52,5 +52,6 @@ def set_dynamics(client: int, body_id: int, values: Dynamics) -> None:
 
 
 def take_over(client: int, body_id: int) -> None:
+    """Make a body frictionless, unable to turn, and unable to sleep."""
     set_dynamics(client, body_id, Dynamics(_UNTURNABLE, (0.0,) * len(bodies.links(client, body_id))))
     bodies.keep_awake(client, body_id)

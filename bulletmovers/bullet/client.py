@@ -25,12 +25,14 @@ class Settings(NamedTuple):
 
 
 class Client:
+    """A connection to the engine, which is either the library's own or a host program's."""
+
     def __init__(self, client_id: int, host: object = None) -> None:
-        """`host` is what the user attached. With none, the connection is this object's to end."""
+        """`host` is the object that the user attached. With None, `close` ends the connection."""
         self.id = client_id
         self.gui = bool(p.getConnectionInfo(client_id)["connectionMethod"] != p.DIRECT)
         self.closed = ""
-        """Once it is known to be closed, the message that says so."""
+        """Empty while the client is open. Afterwards, the message that says that it is closed."""
         self._host = host  # a BulletClient disconnects when it is collected
         self._parameters: dict[str, Any] = {}  # those that `_settings` were read from
 
@@ -55,7 +57,7 @@ class Client:
 
     @classmethod
     def attach(cls, host: Any) -> Client:
-        """To a client id, a BulletClient or the pybullet module."""
+        """Return the connection of a client id, a BulletClient or the pybullet module."""
         client_id = 0 if host is p else checks.integer("client", getattr(host, "_client", host))
         if not p.isConnected(client_id):
             raise BulletMoversError(f"client {client_id} is not connected; call pybullet.connect first")
@@ -98,19 +100,19 @@ class Client:
         p.setGravity(*gravity, self.id)
 
     def solve_islands_together(self) -> None:
-        """Unless the client is a host's.
+        """Have the engine solve all bodies as one island, for exact replays. A host's is left alone.
 
-        The solver stops early for each island by itself, and which bodies make an island depends on when
-        the broadphase gets round to dropping a pair. No restore resets that.
+        Otherwise the solver stops early for each island by itself. Which bodies make an island depends on
+        when the broadphase gets round to dropping a pair, and no restore resets that.
         """
         if self._host is None:
             p.setPhysicsEngineParameter(minimumSolverIslandSize=_ALL_ISLANDS, physicsClientId=self.id)
 
     def solve_finely(self) -> None:
-        """Unless the client is a host's.
+        """Lower the error at which the engine's solver stops. A host's client is left alone.
 
         On triangles, and at long time steps, contacts come and go, so their anchors do not last. A load then
-        creeps at the error at which the solver stops, which is 0.3 mm/s by default.
+        creeps at the rate of that error, which is 0.3 mm/s by default.
         """
         if self._host is None:
             p.setPhysicsEngineParameter(solverResidualThreshold=_FINE_RESIDUAL, physicsClientId=self.id)

@@ -13,7 +13,7 @@ _UNBREAKABLE = 1e9  # N; the engine's default gives way under a robot arm
 
 
 class WeldConstraint(NamedTuple):
-    """Holds two frames together, each given in its (body, link)'s centre-of-mass frame."""
+    """Two frames to hold together. Each is given in the centre-of-mass frame of its (body, link)."""
 
     parent: tuple[int, int]
     child: tuple[int, int]
@@ -33,12 +33,12 @@ def create(client: int, weld: WeldConstraint) -> int:
 
 
 def create_idle_gear(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
-    """Between two (body, link). With no force it gives the solver no row, but still joins their islands."""
+    """Join the islands of two (body, link), by a gear with no force. It gives the solver no row."""
     return _create_idle(client, a, b, p.JOINT_GEAR)
 
 
 def create_idle_pin(client: int, a: tuple[int, int], b: tuple[int, int]) -> int:
-    """The same, with three rows that do nothing, for a maximal-coordinate `b`. That takes no gear."""
+    """Join two islands where `b` is in maximal coordinates, and so takes no gear. It adds idle rows."""
     return _create_idle(client, a, b, p.JOINT_POINT2POINT)
 
 
@@ -53,13 +53,13 @@ def all_ids(client: int) -> list[int]:
 
 
 def bodies_of(client: int, constraint: int) -> tuple[int, int]:
-    """Its parent and its child, which is -1 for the world."""
+    """Return a constraint's parent and its child. The child is -1 if it is the world."""
     info = p.getConstraintInfo(constraint, client)
     return info[0], info[2]
 
 
 def refit(client: int, constraint: int, on_child: Pose) -> None:
-    """Move the child's frame. The parent's cannot be changed."""
+    """Move a constraint's frame on its child. The frame on its parent cannot be changed."""
     p.changeConstraint(constraint, *on_child, maxForce=_UNBREAKABLE, physicsClientId=client)
 
 

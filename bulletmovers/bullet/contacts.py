@@ -1,13 +1,13 @@
-"""Reading the engine's contacts."""
+"""Asking the engine what touches what: contacts, closest points, overlaps, and probes with no body."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Vec
+from bulletmovers.core.pose import Pose, Vec
 
 Contact: TypeAlias = tuple[Any, ...]
 """A row of getContactPoints. Its normal is the direction in which B pushes A."""
@@ -15,31 +15,69 @@ A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 
 
 
 def of_last_step(client: int, body_id: int = -1) -> Sequence[Contact]:
-    """Those of the whole world, or of one body, as A. Either way the engine scans all pairs.
+    """Return the contacts of the whole world, or those of one body, which is then A.
 
-    They are sorted, because the engine's order depends on its broadphase, which no restore resets.
+    Either way the engine scans all pairs. The contacts are sorted, because the engine's order depends on its
+    broadphase, which no restore resets.
     """
     return sorted(p.getContactPoints(body_id, physicsClientId=client))
 
 
 def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:
-    """The points at which two bodies are within this distance (m), from where they are now."""
+    """Return the points at which two bodies are within this distance (m), as they stand now."""
     points: Sequence[Contact] = p.getClosestPoints(a, b, within, physicsClientId=client)
     return points
 
 
 def bodies_in_box(client: int, low: Vec, high: Vec) -> set[int]:
-    """By their boxes, which date from the start of the last step."""
+    """Return the bodies whose bounding boxes overlap this one. Those date from the last step's start."""
     return {body_id for body_id, _ in p.getOverlappingObjects(low, high, client) or ()}
 
 
 def friction(client: int, contact: Contact) -> float:
-    """A contact's friction is the product of its two links' values."""
+    """Return a contact's friction, which is the product of its two links' values."""
     of_a = bodies.friction(client, contact[A], contact[LINK_A])
     return of_a * bodies.friction(client, contact[B], contact[LINK_B])
 
 
 def force_on_a(contact: Contact) -> Vec:
-    """The normal force and the two of friction, summed."""
+    """Return the whole force of a contact on A: the normal force and the two of friction."""
     normal = pm.scale(contact[NORMAL], contact[FORCE])
     return pm.add_scaled(pm.add_scaled(normal, contact[11], contact[10]), contact[13], contact[12])
+
+
+class Probe(NamedTuple):
+    """A collision shape with no body, for asking what would be in the way somewhere.
+
+    The engine keeps the shape until `resetSimulation`.
+    """
+
+    client: int
+    shape: int
+
+    def closest(self, pose: Pose, body_id: int, within: float) -> Sequence[Contact]:
+        """Return its closest points to a body, with the probe as A and its centre at `pose`.
+
+        Collision filters are ignored, so this also finds a body that collides with nothing.
+        """
+        points: Sequence[Contact] = p.getClosestPoints(
+            -1,
+            body_id,
+            within,
+            collisionShapeA=self.shape,
+            collisionShapePositionA=pose[0],
+            collisionShapeOrientationA=pose[1],
+            physicsClientId=self.client,
+        )
+        return points
+
+
+def cylinder_probe(client: int, radius: float, height: float) -> Probe:
+    return Probe(
+        client, p.createCollisionShape(p.GEOM_CYLINDER, radius, height=height, physicsClientId=client)
+    )
+
+
+def box_probe(client: int, size: Vec) -> Probe:
+    half = pm.scale(size, 0.5)
+    return Probe(client, p.createCollisionShape(p.GEOM_BOX, halfExtents=half, physicsClientId=client))

@@ -55,6 +55,7 @@ def read(client: int, body_id: int) -> list[Joint]:
 
 
 def fixed_to_base(client: int, body_id: int, link: int) -> bool:
+    """Return whether all the joints between a link and the base are fixed ones."""
     while link != bodies.BASE:
         info = p.getJointInfo(body_id, link, client)
         if info[2] != p.JOINT_FIXED:
@@ -69,7 +70,7 @@ def first_movable(client: int, body_id: int) -> int | None:
 
 
 def radius(client: int, body_id: int, link: int) -> float:
-    """The radius of a link that is shaped like a wheel; 0 if it has no shape."""
+    """Return the radius of a link that is shaped like a wheel, or 0 if it has no shape."""
     shapes = bodies.shapes(client, body_id, link)
     if not shapes:
         return 0.0
@@ -95,7 +96,7 @@ def reset_speed_limit(client: int, body_id: int) -> None:
 
 
 def reset_motors(client: int, body_id: int, joints: Sequence[int]) -> None:
-    """Brake them as the engine does when it loads a body: with an impulse of 1 in each step."""
+    """Brake joints as the engine does when it loads a body: with an impulse of 1 in each step."""
     time_step = p.getPhysicsEngineParameters(client)["fixedTimeStep"]
     spin(client, body_id, joints, [0.0] * len(joints), 1.0 / time_step)
 
@@ -113,7 +114,7 @@ def angles(client: int, body_id: int, joints: Sequence[int]) -> tuple[float, ...
 
 
 def positions(client: int, body_id: int) -> tuple[float, ...]:
-    """Of all its joints."""
+    """Return the positions of all a body's joints, the fixed ones too."""
     return angles(client, body_id, range(p.getNumJoints(body_id, client)))
 
 

@@ -25,16 +25,16 @@ class Hits(NamedTuple):
 
 
 def cast(client: int, starts: Sequence[Vec], ends: Sequence[Vec]) -> Sequence[Hit]:
-    """The first hit of each ray. A ray that starts inside a convex shape does not hit it.
+    """Return the first hit of each ray. A ray that starts inside a convex shape does not hit it.
 
     The engine now and then reports such a shape all the same, at no distance. Which of two it reports depends
-    on its broadphase, so a replay could differ.
+    on its broadphase, so a replay could differ. Such a hit therefore counts as a miss.
     """
     return [hit if hit[2] else _MISS for hit in p.rayTestBatch(starts, ends, 1, physicsClientId=client)]
 
 
 def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) -> Hits:
-    """Each ray's first hit on one of the `wanted` bodies, seeing through all others."""
+    """Return each ray's first hit on one of the `wanted` bodies. The rays pass through all others."""
     result = Hits(np.zeros(len(starts), bool), np.zeros_like(starts), np.zeros_like(starts))
     for first in range(0, len(starts), _BATCH):
         begin, end = (
@@ -62,7 +62,7 @@ def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) 
 
 
 def meets_another(client: int, start: Vec, end: Vec, body_id: int) -> bool:
-    """Whether the ray meets anything but this body."""
+    """Return whether a ray meets any body but this one."""
     for number in itertools.count():
         hit = p.rayTestBatch([start], [end], 1, reportHitNumber=number, physicsClientId=client)[0]
         if hit[0] != body_id:

@@ -1,13 +1,17 @@
-"""Saving and restoring the engine's own state: poses, velocities and contacts."""
+"""Saving and restoring the engine's own state, and making the replay after a restore exact."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import weakref
+from collections.abc import Callable
+from typing import NamedTuple
 
 import pybullet as p
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, constraints, joints
+from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core.pose import NO_TWIST
@@ -16,7 +20,7 @@ _FAR = 1e4  # m; clear of any scene
 
 
 class StateSlots:
-    """Who has each of a client's state ids. The engine gives them out again after resetSimulation."""
+    """Records who has each of a client's state ids, which the engine reuses after resetSimulation."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -24,7 +28,10 @@ class StateSlots:
         self._count = 0
 
     def save(self) -> tuple[int, int]:
-        """A new state's id, and the number of its lease."""
+        """Save the engine's state.
+
+        Returns its id, and a number that tells it from later ones with that id.
+        """
         state_id = int(p.saveState(self._client.id))
         self._leases[state_id] = self._count = self._count + 1
         return state_id, self._count
@@ -40,7 +47,7 @@ class StateSlots:
 
 
 class EngineState:
-    """The engine at one moment. It is freed when this object is dropped."""
+    """The poses, velocities and contacts of one moment. They are freed when this object is dropped."""
 
     def __init__(self, client: int, slots: StateSlots, body_ids: list[int]) -> None:
         self._client, self._slots, self._body_ids = client, slots, body_ids
@@ -56,13 +63,16 @@ class EngineState:
         return self._slots.holds(*self._slot)
 
     def restore_with_contacts(self) -> None:
-        """Keeps the anchors' grip, but what follows may differ from the first run in its last digits."""
+        """Restore it with its anchors' grip.
+
+        What follows may differ from the first run in the last digits.
+        """
         self._restore()
         p.performCollisionDetection(self._client)  # or rays and overlap queries would use the old boxes
         self._restore()  # that has changed the contacts
 
     def restore_exactly(self) -> None:
-        """Whatever has happened since, what follows is the same to the bit. Contacts are found anew."""
+        """Restore it so that what follows is the same to the bit each time. Contacts are found anew."""
         self._prepare()
         self._restore()
         # Dropping a body's contacts, as anchors and welds do, renumbers it in the broadphase, and the solver
@@ -95,3 +105,94 @@ class EngineState:
             p.stepSimulation(client)
         for body_id in ids:
             bodies.wake(client, body_id)  # restarts its countdown to sleep
+
+
+class _End(NamedTuple):
+    """One end of a tie."""
+
+    body: Token
+    link: int
+    """A link of the body that can move."""
+
+
+_Pair = tuple[_End, _End]
+
+
+class Ties:
+    """Constraints of no force, which keep the order of the solver's rows the same in every replay.
+
+    The solver takes its rows island by island. An island's number depends on the order in which the
+    broadphase found its pairs, and no restore resets that. The order of the islands matters for two reasons:
+
+    - All motors, limits and constraints are sorted by island, with a sort that is not stable. So a new number
+      for one robot reorders the motors of another.
+    - A contact between two parts that cannot move, such as a scripted link and a wall, has a residual of NaN,
+      which wipes out those of the rows before it. So the rows after it decide when the solver stops.
+
+    Bodies that are tied are one island, within which the order is fixed. There are no ties before the first
+    call of `tie`. The engine crashes on the constraint of a maximal-coordinate body that was removed, so such
+    a body is tied only from `before_step` to `after_step`.
+    """
+
+    def __init__(self, client: int) -> None:
+        self._client = client
+        self._known: list[int] | None = None  # the ids of all constraints, when the ties were made
+        self._lasting: dict[int, _Pair] = {}  # by constraint id
+        self._brief: dict[int, _Pair] = {}
+        self._maximal: list[_Pair] = []  # those that get the brief ones
+
+    def tie(self) -> None:
+        """Make all the ties anew, so that they come last among the engine's constraints."""
+        self.untie()
+        ends = _ends_to_tie(self._client)
+        chain = [end for end in ends if not bodies.is_maximal(self._client, end.body.body_id)]
+        self._lasting = self._create(constraints.create_idle_gear, list(itertools.pairwise(chain)))
+        self._maximal = list(itertools.product(chain[:1], sorted(set(ends) - set(chain))))
+        self._known = constraints.all_ids(self._client)
+
+    def untie(self) -> None:
+        self._remove(self._lasting)
+        self._known, self._lasting, self._maximal = None, {}, []
+
+    def before_step(self) -> None:
+        """Tie anew if a constraint has come or gone, be it a weld's or the user's."""
+        if self._known is None:
+            return
+        if self._known != constraints.all_ids(self._client) or not all(map(self._stands, self._maximal)):
+            self.tie()
+        self._brief = self._create(constraints.create_idle_pin, self._maximal)
+
+    def after_step(self) -> None:
+        if self._brief:
+            self._remove(self._brief)
+            self._brief = {}
+
+    def _create(self, create: Callable[..., int], pairs: list[_Pair]) -> dict[int, _Pair]:
+        return {
+            create(self._client, (a.body.body_id, a.link), (b.body.body_id, b.link)): (a, b) for a, b in pairs
+        }
+
+    def _remove(self, ties: dict[int, _Pair]) -> None:
+        """Remove the ties that still exist. After a `resetSimulation`, an id may be another constraint's."""
+        present = set(constraints.all_ids(self._client))
+        for constraint, (parent, _) in ties.items():
+            if constraint in present and bodies.alive(self._client, parent.body):
+                constraints.remove(self._client, constraint)
+
+    def _stands(self, pair: _Pair) -> bool:
+        return all(bodies.alive(self._client, end.body) for end in pair)
+
+
+def _ends_to_tie(client: int) -> list[_End]:
+    """Return an end for each body with motors or a constraint.
+
+    If a body with a fixed base has joints, every body that can move gets one.
+    """
+    ids = [body_id for body_id in bodies.all_ids(client) if not bodies.is_soft(client, body_id)]
+    free = {body_id for body_id in ids if bodies.mass(client, body_id).kg}
+    links = {body_id: link for body_id in ids if (link := joints.first_movable(client, body_id)) is not None}
+    if links.keys() <= free:
+        pairs = (constraints.bodies_of(client, constraint) for constraint in constraints.all_ids(client))
+        free &= {parent if parent in free else child for parent, child in pairs}
+    links = dict.fromkeys(free, BASE) | links
+    return [_End(bodies.token(client, body_id), link) for body_id, link in sorted(links.items())]

@@ -1,17 +1,21 @@
-"""Looking at a world: cameras, colours and lines in the GUI."""
+"""Looking at bodies: cameras, colours and lines in the GUI, and drawing pictures with no display."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pybullet as p
+from numpy.typing import NDArray
 
-from bulletmovers.core.checks import Array
+from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Vec
 
 BLUE, WOOD, GREY, STONE = (0.25, 0.5, 0.8), (0.85, 0.6, 0.25), (0.82, 0.84, 0.86), (0.45, 0.45, 0.5)
 FIELD_OF_VIEW = 40.0  # degrees, vertical
+
+_CHUNK = 20_000  # triangles in one shape; the engine's buffer holds few more
+_AWAY = (0.0, 0.0, 1e6)
 
 
 class Camera(NamedTuple):
@@ -22,7 +26,7 @@ class Camera(NamedTuple):
 
     @property
     def offset(self) -> Array:
-        """From its target to its eye."""
+        """The vector from its target to its eye."""
         yaw, pitch = math.radians(self.yaw), math.radians(self.pitch)
         flat = math.cos(pitch)
         return np.multiply(self.distance, [flat * math.sin(yaw), -flat * math.cos(yaw), -math.sin(pitch)])
@@ -48,3 +52,72 @@ def paint(client: int, body_id: int, colour: Vec) -> None:
 def draw_lines(client: int, lines: Iterable[tuple[Vec, Vec]], colour: Vec, width: float) -> list[int]:
     """Add lines to the GUI, and return their ids for `removeUserDebugItem`."""
     return [p.addUserDebugLine(start, end, colour, width, physicsClientId=client) for start, end in lines]
+
+
+class Lens(NamedTuple):
+    """OpenGL's two matrices, which act on columns."""
+
+    view: Array
+    projection: Array
+
+    @staticmethod
+    def at(eye: Array, field_of_view: float, aspect: float, near: float, far: float) -> "Lens":
+        """Return the lens of an eye that looks at the origin. The field of view is vertical, in degrees."""
+        view = p.computeViewMatrix(eye.tolist(), (0, 0, 0), (0, 0, 1))
+        projection = p.computeProjectionMatrixFOV(field_of_view, aspect, near, far)
+        return Lens(np.reshape(view, (4, 4)).T, np.reshape(projection, (4, 4)).T)
+
+
+class Renderer:
+    """A client of its own, in which the engine's software renderer draws plain triangles."""
+
+    def __init__(self) -> None:
+        self._client = p.connect(p.DIRECT)
+
+    def close(self) -> None:
+        p.disconnect(self._client)
+
+    def add(self, triangles: Array, colour: Sequence[float]) -> list[int]:
+        """Add an (n, 3, 3) array of triangles, and return their bodies. They are unseen until placed."""
+        ids = []
+        for chunk in np.split(triangles, range(_CHUNK, len(triangles), _CHUNK)):
+            normals = np.cross(chunk[:, 1] - chunk[:, 0], chunk[:, 2] - chunk[:, 0])
+            normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+            shape = p.createVisualShape(
+                p.GEOM_MESH,
+                vertices=chunk.reshape(-1, 3).tolist(),
+                indices=list(range(3 * len(chunk))),
+                normals=normals.repeat(3, axis=0).tolist(),
+                rgbaColor=(*colour[:3], 1.0),
+                physicsClientId=self._client,
+            )
+            ids.append(p.createMultiBody(0, -1, shape, _AWAY, physicsClientId=self._client))
+        return ids
+
+    def place(self, ids: Sequence[int], position: Sequence[float], turn: Sequence[float]) -> None:
+        for body_id in ids:
+            p.resetBasePositionAndOrientation(body_id, position, turn, self._client)
+
+    def remove(self, ids: Sequence[int]) -> None:
+        for body_id in ids:
+            p.removeBody(body_id, self._client)
+
+    def render(
+        self, lens: Lens, width: int, height: int, sun: VectorLike
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        """Return an RGB picture, and OpenGL's depths from 0 to 1. The depth is 1 where there is nothing."""
+        pixels, depths = p.getCameraImage(
+            width,
+            height,
+            lens.view.T.ravel().tolist(),
+            lens.projection.T.ravel().tolist(),
+            lightDirection=list(sun),
+            lightAmbientCoeff=0.62,
+            lightDiffuseCoeff=0.42,
+            lightSpecularCoeff=0.0,
+            renderer=p.ER_TINY_RENDERER,
+            flags=p.ER_NO_SEGMENTATION_MASK,
+            physicsClientId=self._client,
+        )[2:4]
+        colours = np.asarray(pixels, dtype=np.uint8).reshape(height, width, 4)[:, :, :3]
+        return colours, np.asarray(depths, dtype=np.float32).reshape(height, width)

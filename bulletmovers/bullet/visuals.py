@@ -34,12 +34,12 @@ class Visual(NamedTuple):
 
 
 def signatures(client: int, body_ids: Iterable[int]) -> list[Any]:
-    """For each, a value that is quick to get, and different once the body looks different."""
+    """Return a value for each body that is quick to get, and changes when the body's looks do."""
     return list(map(p.getVisualShapeData, body_ids, itertools.repeat(0), itertools.repeat(client)))
 
 
 def visuals(client: int, body_id: int) -> list[Visual]:
-    """The engine lists a link's collision shapes if it has no visual ones."""
+    """Return a body's visual shapes. For a link that has none, the engine lists its collision shapes."""
     found = []
     for _, link, shape, size, file, position, turn, colour in signatures(client, [body_id])[0]:
         kind = _KINDS.get(shape, "mesh")
@@ -64,7 +64,7 @@ def name(client: int, body_id: int) -> str:
 
 
 def hull_points(client: int, body_id: int, link: int) -> Sequence[Vec]:
-    """Of a convex collision mesh, in the link's centre-of-mass frame. Other shapes give none."""
+    """Return the vertices of a convex collision mesh, in its link's centre-of-mass frame, or none."""
     with silenced(STDOUT):  # the engine complains of those
         points: Sequence[Vec] = p.getMeshData(body_id, link, physicsClientId=client)[1]
     return points
@@ -76,7 +76,7 @@ def link_bounds(client: int, body_id: int, link: int) -> tuple[Vec, Vec]:
 
 
 def link_poses(client: int, body_id: int, links: Sequence[int]) -> list[float]:
-    """Seven numbers for the base's centre-of-mass frame, and seven for that of each of these links."""
+    """Return seven numbers for the centre-of-mass frame of the base, and seven for each link's."""
     position, turn = p.getBasePositionAndOrientation(body_id, client)
     if not links:
         return [*position, *turn]

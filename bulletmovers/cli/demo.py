@@ -5,11 +5,10 @@ from functools import partial
 
 from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.arguments import output_file
-from bulletmovers.cli.film import Film, Shots
+from bulletmovers.cli.output import Presentation, ReplayFiles, output_file
 from bulletmovers.cli.scenes import SCENES, Scene
 from bulletmovers.core import pose as pm
-from bulletmovers.replay.staging import Extras, Panel
+from bulletmovers.replay.framing import Panel, ViewOptions
 from bulletmovers.sim.world import World
 
 
@@ -21,27 +20,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    film = Film(options.html, options.gif)
+    replay = ReplayFiles(options.html, options.gif)
     with silenced(STDOUT), World(gui=options.gui) as world:
         scene = SCENES[options.scene](world)
         if options.gui:
             view.aim_window(world.client, scene.overview)
-        with film.shooting(world, shots := _shots(scene)):
+        with replay.recording_of(world, presentation := _presentation(scene)):
             world.run(scene.seconds)
         report = scene.report()
-        film.save(shots)
+        replay.save(presentation)
     print(report)
     return 0
 
 
-def _shots(scene: Scene) -> Shots:
+def _presentation(scene: Scene) -> Presentation:
     several = len(scene.panels) > 1
     panels = [
         Panel(camera if several else None, partial(_caption, name)) for name, camera in scene.panels.items()
     ]
     labels = {name: pm.add(camera.target, (0, 0, 2)) for name, camera in scene.panels.items() if several}
-    extras = Extras(paths=scene.paths, angles=(scene.overview.yaw, scene.overview.pitch))
-    return Shots(panels, extras, labels, scene.marks)
+    view_options = ViewOptions(paths=scene.paths, angles=(scene.overview.yaw, scene.overview.pitch))
+    return Presentation(panels, view_options, labels, scene.marks)
 
 
 def _caption(name: str, time: float) -> str:

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.arguments import check_plot, output_file
-from bulletmovers.cli.film import Film
+from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
 from bulletmovers.cli.plan_report import Usage, save_plot
-from bulletmovers.cli.watch import watch
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, load_constraints
@@ -67,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.plot:
         check_plot(options.plot)
-    film, outputs = Film(options.html), (options.out, options.plot, options.html)
+    replay, outputs = ReplayFiles(options.html), (options.out, options.plot, options.html)
     if Path(options.points).resolve() in [Path(path).resolve() for path in outputs if path]:
         raise ValueError(f"{options.points} holds the points, and would be overwritten")
     curve, load = _curve(options), Load(options.size, at=(*options.at, 0), friction=options.friction)
@@ -88,21 +86,23 @@ def run(options: argparse.Namespace) -> int:
     if options.plot:
         save_plot(usage, curve.points, options.margin, options.plot)
     if options.html:
-        _film(motion, usage, film, options)
+        _save_replay(motion, usage, replay, options)
     _print(usage)
     return 0
 
 
-def _film(motion: PlannedMotion, usage: Usage, film: Film, options: argparse.Namespace) -> None:
+def _save_replay(
+    motion: PlannedMotion, usage: Usage, replay: ReplayFiles, options: argparse.Namespace
+) -> None:
     deck_size = [2 * abs(at) + size + _BORDER for at, size in zip(options.at, options.size, strict=False)]
     case = RideCase(motion, size=options.size, friction=options.friction, at=options.at, deck_size=deck_size)
     with silenced(STDOUT):
-        watch(case, film, paths=[usage.positions - usage.positions[0]])  # a ride starts at the origin
+        watch(case, replay, paths=[usage.positions - usage.positions[0]])  # a ride starts at the origin
 
 
 def _curve(options: argparse.Namespace) -> Curve:
     require("plan", *PACKAGES)
-    from bulletmovers.formats.points import read_points
+    from bulletmovers.formats.reader import read_points
 
     try:
         points = read_points(

@@ -41,7 +41,7 @@ class Result(NamedTuple):
 
 
 def one_line(error: Exception) -> str:
-    """The message, in the command line's words."""
+    """Return an error's message on one line, with Python's arguments spelled as options."""
     text = (
         f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     )
@@ -49,7 +49,7 @@ def one_line(error: Exception) -> str:
 
 
 def as_options(text: str) -> str:
-    """With `time_unit="us"` spelled `--time-unit us`, and so on."""
+    """Return a text with `time_unit="us"` spelled as `--time-unit us`, and so on."""
 
     def option(match: re.Match[str]) -> str:
         value = shlex.quote(match[2]) if match[2] else match[3]

@@ -1,22 +1,24 @@
 """`bulletmovers ride`: will a load stay on a recorded motion?"""
 
 import argparse
+import contextlib
 import itertools
+import multiprocessing
+import os
 import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from dataclasses import replace
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.arguments import check_plot, output_file
-from bulletmovers.cli.film import Film
-from bulletmovers.cli.progress import progress
+from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, progress, watch
 from bulletmovers.cli.results import Result, exit_status, print_results
-from bulletmovers.cli.watch import watch
-from bulletmovers.cli.workers import run_all
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
+from bulletmovers.core.errors import require
 from bulletmovers.formats.poses import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory, doubt_about
-from bulletmovers.testing.cases import MOUNTS, RideCase, starts_askew
+from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, run_ride, starts_askew
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 _READING = (
@@ -33,6 +35,8 @@ _READING = (
     "rate",
 )
 _CASE = ("size", "mass", "at", "deck_size", "seconds", "mount")
+
+_PATIENCE = 10.0  # s for a scheduler to answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -113,13 +117,15 @@ def run(options: argparse.Namespace) -> int:
     if options.plot:
         check_plot(options.plot)
 
-    film = Film(options.html, options.gif)
+    replay = ReplayFiles(options.html, options.gif)
 
     notes: list[str] = []
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
         if len(cases) == 1 and not options.scheduler:
             motion = _load(options.motion[0], options, notes)
-            outcomes: list[RideReport | Exception] = [_watch(replace(cases[0], motion=motion), film, options)]
+            outcomes: list[RideReport | Exception] = [
+                _watch(replace(cases[0], motion=motion), replay, options)
+            ]
         else:
             outcomes = _sweep(cases, options, notes)
     results = [Result(case, outcome, limits) for case, outcome in zip(cases, outcomes, strict=True)]
@@ -137,8 +143,8 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
     return motion
 
 
-def _watch(case: RideCase, film: Film, options: argparse.Namespace) -> RideReport:
-    report = watch(case, film, gui=options.gui)
+def _watch(case: RideCase, replay: ReplayFiles, options: argparse.Namespace) -> RideReport:
+    report = watch(case, replay, gui=options.gui)
     if options.plot:
         report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report
@@ -163,3 +169,37 @@ def _sweep(
     if len(cases) == 1 and isinstance(outcomes[0], Exception):
         raise outcomes[0]
     return [outcomes[i] for i in range(len(cases))]
+
+
+def run_all(
+    cases: Mapping[int, RideCase], jobs: int, scheduler: str | None
+) -> Iterator[tuple[int, RideReport | Exception]]:
+    """Run cases here, in several processes or on a Dask cluster. Yields each key and outcome as it ends."""
+    cases = {key: _portable(case) for key, case in cases.items()}
+    if not cases or (jobs == 1 and scheduler is None):
+        yield from ((key, attempt(run_ride, case)) for key, case in cases.items())
+        return
+    spawn = multiprocessing.get_context("spawn")
+    with _cluster(scheduler) if scheduler else ProcessPoolExecutor(min(jobs, len(cases)), spawn) as executor:
+        futures = {executor.submit(run_ride, case): key for key, case in cases.items()}
+        yield from ((futures[future], attempt(future.result)) for future in as_completed(futures))
+
+
+def _portable(case: RideCase) -> RideCase:
+    """Return a case whose rider has an absolute path, because a worker has a working folder of its own."""
+    if case.rider and os.path.isfile(case.rider):
+        return replace(case, rider=os.path.abspath(case.rider))
+    return case
+
+
+@contextlib.contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    require("--scheduler", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)

@@ -36,7 +36,7 @@ class Scene(NamedTuple):
     panels: dict[str, Camera]
     report: Callable[[], str]
     marks: tuple[tuple[int, int], ...] = ()
-    """Each a body that is not kinematic, and a load whose first place on it is shown."""
+    """Pairs of a body that is not kinematic and its load, whose first place on it is shown."""
     paths: tuple[Array, ...] = ()
 
 
@@ -255,7 +255,7 @@ def _loaded_deck(world: World, at: VectorLike) -> KinematicBody:
 
 
 def _watch_slip(deck: KinematicBody) -> Callable[[], float]:
-    """Returns what tells the furthest that any of its riders has been from its place, in mm."""
+    """Return a function that tells the furthest that any rider has been from its place (mm)."""
     world, riders = deck.world, deck.riders()
 
     def places() -> np.ndarray:

@@ -17,7 +17,15 @@ _ORTHONORMAL = 1e-4  # admits a rotation matrix printed to five digits, but no s
 
 
 class CFrame:
-    """A position (m) and an orientation (quaternion, xyzw). Z is up and +X is forward."""
+    """An immutable position and orientation. Z is up, and +X is forward.
+
+    `a * b` composes two frames, `a * point` transforms a point, and `a + vector` or `a - vector` shifts a
+    frame in the world's axes. A CFrame can be hashed and pickled.
+
+    Args:
+        position: its origin (m).
+        quaternion: its orientation, as xyzw. It may have any length but zero.
+    """
 
     __slots__ = ("_pose",)
     __array_ufunc__ = None  # `array * cframe` is a TypeError, not an array of objects
@@ -33,13 +41,13 @@ class CFrame:
 
     @staticmethod
     def angles(rx: float, ry: float, rz: float) -> CFrame:
-        """The rotation Rx·Ry·Rz, in radians. Not PyBullet's Euler angles: see `from_orientation`."""
+        """Return the rotation Rx·Ry·Rz (rad). For PyBullet's Euler angles, use `from_orientation`."""
         x, y, z = _axis_turns(checks.number("rx", rx), checks.number("ry", ry), checks.number("rz", rz))
         return from_pose((pm.ZERO, pm.multiply(x, pm.multiply(y, z))))
 
     @staticmethod
     def from_orientation(roll: float, pitch: float, yaw: float) -> CFrame:
-        """The rotation Rz(yaw)·Ry(pitch)·Rx(roll): PyBullet's and URDF's Euler angles."""
+        """Return the rotation Rz(yaw)·Ry(pitch)·Rx(roll), for PyBullet's and URDF's Euler angles (rad)."""
         x, y, z = _axis_turns(
             checks.number("roll", roll), checks.number("pitch", pitch), checks.number("yaw", yaw)
         )
@@ -47,13 +55,17 @@ class CFrame:
 
     @staticmethod
     def from_axis_angle(axis: VectorLike, angle: float) -> CFrame:
-        """The rotation by `angle` (rad) about `axis`, by the right-hand rule."""
+        """Return the rotation by `angle` (rad) about `axis`, by the right-hand rule."""
         turn = pm.scale(checks.direction("axis", axis), checks.number("angle", angle))
         return from_pose((pm.ZERO, pm.from_rotation_vector(turn)))
 
     @staticmethod
     def from_matrix(matrix: Any) -> CFrame:
-        """From a 4x4 homogeneous matrix with no scale, shear or mirror."""
+        """Return the frame of a 4x4 homogeneous matrix.
+
+        Raises:
+            ValueError: the matrix scales, shears or mirrors.
+        """
         m = checks.table("matrix", matrix, 4)
         if m.shape != (4, 4) or not np.allclose(m[3], (0, 0, 0, 1)):
             raise ValueError("matrix must be 4x4 with the last row 0, 0, 0, 1")
@@ -64,7 +76,11 @@ class CFrame:
 
     @staticmethod
     def look_at(at: VectorLike, target: VectorLike, up: VectorLike = (0, 0, 1)) -> CFrame:
-        """At `at`, with +X toward `target` and no roll about that line."""
+        """Return the frame at the point `at` whose +X points at `target`, with no roll about that line.
+
+        Raises:
+            ValueError: `at` and `target` are the same point.
+        """
         eye = checks.vector("at", at)
         sight = pm.sub(checks.vector("target", target), eye)
         if math.hypot(*sight) < checks.SMALLEST:
@@ -78,7 +94,7 @@ class CFrame:
 
     @staticmethod
     def from_rotation_between(a: VectorLike, b: VectorLike) -> CFrame:
-        """The least rotation that takes direction `a` to direction `b`."""
+        """Return the least rotation that takes the direction `a` to the direction `b`."""
         return from_pose((pm.ZERO, _least_turn(checks.direction("a", a), checks.direction("b", b))))
 
     @property
@@ -88,75 +104,78 @@ class CFrame:
 
     @property
     def quaternion(self) -> Array:
-        """xyzw, of unit length."""
+        """Its orientation, as a unit quaternion in the order xyzw."""
         return np.array(self._pose[1])
 
     @property
     def rotation(self) -> CFrame:
-        """The same orientation at the origin."""
+        """A frame with the same orientation, at the world's origin."""
         return from_pose((pm.ZERO, self._pose[1]))
 
     @property
     def look_vector(self) -> Array:
-        """Its +X axis."""
+        """Its +X axis, as a unit vector in the world's axes."""
         return self.vector_to_world_space((1.0, 0.0, 0.0))
 
     @property
     def right_vector(self) -> Array:
-        """Its -Y axis."""
+        """Its -Y axis, as a unit vector in the world's axes."""
         return self.vector_to_world_space((0.0, -1.0, 0.0))
 
     @property
     def up_vector(self) -> Array:
-        """Its +Z axis."""
+        """Its +Z axis, as a unit vector in the world's axes."""
         return self.vector_to_world_space(pm.UP)
 
     def inverse(self) -> CFrame:
-        """The transform that undoes this one."""
+        """Return the transform that undoes this one."""
         return from_pose(pm.invert(self._pose))
 
     def lerp(self, other: CFrame, alpha: float) -> CFrame:
-        """The fraction `alpha` of the way to `other`: in a straight line, and by the short arc."""
+        """Return the frame at the fraction `alpha` of the way to `other`, straight and by the short arc."""
         return from_pose(pm.interpolate(self._pose, pose_of("other", other), checks.number("alpha", alpha)))
 
     def is_close(self, other: CFrame, tolerance: float = 1e-6) -> bool:
-        """Whether the two are within `tolerance` metres and `tolerance` radians."""
+        """Return whether `other` is within `tolerance` metres and `tolerance` radians of this frame."""
         (p0, q0), (p1, q1) = self._pose, pose_of("other", other)
         apart = max(math.dist(p0, p1), math.hypot(*pm.turn_between(q0, q1)))
         return apart <= checks.non_negative("tolerance", tolerance)
 
     def align_up(self, normal: VectorLike) -> CFrame:
-        """Tipped by the least rotation that puts its +Z on `normal`, in the same place."""
+        """Return this frame, tipped in place by the least rotation that puts its +Z along `normal`."""
         position, q = self._pose
         tip = _least_turn(pm.rotate(q, pm.UP), checks.direction("normal", normal))
         return from_pose((position, pm.multiply(tip, q)))
 
     def to_world_space(self, cframe: CFrame) -> CFrame:
-        """A frame that is given in its axes, in the world."""
+        """Convert a frame from this frame's axes to the world's."""
         return from_pose(pm.compose(self._pose, pose_of("cframe", cframe)))
 
     def to_object_space(self, cframe: CFrame) -> CFrame:
-        """A frame that is given in the world, in its axes."""
+        """Convert a frame from the world's axes to this frame's."""
         return from_pose(pm.compose(pm.invert(self._pose), pose_of("cframe", cframe)))
 
     def point_to_world_space(self, point: VectorLike) -> Array:
-        """A point that is given in its axes, in the world."""
+        """Convert a point from this frame's axes to the world's."""
         return np.array(pm.apply(self._pose, checks.vector("point", point)))
 
     def point_to_object_space(self, point: VectorLike) -> Array:
-        """A point that is given in the world, in its axes."""
+        """Convert a point from the world's axes to this frame's."""
         return np.array(pm.unapply(self._pose, checks.vector("point", point)))
 
     def vector_to_world_space(self, vector: VectorLike) -> Array:
-        """A direction that is given in its axes, in the world's. It is turned, and not shifted."""
+        """Convert a direction from this frame's axes to the world's. It is turned, and not shifted."""
         return np.array(pm.rotate(self._pose[1], checks.vector("vector", vector)))
 
     def vector_to_object_space(self, vector: VectorLike) -> Array:
-        """A direction that is given in the world's axes, in its own. It is turned, and not shifted."""
+        """Convert a direction from the world's axes to this frame's. It is turned, and not shifted."""
         return np.array(pm.rotate(pm.conjugate(self._pose[1]), checks.vector("vector", vector)))
 
     def to_orientation(self) -> Array:
-        """Roll, pitch and yaw, as `from_orientation` takes them. Straight up or down, roll is 0."""
+        """Return roll, pitch and yaw (rad), as `from_orientation` takes them.
+
+        If the frame looks straight up or down, its roll is given as 0.
+        """
         # Half-angle form (Bernardes and Viollet 2022), which stays accurate at the poles.
         x, y, z, w = self._pose[1]
         upper, lower = math.hypot(w + y, z - x), math.hypot(w - y, z + x)
@@ -169,7 +188,7 @@ class CFrame:
         return np.array([pm.wrap(half_sum - half_difference), pitch, pm.wrap(half_sum + half_difference)])
 
     def to_matrix(self) -> Array:
-        """The 4x4 homogeneous matrix."""
+        """Return its 4x4 homogeneous matrix."""
         matrix = np.eye(4)
         matrix[:3] = np.transpose([self.look_vector, -self.right_vector, self.up_vector, self.position])
         return matrix
@@ -213,16 +232,17 @@ def from_pose(pose: Pose) -> CFrame:
 
 
 def as_pose(cframe: CFrame) -> Pose:
+    """Return a CFrame's position and quaternion, as tuples."""
     return cframe._pose  # noqa: SLF001 (the library's one way behind a CFrame's public face)
 
 
 def pose_of(name: str, value: Any) -> Pose:
-    """The pose of an argument that must be a CFrame."""
+    """Check an argument that must be a CFrame, and return its pose."""
     return as_pose(checks.instance(name, value, CFrame))
 
 
 def placement(name: str, value: Any, orientation: Quat = pm.NO_TURN) -> Pose:
-    """The pose of an argument that is a CFrame, or a point that takes `orientation`."""
+    """Check an argument that is a CFrame or a point, and return its pose. A point gets `orientation`."""
     return as_pose(value) if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
 
 
@@ -247,7 +267,7 @@ def _least_turn(a: Vec, b: Vec) -> Quat:
 
 
 def _matrix_quaternion(r: Array) -> Array:
-    """An unnormalised quaternion: the largest row of the matrix 4·q·qᵀ (Shepperd 1978)."""
+    """Return an unnormalised quaternion: the largest row of the matrix 4·q·qᵀ (Shepperd 1978)."""
     outer = np.empty((4, 4))
     outer[:3, :3] = r + r.T + (1 - np.trace(r)) * np.eye(3)
     outer[3, :3] = outer[:3, 3] = r[2, 1] - r[1, 2], r[0, 2] - r[2, 0], r[1, 0] - r[0, 1]

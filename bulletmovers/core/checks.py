@@ -28,7 +28,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def show(value: object) -> str:
-    """A repr short enough for a one-line message."""
+    """Return a repr that is short enough for a one-line message."""
     return " ".join(_SHORT.repr(value).split())
 
 
@@ -92,7 +92,7 @@ def vector(name: str, value: Any) -> Vec:
 
 
 def direction(name: str, value: Any) -> Vec:
-    """The unit vector along `value`."""
+    """Check a vector that must not be zero, and return the unit vector along it."""
     x, y, z = vector(name, value)
     length = math.hypot(x, y, z)
     if length < SMALLEST:
@@ -101,7 +101,7 @@ def direction(name: str, value: Any) -> Vec:
 
 
 def table(name: str, value: Any, columns: int) -> Array:
-    """A fresh (n, columns) array of finite numbers."""
+    """Check rows of `columns` finite numbers, and return them as a new array."""
     try:
         result = np.array(value, dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -117,7 +117,7 @@ def table(name: str, value: Any, columns: int) -> Array:
 
 
 def items(name: str, value: Any, *, most: int = 1_000_000) -> list[Any]:
-    """The items of an iterable, refusing more than `most` before they can fill the memory."""
+    """Return the items of an iterable. More than `most` are refused before they can fill the memory."""
     if isinstance(value, (str, bytes, Mapping)) or not bool(np.iterable(value)):
         raise TypeError(f"{name} must be a sequence, got {show(value)}")
     too_long = ValueError(f"{name} has more than the limit of {most:,} items")
@@ -142,7 +142,7 @@ def function(name: str, value: _F) -> _F:
 
 
 def optional(check: Callable[[str, Any], _T]) -> Callable[[str, Any], _T | None]:
-    """The same check, but one that lets None through."""
+    """Return a check that lets None through, and applies `check` to anything else."""
     return lambda name, value: None if value is None else check(name, value)
 
 

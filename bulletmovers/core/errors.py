@@ -4,7 +4,7 @@ import importlib
 
 
 class BulletMoversError(Exception):
-    """Base of every failure that is not a bad argument (those are ValueError or TypeError)."""
+    """The base of every error that is not a bad argument. Those raise ValueError or TypeError."""
 
 
 class StaleBodyError(BulletMoversError):

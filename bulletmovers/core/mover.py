@@ -11,33 +11,36 @@ from bulletmovers.core.signal import Signal
 
 @runtime_checkable
 class Mover(Protocol):
-    """Anything that follows paths. Every path ends in exactly one `arrived`."""
+    """Anything that follows paths: a CFrameMover, an AgentMover, a Vehicle, or a class of your own.
+
+    Every path that it is given ends in exactly one `arrived`.
+    """
 
     arrived: Signal
-    """`(reached: bool)`: True at the last step; False if the path was replaced, stopped, stuck or empty."""
+    """`(reached: bool)`: a path has ended. False means that it was replaced, stopped, stuck or empty."""
     step_reached: Signal
-    """`(index: int, step: Waypoint)`."""
+    """`(index: int, step: Waypoint)`: the mover has reached that step of its path."""
 
     def follow(self, path: PathLike) -> None:
-        """End the present path with `arrived(False)`, and start this one."""
+        """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`."""
 
     def stop(self) -> None:
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
 
     def get_position(self) -> Array:
-        """Where it is (m)."""
+        """Return where it is (m)."""
 
     def get_pivot(self) -> CFrame:
-        """Where it is and how it is turned."""
+        """Return where it is and how it is turned."""
 
     def get_speed(self) -> float:
-        """The speed that was set (m/s), not the present one."""
+        """Return the speed that was set (m/s), which may differ from its present speed."""
 
     def set_speed(self, speed: float) -> None:
-        """Set the speed (m/s), for the path under way too."""
+        """Set the speed (m/s). It also applies to the path that is under way."""
 
     def is_moving(self) -> bool:
-        """Whether a path is under way."""
+        """Return whether a path is under way."""
 
     def destroy(self) -> None:
         """Stop, drop the signals' handlers and leave the body. May be repeated."""
@@ -53,15 +56,19 @@ class Movable(Protocol):
 
 
 class Pivot:
-    """A pose with no body, for a CFrameMover to move: a camera, a marker, a lead to follow."""
+    """A pose with no body, for a CFrameMover to move: a camera, a marker, or a lead to follow.
+
+    Args:
+        cframe: the pose that it starts with.
+    """
 
     def __init__(self, cframe: CFrame = CFrame()) -> None:  # noqa: B008 (CFrame is immutable)
         self.pivot_to(cframe)
 
     def get_pivot(self) -> CFrame:
-        """Its pose."""
+        """Return its pose."""
         return self._cframe
 
     def pivot_to(self, cframe: CFrame) -> None:
-        """Move it there at once."""
+        """Give it this pose at once."""
         self._cframe = checks.instance("cframe", cframe, CFrame)

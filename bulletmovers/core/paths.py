@@ -16,11 +16,18 @@ from bulletmovers.core.pose import Vec
 MAX_STEPS = 1_000_000
 """The longest path, about 250 MB of Waypoints."""
 SHARP = -0.2
-"""The cosine of a corner that cannot be cut without skipping it."""
+"""A corner whose legs' directions have a lower cosine is too sharp to be cut."""
 
 
 class Waypoint:
-    """A step of a path: a point (m), when to be there (s from the path's start), and any label."""
+    """One step of a path. It is immutable.
+
+    Args:
+        position: the point (m).
+        time: when to be there, in seconds from the path's start, or None for any time. Only a Vehicle keeps
+            to times.
+        label: anything that you want to get back when the step is reached.
+    """
 
     __slots__ = ("_label", "_point", "_time")
 
@@ -41,7 +48,7 @@ class Waypoint:
 
     @property
     def label(self) -> Any:
-        """Whatever you gave it."""
+        """The label that it was given."""
         return self._label
 
     def __eq__(self, other: object) -> bool:
@@ -75,7 +82,10 @@ class PathAhead(NamedTuple):
 
 
 def is_past(position: Vec, before: Vec, step: Vec, after: Vec) -> bool:
-    """Whether it is beyond the line that halves the step's corner, and at a sharp one beyond its tip too."""
+    """Return whether a mover at `position` has passed `step`, on its way from `before` to `after`.
+
+    It has once it is beyond the line that halves the corner, and at a sharp corner beyond the tip as well.
+    """
     x, y, _ = pm.sub(position, step)
     into, out = flat_direction(before, step), flat_direction(step, after)
     along = x * into[0] + y * into[1]
@@ -83,13 +93,14 @@ def is_past(position: Vec, before: Vec, step: Vec, after: Vec) -> bool:
 
 
 def flat_direction(start: Vec, end: Vec) -> Vec:
-    """Seen from above. Zero if they are the same."""
+    """Return the unit vector from `start` to `end` as seen from above, or zero if there is none."""
     x, y = end[0] - start[0], end[1] - start[1]
     length = math.hypot(x, y)
     return (x / length, y / length, 0.0) if length > 1e-9 else pm.ZERO
 
 
 def point_of(step: Waypoint) -> Vec:
+    """Return a step's point as a tuple."""
     return step._point  # noqa: SLF001 (`position` makes an array, which is too slow for every tick)
 
 
@@ -97,7 +108,7 @@ PathLike: TypeAlias = Iterable[Waypoint | VectorLike]
 
 
 def steps_of(path: PathLike, name: str = "path") -> list[Waypoint]:
-    """A checked copy of a path, with each bare point made a Waypoint."""
+    """Check a path, and return a copy in which each bare point is a Waypoint."""
     return [
         step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"{name}[{index}]", step))
         for index, step in enumerate(checks.items(name, path, most=MAX_STEPS))
@@ -107,9 +118,17 @@ def steps_of(path: PathLike, name: str = "path") -> list[Waypoint]:
 def straight_line_path(
     start: VectorLike, target: VectorLike, speed: float, *, max_step_distance: float = 5.0, overshoot: int = 0
 ) -> list[Waypoint]:
-    """Evenly spaced Waypoints from `start` to `target`, timed for `speed` (m/s).
+    """Return evenly spaced Waypoints on a straight line, each with the time at which it is due.
 
-    They are at most `max_step_distance` (m) apart, and `overshoot` more of them continue past the target.
+    Args:
+        start: the first step's point (m).
+        target: the point to go to (m).
+        speed: the speed from which the times are worked out (m/s).
+        max_step_distance: the greatest distance between two steps (m).
+        overshoot: how many more steps go on past the target.
+
+    Raises:
+        ValueError: that would make more than a million steps.
     """
     origin, end = checks.vector("start", start), checks.vector("target", target)
     speed = checks.positive("speed", speed)

@@ -1,4 +1,4 @@
-"""Rigid transforms as plain float tuples: what per-tick code uses in place of CFrame or numpy."""
+"""Rigid transforms as plain tuples of floats. Code that runs on every tick uses these, for speed."""
 
 import math
 from typing import TypeAlias
@@ -40,7 +40,7 @@ def cross(a: Vec, b: Vec) -> Vec:
 
 
 def unit(a: Vec) -> Vec:
-    """The direction of `a`, or zero if it has none."""
+    """Return the direction of `a`, or zero if it has none."""
     length = math.hypot(*a)
     return (a[0] / length, a[1] / length, a[2] / length) if length else ZERO
 
@@ -51,7 +51,7 @@ def flat_distance(a: Vec, b: Vec) -> float:
 
 
 def flat_miss(start: Vec, end: Vec, point: Vec) -> float:
-    """How close the segment from `start` to `end` comes to `point`, horizontally."""
+    """Return how close the segment from `start` to `end` comes to `point`, horizontally."""
     dx, dy = end[0] - start[0], end[1] - start[1]
     px, py = point[0] - start[0], point[1] - start[1]
     squared = dx * dx + dy * dy
@@ -60,7 +60,7 @@ def flat_miss(start: Vec, end: Vec, point: Vec) -> float:
 
 
 def multiply(a: Quat, b: Quat) -> Quat:
-    """The rotation b, then a. Renormalised, so that long chains do not drift."""
+    """Return the rotation b followed by a. It is normalised again, so that long chains do not drift."""
     ax, ay, az, aw = a
     bx, by, bz, bw = b
     x = aw * bx + ax * bw + ay * bz - az * by
@@ -91,7 +91,7 @@ def from_rotation_vector(v: Vec) -> Quat:
 
 
 def turn_between(a: Quat, b: Quat) -> Vec:
-    """The rotation vector, in world axes, that takes a to b by the short arc."""
+    """Return the rotation vector, in world axes, that takes a to b by the short arc."""
     (ax, ay, az, aw), (bx, by, bz, bw) = a, b
     if ax == ay == bx == by == 0.0 and (cosine := aw * bw + az * bz):  # both are level, as most decks are
         return 0.0, 0.0, 2.0 * math.atan((aw * bz - az * bw) / cosine)
@@ -116,13 +116,13 @@ def from_yaw(yaw: float) -> Quat:
 
 
 def yaw_of(q: Quat) -> float:
-    """The heading of the rotated +X axis."""
+    """Return the heading (rad) of the +X axis after the rotation `q`."""
     x, y, z, w = q
     return math.atan2(2.0 * (w * z + x * y), 1.0 - 2.0 * (y * y + z * z))
 
 
 def wrap(angle: float) -> float:
-    """The same angle within ±pi."""
+    """Return the same angle within ±pi."""
     return math.remainder(angle, math.tau)
 
 
@@ -131,7 +131,7 @@ def apply(pose: Pose, point: Vec) -> Vec:
 
 
 def unapply(pose: Pose, point: Vec) -> Vec:
-    """A world point in the axes of `pose`."""
+    """Convert a point from the world's axes to those of `pose`."""
     return rotate(conjugate(pose[1]), sub(point, pose[0]))
 
 

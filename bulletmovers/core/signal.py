@@ -9,7 +9,7 @@ from typing import Any
 from bulletmovers.core import checks
 
 next_serial = itertools.count().__next__
-"""Numbers things in the order in which they are made."""
+"""Returns a higher number on each call, so that things can be ordered by when they were made."""
 
 
 class FirstError:
@@ -43,7 +43,7 @@ class FirstError:
 
 
 class Handlers:
-    """What a Signal calls. The library can drop them all, and a restore can bring them back."""
+    """The functions that a Signal calls. They can all be dropped, and a restore can bring them back."""
 
     def __init__(self) -> None:
         self.serial = next_serial()
@@ -55,7 +55,7 @@ class Handlers:
         self._dropped.pop(connection, None)
 
     def insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
-        """Connect these again, each in the place that it had."""
+        """Connect these handlers again, each in the place that it had."""
         self.connected = dict(sorted((self.connected | handlers).items(), key=lambda item: item[0].serial))
 
     def drop_all(self) -> None:
@@ -68,7 +68,7 @@ class Handlers:
 
 
 class Connection:
-    """One handler's place on a Signal."""
+    """One handler's place on a Signal. `Signal.connect` returns it."""
 
     def __init__(self, handlers: Handlers, fn: Callable[..., object]) -> None:
         self.serial = next_serial()
@@ -77,6 +77,7 @@ class Connection:
 
     @property
     def connected(self) -> bool:
+        """Whether the handler is called."""
         return self in self._handlers.connected
 
     @connected.setter
@@ -92,17 +93,20 @@ class Connection:
 
 
 class Signal:
-    """An event. Handlers run in the order in which they were connected."""
+    """An event that functions can be connected to. They run in the order in which they were connected.
+
+    A handler may connect and disconnect others. If one raises, the rest still run.
+    """
 
     def __init__(self) -> None:
         self._handlers = Handlers()
 
     def connect(self, fn: Callable[..., object]) -> Connection:
-        """Call `fn` on every later `fire`, until you call `disconnect()` on what this returns."""
+        """Call `fn` on every later `fire`. Returns a connection, whose `disconnect()` ends that."""
         return Connection(self._handlers, checks.function("fn", fn))
 
     def once(self, fn: Callable[..., object]) -> Connection:
-        """Call `fn` on the next `fire` only."""
+        """Call `fn` on the next `fire` only. Returns a connection, as `connect` does."""
         checks.function("fn", fn)
 
         def first_time(*args: Any) -> None:

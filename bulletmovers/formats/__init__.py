@@ -1,4 +1,4 @@
 """Motion files in, arrays out."""
 
 PACKAGES = ("pandas", "charset_normalizer", "python_calamine")
-"""What `reader` and `points` import, and so must be required first."""
+"""The optional packages that `reader` imports. Require them before importing it."""

@@ -29,7 +29,7 @@ def is_bag(path: Path) -> bool:
 
 
 def read_bag(path: Path, topic: str | None) -> dict[str, Array]:
-    """The columns by role. The time is the header's stamp, in seconds from the first."""
+    """Return a topic's columns by role. The time is the header's stamp, in seconds from the first."""
     require("A ROS bag", "rosbags")
     from rosbags.highlevel import AnyReader, AnyReaderError
     from rosbags.highlevel.anyreader import ReaderErrors

@@ -1,9 +1,9 @@
-"""What the names in a motion file's header mean."""
+"""What the names in a motion file's header mean, and which column to take for each part of a pose."""
 
 import functools
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -70,6 +70,8 @@ _STAMP_PART = re.compile(r"(?:.*stamp[./_]+)?(?:(secs?)|nsecs?|nanosecs?)")
 
 
 class Column(NamedTuple):
+    """A column whose name is understood. Its `role` is what it holds, such as "time", "x" or "qw"."""
+
     position: int
     name: str  # as the file spells it
     role: str
@@ -87,7 +89,7 @@ class Column(NamedTuple):
 
 
 def recognise(names: Sequence[str]) -> list[Column]:
-    """The columns that hold a time or a part of a pose."""
+    """Return the columns that hold a time or a part of a pose."""
     texts = [name.strip().lower() for name in names]
     special = _stamp_parts(texts) | _indexed(texts) | _fast_platform(texts)
     found = []
@@ -112,7 +114,7 @@ def is_unit(text: str) -> bool:
 
 
 def _stamp_parts(texts: Sequence[str]) -> dict[int, str]:
-    """Plain names for a ROS stamp that is split into whole seconds and nanoseconds."""
+    """Return plain names, by position, for a ROS stamp that is split into seconds and nanoseconds."""
     parts = {i: match[1] for i, text in enumerate(texts) if (match := _STAMP_PART.fullmatch(text))}
     if any(parts.values()) and not all(parts.values()):
         return {i: "time_s" if seconds else _NANOSECONDS for i, seconds in parts.items()}
@@ -120,7 +122,7 @@ def _stamp_parts(texts: Sequence[str]) -> dict[int, str]:
 
 
 def _indexed(texts: Sequence[str]) -> dict[int, str]:
-    """Plain names for q[0] to q[3], and position[0] to position[2]. Longer arrays are joints, or the like."""
+    """Return plain names for q[0] to q[3], and position[0] to position[2]. Longer arrays are not poses."""
     arrays: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     for position, text in enumerate(texts):
         if match := _INDEXED.fullmatch(text.split(" [")[0]):
@@ -135,14 +137,14 @@ def _indexed(texts: Sequence[str]) -> dict[int, str]:
 
 
 def _fast_platform(texts: Sequence[str]) -> dict[int, str]:
-    """FAST's PtfmSurge to PtfmYaw are in the world's axes, with Z up, unlike a ship's."""
+    """Return plain names for FAST's PtfmSurge to PtfmYaw. Unlike a ship's, those are in world axes."""
     matches = (re.fullmatch(rf"ptfm({'|'.join(_FAST)})\b(.*)", text.replace("_", " ")) for text in texts)
     return {i: _FAST[match[1]] + match[2] for i, match in enumerate(matches) if match}
 
 
 @functools.lru_cache(4096)
 def _meaning(text: str) -> tuple[str, str | None] | None:
-    """The role and the unit that a name in lower case gives."""
+    """Return the role and the unit that a name in lower case gives, or None if it gives no role."""
     if text == _NANOSECONDS:
         return "nanosec", None
     if text.startswith("/") or re.search(r"/(header|pose|position|orientation|transform)/", f"/{text}"):
@@ -172,3 +174,90 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
                 return None  # a minimum
             return role, unit
     return None
+
+
+def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str, Column]:
+    """Return the one column for each role. A header's stamp outranks other times, and a quaternion angles."""
+    roles = {column.role for column in columns}
+    outranked: tuple[str, ...] = ()
+    if quaternion_order is None and roles >= set(EULER):
+        outranked = NUMBERED
+    if (roles - set(outranked)) & {*QUATERNION, *NUMBERED}:
+        outranked += EULER
+    if roles & {*QUATERNION, *EULER} or not roles >= set(MATRIX):
+        outranked += MATRIX
+    columns = [column for column in _without_arrival_times(columns) if column.role not in outranked]
+    _check_unique(columns)
+    by_role = {column.role: column for column in columns}
+    numbered = [by_role.pop(role) for role in NUMBERED if role in by_role]
+    if len(numbered) == 4:
+        if quaternion_order is None:
+            raise ValueError(
+                f"the columns {numbered[0].name!r} to {numbered[3].name!r} do not say which is w; "
+                'give quaternion_order="xyzw" or quaternion_order="wxyz"'
+            )
+        by_role |= {f"q{axis}": column for axis, column in zip(quaternion_order, numbered, strict=True)}
+    missing = [role for role in QUATERNION if role not in by_role]
+    if missing and (numbered or len(missing) < 4):
+        raise ValueError(
+            f"the quaternion lacks {', '.join(missing)}; if they have other names, name the columns in order "
+            "by columns="
+        )
+    return by_role
+
+
+def _without_arrival_times(columns: Sequence[Column]) -> Sequence[Column]:
+    if not any(column.is_stamp for column in columns):
+        return columns
+    return [column for column in columns if column.kind != "time" or column.is_stamp]
+
+
+def _check_unique(columns: Sequence[Column]) -> None:
+    seen: Counter[str] = Counter()
+    ranked = []  # each column, with how many before it have its role
+    for column in columns:
+        ranked.append((column, seen[column.role]))
+        seen[column.role] += 1
+    if (second := next((column for column, rank in ranked if rank), None)) is None:
+        return
+    first = next(column for column in columns if column.role == second.role)
+    choices = [
+        _spelled([column for column, rank in ranked if rank == min(choice, seen[column.role] - 1)])
+        for choice in (0, 1)
+    ]
+    raise ValueError(
+        f"the columns {first.name!r} and {second.name!r} both give {first.role}; "
+        f'give columns="{choices[0]}" for the first, or columns="{choices[1]}" for the second'
+    )
+
+
+def _spelled(columns: Sequence[Column]) -> str:
+    """Return a value for `columns=` that reads just these columns, with their units."""
+    marine = {role: name for name, role in MARINE.items()}
+    names = ["-"] * (max(column.position for column in columns) + 1)
+    for column in columns:
+        name = marine[column.role] if column.marine else column.role
+        names[column.position] = f"{name}_{column.unit}" if column.unit and column.kind else name
+    if "nanosec" in names:
+        names = ["sec" if name == "time_s" else name for name in names]
+    return ",".join(names)
+
+
+def scales(columns: Sequence[Column], kind: str, given: str | None) -> dict[str, float | None]:
+    """Return the size in s, m or rad of the unit of each role of this kind. It is None if none is named."""
+    units, argument = UNITS[kind], f"{kind}_unit"
+    ours = [column for column in columns if column.kind == kind and column.role != "nanosec"]
+    for column in ours:
+        if column.unit is not None and column.unit not in units:
+            raise ValueError(
+                f"the column {column.name!r} has the unknown {kind} unit {column.unit!r}; convert it, "
+                "or if it is a known unit under another name, name the columns in order by columns="
+            )
+    bare = [column for column in ours if column.unit is None]
+    stated = [column for column in ours if column.unit is not None]
+    if given is None and bare and (kind == "angle" or any(units[c.unit or ""] != 1.0 for c in stated)):
+        example = 'angle_unit="deg" or angle_unit="rad"' if kind == "angle" else 'length_unit="m", or another'
+        raise ValueError(f"the column {bare[0].name!r} has no unit; give {example}")
+    if given is not None and stated and not bare and all(units[c.unit or ""] != units[given] for c in stated):
+        raise ValueError(f'{argument}="{given}" contradicts the column {stated[0].name!r}')
+    return {column.role: units.get(column.unit or given or "") for column in ours}

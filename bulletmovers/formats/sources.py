@@ -1,16 +1,29 @@
-"""A text file, or a sheet of a workbook, as text."""
+"""Opening a text file, or a sheet of a workbook, as a table with named columns."""
 
 import datetime
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import pandas as pd
 from python_calamine import CalamineError
 
 from bulletmovers.core import checks
+from bulletmovers.formats import layout
+from bulletmovers.formats.columns import recognise
+from bulletmovers.formats.layout import (
+    Header,
+    IsHeader,
+    Line,
+    RowLayout,
+    find_header,
+    is_header_line,
+    unknown_header,
+)
 from bulletmovers.formats.options import MAX_BYTES, MAX_LINES
+from bulletmovers.formats.table import Table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Latin-1 stands in for Windows-1252, which has the same ° and µ, and which UTF-8 is easily mistaken for.
@@ -20,7 +33,10 @@ _TITLES = 200  # rows of a sheet that are searched for a header
 
 
 def read_text(path: Path, sheet: str | int | None, has_header: Callable[[str], bool]) -> str:
-    """A sheet comes with tabs between its cells. Of several, it is the one that `has_header`."""
+    """Return a file as text.
+
+    A sheet has tabs between its cells, and of several it is the one with a header.
+    """
     _check_size(path)
     if path.suffix.lower() in _WORKBOOKS:
         return _sheet_text(path, sheet, has_header)
@@ -75,3 +91,61 @@ def _as_text(book: pd.ExcelFile, name: str, rows: int | None = None) -> str:
 
 def _plain(cell: object) -> object:
     return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
+
+
+class FoundTable(NamedTuple):
+    """A text, and the parts of the table in it."""
+
+    text: str
+    lines: list[Line]  # its first ones
+    body: RowLayout
+    header: Header | None  # if it has one that is understood
+
+    @property
+    def above(self) -> list[Line]:
+        return self.lines[: self.body.start]
+
+    @property
+    def first_row(self) -> Line:
+        return self.lines[self.body.start]
+
+    @property
+    def unknown_header(self) -> Line | None:
+        return unknown_header(self.above, self.body)
+
+    def table(self, names: Sequence[str]) -> Table:
+        """Return the table's rows. All that follows a header is a row, so a bad first row is reported."""
+        own = self.header.lines if self.header else list(filter(None, [self.unknown_header]))
+        first_line = (self.lines[self.lines.index(own[-1]) + 1] if self.header else self.first_row).number
+        delimiter, width = self.body.delimiter, max(self.body.width, len(names))
+        if delimiter is not None:  # the last columns may be empty in most rows
+            width = max(
+                width, len(own[0].cells(delimiter)) if own else self.first_row.text.count(delimiter) + 1
+            )
+        if len(names) == 1 and self.header and delimiter == ",":  # one column, with decimal commas
+            delimiter, width = ";", 1
+        return Table(self.text, first_line, delimiter, width, own)
+
+
+def find_table(
+    path: Path, sheet: str | int | None, is_header: IsHeader, names: Sequence[str] | None
+) -> FoundTable:
+    """Read a file, and find the table in it. `names`, if given, say which cells should be numbers."""
+
+    def has_header(text: str) -> bool:
+        return find_header(layout.first_lines(text), None, is_header) is not None
+
+    text = read_text(path, sheet, has_header)
+    lines = layout.first_lines(text)
+    wanted = None if names is None else [column.position for column in recognise(names)]
+    if (body := layout.find_body(lines, wanted, lambda line: is_header_line(line, is_header))) is not None:
+        return FoundTable(text, lines, body, find_header(lines[: body.start], body, is_header))
+    if "\0" in text[:1000]:
+        raise ValueError("it is not a text file, and its name is not that of a workbook or a ROS bag")
+    header = find_header(lines, None, is_header)
+    if header is None:
+        raise ValueError("it has no rows of numbers")
+    if header.lines[-1] == lines[-1]:
+        raise ValueError("it has a header but no rows")
+    row = lines[lines.index(header.lines[-1]) + 1]
+    raise ValueError(f"line {row.number} should hold numbers, but is {checks.show(row.text)}")

@@ -1,4 +1,7 @@
-"""Reading the rows of a table, and saying on which line a bad one is."""
+"""Reading the rows of a table as numbers and times, and saying on which line a bad one is.
+
+pandas reads the cells. One that it cannot read becomes NaN, and is then reported.
+"""
 
 import csv
 import io
@@ -6,7 +9,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,6 @@ from numpy.typing import NDArray
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import LARGEST, Array
-from bulletmovers.formats import cells
 from bulletmovers.formats.columns import Column
 from bulletmovers.formats.layout import COMMENT, FILLER, Line
 
@@ -24,6 +26,13 @@ _LATEST = 1e30  # a time's unit is not known yet, and nanoseconds run high
 _A_DATE = "a time such as 2024-05-31 12:00:00.25"
 _SPLIT_NUMBER = re.compile(r"(?:^|,)\s*-?(?:\d+,\d+(?:,|$)|\d{1,3},\d{3}\.)")  # as in 1,75 or 1,234.5
 _LOST = 3  # a row with at least this many cells for the pose, and all empty, is a lost sample
+
+Cells: TypeAlias = "pd.Series[str]"
+
+_MARKS = ".,"
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'", "\x92": "'"})
+_DATE_AND_CLOCK = r"^(.*?)[T_/,\s-]*(\d\d?:\d\d:\d\d.*)$"
+_DAY = pd.Timedelta(days=1)
 
 
 class Values(NamedTuple):
@@ -50,7 +59,7 @@ class Table:
         self._data = re.sub(no_row, "\n", text).encode(errors="replace")
 
     def values(self, by_role: Mapping[str, Column], mark: str | None) -> Values:
-        """`mark` is the decimal mark, if the caller knows it."""
+        """Return the columns by role. `mark` is the decimal mark, if the caller knows it."""
         positions, time = [column.position for column in by_role.values()], by_role.get("time")
         mark, dated = self._spelling(positions, time, mark)
         if time is None:  # rows are counted instead, and the first cell shows that a lost sample is one
@@ -67,22 +76,22 @@ class Table:
             if time is not None and dated:
                 dates.append(batch[time.position])
             elif time is not None:
-                offsets, start = cells.offsets(batch[time.position], mark, start)
+                offsets, start = _as_offsets(batch[time.position], mark, start)
                 parts["time"].append(self._checked(offsets, batch.index, time, _LATEST, "a number"))
         if not sum(map(len, rows)):
             raise ValueError("it has a header but no rows")
         if time is not None and dated:
             texts = pd.concat(dates)
-            parts["time"] = [self._checked(cells.dates(texts), texts.index, time, LARGEST, _A_DATE)]
+            parts["time"] = [self._checked(_as_dates(texts), texts.index, time, LARGEST, _A_DATE)]
         columns = {role: np.concatenate(parts.pop(role)) for role in by_role}
         return Values(np.concatenate(rows), columns, None if start is None else float(start))
 
     def _spelling(self, positions: list[int], time: Column | None, mark: str | None) -> tuple[str, bool]:
-        """The decimal mark, and whether the times are dates, as the first rows show."""
+        """Return the decimal mark, and whether the times are dates, as the first rows show."""
         sample = next(self._batches(positions, positions, ".", _SAMPLE))
-        dated = time is not None and cells.are_dates(sample[time.position])
+        dated = time is not None and _are_dates(sample[time.position])
         numeric = [sample[i] for i in positions if not (time and dated and i == time.position)]
-        if (mark := mark or cells.decimal_mark(numeric, self._delimiter)) is None:
+        if (mark := mark or _decimal_mark(numeric, self._delimiter)) is None:
             raise ValueError(
                 'a number such as 1,234 or 1.234 can be read two ways; give decimal="." or decimal=","'
             )
@@ -94,7 +103,10 @@ class Table:
     def _batches(
         self, positions: Collection[int], texts: Collection[int], mark: str, size: int
     ) -> Iterator[pd.DataFrame]:
-        """Columns are labelled by position. Those in `texts` stay text, as do any that have a bad cell."""
+        """Yield the rows in batches, with columns labelled by position.
+
+        The columns in `texts` stay text, and so does any that has a bad cell.
+        """
         try:
             for batch in pd.read_csv(
                 io.BytesIO(self._data),
@@ -119,12 +131,12 @@ class Table:
             ) from None
 
     def _numbers(self, batch: pd.DataFrame, by_role: Mapping[str, Column], mark: str) -> dict[str, Array]:
-        """Of all columns but the time."""
+        """Return a batch's checked numbers by role, for all columns but the time."""
         columns = {role: column for role, column in by_role.items() if column.kind != "time"}
         lost = batch[[column.position for column in columns.values()]].isna().all(axis=1).to_numpy()
         found = ~lost if len(columns) >= _LOST else np.full(len(batch), True)
         values = {
-            role: cells.numbers(batch[column.position], mark)
+            role: _as_numbers(batch[column.position], mark)
             for role, column in by_role.items()
             if role != "time"
         }
@@ -144,14 +156,14 @@ class Table:
         return values
 
     def _check_widths(self, batch: pd.DataFrame) -> None:
-        """Stray cells at the end of a row do no harm, but cells that may have shifted do."""
+        """Refuse rows whose cells may have shifted. Stray cells at the end of a row do no harm."""
         if self._delimiter is None and (short := batch.index[batch[self._width - 1].isna()]).size:
             line, row = next(self._rows_at(short))
             raise ValueError(f"line {line} has {len(row)} cells where {self._width} are expected")
         strays = batch[self._width].dropna()
         if self._delimiter != "," or strays.empty:
             return
-        for line, row in self._rows_at(strays.index[np.isfinite(cells.numbers(strays, "."))]):
+        for line, row in self._rows_at(strays.index[np.isfinite(_as_numbers(strays, "."))]):
             if _SPLIT_NUMBER.search(",".join(row[: self._width + 1])):
                 raise ValueError(
                     f"line {line} has {len(row)} cells where {self._width} are expected, so a comma may have "
@@ -159,7 +171,7 @@ class Table:
                 )
 
     def _rows_at(self, wanted: Collection[int]) -> Iterator[tuple[int, list[str]]]:
-        """The line number and the cells of these rows, as written. A quoted cell can span several lines."""
+        """Yield the line number and the cells of these rows, as written. A quoted cell can span lines."""
         if not (rows := set(wanted)):
             return
         lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._data), "utf-8"), 1, None)
@@ -172,3 +184,97 @@ class Table:
             line, found = self._first_line + reader.line_num, next(reader)
             if row in rows:
                 yield line, found
+
+
+def _as_numbers(cells: Cells, mark: str) -> Array:
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(dtype=float)
+    return pd.to_numeric(_plain(cells, mark), errors="coerce").to_numpy(dtype=float)
+
+
+def _plain(cells: Cells, mark: str) -> Cells:
+    """Return cells with a decimal point, an ASCII minus, and no marks between the thousands."""
+    other, texts = _MARKS.replace(mark, ""), cells.astype("string").fillna("")
+    if mark == "." and re.fullmatch(r"[-+.0-9eE]*", texts.str.cat()):
+        return texts.astype(object)
+    texts = texts.str.translate(_TYPOGRAPHY).str.strip()
+    grouped = texts.str.match(rf"[-+]?[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+(?:[{mark}eE]|$)")
+    texts = texts.mask(grouped, texts.str.replace(f"[{other} ']", "", regex=True))
+    return texts.mask(texts.str.contains(other, regex=False), "").str.replace(mark, ".").astype(object)
+
+
+def _decimal_mark(columns: Sequence[Cells], delimiter: str | None) -> str | None:
+    """Return the decimal mark that these cells use, or None if that cannot be told."""
+    texts = [cells.str.cat() for cells in columns]
+    if not any("," in text or (delimiter == ";" and "." in text) for text in texts):
+        return "."
+    fits = {mark: [np.isfinite(_as_numbers(cells.dropna(), mark)) for cells in columns] for mark in _MARKS}
+    counts = {mark: sum(int(fit.sum()) for fit in fits[mark]) for mark in _MARKS}
+    mark, other = sorted(_MARKS, key=lambda key: -counts[key])
+    # In a column that never shows the decimal mark, 1.234 could be a thousand times either way.
+    either = any(
+        other in text and mark not in text and (one & two).all()
+        for text, one, two in zip(texts, fits[mark], fits[other], strict=True)
+    )
+    return None if either or counts[mark] == counts[other] else mark
+
+
+def _as_offsets(cells: Cells, mark: str, start: Decimal | None) -> tuple[Array, Decimal | None]:
+    """Return numbers less `start`, or less the first of them, and also the value that was taken off.
+
+    The difference is taken before rounding, because a float would lose the nanoseconds of a Unix time.
+    """
+    text = "\n".join(cells.to_numpy(dtype=object, na_value="?")).encode().replace(mark.encode(), b",0.")
+    others = text.translate(None, b"0123456789")
+    if text[:1].isdigit() and not others.replace(b",.\n", b"").removesuffix(b",.").strip(b"\n"):
+        # Plain digits are read as a whole part and a fraction, which is four times as fast as the rest.
+        first = Decimal(cells.iloc[0].replace(mark, ".")) if start is None else start
+        parts = pd.read_csv(io.BytesIO(b"whole,part\n" + text))
+        if parts.whole.dtype.kind == "i" and 0 <= first < 2**63:
+            return np.asarray((parts.whole - int(first)) + (parts.part.fillna(0) - float(first % 1))), first
+    texts = _plain(cells, mark)
+    values = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float, copy=True)
+    if (good := np.isfinite(values)).any():
+        exact = list(map(Decimal, texts[good]))
+        start = exact[0] if start is None else start
+        values[good] = [float(number - start) for number in exact]
+    return values, start
+
+
+def _are_dates(cells: Cells) -> bool:
+    return any(re.search(r"\d:\d\d", cell) for cell in cells.dropna().head(3))
+
+
+def _as_dates(cells: Cells) -> Array:
+    """Return the seconds from the first of these clock times, which may have a date and a zone."""
+    moments = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+    if moments.isna().any():
+        parts = cells.astype("string").str.strip().str.upper().str.extract(_DATE_AND_CLOCK)
+        moments = _clock_times(parts[1]) + _days(parts[0])
+    return (moments - moments.iloc[0]).to_numpy() / np.timedelta64(1, "s")
+
+
+def _clock_times(clocks: Cells) -> "pd.Series[pd.Timestamp]":
+    clocks = "1970-01-01 " + clocks.str.replace(",", ".").str.replace(r"\s*(UTC|GMT)$", "Z", regex=True)
+    twelve_hours = clocks.str.contains("[AP]M").any()
+    return pd.to_datetime(clocks, format="mixed" if twelve_hours else "ISO8601", utc=True, errors="coerce")
+
+
+def _days(texts: Cells) -> "pd.Series[pd.Timedelta]":
+    """Return the days from the first date. So 01/02 needs to be understood only if the date changes."""
+    distinct = pd.Index(texts.dropna().unique())
+    if len(distinct) < 2:
+        return pd.Series(pd.Timedelta(0), texts.index)
+    readings = [
+        pd.to_datetime(distinct, format="mixed", dayfirst=first, errors="coerce") for first in (False, True)
+    ]
+    days, others = sorted((reading - reading[0] for reading in readings), key=lambda days: abs(days).max())
+    year_first = bool(re.match(r"\d{4}", distinct[0]))
+    if year_first:
+        days = readings[0] - readings[0][0]
+    elif not days.equals(others) and (abs(days[1:] - days[:-1]) > _DAY).any():
+        raise ValueError(
+            f"the dates {distinct[0]} and {distinct[1]} can be read with the day or the month first; "
+            "write them as 2024-05-31"
+        )
+    return pd.to_timedelta(texts.map(pd.Series(days, distinct)))

@@ -291,7 +291,10 @@ class Batch(Stateful):
 
 
 def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int) -> np.ndarray:
-    """`twist_between` for columns of poses. Returns where that holds: not at rest, and not too fast."""
+    """Do what `twist_between` does, for columns of poses, and put the results into `twists`.
+
+    Returns which of the columns the batch can write: those that are neither at rest nor too fast.
+    """
     linear, angular = twists[:3], twists[3:]
     np.subtract(end[:3], start[:3], out=linear)
     linear *= 1.0 / dt
@@ -307,7 +310,7 @@ def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int)
 
 
 def _turn(start: Array, end: Array, linear: Array, angular: Array, dt: float, steps: int) -> Array:
-    """Fills in `angular`, compensates `linear` for it, and returns the angles."""
+    """Fill in `angular`, compensate `linear` for it, and return the angles of the turns."""
     sines = start[6] * end[3:6] - end[6] * start[3:6] + _cross(start[3:6], end[3:6])
     sine, cosine = np.sqrt(_dot(sines, sines)), _dot(start[3:], end[3:])
     angle = 2.0 * np.arctan2(sine, np.abs(cosine))
@@ -323,7 +326,7 @@ def _turn(start: Array, end: Array, linear: Array, angular: Array, dt: float, st
 
 
 def _turn_about_z(start: Array, end: Array, linear: Array, angular: Array, dt: float) -> Array:
-    """The same for level decks and one step, at a third of the cost."""
+    """Do what `_turn` does for level decks and one step, at a third of the cost."""
     sine, cosine = start[6] * end[5] - start[5] * end[6], start[6] * end[6] + start[5] * end[5]
     with np.errstate(divide="ignore"):
         angle = 2.0 * np.arctan(sine / cosine)

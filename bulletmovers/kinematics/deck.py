@@ -42,7 +42,7 @@ class StoredPivots(Stateful):
 
 
 class ScriptedJoints(NamedTuple):
-    """The joints' positions, at the same moments as the deck's pivots of these names."""
+    """The positions of a deck's joints, at the same four moments as its Pivots."""
 
     linkage: Linkage
     target: Positions
@@ -52,7 +52,7 @@ class ScriptedJoints(NamedTuple):
 
 
 class Deck(Stateful):
-    """Anyone may read a row. Only the PoseTable changes one."""
+    """One kinematic body's row in the pose table. Anyone may read it, and only the table changes it."""
 
     __slots__ = (
         "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
@@ -79,7 +79,7 @@ class Deck(Stateful):
         self.at_rest = True
         """Whether it stayed as it was in the last written tick."""
         self.since_jump = 0
-        """The ticks that were written since it last jumped."""
+        """How many ticks were written since it last jumped."""
         self.revision = 0
         """Counts commands and teleports, so that a controller can tell when someone else has moved it."""
         self.teleport_revision = 0
@@ -90,17 +90,18 @@ class Deck(Stateful):
 
     @property
     def level(self) -> bool:
+        """Whether the deck's Z is exactly the world's."""
         x, y, _, _ = self.pivots.current[1]
         return x == y == 0.0
 
     def centre(self, pivot: Pose) -> Pose:
-        """The frame that the engine's pose calls use, for this pivot."""
+        """Return the centre-of-mass frame for this pivot. The engine's pose calls use that frame."""
         return pivot if self.inertial is None else pm.compose(pivot, self.inertial)
 
     def span(self, link: int = BASE) -> tuple[Pose, Pose]:
-        """The frame that carries a link, at the start and the end of the last written tick.
+        """Return the frame that carries a link, at the start and at the end of the last written tick.
 
-        That is the link's own if it is scripted, and else the pivot.
+        That is the link's own frame if its joints are scripted, and else the pivot.
         """
         joints, pivots = self.joints, self.pivots
         if joints is None or link == BASE:
@@ -109,11 +110,11 @@ class Deck(Stateful):
         return frame(pivots.previous, joints.previous, link), frame(pivots.current, joints.current, link)
 
     def carry_at(self, point: Vec, link: int = BASE) -> Vec:
-        """The mean velocity, over the last written tick, of the surface that began it at a world point."""
+        """Return the mean velocity, over the last written tick, of the surface that began it at a point."""
         return self.carry_over(self.span(link), point)
 
     def carry_over(self, span: tuple[Pose, Pose], point: Vec) -> Vec:
-        """The same, from a link's `span`."""
+        """Return what `carry_at` does, for a caller that already has the link's `span`."""
         start, end = span
         if start[1] == end[1]:
             moved = pm.sub(end[0], start[0])
@@ -123,7 +124,7 @@ class Deck(Stateful):
         return velocity if self.belt is None else pm.add(velocity, self.belt_velocity())
 
     def belt_velocity(self) -> Vec:
-        """In world axes."""
+        """Return the velocity of a belt's surface alone, in world axes."""
         return pm.ZERO if self.belt is None else pm.rotate(self.pivots.current[1], self.belt)
 
     def angular_velocity(self, link: int = BASE) -> Vec:
@@ -131,14 +132,14 @@ class Deck(Stateful):
         return pm.scale(pm.turn_between(start[1], end[1]), 1.0 / self.dt)
 
     def motion(self, link: int = BASE) -> RigidMotion:
-        """Of the frame that carries a link, over the last tick. A belt's surface is left out."""
+        """Return how the frame that carries a link moved in the last tick, without a belt's surface."""
         earlier = self.pivots.earlier
         if self.joints is not None:
             earlier = self.joints.linkage.frame(earlier, self.joints.earlier, link)
         return self._motion_through(earlier, *self.span(link))
 
     def centre_motion(self) -> RigidMotion:
-        """The same, taken at its base's centre of mass, which the engine moves in straight lines."""
+        """Return how the base's centre of mass moved in the last tick. The engine moves it in lines."""
         pivots = self.pivots
         return self._motion_through(*map(self.centre, (pivots.earlier, pivots.previous, pivots.current)))
 

@@ -19,6 +19,11 @@ class _Samples(NamedTuple):
 
 
 class FreeLinks(Stateful):
+    """Gives the unscripted links of kinematic bodies their inertial forces, and tracks their motion.
+
+    The engine moves a base of mass 0 without accelerating it, so its links would not feel that it speeds up.
+    """
+
     __slots__ = ("_client", "_links", "_missed", "_samples")
 
     def __init__(self, client: int) -> None:
@@ -40,7 +45,7 @@ class FreeLinks(Stateful):
         return link in self._links.get(deck, ())
 
     def restart(self, deck: Deck) -> None:
-        """It has jumped, so its earlier motion tells nothing."""
+        """Forget the earlier motion of a deck's links, because the deck has jumped."""
         if deck in self._links:
             now = bodies.link_states(self._client, deck.id, self._links[deck])
             self._samples[deck] = _Samples(now, now, 1.0)
@@ -51,6 +56,7 @@ class FreeLinks(Stateful):
         return RigidMotion.between(now[index].centre[0], before[index].twist, now[index].twist, dt)
 
     def sample(self, dt: float) -> None:
+        """Read the links' motions, after a tick of `dt` seconds."""
         for deck, links in tuple(self._links.items()):
             if bodies.alive(self._client, deck.token):
                 now = bodies.link_states(self._client, deck.id, links)
@@ -59,7 +65,7 @@ class FreeLinks(Stateful):
                 self.remove(deck)
 
     def push(self, steps: int, substeps: int) -> None:
-        """Once the decks are written: give the links the inertial forces that the engine leaves out."""
+        """Give the links the inertial forces that the engine leaves out. Call it after the decks' writes."""
         for deck, links in self._links.items():
             missed = self._led(deck, _missed_by_engine(deck, steps), substeps)
             linear, angular = missed.acceleration, missed.angular_acceleration
@@ -74,7 +80,7 @@ class FreeLinks(Stateful):
                 bodies.push(self._client, deck.id, link, force, centre, pm.scale(torque, share))
 
     def _led(self, deck: Deck, missed: RigidMotion, substeps: int) -> RigidMotion:
-        """The acceleration is that at the tick's start, but acts through its substeps: look ahead to them."""
+        """Extrapolate an acceleration from the tick's start to the middle of its substeps, where it acts."""
         if substeps == 1:
             return missed
         last, self._missed[deck] = self._missed.get(deck, RigidMotion(pm.ZERO, *pm.NO_TWIST)), missed
@@ -89,7 +95,7 @@ class FreeLinks(Stateful):
 
 
 def _missed_by_engine(deck: Deck, steps: int) -> RigidMotion:
-    """The accelerations of the base, less the ω x v that the engine takes for them."""
+    """Return the base's accelerations, less the ω x v that the engine takes them to be."""
     motion = deck.centre_motion()
     spin, velocity = motion.angular_velocity, pm.add(motion.velocity, deck.belt_velocity())
     phantom = pm.cross(spin, pm.add_scaled(velocity, pm.cross(spin, velocity), -deck.dt / steps))

@@ -11,7 +11,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
 
 Positions: TypeAlias = tuple[float, ...]
-"""One for each joint, the fixed ones too (m or rad)."""
+"""A position for each of a body's joints, the fixed ones too (m or rad)."""
 
 _SLACK = 1e-6  # m or rad past a limit, which a script's rounding may take
 
@@ -21,11 +21,11 @@ class _Link(NamedTuple):
     on_parent: Pose
     """Its frame in its parent's, with the joint as it was when it was read."""
     axis: Vec
-    """In its own axes."""
+    """The joint's axis, in the link's own axes."""
 
 
 class Linkage:
-    """Immutable. It is measured from the body as it stands."""
+    """A body's joints and the offsets between them, measured once from the body as it stands."""
 
     def __init__(self, client: int, body_id: int) -> None:
         self._id = body_id
@@ -42,7 +42,7 @@ class Linkage:
         """Its revolute and prismatic joints."""
 
     def frame(self, pivot: Pose, positions: Positions, number: int) -> Pose:
-        """The world frame of a link, with the base at `pivot`."""
+        """Return a link's frame in the world, with the base at `pivot` and the joints at `positions`."""
         local = pm.IDENTITY
         while number != bodies.BASE:
             joint, on_parent, axis = self._links[number]
@@ -63,7 +63,7 @@ class Linkage:
                 )
 
     def updated(self, present: Positions, name: str, given: Any) -> Positions:
-        """`present`, changed by the argument `given`, which maps joint names or indices to positions."""
+        """Check the argument `given`, which maps joints to positions, and return `present` with those."""
         if not isinstance(given, Mapping):
             raise TypeError(f"{name} must map joint names or indices to positions, got {checks.show(given)}")
         self.check_scriptable()

@@ -28,9 +28,10 @@ class Written(NamedTuple):
 
 
 class PoseTable(Stateful):
-    """A deck is active from a command until it has come to rest, and only then is it written.
+    """Keeps a `Deck` row for each kinematic body, and writes the ones that move to the engine.
 
-    A deck that the batch writes is not active, and is handed back before any change to its row.
+    A deck is *active* from a command until it has come to rest, and only then is it written. One that the
+    batch writes is not active, and is handed back before any change to its row.
     """
 
     __slots__ = ("_active", "_batch", "_by_id", "_client", "_overshot", "_started", "free_links", "in_flight")
@@ -48,7 +49,7 @@ class PoseTable(Stateful):
         """Whether the decks are written, and the tick's step has not ended."""
 
     def add(self, token: Token, *, adopted: bool) -> Deck:
-        """Of a body whose base has no mass."""
+        """Add a row for a body whose base has no mass, and return it."""
         client, body_id = self._client, token.body_id
         deck = self._by_id[body_id] = Deck(client, token, adopted)
         bodies.set_velocity(client, body_id, *pm.NO_TWIST)  # it would keep the one it had
@@ -67,19 +68,21 @@ class PoseTable(Stateful):
         _halt(deck)
 
     def holds(self, deck: Deck) -> bool:
+        """Return whether this row is still in the table."""
         return self._by_id.get(deck.id) is deck
 
     def find(self, body_id: int) -> Deck | None:
-        """The deck with this id, unless that was an earlier body with the same id."""
+        """Return the deck with this id, unless that was an earlier body with the same id."""
         deck = self._by_id.get(body_id)
         return deck if deck is not None and bodies.alive(self._client, deck.token) else None
 
     def of(self, token: Token) -> Deck | None:
+        """Return the deck of the body with this token, if it has one."""
         deck = self._by_id.get(token.body_id)
         return deck if deck is not None and deck.token == token else None
 
     def decks(self) -> list[Deck]:
-        """All of them, also those whose bodies were removed unnoticed."""
+        """Return all the decks, including those whose bodies were removed unnoticed."""
         return list(dict.fromkeys([*self._by_id.values(), *self._active, *self._batch.decks()]))
 
     def is_empty(self) -> bool:
@@ -115,7 +118,7 @@ class PoseTable(Stateful):
             self._active[deck] = None
 
     def script(self, deck: Deck, linkage: Linkage) -> None:
-        """Its links have lost their masses. Its joints stay as they are until they are commanded."""
+        """Begin to script a deck's joints, whose links must have no mass. They hold still for now."""
         self.hand_back(deck)
         now = joints.positions(self._client, deck.id)
         deck.joints = ScriptedJoints(linkage, now, now, now, now)
@@ -123,14 +126,14 @@ class PoseTable(Stateful):
         self._write_joints(deck, now, now, 1.0)
 
     def command_joints(self, deck: Deck, positions: Positions) -> None:
-        """Set its scripted joints for the end of the coming tick."""
+        """Set a deck's scripted joints for the end of the coming tick."""
         assert deck.joints is not None
         deck.joints = deck.joints._replace(target=positions)
         if deck not in self._active and positions != deck.joints.current:
             self._activate(deck)
 
     def put(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
-        """Put it there at once, at rest. To its controller this is no news."""
+        """Put a deck at a pose at once, at rest. Its controller does not take this for a disturbance."""
         self.hand_back(deck)
         if deck.since_jump:
             deck.stored.earlier, deck.earlier_dt = deck.stored.previous, deck.dt
@@ -148,7 +151,7 @@ class PoseTable(Stateful):
         self.free_links.restart(deck)
 
     def _put_joints(self, deck: Deck, old: ScriptedJoints, positions: Positions | None) -> None:
-        """With no `positions` they stay where the engine has them, and any command for them stands."""
+        """Put a deck's joints at `positions`. With None they stay, and any command for them stands."""
         new = positions or (joints.positions(self._client, deck.id) if self.in_flight else old.current)
         past = zip(new, old.current, old.previous if deck.since_jump else old.earlier, strict=True)
         earlier = tuple(position - (end - start) for position, end, start in past)
@@ -156,7 +159,7 @@ class PoseTable(Stateful):
         self._write_joints(deck, new, new, 1.0)
 
     def teleport(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
-        """The same, but its controller starts again from rest."""
+        """Put a deck at a pose at once, and have its controller start again from rest."""
         self.put(deck, pose, positions)
         deck.teleport_revision = deck.revision = deck.revision + 1
 
@@ -179,7 +182,10 @@ class PoseTable(Stateful):
             self._active[deck] = None
 
     def write(self, dt: float, steps: int) -> Written | None:
-        """Write each active deck, for a tick of `dt` seconds in `steps` engine steps. None if that is all."""
+        """Write each active deck, for a tick of `dt` seconds in `steps` engine steps.
+
+        Returns what is left for others to do, or None if there is nothing.
+        """
         started, too_fast, removed, self._started = self._started, [], [], []
         for deck in self._batch.withdraw_removed() if self._batch.in_tick else ():
             self._active[deck] = None
@@ -205,9 +211,10 @@ class PoseTable(Stateful):
             self._active[deck] = None
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
-        """Give it its pose at the *start* of the tick, and the velocity that takes it to the end.
+        """Give a deck its pose at the *start* of the tick, and the velocity that takes it to the end.
 
-        The engine then integrates it there itself, and friction sees the velocity. False if it cannot.
+        The engine then integrates it there itself, and friction sees the velocity. Returns False, and writes
+        nothing, if that would be too fast for the engine.
         """
         stays = _stays(deck)
         if stays and deck.at_rest and deck.belt is None:
@@ -236,7 +243,7 @@ class PoseTable(Stateful):
         return True
 
     def after_step(self, dt: float) -> None:
-        """The engine has moved the belts by their surface's velocity, which is for riders only."""
+        """Put each belt back at its pose. The engine has moved it by its surface's velocity too."""
         overshot, self._overshot, self.in_flight = self._overshot, [], False
         for deck in overshot:
             if self.find(deck.id) is deck:
@@ -271,7 +278,7 @@ def _stays(deck: Deck) -> bool:
 
 
 def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
-    """Move its record on by a tick."""
+    """Move a deck's row on by one tick."""
     old = deck.joints
     if old is not None:
         earlier = old.previous if deck.since_jump else old.earlier
@@ -288,7 +295,7 @@ def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
 
 
 def _halt(deck: Deck) -> None:
-    """In the record alone."""
+    """Mark a deck as at rest in its row. The engine is not told."""
     deck.stored.earlier = deck.stored.previous = deck.stored.current
     deck.at_rest, deck.since_jump = True, 0
     if deck.joints is not None:

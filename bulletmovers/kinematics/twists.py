@@ -1,4 +1,4 @@
-"""RigidMotion: the velocity and acceleration of every point of one link."""
+"""Twists: the velocities of a rigid body, and the ones that carry it exactly from pose to pose."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ MAX_TURN = math.pi / 4  # rad per engine step: it integrates a larger turn wrong
 
 
 class RigidMotion(NamedTuple):
-    """In world axes. The linear parts are those of `origin`."""
+    """The velocity and acceleration of one link, in world axes. The linear parts are `origin`'s."""
 
     origin: Vec
     velocity: Vec
@@ -23,7 +23,7 @@ class RigidMotion(NamedTuple):
 
     @classmethod
     def between(cls, origin: Vec, before: Twist, now: Twist, dt: float) -> RigidMotion:
-        """From two twists of the same point, `dt` seconds apart."""
+        """Return the motion of a point that has the twists `before` and `now`, `dt` seconds apart."""
         linear, angular = (pm.scale(pm.sub(new, old), 1.0 / dt) for old, new in zip(before, now, strict=True))
         return cls(origin, *now, linear, angular)
 
@@ -37,17 +37,21 @@ class RigidMotion(NamedTuple):
 
 
 def mean_twist(start: Pose, end: Pose, dt: float) -> Twist:
+    """Return the mean linear and angular velocity from one pose to another."""
     return pm.scale(pm.sub(end[0], start[0]), 1.0 / dt), pm.scale(pm.turn_between(start[1], end[1]), 1.0 / dt)
 
 
 def continued(old: Vec, new: Vec) -> Vec:
-    """The part of the velocity `old` that `new` goes on with. In a teleport the rest is lost unfelt."""
+    """Return the part of the velocity `old` that `new` goes on with. A teleport loses the rest unfelt."""
     squared = pm.dot(old, old)
     return pm.scale(old, min(1.0, max(0.0, pm.dot(old, new) / squared))) if squared else pm.ZERO
 
 
 def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None:
-    """For a tick of `dt` seconds in `steps` engine steps. None if that is too fast for the engine."""
+    """Return the twist with which the engine takes a body from `start` exactly to `end`.
+
+    The tick has `dt` seconds in `steps` engine steps. Returns None if the move is too fast for the engine.
+    """
     (x0, y0, z0), (x1, y1, z1) = start[0], end[0]
     mean = (x1 - x0) / dt, (y1 - y0) / dt, (z1 - z0) / dt
     if math.hypot(*mean) > MAX_SPEED:
@@ -67,10 +71,10 @@ def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None
 
 
 def _compensated(mean: Vec, turn: Vec, angle: float, steps: int) -> Vec:
-    """The velocity to send, so that its mean over the steps is `mean`.
+    """Return the velocity to send, so that its mean over the steps is `mean`.
 
-    Before each step the engine adds dt·(ω x v) to v. That multiplies the part of v that is perpendicular
-    to ω by the complex number 1 + ia, for a turn of a in each step. So that part is divided beforehand.
+    Before each step the engine adds dt·(ω x v) to v. That multiplies the part of v that is perpendicular to ω
+    by the complex number 1 + ia, for a turn of a in each step. So that part is divided beforehand.
     """
     total = growth = complex(1.0, angle / steps)
     for _ in range(steps - 1):
@@ -82,7 +86,7 @@ def _compensated(mean: Vec, turn: Vec, angle: float, steps: int) -> Vec:
 
 
 def _about_z(mean: Vec, angle: float, dt: float) -> Twist | None:
-    """The usual turn, of a level deck in one step, at a third of the cost."""
+    """Return the twist for a level deck and one step. This usual case takes a third of the time."""
     if abs(angle) > MAX_SPEED * dt or abs(angle) > MAX_TURN:
         return None
     (x, y, z), k = mean, 1.0 / (1.0 + angle * angle)

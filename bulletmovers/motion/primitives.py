@@ -109,7 +109,7 @@ class Spin(NamedTuple):
 
     start: Pose
     angular_velocity: Vec
-    """rad/s, in world axes."""
+    """Its axis and its rate (rad/s), in world axes."""
     about: Vec | None
     """A world point on the axis. With None, the axis passes through the position of `start`."""
 

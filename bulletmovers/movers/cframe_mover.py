@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,7 +17,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.paths import point_of
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.signal import FirstError
+from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.motion.steering import (
     AT_REST,
@@ -27,34 +29,63 @@ from bulletmovers.motion.steering import (
     redirected,
 )
 from bulletmovers.movers.handles import Handle, PivotHandle, handle_for
-from bulletmovers.movers.noise import MoverNoise
 from bulletmovers.movers.path_mover import PROGRESS, PathMover
 from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import MANUAL
 from bulletmovers.sim.world import World
 
+
+@dataclass(frozen=True)
+class MoverNoise:
+    """Footsteps, for whatever listens to a walking CFrameMover.
+
+    Args:
+        signal: is fired with `(position, loudness, target)` while the mover walks.
+        interval: the seconds between two noises.
+        loudness: a number, or a function of the mover's speed.
+    """
+
+    signal: Signal
+    interval: float = 0.5
+    loudness: float | Callable[[float], float] = 1.0
+
+    def __post_init__(self) -> None:
+        if not callable(getattr(self.signal, "fire", None)):
+            raise TypeError(f"signal must have a fire method, got {checks.show(self.signal)}")
+        checks.positive("interval", self.interval)
+        if not callable(self.loudness):
+            checks.non_negative("loudness", self.loudness)
+
+
 _noise = checks.optional(partial(checks.instance, kind=MoverNoise))
 
 
 class CFrameMover(PathMover):
-    """Moves `target` straight from step to step, level and facing where it goes. Step times are ignored.
+    """Moves something straight from step to step of a path, level and facing where it goes.
+
+    The times of the steps are ignored.
 
     Args:
         target: a KinematicBody, a Pivot, or anything else with `get_pivot()` and `pivot_to()`.
-        speed: m/s.
-        turn_speed: rad/s. The default suits a character, and spins cargo off a deck.
-        height_offset: m added to each step's Z. None takes the pivot's height above the first step of the
-            first path, never below 0, for good.
-        step_distance: m within which a step is reached: horizontally, or in 3D on a leg steeper than 45°.
-            0 lands on each step exactly.
-        stuck_timeout: s without coming 0.05 m closer to the step, after which the path fails. None waits.
-        max_acceleration: m/s², and rad/s² for turning. With it the mover keeps within `step_distance` of
-            its corners, and ends at rest exactly on the last step, facing its way. None starts and stops at
-            once, which throws a load.
+        speed: its speed (m/s).
+        turn_speed: how fast it turns (rad/s). The default suits a character, and spins cargo off a deck.
+        height_offset: is added to each step's Z (m). None takes the pivot's height above the first step of
+            the first path, or 0 if it is below, and keeps that.
+        step_distance: the distance (m) within which a step is reached: horizontally, or in 3D on a leg that
+            is steeper than 45°. With 0, it lands on each step exactly.
+        stuck_timeout: the path fails after this many seconds without coming 0.05 m closer to the step. With
+            None, it waits for ever.
+        max_acceleration: its limit in m/s², and in rad/s² for turning. With one, it keeps within
+            `step_distance` of its corners, and ends at rest exactly on the last step, facing its way. With
+            None, it starts and stops at once, which throws a load.
         noise: a MoverNoise to fire while it walks.
-        manual: run on `step(dt)` alone, not in a world's tick.
+        manual: run only when you call `step(dt)`, and not in a world's tick.
         world: the world to run in, for a target that has none.
+
+    Raises:
+        ValueError: the target has no world, and neither `world` nor `manual` is given.
+        BulletMoversError: the target already has a controller.
     """
 
     __slots__ = (
@@ -119,9 +150,19 @@ class CFrameMover(PathMover):
     def advance(
         pivot: CFrame, target: VectorLike, speed: float, turn_speed: float, dt: float
     ) -> tuple[CFrame, bool]:
-        """One tick's move toward the point `target`: the new pose, and whether it is there. Pure.
+        """Work out one tick's move toward a point, and change nothing.
 
-        Yaw turns the short way toward the horizontal direction of travel. Pitch and roll are dropped.
+        The yaw turns the short way toward the direction of travel. Pitch and roll are dropped.
+
+        Args:
+            pivot: the present pose.
+            target: the point to go to (m).
+            speed: the speed (m/s).
+            turn_speed: how fast it turns (rad/s).
+            dt: the length of the tick (s).
+
+        Returns:
+            The new pose, and whether that is at the target.
         """
         start, goal = pose_of("pivot", pivot), checks.vector("target", target)
         speeds = checks.non_negative("speed", speed), checks.non_negative("turn_speed", turn_speed)
@@ -129,7 +170,7 @@ class CFrameMover(PathMover):
         return from_pose(pose), pose[0] == goal
 
     def step(self, dt: float) -> None:
-        """Advance a `manual=True` mover by `dt` seconds."""
+        """Advance a mover by `dt` seconds. Raises BulletMoversError unless it has `manual=True`."""
         dt = checks.non_negative("dt", dt)
         self._task.check_open()
         if not self._manual:
@@ -226,7 +267,7 @@ class CFrameMover(PathMover):
             self._travel_with_care(dt)
 
     def _travel_with_care(self, dt: float) -> None:
-        """It may have to plan, make a noise, reach its step, or give up."""
+        """Travel for a tick in which it may have to plan, make a noise, reach its step or give up."""
         path, goal, limit = self._orders.path, self._aim, self._max_acceleration
         position, landed = self._move_steadily(dt) if limit is None else self._move_within_limit(limit, dt)
         if self._noise is not None:
@@ -280,7 +321,7 @@ class CFrameMover(PathMover):
             self._uneventful_until = motion.time_within(self._step_distance + TINY, self._is_steep(self._leg))
 
     def _was_pushed(self) -> bool:
-        """By someone who put it elsewhere than its motion has it."""
+        """Return whether someone has put the target somewhere other than where its motion has it."""
         handle = self._handle
         if self._motion is None or not handle.was_moved():
             return False
@@ -292,7 +333,7 @@ class CFrameMover(PathMover):
         return self._motion.rates_at(self._handle.elapsed())
 
     def _rates_on_path(self, limit: float) -> Rates:
-        """Those with which it goes on from where it is."""
+        """Return the velocity and yaw rate with which it goes on from where it is."""
         velocity, yaw_rate = self._rates()
         if self._motion is None or not self._was_pushed():
             return velocity, yaw_rate
@@ -303,7 +344,10 @@ class CFrameMover(PathMover):
         return redirected(velocity, old, new, room, limit), yaw_rate
 
     def _may_be_stuck(self) -> bool:
-        """With a limit: if it is held up or crawls. A turn may lead away from the step, or end after it."""
+        """Return whether a mover with a limit is held up or crawling.
+
+        Distance alone cannot tell, because a turn may lead away from the step, or end after it is reached.
+        """
         if isinstance(self._motion, LimitedMove) and self._handle.elapsed() >= self._motion.duration:
             return False
         return self._handle.was_moved() or math.hypot(*self._rates()[0]) <= PROGRESS

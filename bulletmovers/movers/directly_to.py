@@ -25,24 +25,27 @@ _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down fo
 
 
 class _Pending(NamedTuple):
-    """How the vehicle was when the drive was ordered. What the user changes after that is the last word."""
+    """The vehicle's last order and its speed when the drive was ordered. Later changes overrule ours."""
 
     orders: int | None
     speed: float
 
 
 class DirectlyTo(Controller):
-    """From the next tick, drives `vehicle` straight at `target` over the ground, and stops it close by.
+    """Drives a Mover straight at a point over the ground, and stops it close by. It starts next tick.
 
     Args:
         world: the world whose tick it runs in.
-        target: a point.
+        target: the point (m).
         target_velocity: the speed to give the vehicle (m/s).
         vehicle: any Mover. None means `world.player`.
-        min_distance: it has arrived once it is horizontally closer than this (m).
+        min_distance: the vehicle has arrived once it is horizontally closer than this (m).
         max_step_distance: the greatest spacing of the path's steps (m).
         hand_brake_when_finished: for a Vehicle, hold the wheels on arrival.
         straighten_wheels_when_finished: for a Vehicle, centre the steering on arrival.
+
+    Raises:
+        BulletMoversError: no `vehicle` is given, and `world.player` is None.
     """
 
     __slots__ = (
@@ -105,7 +108,7 @@ class DirectlyTo(Controller):
 
     @property
     def path(self) -> list[Waypoint]:
-        """The path that was sent; empty before that."""
+        """The path that was sent to the vehicle. It is empty until then."""
         return list(self._path)
 
     @property
@@ -188,7 +191,7 @@ class DirectlyTo(Controller):
                     self._path_ended(False)
 
     def _came_close(self) -> bool:
-        """Whether the vehicle has passed within `min_distance` since it was last looked at."""
+        """Return whether the vehicle has passed within `min_distance` since it was last looked at."""
         before, self._last = self._last, self._position()
         return pm.flat_miss(before, self._last, self._target) < self._min_distance
 

@@ -5,22 +5,23 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathAhead, PathLike, Waypoint, point_of, steps_of
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.profile import TINY
-from bulletmovers.movers.path_frame import PathFrame
 from bulletmovers.sim.controller import Controller, Option, start_task
-from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.decks import Decks
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
 from bulletmovers.sim.schedule import MANUAL, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -29,16 +30,37 @@ _SHOWN = 200  # steps ahead, in a picture
 _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from there
 
 
+class PathFrame:
+    """The coordinates of a path that moves with a deck. They equal the world's when it is made."""
+
+    def __init__(self, decks: Decks, relative_to: Any) -> None:
+        self._deck = deck_among(decks, "relative_to", relative_to)
+        self._client = relative_to.world.client
+        self._origin = pm.invert(self._deck.pivots.target)
+
+    def exists(self) -> bool:
+        return bodies.alive(self._client, self._deck.token)
+
+    def pose(self) -> Pose:
+        """Return its pose in the world. It is read from the engine, to be of the same moment as a rider's."""
+        return pm.compose(bodies.pivot(self._client, self._deck.id), self._origin)
+
+    def twist_at(self, point: Vec) -> Twist:
+        """Return its velocity at a world point, over the last written tick, without a belt's surface."""
+        deck = self._deck
+        return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
+
+
 class Guidance(NamedTuple):
     """A navigator's steering, which takes the place of a mover's own."""
 
     direction: tuple[float, float] | None
-    """A unit vector. None stands still."""
+    """The way to go, as a unit vector, or None to stand still."""
     speed: float = 0.0
     back: float = 0.0
     """The speed at which a vehicle may reverse."""
     reach: float = 1.0
-    """m for which the direction holds."""
+    """The distance for which the direction holds (m)."""
 
 
 class Orders(Stateful):
@@ -55,7 +77,7 @@ class Orders(Stateful):
         self.closed = False
         """Whether the mover is destroyed. Snapshots then leave it out, so nothing may change."""
         self.guidance: Guidance | None = None
-        """Until the next order, or the end of the path."""
+        """A navigator's steering. It lasts until the next order, or the end of the path."""
 
     def guide(self, guidance: Guidance | None) -> None:
         if not self.closed:
@@ -75,7 +97,7 @@ class Orders(Stateful):
 
     @contextlib.contextmanager
     def uncounted(self) -> Iterator[None]:
-        """For a stop that is part of something else, and no order of the user's."""
+        """Do not count a stop in this block. It is part of something else, and no order of the user's."""
         self._excused = True
         try:
             yield
@@ -84,7 +106,10 @@ class Orders(Stateful):
 
 
 class PathMover(Controller):
-    """Keeps the path, its signals and the stuck timer. Subclasses do the moving, in `_travel` and `_idle`."""
+    """What all the library's path followers share: the path, its signals and the stuck timer.
+
+    A subclass does the moving, in `_travel` and `_idle`.
+    """
 
     __slots__ = (
         "_clock", "_closest", "_decks", "_frame", "_given_at", "_index", "_orders", "_refused", "_replacing",
@@ -107,9 +132,9 @@ class PathMover(Controller):
         self._speed = checks.non_negative("speed", speed)
         self._stuck_timeout = checks.optional(checks.positive)("stuck_timeout", stuck_timeout)
         self.arrived = Signal()
-        """`(reached: bool)`: once for every path."""
+        """`(reached: bool)`: a path has ended. False means that it was replaced, stopped, stuck or empty."""
         self.step_reached = Signal()
-        """`(index: int, step: Waypoint)`."""
+        """`(index: int, step: Waypoint)`: the mover has reached that step of its path."""
         self._clock = None if world is None else subsystems_of(world).clock
         self._decks = None if world is None else subsystems_of(world).decks
         self._orders = Orders()
@@ -130,7 +155,7 @@ class PathMover(Controller):
         task.sleep()
 
     def follow(self, path: PathLike) -> None:
-        """End the present path with `arrived(False)`, and start this one: Waypoints or points."""
+        """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`."""
         self._follow(path, None)
 
     def _follow(self, path: PathLike, relative_to: KinematicBody | None) -> None:
@@ -163,25 +188,25 @@ class PathMover(Controller):
             self._end(False)
 
     def get_position(self) -> Array:
-        """Where it is (m)."""
+        """Return where it is (m)."""
         self._task.check_open()
         return np.array(self._current_pose()[0])
 
     def get_pivot(self) -> CFrame:
-        """Where it is and how it is turned."""
+        """Return where it is and how it is turned."""
         self._task.check_open()
         return from_pose(self._current_pose())
 
     def get_speed(self) -> float:
-        """The speed that was set (m/s)."""
+        """Return the speed that was set (m/s), which may differ from its present speed."""
         return self._speed
 
     def set_speed(self, speed: float) -> None:
-        """Set the speed (m/s), for the path under way too."""
+        """Set the speed (m/s). It also applies to the path that is under way."""
         PathMover.speed.assign(self, speed)
 
     def is_moving(self) -> bool:
-        """Whether a path is under way."""
+        """Return whether a path is under way."""
         return bool(self._steps)
 
     def tick(self, dt: float) -> None:
@@ -215,14 +240,15 @@ class PathMover(Controller):
         raise NotImplementedError
 
     def _idle(self, dt: float) -> bool:
-        """A tick with no path. Returns whether another one is needed."""
+        """Act for a tick with no path. Returns whether another such tick is needed."""
         return False
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
+        """Move for one tick as a navigator says."""
         raise NotImplementedError
 
     def _begin(self) -> None:
-        """A path with steps has just been taken on."""
+        """Get ready for a path with steps, which has just been taken on."""
 
     def _halt(self) -> None:
         """Stop moving. The path is ended afterwards."""
@@ -246,7 +272,7 @@ class PathMover(Controller):
             self._begin()
 
     def _report_failures(self, errors: FirstError) -> None:
-        """Of the paths from earlier ticks that were refused, or are empty."""
+        """Fire `arrived(False)` for the paths from earlier ticks that were refused or are empty."""
         now = self._now()
         due = sum(tick != now for tick in self._refused)
         self._refused = self._refused[due:]
@@ -300,6 +326,7 @@ class PathMover(Controller):
         self._end(reached)
 
     def _finish(self) -> None:
+        """End every path that has had no `arrived` yet, because the mover is being destroyed."""
         unreported, self._refused = len(self._refused) + self._replacing, ()
         self._orders.closed = True
         with FirstError() as errors:
@@ -310,7 +337,7 @@ class PathMover(Controller):
 
 
 def orders_of(mover: object) -> Orders | None:
-    """None for a user's own kind of Mover."""
+    """Return the Orders of one of the library's movers, or None for a user's own kind."""
     return mover._orders if isinstance(mover, PathMover) else None  # noqa: SLF001 (for drivers alone)
 
 

@@ -13,8 +13,14 @@ from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import ForecastHandle, handle_for
-from bulletmovers.movers.service import Service, Settings
-from bulletmovers.movers.stops import Itinerary, StopsLike, as_given, stops_of
+from bulletmovers.movers.platform_state import (
+    Itinerary,
+    PlatformState,
+    Settings,
+    StopsLike,
+    as_given,
+    stops_of,
+)
 from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.decks import MAX_FORECAST
 from bulletmovers.sim.kinematic_body import KinematicBody
@@ -34,29 +40,52 @@ class Visit(NamedTuple):
 
 
 class MovingPlatform(Controller):
-    """Goes from where it is to the first stop, then round them, and rests exactly on each.
+    """Takes a deck round its stops, gently enough to keep its load, and rests exactly on each.
+
+    It goes from where it is to the first stop. On each leg it goes straight, and turns in step with its
+    travel.
 
     Args:
         body: the deck.
-        stops: CFrames, or points (which keep the orientation). A mapping is ordered by the number in each
-            name; a name with none counts as 1.
-        speed: m/s.
-        max_acceleration: m/s², and rad/s² for turning. A load slides if this nears friction times g.
-            None is the classic platform, which starts and stops at once.
-        turn_speed: rad/s. It turns in step with its travel, so a tight limit slows the whole leg.
-        dwell: s to wait at each stop.
-        mode: "loop", "ping_pong", "once", or "call": a lift that waits for `go_to`.
-        reach_threshold: m from which the classic platform snaps onto a stop.
-        on_crush: what to do on pinching a body. "stop" halts at once until `resume`. "reverse" goes back to
-            where the leg began; then a loop or ping-pong tries again, and the other modes drop that trip.
+        stops: CFrames, or points, which keep the deck's orientation. A mapping is ordered by the number in
+            each name, and a name with no number counts as 1.
+        speed: its top speed (m/s).
+        max_acceleration: its limit in m/s², and in rad/s² for turning. A load slides if this nears friction
+            times g. None gives the classic platform, which starts and stops at once.
+        turn_speed: its top rate of turn (rad/s). A tight limit slows the whole leg. The classic platform
+            ignores it.
+        dwell: the seconds that it waits at each stop.
+        mode: "loop", "ping_pong", "once", or "call", which makes a lift that waits for `go_to`.
+        reach_threshold: the distance (m) from which the classic platform snaps onto a stop.
+        on_crush: what to do if it pinches a body. "stop" halts it at once until `resume`. "reverse" takes it
+            back to where the leg began. A loop or a ping-pong then tries again, and the other modes drop that
+            trip.
+
+    Raises:
+        ValueError: there are no stops.
+        BulletMoversError: the body already has a controller.
     """
 
     __slots__ = (
-        "_body", "_clock", "_crushed_at", "_crushes", "_dwell", "_guard", "_handle", "_max_acceleration",
-        "_mode", "_on_crush", "_reach_threshold", "_service", "_speed", "_stops", "_task", "_turn_speed",
+        "_body",
+        "_clock",
+        "_crushed_at",
+        "_crushes",
+        "_dwell",
+        "_guard",
+        "_handle",
+        "_max_acceleration",
+        "_mode",
+        "_on_crush",
+        "_reach_threshold",
+        "_speed",
+        "_state",
+        "_stops",
+        "_task",
+        "_turn_speed",
         "stop_reached",
     )  # fmt: skip
-    _PARTS = ("_handle", "_service")
+    _PARTS = ("_handle", "_state")
 
     body = Option[KinematicBody](FIXED)
     stops = Option(FIXED, as_given)
@@ -92,7 +121,7 @@ class MovingPlatform(Controller):
         self._on_crush = _crush_response("on_crush", on_crush)
         self.stop_reached = Signal()
         """`(index)`: it has landed on that stop."""
-        self._service = Service(Itinerary(self._stops, self._mode, self._handle.pose()), self._settings())
+        self._state = PlatformState(Itinerary(self._stops, self._mode, self._handle.pose()), self._settings())
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
         self._clock, self._crushes = subsystems_of(body.world).clock, subsystems_of(body.world).crushes
@@ -107,41 +136,43 @@ class MovingPlatform(Controller):
 
     @property
     def calls(self) -> list[int]:
-        """The stops that it has yet to reach, in order. In the other modes than "call", only the next."""
-        return [] if self._task.destroyed else list(self._service.itinerary.calls)
+        """The stops that it has yet to reach, in order. Unless its mode is "call", only the next one."""
+        return [] if self._task.destroyed else list(self._state.itinerary.calls)
 
     @property
     def current_stop(self) -> int | None:
-        """The index of the stop at which it stands; None between stops."""
-        arrived = (
-            self._handle.was_teleported() or self._service.rested is not None or self._handle.deck.at_rest
-        )
-        return self._service.itinerary.stop_at(self._handle.pose()) if arrived else None
+        """The index of the stop at which it stands, or None between stops."""
+        arrived = self._handle.was_teleported() or self._state.rested is not None or self._handle.deck.at_rest
+        return self._state.itinerary.stop_at(self._handle.pose()) if arrived else None
 
     def go_to(self, index: int) -> None:
-        """Call a `mode="call"` lift to a stop. Calls are served in order."""
+        """Call a lift to the stop with this index. Calls are served in order.
+
+        Raises:
+            BulletMoversError: its mode is not "call".
+        """
         index = checks.integer("index", index, most=len(self._stops) - 1)
         self._task.check_open()
         if self._mode != "call":
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
-        self._service.itinerary.call(index)
+        self._state.itinerary.call(index)
         self._task.wake()
 
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
         self._task.check_open()
         self._task.interrupt()
-        self._service.change(self._settings(), paused=True)
+        self._state.change(self._settings(), paused=True)
 
     def resume(self) -> None:
         """Go on after `pause`, or after a crush has halted it."""
         self._task.check_open()
-        self._service.change(self._settings(), paused=False)
+        self._state.change(self._settings(), paused=False)
         self._crushes.rearm(self._handle.deck)  # if the body is still there, halt again
         self._task.wake()
 
     def get_speed(self) -> float:
-        """The speed that was set (m/s)."""
+        """Return the speed that was set (m/s)."""
         return self._speed
 
     def set_speed(self, speed: float) -> None:
@@ -149,17 +180,17 @@ class MovingPlatform(Controller):
         MovingPlatform.speed.assign(self, speed)
 
     def is_moving(self) -> bool:
-        """Whether it is on its way to a stop: not dwelling, halted by `pause`, or out of calls."""
-        dwelling = self._service.rested is not None and self._dwell > 0.0
-        return bool(self._service.itinerary.calls) and not (
-            self._task.destroyed or self._service.is_halted(self._handle) or dwelling
+        """Return whether it is on its way to a stop, and not dwelling, halted or out of calls."""
+        dwelling = self._state.rested is not None and self._dwell > 0.0
+        return bool(self._state.itinerary.calls) and not (
+            self._task.destroyed or self._state.is_halted(self._handle) or dwelling
         )
 
     def tick(self, dt: float) -> None:
-        if not self._service.run(self._handle, dt):
+        if not self._state.run(self._handle, dt):
             self._task.sleep()
-        elif self._service.reached is not None:
-            self.stop_reached.fire(self._service.reached)
+        elif self._state.reached is not None:
+            self.stop_reached.fire(self._state.reached)
 
     def load_state(self, state: Any) -> None:
         guard = self._guard
@@ -169,37 +200,40 @@ class MovingPlatform(Controller):
         self._watch_for_crushes()
 
     def _pivot_after(self, seconds: float) -> Pose:
-        """Plays a copy of its service on. Between two ticks it interpolates, as the engine does."""
-        service = self._service.copy()
+        """Forecast by running a copy of its state ahead.
+
+        Between two ticks, interpolate as the engine does.
+        """
+        state = self._state.copy()
         ghost = ForecastHandle(self._handle)
         dt = self._handle.decks.next_dt()
         ticks, rest = divmod(seconds + TINY, dt)
         ticks = int(ticks)
-        while ticks and (played := service.run(ghost, dt, ticks)):
+        while ticks and (played := state.run(ghost, dt, ticks)):
             ticks -= played
         pose = ghost.pose()
-        if rest > 2 * TINY and service.run(ghost, dt):
+        if rest > 2 * TINY and state.run(ghost, dt):
             return pm.interpolate(pose, ghost.pose(), rest / dt)
         return pose
 
     def _timetable(self, count: int) -> list[Visit] | None:
-        if self._service.paused or not self._speed:
+        if self._state.paused or not self._speed:
             return None
-        service = self._service.copy()
+        state = self._state.copy()
         ghost = ForecastHandle(self._handle)
         dt = self._handle.decks.next_dt()
         visits: list[Visit] = []
         stop, since, time = self.current_stop, 0.0, 0.0
         for _ in range(8 * count):  # a visit takes a leg and a dwell, unless one is longer than a day
-            before, played = ghost.pose(), service.run(ghost, dt, round(MAX_FORECAST / dt))
+            before, played = ghost.pose(), state.run(ghost, dt, round(MAX_FORECAST / dt))
             if stop is not None and (not played or ghost.pose() != before):
                 visits.append(Visit(stop, since, time if played else math.inf))
                 stop = None
             time += played * dt
             if not played or len(visits) == count:
                 break
-            if stop is None and service.reached is not None:
-                stop, since = service.reached, time
+            if stop is None and state.reached is not None:
+                stop, since = state.reached, time
         return visits
 
     def _settings(self) -> Settings:
@@ -208,16 +242,16 @@ class MovingPlatform(Controller):
         )
 
     def _crushed(self, body_id: int) -> None:
-        service, now = self._service, self._clock.ticks
-        if not service.itinerary.calls or service.rested is not None or self._crushed_at == now:
+        state, now = self._state, self._clock.ticks
+        if not state.itinerary.calls or state.rested is not None or self._crushed_at == now:
             return  # it has just landed, or this is another body of the same pinch
         self._task.interrupt()
-        service.halt()
+        state.halt()
         self._crushed_at = now
-        if self._on_crush == "stop" or service.itinerary.retreating:  # blocked both ways, it can only wait
-            service.paused = True
+        if self._on_crush == "stop" or state.itinerary.retreating:  # blocked both ways, it can only wait
+            state.paused = True
         else:
-            service.itinerary.retreating = True
+            state.itinerary.retreating = True
 
     def _watch_for_crushes(self) -> None:
         if self._guard is not None:
@@ -226,7 +260,7 @@ class MovingPlatform(Controller):
             self._guard = self._body.crushed.connect(self._crushed)
 
     def _option_changed(self, name: str) -> None:
-        self._service.change(self._settings(), self._service.paused)
+        self._state.change(self._settings(), self._state.paused)
         self._watch_for_crushes()
 
     def _unwatch(self) -> None:
@@ -235,5 +269,5 @@ class MovingPlatform(Controller):
 
 
 def timetable_of(platform: MovingPlatform, count: int) -> list[Visit] | None:
-    """Its next visits, as its forecast has them. None while it is paused."""
+    """Return a platform's next visits, as its forecast has them, or None while it is paused."""
     return platform._timetable(count)  # noqa: SLF001 (for navigators alone)

@@ -24,13 +24,21 @@ JointMotion: TypeAlias = Callable[[float], JointPositions]
 
 
 class Playback(Controller):
-    """Follows `motion(t)`, a CFrame or a point, with t in seconds from now.
+    """Makes a deck, or its joints, follow a function of time.
 
-    The body teleports to `motion(0)` at once, with its riders. A motion that has a `duration`, such as a
-    Trajectory, ends there; with `loop=True` it starts again, by a teleport if it ends somewhere else.
+    The deck teleports to `motion(0)` at once, with its riders. A motion that has a `duration`, as a
+    Trajectory and a planned motion do, ends there. If the motion has none, the duration of `joints` counts.
 
-    `joints(t)` returns positions for `body.set_joints`. With it, `motion` may be None, which leaves the base
-    to your own calls. If the motion has no `duration`, that of `joints` counts.
+    Args:
+        body: the deck.
+        motion: takes the seconds from now, and returns a CFrame or a point. It may be None if `joints` is
+            given, which leaves the base to your own calls.
+        loop: start again at the end, by a teleport if the motion ends somewhere else than it began.
+        joints: takes the seconds from now, and returns positions as `body.set_joints` takes them.
+
+    Raises:
+        ValueError: `loop` is True for a motion with no duration.
+        BulletMoversError: the body already has a controller.
     """
 
     __slots__ = (
@@ -104,7 +112,7 @@ class Playback(Controller):
             self.finished.fire()
 
     def _wrapped(self, time: float) -> float:
-        """The time of the motion, when it has been played for that long."""
+        """Return the motion's own time after it has been played for this long."""
         if self._duration is None or time < self._duration - TINY:
             return time
         return max(0.0, (time + TINY) % self._duration - TINY) if self._loop else self._duration
@@ -144,7 +152,7 @@ class Playback(Controller):
             )
 
     def _rewound_joints(self, duration: float) -> Positions | None:
-        """The present positions, less what a lap adds to them; None if that is nothing."""
+        """Return the present positions less what one lap adds to them, or None if a lap adds nothing."""
         scripted = self._handle.deck.joints
         if scripted is None or self._joints is None:
             return None

@@ -18,10 +18,16 @@ _space = partial(checks.choice, choices=("local", "world"))
 
 
 class Spinner(Controller):
-    """Turns `body` at `angular_velocity` (rad/s, a vector).
+    """Turns a deck at a steady rate.
 
-    The vector is in the body's own axes, or with `space="world"` in world axes. The axis passes through the
-    body's pivot, or through the world point `about`, which it then orbits.
+    Args:
+        body: the deck.
+        angular_velocity: a vector along the axis, whose length is the rate (rad/s).
+        space: "local" if that vector is in the deck's own axes, or "world".
+        about: a world point (m) on the axis, round which the deck then orbits. None is the deck's pivot.
+
+    Raises:
+        BulletMoversError: the body already has a controller.
     """
 
     __slots__ = ("_about", "_angular_velocity", "_body", "_handle", "_space", "_spin", "_task")

@@ -11,8 +11,7 @@ from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.landings import Berths, Landing, Level, berths_of
 from bulletmovers.navigation.way import search
 from bulletmovers.navmesh.carving import Prism, carved
-from bulletmovers.navmesh.sight import Spot, nearest_spot
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Spot, Surface, nearest_spot
 
 
 class Network:

@@ -12,7 +12,7 @@ from bulletmovers.navigation.dispatch import distance_to_deck
 from bulletmovers.navigation.member import Member, Rank
 from bulletmovers.navigation.neighbours import Neighbour
 from bulletmovers.navigation.traveller import NEAR_THE_GOAL, Stage, Traveller
-from bulletmovers.navmesh.sight import look
+from bulletmovers.navmesh.surface import look
 
 HELD_UP = 3.0  # s without getting on, after which a trip is "waiting"
 _CALLING, _QUEUEING = 4.0, 1.0  # m from a landing at which it calls the carrier, and at which it waits

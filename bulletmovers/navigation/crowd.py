@@ -14,7 +14,7 @@ from bulletmovers.navigation.avoidance import HalfPlane, nearest_allowed
 from bulletmovers.navigation.headings import strides
 from bulletmovers.navigation.member import IDLE, WAITING, Member, Rank
 from bulletmovers.navigation.neighbours import Neighbour
-from bulletmovers.navmesh.sight import look
+from bulletmovers.navmesh.surface import look
 
 _SPACE = 0.04  # m that they keep between them
 _CLOSING = 0.5  # s; it closes a gap no faster than in this time, as the other may do the same

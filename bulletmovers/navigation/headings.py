@@ -15,7 +15,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.navigation.member import PASSING, Member
 from bulletmovers.navigation.neighbours import MOST, Neighbour
-from bulletmovers.navmesh.sight import look
+from bulletmovers.navmesh.surface import look
 
 _ANGLES = np.radians(np.linspace(-105.0, 105.0, 29))  # the headings that are tried, to the left of the wish
 _LOOKING = 2.5  # m ahead

@@ -13,8 +13,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.movers.path_mover import Guidance, orders_of
-from bulletmovers.navmesh.sight import Spot, nearest_spot, slide
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Spot, Surface, nearest_spot, slide
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.vehicles.vehicle import Vehicle, build_of
 

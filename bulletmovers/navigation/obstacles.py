@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, contacts, probes
+from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
@@ -24,7 +24,7 @@ class Obstacles(Stateful):
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._speck = functools.cache(functools.partial(probes.box, client, (0.01, 0.01, 0.01)))
+        self._speck = functools.cache(functools.partial(contacts.box_probe, client, (0.01, 0.01, 0.01)))
         self._measured: dict[Token, tuple[tuple[float, ...], Prism]] = {}  # with where it was then
         self.prisms: tuple[Prism, ...] = ()
 

@@ -10,7 +10,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.chart import Network
 from bulletmovers.navigation.landings import Berths, Landing
-from bulletmovers.navmesh.sight import Spot
+from bulletmovers.navmesh.surface import Spot
 
 _COVERED = 1.0  # m from a landing to the nearest open floor, at which an obstacle has shut it
 

@@ -20,8 +20,7 @@ from bulletmovers.navigation.routes import Planner, Ride
 from bulletmovers.navigation.trip import Order
 from bulletmovers.navigation.turns import Request
 from bulletmovers.navigation.way import Narrows, Way, way_between
-from bulletmovers.navmesh.sight import Spot, look, nearest_spot
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Spot, Surface, look, nearest_spot
 
 OFF_THE_MESH = 1.0  # m
 NEAR_THE_GOAL = 0.3  # m

@@ -11,8 +11,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
 from bulletmovers.core.pose import Vec
 from bulletmovers.navmesh.search import Root, Search
-from bulletmovers.navmesh.sight import Spot, look, nearest_spot
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Spot, Surface, look, nearest_spot
 
 Cell: TypeAlias = tuple[int, int, int]
 

@@ -37,22 +37,28 @@ def bake_navmesh(
     cell_size: float | None = None,
     bounds: Any = None,
 ) -> Navmesh:
-    """The surface on which an agent of this size can walk, from the bodies as they stand now.
+    """Return the surface on which an agent of this size can walk, from the bodies as they stand now.
+
+    It needs the extra `full`.
 
     Args:
         world: the world that has the level.
-        bodies: ids or KinematicBodies. None is all that is fixed: mass 0, and not a KinematicBody.
-        agent_radius: m to keep from walls and drops. The mesh keeps up to one cell more.
-        agent_height: m of headroom that a floor needs.
-        step_height: m of the highest step.
-        max_slope: rad of the steepest floor.
-        cell_size: m between samples. Too large a cell closes doors and misses poles. None is 0.1, or
-            1/6 for a level of more than 2,500 m².
-        bounds: `((x_min, y_min), (x_max, y_max))`. None encloses the bodies, and of a ground plane
-            only the 10 m round the others.
+        bodies: the bodies of the level. None means all that have mass 0, and are not KinematicBodies.
+        agent_radius: the distance (m) to keep from walls and drops. The mesh keeps up to one cell more.
+        agent_height: the headroom that a floor needs (m).
+        step_height: the height of the highest step (m).
+        max_slope: the angle of the steepest floor (rad).
+        cell_size: the distance between samples (m). Too large a cell closes doors and misses poles. None
+            means 0.1, or 1/6 for a level of more than 2,500 m².
+        bounds: `((x_min, y_min), (x_max, y_max))`. None encloses the bodies, but takes only the 10 m of a
+            ground plane that are round the others.
+
+    Raises:
+        ValueError: there are no bodies, or the level would have over 4,000,000 cells.
+        BulletMoversError: the agent fits on none of the floors.
     """
     subsystems_of(world).client.check_open()
-    body = spans.Body(
+    body = spans.AgentSize(
         checks.non_negative("agent_radius", agent_radius),
         checks.positive("agent_height", agent_height),
         checks.non_negative("step_height", step_height),

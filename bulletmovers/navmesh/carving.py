@@ -22,7 +22,7 @@ class Prism(NamedTuple):
 
 
 def carved(surface: Surface, prisms: Sequence[Prism]) -> Surface | None:
-    """Without the floor on which a body of its `fit` would meet a prism. None if that leaves nothing."""
+    """Return a surface without the floor on which its body would meet a prism, or None if none is left."""
     import shapely
 
     corners, fit = surface.vertices[surface.triangles], surface.fit

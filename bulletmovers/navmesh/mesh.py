@@ -17,9 +17,7 @@ from bulletmovers.core.cframe import as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.navmesh.picture import save_picture
-from bulletmovers.navmesh.profile import corners
-from bulletmovers.navmesh.search import Search
+from bulletmovers.navmesh.search import Search, corners
 from bulletmovers.navmesh.surface import EPSILON, Fit, Surface, following
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -40,9 +38,15 @@ class Navmesh:
 
     @staticmethod
     def from_polygon(polygon: Any, *, z: float = 0.0, agent_radius: float = 0.0) -> Navmesh:
-        """A flat floor: an outline of (x, y) points, or a shapely Polygon or MultiPolygon.
+        """Return a flat floor.
 
-        It is shrunk by `agent_radius` (m), so that paths keep that far from its edges.
+        Args:
+            polygon: an outline of (x, y) points, or a shapely Polygon or MultiPolygon, which may have holes.
+            z: the floor's height (m).
+            agent_radius: the floor is shrunk by this much (m), so that paths keep that far from its edges.
+
+        Raises:
+            ValueError: the polygon crosses itself, or nothing is left of it.
         """
         require("Navmesh", "shapely")
         import shapely
@@ -66,9 +70,12 @@ class Navmesh:
 
     @staticmethod
     def from_triangles(vertices: Any, triangles: Any) -> Navmesh:
-        """From (n, 3) vertices and (m, 3) indices of walkable faces, wound either way.
+        """Return a mesh of walkable faces. Floors may be stacked.
 
-        Floors may be stacked. Faces are joined where they share both ends of an edge.
+        Args:
+            vertices: an (n, 3) array of points (m).
+            triangles: an (m, 3) array of indices, wound either way. Faces are joined where they share both
+                ends of an edge.
         """
         require("Navmesh", "shapely")
         points, indices = checks.table("vertices", vertices, 3), checks.table("triangles", triangles, 3)
@@ -81,26 +88,31 @@ class Navmesh:
 
     @property
     def vertices(self) -> Array:
-        """An (n, 3) array, in world coordinates."""
+        """Its vertices in world coordinates, as an (n, 3) array."""
         return self._to_world(self._surface.vertices)
 
     @property
     def triangles(self) -> np.ndarray:
-        """An (m, 3) array of indices into `vertices`."""
+        """Its faces, as an (m, 3) array of indices into `vertices`."""
         return self._surface.triangles.copy()
 
     def closest_point(self, point: VectorLike) -> Array:
-        """The point of the mesh that is nearest in 3D."""
+        """Return the point of the mesh that is nearest to `point` in 3D."""
         nearest, _ = self._surface.nearest(self._to_local(checks.vector("point", point)))
         return self._to_world(nearest)
 
     def find_path(
         self, start: VectorLike, goal: VectorLike, *, max_snap: float | None = None
     ) -> Array | None:
-        """The corners of the shortest path as an (n, 3) array, or None if there is no way.
+        """Find the shortest path between two points. Length is measured as seen from above.
 
-        Both ends are first moved onto the mesh. If one is further than `max_snap` (m) from it, there is
-        no way. Length is measured as seen from above.
+        Args:
+            start: where it starts (m). This is first moved onto the mesh.
+            goal: where it ends, likewise.
+            max_snap: if an end is further than this from the mesh (m), there is no path.
+
+        Returns:
+            The path's corners as an (n, 3) array, or None if there is no way.
         """
         origin = self._to_local(checks.vector("start", start))
         target = self._to_local(checks.vector("goal", goal))
@@ -115,7 +127,7 @@ class Navmesh:
         return None if found is None else self._to_world(corners(surface, found))
 
     def attached_to(self, body: KinematicBody) -> Navmesh:
-        """A mesh that lies where this one does now, and from now on moves with `body`."""
+        """Return a mesh that lies where this one does now, and from now on moves with `body`."""
         pivot = as_pose(checks.instance("body", body, KinematicBody).get_pivot())
         return Navmesh(self._surface, (body, pm.compose(pm.invert(pivot), self._frame() or pm.IDENTITY)))
 
@@ -130,8 +142,8 @@ class Navmesh:
         )
 
     def save_picture(self, file: str | os.PathLike[str], paths: Iterable[Any] = ()) -> None:
-        """Save it, and any paths, as seen from above and coloured by height."""
-        save_picture(file, self.vertices[self._surface.triangles], self._borders(), _checked(paths))
+        """Save a picture of it and of any `paths`, as seen from above and coloured by height."""
+        _save_picture(file, self.vertices[self._surface.triangles], self._borders(), _checked(paths))
 
     def _borders(self) -> Array:
         points, twin = self._surface.points, self._surface.twin
@@ -154,7 +166,7 @@ class Navmesh:
 
 
 def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
-    """Its triangles, and their frame in the world if it moves with a body."""
+    """Return a navmesh's triangles, and their frame in the world if it moves with a body."""
     return mesh._surface, mesh._frame()  # noqa: SLF001 (the library's one way behind a Navmesh's public face)
 
 
@@ -164,7 +176,7 @@ def flat_surface(polygon: Any, z: float, fit: Fit) -> Surface:
 
 
 def triangulate(polygons: Any) -> tuple[Array, np.ndarray]:
-    """The (n, 3, 2) triangles of some shapely polygons, and the index of the polygon that each is from."""
+    """Return the (n, 3, 2) triangles of some shapely polygons, and the index of each one's polygon."""
     import shapely
 
     triangles, owners = shapely.get_parts(shapely.constrained_delaunay_triangles(polygons), return_index=True)
@@ -173,3 +185,27 @@ def triangulate(polygons: Any) -> tuple[Array, np.ndarray]:
 
 def _checked(paths: Iterable[Any]) -> list[Array]:
     return [checks.table(f"paths[{i}]", path, 3) for i, path in enumerate(checks.items("paths", paths))]
+
+
+def _save_picture(file: str | os.PathLike[str], triangles: Array, borders: Array, paths: list[Array]) -> None:
+    if not isinstance(file, (str, os.PathLike)):
+        raise TypeError(f"file must be a file name or a path, got {checks.show(file)}")
+    require("save_picture", "matplotlib")
+    from matplotlib.collections import LineCollection, PolyCollection
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 8), dpi=120, layout="constrained")
+    axes = figure.add_subplot(aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    heights = triangles[:, :, 2].mean(axis=1)
+    order = np.argsort(heights)  # upper floors over lower ones
+    floors = PolyCollection(list(triangles[order, :, :2]), array=heights[order], alpha=0.75, linewidths=0)
+    axes.add_collection(floors)
+    axes.add_collection(LineCollection(list(borders[:, :, :2]), colors="black", linewidths=0.5))
+    if np.ptp(heights) > 1e-3:
+        figure.colorbar(floors, label="z (m)", shrink=0.7)
+    else:
+        floors.set(array=None, facecolor="lightsteelblue")
+    for path in paths:
+        axes.plot(path[:, 0], path[:, 1], "o-", color="red", linewidth=1.2, markersize=4, markevery=[0, -1])
+    axes.autoscale_view()
+    figure.savefig(file)

@@ -9,16 +9,20 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable
 from math import atan2, hypot, inf, pi, remainder, tau
 from typing import Any, NamedTuple, TypeAlias
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.navmesh.surface import EPSILON, Surface, following, preceding
 
 Trail: TypeAlias = "tuple[int, Trail] | None"
 """The half-edges that a line of sight has crossed, the latest first."""
 Ray: TypeAlias = tuple[float, float]  # a unit direction
+
+_HEIGHT_TOLERANCE = 0.01  # m that a leg may pass above or below the surface
 
 
 class Root(NamedTuple):
@@ -49,7 +53,7 @@ class Search:
                 triangle = surface.way_out[triangle]
 
     def run(self) -> Root | None:
-        """The goal, linked back to the start; None if there is no way."""
+        """Return the goal, linked back to the start, or None if there is no way."""
         island, points = self._surface.island, self._surface.points
         if {island[t] for t in self._starts}.isdisjoint(island[t] for t in self._goals):
             return None
@@ -80,7 +84,7 @@ class Search:
             self._best, self._bound = Root(self._goal, cost, root, trail), cost
 
     def _see_vertex(self, root: Root, edge: int, trail: Trail) -> None:
-        """The vertex at which `edge` starts is in sight."""
+        """Note that the vertex at which `edge` starts is in sight."""
         fan = self._surface.fan[edge]
         if fan is None:
             return
@@ -171,3 +175,46 @@ def _ray(origin: Vec, point: Vec) -> Ray:
     x, y = point[0] - origin[0], point[1] - origin[1]
     length = hypot(x, y)
     return x / length, y / length
+
+
+def corners(surface: Surface, goal: Root) -> list[Vec]:
+    """Return the path from the start to `goal`, without the points that it passes straight through."""
+    path, straight, node = [goal.point], [goal.point], goal
+    while node.parent is not None:
+        straight += [*_crossings(surface, node, node.parent.point), node.parent.point]
+        node = node.parent
+        if node.parent is None or pm.flat_miss(straight[0], node.parent.point, node.point) > 0.1 * EPSILON:
+            path += _simplified(straight)
+            straight = [node.point]
+    return path[::-1]
+
+
+def _crossings(surface: Surface, node: Root, origin: Vec) -> list[Vec]:
+    """Return where the leg from `origin` crosses edges, in order from `node` backward."""
+    points, trail = [], None if surface.is_level else node.trail
+    dx, dy, _ = pm.sub(node.point, origin)
+    while trail is not None:
+        edge, trail = trail
+        a, b = surface.points[edge], surface.points[following(edge)]
+        side_a, side_b = (dx * (q[1] - origin[1]) - dy * (q[0] - origin[0]) for q in (a, b))
+        if side_a != side_b:
+            points.append(pm.add_scaled(a, pm.sub(b, a), min(1.0, max(0.0, side_a / (side_a - side_b)))))
+    return points
+
+
+def _simplified(line: list[Vec]) -> list[Vec]:
+    """Return the points after the first that the heights of a straight leg need (Douglas-Peucker)."""
+    kept, pending = [0], [len(line) - 1]
+    while pending:
+        first, last = line[kept[-1]], line[pending[-1]]
+        slope = (last[2] - first[2]) / (pm.flat_distance(first, last) or math.inf)
+        errors = (
+            (abs(line[i][2] - first[2] - slope * pm.flat_distance(first, line[i])), i)
+            for i in range(kept[-1] + 1, pending[-1])
+        )
+        error, index = max(errors, default=(0.0, 0))
+        if error > _HEIGHT_TOLERANCE:
+            pending.append(index)
+        else:
+            kept.append(pending.pop())
+    return [line[i] for i in kept[1:]]

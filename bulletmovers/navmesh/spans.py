@@ -32,8 +32,8 @@ class Grid(NamedTuple):
     bottom: float
 
 
-class Body(NamedTuple):
-    """The agent that the mesh is for."""
+class AgentSize(NamedTuple):
+    """The agent that a mesh is baked for."""
 
     radius: float
     height: float
@@ -49,7 +49,8 @@ class Spans(NamedTuple):
     links: np.ndarray  # (4, n): the span that can be walked to in +x, +y, -x and -y, or -1
 
 
-def sample(cast: Caster, grid: Grid, body: Body) -> Spans:
+def sample(cast: Caster, grid: Grid, body: AgentSize) -> Spans:
+    """Find a level's floors with rays, and link those that an agent can walk between."""
     column, z, normals, ceiling = _floors(cast, grid, body)
     ij = np.column_stack(np.divmod(column, grid.rows))
     level = normals[:, 2] >= math.cos(body.slope) - 1e-4
@@ -77,7 +78,7 @@ def sample(cast: Caster, grid: Grid, body: Body) -> Spans:
 
 
 def erode(spans: Spans, cells: float) -> np.ndarray:
-    """Which spans lie wholly `cells` or more from the centre of any span at a wall or a drop."""
+    """Return which spans lie wholly `cells` or more from the centre of any span at a wall or a drop."""
     rim = np.flatnonzero((spans.links < 0).any(axis=0))
     keep = np.ones(len(spans.z), bool)
     reach = math.ceil(cells + 0.5)
@@ -104,8 +105,8 @@ def _points(grid: Grid, ij: np.ndarray, z: Array) -> Array:
     return np.column_stack([(ij + 0.5) * grid.cell + (grid.x, grid.y), z])
 
 
-def _floors(cast: Caster, grid: Grid, body: Body) -> tuple[np.ndarray, Array, Array, Array]:
-    """Every surface with headroom, sorted by cell: its cell's number, height, normal and ceiling."""
+def _floors(cast: Caster, grid: Grid, body: AgentSize) -> tuple[np.ndarray, Array, Array, Array]:
+    """Return the cell, height, normal and ceiling of every surface with headroom, sorted by cell."""
     column = np.arange(grid.columns * grid.rows)
     above = np.full(len(column), grid.top)
     layers = []
@@ -133,15 +134,15 @@ def _floors(cast: Caster, grid: Grid, body: Body) -> tuple[np.ndarray, Array, Ar
 
 
 def _side_by_side(column: np.ndarray, inside: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of spans of which the second is in the next cell."""
+    """Return every pair of spans of which the second is in the next cell."""
     first, last = np.searchsorted(column, column + stride), np.searchsorted(column, column + stride, "right")
     count = (last - first) * inside
     a = np.repeat(np.arange(len(column)), count)
     return a, first[a] + np.arange(len(a)) - np.repeat(np.cumsum(count) - count, count)
 
 
-def _walled(cast: Caster, grid: Grid, body: Body, ij: np.ndarray, z: Array, axis: int) -> np.ndarray:
-    """Whether something stands between each cell and the next. Vertical rays miss thin walls."""
+def _walled(cast: Caster, grid: Grid, body: AgentSize, ij: np.ndarray, z: Array, axis: int) -> np.ndarray:
+    """Return whether something stands between each cell and the next. Vertical rays miss thin walls."""
 
     def blocked(start: np.ndarray, cells: np.ndarray, floor: Array) -> np.ndarray:
         end = start.copy()

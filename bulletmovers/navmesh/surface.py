@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec, flat_miss
 
 EPSILON = 1e-9  # m and rad; points closer than this coincide
 _WALK = 12  # triangles that `height_near` crosses before it gives up
+
+_FURTHEST = 10_000  # triangles
 
 
 class Wedge(NamedTuple):
@@ -26,7 +29,7 @@ class Wedge(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """The body that a surface was made for. In metres."""
+    """The size of the body that a surface was made for (m)."""
 
     radius: float = 0.25
     height: float = 1.0
@@ -44,7 +47,7 @@ def preceding(edge: int) -> int:
 
 
 class Surface:
-    """Triangles that share an edge are joined. Those that share only a point are not."""
+    """A walkable mesh. Triangles that share an edge are joined, and those that share only a point are not."""
 
     def __init__(self, vertices: Array, triangles: np.ndarray, fit: Fit) -> None:
         import shapely
@@ -65,7 +68,7 @@ class Surface:
         self._tree = shapely.STRtree(shapely.polygons(self._corners[:, :, :2]))
 
     def nearest(self, point: Vec) -> tuple[Vec, list[int]]:
-        """The closest point of the surface, and every triangle that it is on."""
+        """Return the closest point of the surface, and every triangle that this point is on."""
         import shapely
 
         x, y, _ = point
@@ -82,7 +85,7 @@ class Surface:
         return (x, y, z), near[np.linalg.norm(closest - best, axis=1) <= EPSILON].tolist()
 
     def _is_well_inside(self, triangle: int, point: Vec) -> bool:
-        """Whether it is on a level triangle, and on none of its edges."""
+        """Return whether a point is on a level triangle, and on none of its edges."""
         corners = self.points[3 * triangle : 3 * triangle + 3]
         return all(
             a[2] == point[2] and flat_miss(a, b, point) > EPSILON
@@ -90,11 +93,11 @@ class Surface:
         )
 
     def triangles_meeting(self, polygon: Any) -> list[int]:
-        """As seen from above. The polygon is shapely's."""
+        """Return the triangles that meet a shapely polygon, as seen from above."""
         return sorted(self._tree.query(polygon, "intersects").tolist())
 
     def near_a_border(self, points: Sequence[tuple[float, ...]], reach: float) -> list[int]:
-        """The indices of the (x, y) points that are within `reach` of one, on any floor."""
+        """Return the indices of the (x, y) points that are within `reach` of a border, on any floor."""
         import shapely
 
         found = self._borders.query(shapely.points(np.reshape(points, (-1, 2))), "dwithin", reach)[0]
@@ -110,7 +113,7 @@ class Surface:
         )
 
     def height_near(self, triangle: int, x: float, y: float) -> tuple[int, float] | None:
-        """The triangle and the height at (x, y), if a short walk from `triangle` gets there."""
+        """Return the triangle and the height at (x, y), if a short walk from `triangle` gets there."""
         for _ in range(_WALK):
             edge = 3 * triangle
             (ax, ay, az), (bx, by, bz), (cx, cy, cz) = self.points[edge : edge + 3]
@@ -196,7 +199,7 @@ def _cleaned(vertices: Array, triangles: np.ndarray) -> tuple[Array, np.ndarray]
 
 
 def _closest(corners: Array, point: Vec) -> Array:
-    """The closest point to `point` of each triangle in an (n, 3, 3) array."""
+    """Return the point of each triangle in an (n, 3, 3) array that is closest to `point`."""
     edges, offsets = corners[:, [1, 2, 0]] - corners, np.subtract(point, corners)
     along = np.clip((offsets * edges).sum(2) / (edges * edges).sum(2), 0.0, 1.0)
     on_edges = corners + along[:, :, None] * edges
@@ -211,3 +214,54 @@ def _closest(corners: Array, point: Vec) -> Array:
 def _cross(a: Array, b: Array) -> Array:
     """np.cross, without its overhead."""
     return np.asarray(a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]])
+
+
+class Spot(NamedTuple):
+    """A point of a surface."""
+
+    triangle: int
+    point: Vec
+
+
+def nearest_spot(surface: Surface, point: Vec) -> Spot:
+    nearest, triangles = surface.nearest(point)
+    return Spot(triangles[0], nearest)
+
+
+def look(surface: Surface, start: Spot, x: float, y: float) -> tuple[Spot, tuple[float, float] | None]:
+    """Return how far the line toward (x, y) stays on a surface, and the inward normal of what ends it."""
+    points, twin, (triangle, (x0, y0, _)) = surface.points, surface.twin, start
+    dx, dy, wall = x - x0, y - y0, None
+    for _ in range(_FURTHEST):
+        a, b, c = points[3 * triangle : 3 * triangle + 3]
+        share, way_out, normal = 1.0, -1, (0.0, 0.0)
+        for side, (tail, head) in enumerate(((a, b), (b, c), (c, a))):
+            nx, ny = tail[1] - head[1], head[0] - tail[0]
+            if (outward := -(nx * dx + ny * dy)) > 1e-12:
+                reach = (nx * (x0 - tail[0]) + ny * (y0 - tail[1])) / outward
+                if reach < share:
+                    share, way_out, normal = reach, side, (nx, ny)
+        if way_out < 0:
+            break
+        if (beyond := twin[3 * triangle + way_out]) < 0:
+            length, share = math.hypot(*normal), max(0.0, share - 1e-7)
+            x, y, wall = x0 + share * dx, y0 + share * dy, (normal[0] / length, normal[1] / length)
+            break
+        triangle = beyond // 3
+    return Spot(triangle, (x, y, a[2] if a[2] == b[2] == c[2] else _height(a, b, c, x, y))), wall
+
+
+def slide(surface: Surface, start: Spot, x: float, y: float) -> Spot:
+    """Return the spot nearest (x, y) that is reached by going straight, and then along any borders."""
+    spot, wall = look(surface, start, x, y)
+    for _ in range(2):
+        if wall is None:
+            break
+        beyond = (spot.point[0] - x) * wall[0] + (spot.point[1] - y) * wall[1] + 1e-6
+        spot, wall = look(surface, spot, x + beyond * wall[0], y + beyond * wall[1])
+    return spot
+
+
+def _height(a: Vec, b: Vec, c: Vec, x: float, y: float) -> float:
+    nx, ny, nz = pm.cross(pm.sub(b, a), pm.sub(c, a))
+    return a[2] - (nx * (x - a[0]) + ny * (y - a[1])) / nz

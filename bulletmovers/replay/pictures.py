@@ -1,20 +1,23 @@
-"""Drawing a take as a picture or an animated GIF."""
+"""Drawing a recording as a picture or an animated GIF.
+
+The engine's renderer draws the bodies. The ground, the sky, shadows and lines are added from its depth
+buffers, in a frame whose origin is the camera's target.
+"""
 
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from bulletmovers.bullet.studio import Lens, Studio
-from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
+from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
 from bulletmovers.core.checks import Array
-from bulletmovers.replay import shading
-from bulletmovers.replay.actors import Actor, Part
-from bulletmovers.replay.shading import Eye
-from bulletmovers.replay.staging import PATH, TRAIL, Panel, Staging, segments
+from bulletmovers.replay.framing import PATH, TRAIL, Framing, Panel, segments
+from bulletmovers.replay.tracks import BodyTrack, TrackShape
 
 _MOST_FRAMES = 300
 _PALETTE_SAMPLES = 12  # frames from which a GIF's colours are chosen
@@ -27,26 +30,34 @@ _FAINTEST = 0.3  # the renderer draws nothing translucent, so what is clearer th
 _SHORTEST, _LONGEST = 0.02, 0.1  # s that a frame is shown. Viewers slow shorter ones; longer runs speed up.
 _LAST_FRAME = 1.0  # s
 
+Floats: TypeAlias = NDArray[np.float32]
 
-def write_picture(staging: Staging, path: Path, size: tuple[int, int]) -> None:
-    with _painter(staging, [Panel(caption=lambda time: "")], size) as paint:
-        paint(len(staging.take.times) - 1).save(path)
+_SKY = np.array([222, 234, 246], np.float32)
+_GRID = 0.78  # the share of light that a grid line leaves
+_SHADE = 0.3  # the share of light that a shadow takes
+_EMPTY = 0.99999  # the depth of nothing
+_MOST_DOTS = 2_000_000
+
+
+def write_picture(framing: Framing, path: Path, size: tuple[int, int]) -> None:
+    with _painter(framing, [Panel(caption=lambda time: "")], size) as paint:
+        paint(len(framing.recording.times) - 1).save(path)
 
 
 def write_gif(
-    staging: Staging,
+    framing: Framing,
     path: Path,
     size: tuple[int, int],
     panels: Sequence[Panel] = (Panel(),),
     most_frames: int = _MOST_FRAMES,
     show: Callable[[float], object] = lambda fraction: None,
 ) -> None:
-    """With the panels side by side. `show` is told the fraction that is done."""
-    times = np.array(staging.take.times)
+    """Write a GIF with the panels side by side. `show` is told the fraction that is done."""
+    times = np.array(framing.recording.times)
     count = min(len(times), most_frames, 1 + math.ceil(times[-1] / _SHORTEST))
     frames = np.linspace(0, len(times) - 1, count).round().astype(int).tolist()
     starts = np.cumsum([0, *np.clip(np.diff(times[frames]), _SHORTEST, _LONGEST), _LAST_FRAME])
-    with _painter(staging, panels, size) as paint:
+    with _painter(framing, panels, size) as paint:
         sampled = {*frames[:: math.ceil(count / _PALETTE_SAMPLES)], frames[-1]}
         samples = {frame: paint(frame) for frame in sorted(sampled)}
         palette, images = _palette(list(samples.values())), []
@@ -59,7 +70,7 @@ def write_gif(
 
 
 def _palette(samples: Sequence[Image.Image]) -> Image.Image:
-    """One for all frames, so that none flicker."""
+    """Return one palette for all frames, so that none flicker."""
     pixels = np.concatenate([np.asarray(sample) for sample in samples]).reshape(-1, 3)
     # Each colour counts at least once, or small bodies would lose theirs.
     distinct = np.unique(pixels[::3] // 4, axis=0) * 4 + 2
@@ -69,21 +80,21 @@ def _palette(samples: Sequence[Image.Image]) -> Image.Image:
 
 @contextlib.contextmanager
 def _painter(
-    staging: Staging, panels: Sequence[Panel], size: tuple[int, int]
+    framing: Framing, panels: Sequence[Panel], size: tuple[int, int]
 ) -> Iterator[Callable[[int], Image.Image]]:
     width, height = size[0] // len(panels), size[1]
     shots = [
-        _Shot(staging, panel.camera or staging.camera(width / height), width, height) for panel in panels
+        _View(framing, panel.camera or framing.camera(width / height), width, height) for panel in panels
     ]
-    with contextlib.closing(Studio()) as studio:
-        cast = _Cast(staging, studio)
+    with contextlib.closing(Renderer()) as renderer:
+        cast = _RenderedBodies(framing, renderer)
 
         def paint(frame: int) -> Image.Image:
             whole = Image.new("RGB", size, "white")
             draw = ImageDraw.Draw(whole)
             for number, (panel, shot) in enumerate(zip(panels, shots, strict=True)):
-                left, caption = number * width, panel.caption(staging.take.times[frame])
-                whole.paste(shot.picture(studio, cast, frame), (left, 0))
+                left, caption = number * width, panel.caption(framing.recording.times[frame])
+                whole.paste(shot.picture(renderer, cast, frame), (left, 0))
                 draw.text((left + 10, 6), caption, "black", font_size=16, stroke_width=2, stroke_fill="white")
                 if number:
                     draw.line((left, 0, left, height), "white", 3)
@@ -92,70 +103,157 @@ def _painter(
         yield paint
 
 
-class _Cast:
-    """Keeps the studio's bodies in step with a frame."""
+class _RenderedBodies:
+    """Keeps the renderer's bodies in step with a frame of the recording."""
 
-    def __init__(self, staging: Staging, studio: Studio) -> None:
-        self._actors = [actor for actor in staging.take.actors if actor not in staging.floors]
-        self._studio = studio
-        self._present: dict[Actor, list[tuple[int, list[int]]]] = {}  # for each part, its track and its ids
+    def __init__(self, framing: Framing, renderer: Renderer) -> None:
+        self._tracks = [track for track in framing.recording.tracks if track not in framing.floors]
+        self._renderer = renderer
+        self._present: dict[
+            BodyTrack, list[tuple[int, list[int]]]
+        ] = {}  # for each part, its track and its ids
 
     def pose(self, frame: int, origin: Array) -> None:
-        for actor in self._actors:
-            if frame not in actor.frames:
-                for _, ids in self._present.pop(actor, ()):
-                    self._studio.remove(ids)
+        for track in self._tracks:
+            if frame not in track.frames:
+                for _, ids in self._present.pop(track, ()):
+                    self._renderer.remove(ids)
                 continue
-            if actor not in self._present:
-                parts = [part for part in actor.parts if part.colour[3] >= _FAINTEST]
-                self._present[actor] = [
-                    (part.track, self._studio.add(_triangles(part), part.colour)) for part in parts
+            if track not in self._present:
+                shapes = [shape for shape in track.shapes if shape.colour[3] >= _FAINTEST]
+                self._present[track] = [
+                    (shape.pose_index, self._renderer.add(_triangles(shape), shape.colour))
+                    for shape in shapes
                 ]
-            poses = actor.poses[frame - actor.first]
-            for track, ids in self._present[actor]:
-                self._studio.place(ids, (poses[track, :3] - origin).tolist(), poses[track, 3:].tolist())
+            poses = track.poses[frame - track.first]
+            for pose_index, ids in self._present[track]:
+                self._renderer.place(
+                    ids, (poses[pose_index, :3] - origin).tolist(), poses[pose_index, 3:].tolist()
+                )
 
 
-def _triangles(part: Part) -> Array:
-    triangles = part.placed(part.mesh.vertices)[part.mesh.faces]
-    if not part.mesh.closed:
+def _triangles(shape: TrackShape) -> Array:
+    triangles = shape.placed(shape.mesh.vertices)[shape.mesh.faces]
+    if not shape.mesh.closed:
         return np.concatenate([triangles, triangles[:, ::-1]])
-    return triangles[:, ::-1] if math.prod(part.scale) < 0 else triangles  # a mirror turns it inside out
+    return triangles[:, ::-1] if math.prod(shape.scale) < 0 else triangles  # a mirror turns it inside out
 
 
-class _Shot:
+class _View:
     """One camera's view."""
 
-    def __init__(self, staging: Staging, camera: Camera, width: int, height: int) -> None:
-        self._staging, self._camera, self._size = staging, camera, (width, height)
+    def __init__(self, framing: Framing, camera: Camera, width: int, height: int) -> None:
+        self._framing, self._camera, self._size = framing, camera, (width, height)
         distance, turn = camera.distance, math.radians(camera.yaw)
         lens = Lens.at(camera.offset, FIELD_OF_VIEW, width / height, distance / 20, 20 * distance)
-        self._eye = Eye(lens, round(_SUPERSAMPLE * width), round(_SUPERSAMPLE * height))
+        self._eye = Viewpoint(lens, round(_SUPERSAMPLE * width), round(_SUPERSAMPLE * height))
         flat = complex(*_SUN[:2]) * complex(math.cos(turn), math.sin(turn))
         far, side = _SUN_DISTANCE * distance, max(self._eye.width, self._eye.height)
         angle = 2 * math.degrees(math.atan(_SUN_REACH * max(1.0, 0.55 * width / height) / _SUN_DISTANCE))
         sun = Lens.at(far * np.array([flat.real, flat.imag, _SUN[2]]), angle, 1.0, 0.6 * far, 1.5 * far)
-        self._sun = Eye(sun, side, side)
+        self._sun = Viewpoint(sun, side, side)
         colours = [
-            np.array(part.colour[:3], np.float32) * 255 for floor in staging.floors for part in floor.parts
+            np.array(shape.colour[:3], np.float32) * 255 for floor in framing.floors for shape in floor.shapes
         ]
         self._ground = colours[0] if colours else _GROUND
 
-    def picture(self, studio: Studio, cast: _Cast, frame: int) -> Image.Image:
-        staging, eye, sun = self._staging, self._eye, self._sun
-        origin = staging.focus[frame] + self._camera.target
+    def picture(self, renderer: Renderer, cast: _RenderedBodies, frame: int) -> Image.Image:
+        framing, eye, sun = self._framing, self._eye, self._sun
+        origin = framing.focus[frame] + self._camera.target
         cast.pose(frame, origin)
-        colours, buffer = studio.render(eye.lens, eye.width, eye.height, sun.position)
-        image, cell = colours.astype(np.float32), staging.cell(self._camera.distance)
-        depths = shading.add_ground(
-            image, eye.depths(buffer), eye, (0, 0, staging.ground) - origin, cell, self._ground
+        colours, buffer = renderer.render(eye.lens, eye.width, eye.height, sun.position)
+        image, cell = colours.astype(np.float32), framing.cell(self._camera.distance)
+        depths = add_ground(
+            image, eye.depths(buffer), eye, (0, 0, framing.ground) - origin, cell, self._ground
         )
-        sunlit = sun.depths(studio.render(sun.lens, sun.width, sun.height, sun.position)[1])
-        shading.add_shadows(image, depths, eye, sun, sunlit)
-        trails = segments([trail[: max(0, frame + 1 - first)] for first, trail in staging.trails])
-        for lines, colour in ((trails, TRAIL), (staging.paths(frame), PATH)):
+        sunlit = sun.depths(renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
+        add_shadows(image, depths, eye, sun, sunlit)
+        trails = segments([trail[: max(0, frame + 1 - first)] for first, trail in framing.trails])
+        for lines, colour in ((trails, TRAIL), (framing.paths(frame), PATH)):
             if len(lines):
-                shading.add_lines(image, depths, eye, lines - origin, 255 * np.array(colour, np.float32))
+                add_lines(image, depths, eye, lines - origin, 255 * np.array(colour, np.float32))
         return Image.fromarray(image.clip(0, 255).astype(np.uint8)).resize(
             self._size, Image.Resampling.HAMMING
         )
+
+
+class Viewpoint:
+    """A lens and a size, with the ray through each pixel."""
+
+    def __init__(self, lens: Lens, width: int, height: int) -> None:
+        self.lens, self.width, self.height = lens, width, height
+        self.position = np.linalg.inv(lens.view)[:3, 3].astype(np.float32)
+        x, y = np.meshgrid(np.arange(width) * 2 / width - 1, 1 - (np.arange(height) + 1) * 2 / height)
+        rays = np.stack([x / lens.projection[0, 0], y / lens.projection[1, 1], -np.ones_like(x)], axis=-1)
+        """The ray through each pixel, scaled to reach one metre deep."""
+        self.rays: Floats = (rays @ lens.view[:3, :3]).astype(np.float32)
+        """Each reaches one metre deep."""
+
+    def depths(self, buffer: Floats) -> Floats:
+        """Convert OpenGL's depths to metres along the view."""
+        a, b = self.lens.projection[2, 2:].tolist()
+        return np.where(buffer < _EMPTY, b / (2 * buffer - 1 + a), np.inf).astype(np.float32)
+
+    def project(self, points: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, NDArray[np.bool_]]:
+        """Return each point's row, column and depth, and whether it is in the picture."""
+        matrix = (self.lens.projection @ self.lens.view)[[0, 1, 3]].astype(np.float32)
+        x, y, depth = matrix[:, :3] @ points.T + matrix[:, 3:]
+        ahead = np.maximum(depth, 1e-6)
+        column, row = (x / ahead + 1) * self.width / 2 + 0.5, (1 - y / ahead) * self.height / 2 - 0.5
+        inside = (
+            (depth > 0) & (column >= 1) & (column < self.width - 1) & (row >= 1) & (row < self.height - 1)
+        )
+        return (row * inside).astype(np.intp), (column * inside).astype(np.intp), depth, inside
+
+
+def add_ground(
+    image: Floats, depths: Floats, eye: Viewpoint, corner: Array, cell: float, colour: Floats
+) -> Floats:
+    """Fill the background with a grid that has a `corner` there, and fades into the sky.
+
+    Returns the depths with the ground's among them.
+    """
+    empty = np.isinf(depths)
+    rays, drop = eye.rays[empty], np.float32(corner[2]) - eye.position[2]
+    reach = np.where(rays[:, 2] * drop > 0, drop / np.where(rays[:, 2], rays[:, 2], 1), 1e9).astype(
+        np.float32
+    )
+    cells = (eye.position[:2] - (corner[:2] % cell).astype(np.float32) + rays[:, :2] * reach[:, None]) / cell
+    pixel = reach / np.float32(eye.lens.projection[1, 1] * eye.height / 2 * cell)  # in cells
+    off = np.abs(cells - np.round(cells))
+    line = np.clip(1.4 - np.minimum(off[:, 0], off[:, 1]) / pixel, 0, 1)
+    haze = np.clip(reach / np.float32(4 * np.linalg.norm(eye.position)), 0, 1) ** 2
+    image[empty] = colour * ((1 - (1 - _GRID) * line) * (1 - haze))[:, None] + _SKY * haze[:, None]
+    filled = depths.copy()
+    filled[empty] = reach
+    return filled
+
+
+def add_shadows(image: Floats, depths: Floats, eye: Viewpoint, sun: Viewpoint, sunlit: Floats) -> None:
+    """Darken what is further from the sun than the depths that it sees, which are `sunlit`."""
+    points = (eye.position + eye.rays * depths[..., None]).reshape(-1, 3)
+    row, column, depth, inside = sun.project(points)
+    texel = float(np.linalg.norm(sun.position)) * 2 / (sun.lens.projection[1, 1] * sun.height)
+    limit, flat, index = depth - np.float32(4 * texel), sunlit.ravel(), row * sun.width + column
+    hidden = sum(
+        (flat[index + step] < limit).astype(np.float32) for step in (0, 1, -1, sun.width, -sun.width)
+    )
+    image *= (1 - _SHADE / 5 * hidden * inside).reshape(*depths.shape, 1)
+
+
+def add_lines(image: Floats, depths: Floats, eye: Viewpoint, segments: Array, colour: Floats) -> None:
+    """Draw line segments as dots a pixel apart. Behind a body they are faint."""
+    pixel = float(np.linalg.norm(eye.position)) * 2 / (eye.lens.projection[1, 1] * eye.height)
+    lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
+    counts = 1 + (lengths / max(0.5 * pixel, lengths.sum() / _MOST_DOTS)).astype(int)
+    owner = np.repeat(np.arange(len(segments)), counts)
+    along = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) / counts[owner]
+    dots = segments[owner, 0] + along[:, None] * (segments[owner, 1] - segments[owner, 0])
+    row, column, depth, inside = eye.project(dots.astype(np.float32))
+    strength = np.zeros(depths.shape, np.float32)
+    seen = np.where(depth < depths[row, column] + 3 * pixel, 1.0, 0.25) * inside
+    for down in (-1, 0, 1):
+        for right in (-1, 0, 1):
+            np.maximum.at(strength, (row + down, column + right), seen)
+    drawn = strength > 0
+    image[drawn] += strength[drawn][:, None] * (colour - image[drawn])

@@ -22,18 +22,23 @@ _PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its c
 
 
 class _Anchored(NamedTuple):
+    """The anchors of one rider."""
+
     links: frozenset[int]
     change: Change
     points: int
-    """How many it stood on when last judged; 0 if that was no footprint."""
+    """How many points it stood on when it was last judged, or 0 if they spanned no area."""
     unsteady: int = 0
-    """Scans in a row without a footprint."""
+    """How many scans in a row have found it without a footprint."""
     frictions: tuple[tuple[tuple[int, int], Vec], ...] = ()
-    """Of each (body, link) in its contacts, when last judged."""
+    """The frictions of each (body, link) in its contacts, when it was last judged."""
 
 
 class Anchors(Stateful):
-    """Without an anchor a resting contact creeps; with one, a ball rolls wrongly and a belt slips."""
+    """Switches riders' friction anchors.
+
+    Without an anchor a resting contact creeps. With one, a ball rolls wrongly and a load lags on a belt.
+    """
 
     __slots__ = ("_anchored", "_changes", "_client")
 
@@ -69,7 +74,7 @@ class Anchors(Stateful):
             self._changes.undo(self._anchored.pop(rider).change)
 
     def strip(self, token: Token) -> None:
-        """Take off all anchors, also any that the body came with."""
+        """Take off all of a body's anchors, including any that it came with."""
         self.free(token.body_id)
         bodies.set_anchors(self._client, token.body_id, bodies.links(self._client, token.body_id), False)
 
@@ -88,7 +93,7 @@ class Anchors(Stateful):
         bodies.wake(client, rider)  # and a sleeper would find no new ones
 
     def _follow_friction(self, rider: int, footing: list[Contact]) -> None:
-        """An anchored contact keeps its first friction too, so a change needs new contacts."""
+        """Have a rider's contacts found anew if a friction has changed. An anchored one keeps its first."""
         client, record = self._client, self._anchored[rider]
         ends = sorted({end for c in footing for end in ((c[A], c[LINK_A]), (c[B], c[LINK_B]))})
         frictions = tuple([(end, bodies.frictions(client, *end)) for end in ends])
@@ -100,9 +105,9 @@ class Anchors(Stateful):
             self._anchored[rider] = record._replace(frictions=frictions)
 
     def _held_by_mistake(self, rider: int, footing: list[Contact]) -> bool:
-        """Whether the rider is near sliding, on a surface that has tilted since its contacts were found.
+        """Return whether a rider is near sliding, on a surface that has tilted since they first touched.
 
-        An anchored contact keeps its first normal, so to the engine a deck that tilts stays level and holds
+        An anchored contact keeps its first normal, so to the engine a deck that tilts stays level, and holds
         any load. Finding the contacts anew costs a little creep, so that waits until it matters.
         """
         first = footing[0]

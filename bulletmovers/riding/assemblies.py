@@ -8,7 +8,7 @@ from bulletmovers.riding.support import reachable
 
 
 class Assemblies(Stateful):
-    """A body is the child of one weld at a time, so a weld goes by its child."""
+    """The trees of welded bodies. A body is the child of one weld at most, so that names the weld."""
 
     __slots__ = ("_children", "_client", "_constraint_ids", "_constraints", "_maximal", "_parents")
 
@@ -21,18 +21,18 @@ class Assemblies(Stateful):
         self._maximal: set[Token] = set()  # the children whose constraints outlive them
 
     def children_of(self, body_id: int) -> dict[int, int]:
-        """The bodies that are welded directly to it, and to which of its links."""
+        """Return the bodies that are welded directly to this one, and the link that each is welded to."""
         children = filter(self._stands, self._children.get(body_id, ()))
         return {child.body_id: self._parents[child][1] for child in children}
 
     def root_of(self, body: Token) -> int:
-        """The body at the top of its chain of welds."""
+        """Return the body at the top of this one's chain of welds."""
         while body in self._parents and self._stands(body):
             body = self._parents[body][0]
         return body.body_id
 
     def hanging_from(self, body_id: int) -> dict[int, None]:
-        """The body, and all that is welded to it, however indirectly."""
+        """Return a body, and all that is welded to it, however indirectly."""
         return reachable([body_id], self.children_of)
 
     def would_make_a_cycle(self, parent: Token, child: Token) -> bool:
@@ -69,19 +69,19 @@ class Assemblies(Stateful):
             self._children[parent_id] = others
 
     def before_step(self) -> None:
-        """The engine keeps the constraint of a maximal-coordinate body that is removed, and crashes on it."""
+        """Remove the constraints of removed maximal-coordinate bodies, on which the engine would crash."""
         for child in self._maximal:
             if not bodies.alive(self._client, child):
                 self._remove_constraint(child)
 
     def load(self, state: State) -> None:
-        """The engine saves no constraints. This removes them all, until `make_constraints`."""
+        """Load a state, and remove all constraints until `make_constraints`. The engine saves none."""
         for child in self._constraints:
             self._remove_constraint(child)
         super().load(state | {"_constraint_ids": {}})
 
     def make_constraints(self) -> None:
-        """Always in one order, which the solver then takes."""
+        """Make the welds' constraints, always in the same order, which the solver then keeps."""
         self._constraint_ids = {
             child: constraints.create(self._client, weld)
             for child, weld in self._constraints.items()

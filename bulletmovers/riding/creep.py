@@ -23,7 +23,9 @@ _PERIOD = 0.06  # s between looks at all decks
 _STRAY = 2.0  # m further from its deck than where it stood, at which a rider must have been taken away
 
 
-class Standing(NamedTuple):
+class StandingRider(NamedTuple):
+    """A rider that stands on a link of a deck, and so has its creep cancelled."""
+
     token: Token
     link: int
     foot: Vec
@@ -32,8 +34,11 @@ class Standing(NamedTuple):
     """Where the deck was then."""
 
 
-class Creep(Stateful):
-    """A deck whose riders creep only slightly, as near its axis, gets a sum of shifts now and then."""
+class CreepCanceller(Stateful):
+    """Shifts standing riders by the integrator's error.
+
+    Riders that creep only slightly, as those near the axis do, get the sum of several ticks' shifts at once.
+    """
 
     __slots__ = ("_client", "_since", "_swinging", "_ticks")
 
@@ -42,8 +47,8 @@ class Creep(Stateful):
         self._swinging: dict[Deck, int] = {}  # those that cannot wait for the next look: ticks between shifts
         self._since, self._ticks = 0.0, 0  # from the last look at all
 
-    def cancel(self, standing: Mapping[Deck, Sequence[Standing]], dt: float, steps: int) -> None:
-        """After a tick of `dt` seconds, in `steps` engine steps."""
+    def cancel(self, standing: Mapping[Deck, Sequence[StandingRider]], dt: float, steps: int) -> None:
+        """Make the shifts that are due after a tick of `dt` seconds in `steps` engine steps."""
         self._since, self._ticks = self._since + dt, self._ticks + 1
         if self._since + dt <= _PERIOD:
             for deck, ticks in self._swinging.items():
@@ -59,8 +64,8 @@ class Creep(Stateful):
             if error * period > _LUMP:
                 self._swinging[deck] = max(1, int(_LUMP / error))
 
-    def _shift(self, deck: Deck, riders: Sequence[Standing], steps: int, ticks: int) -> float:
-        """For that many ticks like the last. Returns the greatest error of one."""
+    def _shift(self, deck: Deck, riders: Sequence[StandingRider], steps: int, ticks: int) -> float:
+        """Shift a deck's riders for that many ticks like the last. Returns the greatest error of one tick."""
         client, before, now, greatest = self._client, deck.pivots.previous[1], deck.pivots.current, 0.0
         if deck.at_rest or (deck.joints is None and before == now[1]):
             return 0.0
@@ -80,7 +85,11 @@ class Creep(Stateful):
 
 
 def _error_on_base(before: Quat, after: Quat, centre: Vec, steps: int) -> Callable[[Vec], Vec]:
-    """turn x (turn x arm) / 2 for each step, written out, as it runs for every rider on every tick."""
+    """Return a function that gives one tick's error at a point on a deck's base.
+
+    That is turn x (turn x arm) / 2 for each step. It is written out, as it runs for every rider on every
+    tick.
+    """
     a, b, c = pm.turn_between(before, after)
     (x0, y0, z0), half, back = centre, 0.5 / steps, 2.0 / (3.0 * steps)
 
@@ -99,7 +108,10 @@ def _error_on_base(before: Quat, after: Quat, centre: Vec, steps: int) -> Callab
 
 
 def _error_on_link(deck: Deck, link: int, steps: int) -> Callable[[Vec], Vec]:
-    """The same, from how the link's points curve at the tick's constant joint rates."""
+    """Return a function that gives one tick's error at a point on a scripted link.
+
+    It comes from how the link's points curve while the joints keep the tick's constant rates.
+    """
     assert deck.joints is not None
     (start, end), joints = deck.span(link), deck.joints
     (a, turn_a), (b, turn_b) = deck.centre(deck.pivots.previous), deck.centre(deck.pivots.current)

@@ -40,7 +40,11 @@ class _Press:
 
 
 class CrushDetector(Stateful):
-    """Force alone would not tell: a free hit or a shoved row presses as hard. A pinch needs a far side."""
+    """Fires `crushed` for the decks that have handlers for it.
+
+    Force alone does not show a pinch, because a free hit or a shoved row of crates presses as hard. So the
+    detector follows the push from body to body, and looks for something immovable on the far side.
+    """
 
     __slots__ = ("_client", "_poses", "_reported", "_riders", "_scanned", "_watched")
 
@@ -51,11 +55,12 @@ class CrushDetector(Stateful):
         self._scanned = -math.inf
 
     def watch(self, deck: Deck) -> None:
-        """Its `crushed` may get handlers from now on."""
+        """Note that a deck's `crushed` may get handlers from now on."""
         if self._poses.find(deck.id) is deck:
             self._watched[deck.id] = deck
 
     def rearm(self, deck: Deck) -> None:
+        """Forget a deck's pinches, so that one which goes on is reported again."""
         self._reported = {key: time for key, time in self._reported.items() if key[0] is not deck}
 
     def after_step(self, now: float, dt: float, substeps: int, errors: FirstError) -> None:
@@ -112,7 +117,7 @@ class CrushDetector(Stateful):
         return presses
 
     def _pinched(self, deck: Deck, first: _Press, presses: dict[int, list[_Press]]) -> list[int]:
-        """The bodies through which `first` passes in a straight line to something immovable."""
+        """Return the bodies through which the press `first` passes straight to something immovable."""
         client, push = self._client, first.normal
         speed = pm.dot(deck.carry_at(first.point, first.link), push)
         pending: list[tuple[_Press, list[int], float, float]] = [(first, [], math.inf, 0.0)]

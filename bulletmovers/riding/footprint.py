@@ -20,7 +20,10 @@ _GRID = 60  # rays across a patch that overhangs its support
 
 
 def footprint(client: int, body_id: int, bearing: Sequence[Contact]) -> Any:
-    """The convex hull of where it is borne, seen from above, as a shapely polygon. Empty if it would roll."""
+    """Return the convex hull of where a body is borne, seen from above, as a shapely polygon.
+
+    The polygon is empty if the body would roll.
+    """
     import shapely
     from shapely import affinity
 
@@ -45,9 +48,9 @@ def _corner_count(patch: Any) -> int:
 
 
 def _outline(client: int, body_id: int, aim: Array, floor: float) -> Array:
-    """Where level rays toward `aim` would meet it at the floor.
+    """Return the points at which level rays toward `aim` would meet a body, at the floor's height.
 
-    A round underside widens with the root of the height, so two heights tell where it ends: in a point.
+    A round underside widens with the root of the height, so rays at two heights show that it ends in a point.
     """
     angles = (np.arange(_WAYS) + 0.5) * math.tau / _WAYS
     ways = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -65,6 +68,7 @@ def _outline(client: int, body_id: int, aim: Array, floor: float) -> Array:
 
 
 def _borne_part(client: int, patch: Any, supports: Collection[int], floor: float) -> Any:
+    """Return the part of a patch that has one of the `supports` under it."""
     import shapely
 
     def borne(points: Array) -> np.ndarray:

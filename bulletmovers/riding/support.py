@@ -1,7 +1,8 @@
 """Which contacts bear a body, and what rests on what."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, B, Contact
@@ -13,9 +14,10 @@ _REACH = 0.1  # m that a body may have moved since the engine last placed its bo
 
 
 def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[int]:
-    """The other bodies whose boxes are within `margin` of its own, or that and `above` over it (m).
+    """Return the other bodies whose boxes are within `margin` of this one's, or `above` more over it.
 
-    The engine's boxes date from its last step, so the margin must cover how far a body can have gone since.
+    The engine's boxes date from its last step, so the margin (m) must cover how far a body can have gone
+    since.
     """
     low, high = bodies.bounds(client, body_id)
     low, high = pm.sub(low, (margin,) * 3), pm.add(high, (margin, margin, margin + above))
@@ -23,9 +25,9 @@ def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[i
 
 
 def on_top(client: int, body_id: int, candidates: Iterable[int]) -> dict[int, int]:
-    """Which of these dynamic bodies rest directly on this one, and the link under each.
+    """Return those of the dynamic `candidates` that rest directly on a body, and the link under each.
 
-    It goes by where they are now. The engine's contact list misses new and teleported bodies.
+    It goes by where they are now. The engine's list of contacts misses new and teleported bodies.
     """
     found = {}
     for other in candidates:
@@ -35,15 +37,15 @@ def on_top(client: int, body_id: int, candidates: Iterable[int]) -> dict[int, in
 
 
 def bearing(client: int, upper: int, lower: int) -> list[Contact]:
-    """The points at which `lower` bears `upper`, from where they are now."""
+    """Return the points at which `lower` bears `upper`, as they stand now."""
     return [point for point in contacts.closest(client, upper, lower, TOUCH) if point[NORMAL][2] > SUPPORT]
 
 
 def under(client: int, body_id: int) -> list[Contact]:
-    """The contacts that bore this body, as A, in the engine's last step.
+    """Return the contacts that bore a body in the engine's last step, with that body as A.
 
-    The library has the engine forget a sliding rider's contacts now and then, so where it lists none, they
-    are found anew.
+    The library has the engine forget a sliding rider's contacts now and then. So if the engine lists none,
+    they are found anew.
     """
     if borne := _bearing_ones(body_id, contacts.of_last_step(client, body_id)):
         return borne
@@ -64,7 +66,7 @@ def _bearing_ones(body_id: int, points: Iterable[Contact]) -> list[Contact]:
 
 
 def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, None]:
-    """The roots and every body that `onward` leads to from them, in the order found."""
+    """Return the roots and every body that `onward` leads to from them, in the order found."""
     found = dict.fromkeys(roots)
     queue = list(found)
     for body_id in queue:
@@ -76,9 +78,46 @@ def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> d
 
 
 def footprint_width(contacts: Sequence[Contact]) -> float:
-    """How far the points spread across their longest direction (m): 0 for a point or a line."""
+    """Return how far contacts spread across their longest direction (m): 0 for a point or a line."""
     first = contacts[0][POINT]
     offsets = [pm.sub(contact[POINT], first) for contact in contacts]
     longest = max(offsets, key=lambda offset: pm.dot(offset, offset))
     area = max(math.hypot(*pm.cross(longest, offset)) for offset in offsets)
     return area / math.hypot(*longest) if area else 0.0
+
+
+class ContactScan(NamedTuple):
+    """All of the engine's contacts at one moment, sorted into who is on whom."""
+
+    above: dict[int, set[int]]
+    """Who is directly on each body."""
+    footing: dict[int, list[Contact]]
+    """The contacts that bear each body."""
+    brushing: set[tuple[int, int]]
+    """The pairs that touch side by side."""
+
+
+def scan_contacts(client: int, riders: Container[int]) -> ContactScan:
+    """Sort the contacts of the last step. Bodies that are already `riders` may hop a little."""
+    above, footing, brushing = scan = ContactScan({}, {}, set())
+    pair = None
+    points: list[Contact] = []
+    for contact in contacts.of_last_step(client):
+        _, upper, lower, _, _, _, _, (_, _, up), gap, _, _, _, _, _ = contact
+        if up < -SUPPORT:
+            upper, lower = lower, upper
+        elif up <= SUPPORT:
+            brushing.add((upper, lower))
+            continue
+        if upper == lower:
+            continue
+        if gap > TOUCH:
+            if upper in riders:
+                above.setdefault(lower, set()).add(upper)
+            continue
+        if pair != (upper, lower):  # a pair's points come in a row
+            pair = upper, lower
+            above.setdefault(lower, set()).add(upper)
+            points = footing.setdefault(upper, [])
+        points.append(contact)
+    return scan

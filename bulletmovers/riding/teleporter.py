@@ -13,22 +13,86 @@ from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import continued
 from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.riding.party import Carrier, Move, RiderGroup
 from bulletmovers.riding.tracker import RiderTracker
 
 _UNCHANGED = 1e-9  # m, m/s and rad/s; a restore may round a body's state
 
 
+class CarrierLink(NamedTuple):
+    """The link of a deck that carries something."""
+
+    deck: Deck
+    link: int
+
+
+class Move(NamedTuple):
+    """How one body comes along in a teleport."""
+
+    jump: Pose
+    carrier: CarrierLink | None
+    """The link from which the body has its velocity, if there is one."""
+
+
+class RiderGroup:
+    """Gathers the bodies that come along when a deck jumps, with the transform for each."""
+
+    def __init__(
+        self,
+        client: int,
+        poses: PoseTable,
+        riders: RiderTracker,
+        assemblies: Assemblies,
+        deck: Deck,
+        jumps: dict[int, Pose],
+    ) -> None:
+        """`jumps` has the transform of the deck's base, and of each link that has one of its own."""
+        self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
+        self._deck, self._jumps = deck, jumps
+        self.moves: dict[int, Move] = {}
+
+    def add_assembly(self, root: int, move: Move | None = None, *, followers: bool = True) -> list[int]:
+        """Add a body and all that is welded to it, and return them.
+
+        Without `followers`, decks that are welded to decks are left out.
+        """
+        self.moves[root] = move or Move(self._jumps[BASE], None)
+        added = [root]
+        for parent in added:
+            for child, link in self._assemblies.children_of(parent).items():
+                if followers or not (self._poses.find(parent) and self._poses.find(child)):
+                    self.moves[child] = self._move_on(parent, link)
+                    added.append(child)
+        return added
+
+    def add_riders(self) -> None:
+        """Add whatever rests on the group, with its assemblies. What is welded to a fixed body stays."""
+        pending = list(self.moves)
+        for lower in pending:
+            for rider, link in self._riders.on_top(lower).items():
+                root = self._assemblies.root_of(bodies.token(self._client, rider))
+                if rider not in self.moves and bodies.mass(self._client, root).kg:
+                    pending += self.add_assembly(root, self._move_on(lower, link))
+
+    def _move_on(self, body_id: int, link: int) -> Move:
+        """Return the move of something that this link holds or bears."""
+        (jump, carrier), deck = self.moves[body_id], self._poses.find(body_id)
+        if deck is self._deck:
+            jump = self._jumps.get(link, jump)
+        return Move(jump, carrier if deck is None else CarrierLink(deck, link))
+
+
 class _Momentum(NamedTuple):
     """The velocity that a rider had from its carrier when they jumped."""
 
-    carrier: Carrier
+    carrier: CarrierLink
     twist: Twist
     left_as: tuple[float, ...]
     """The rider's position and velocity after the jump."""
 
 
 class Teleporter(Stateful):
+    """Makes decks jump. It remembers each rider's momentum until the deck's next velocity is known."""
+
     __slots__ = ("_assemblies", "_client", "_momenta", "_poses", "_riders")
 
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker, assemblies: Assemblies) -> None:
@@ -44,11 +108,14 @@ class Teleporter(Stateful):
         carry: bool,
         keep_momentum: bool = False,
     ) -> None:
-        """Unless they `keep_momentum`, those who come along also halt if the deck halts."""
-        party, root = self._party(deck, pose, positions), self._assemblies.root_of(deck.token)
+        """Move a deck at once, with what is welded to it, and if `carry` with its riders.
+
+        Unless they `keep_momentum`, those who come along also halt if the deck halts after the jump.
+        """
+        group, root = self._rider_group(deck, pose, positions), self._assemblies.root_of(deck.token)
         movable = self._poses.find(root) or bodies.mass(self._client, root).kg
-        party.add_assembly(root if movable else deck.id)
-        self._move(party, deck, carry, keep_momentum)
+        group.add_assembly(root if movable else deck.id)
+        self._move(group, deck, carry, keep_momentum)
         self._poses.teleport(deck, pose, positions)
         if self._poses.in_flight:
             self.settle()  # no write will come before the step
@@ -56,20 +123,20 @@ class Teleporter(Stateful):
     def jump_to_target(self, deck: Deck) -> None:
         """Make a move that is too fast for the engine. Kinematic parts on it have commands of their own."""
         positions = None if deck.joints is None else deck.joints.target
-        party = self._party(deck, deck.pivots.target, positions)
-        party.add_assembly(deck.id, followers=False)
-        self._move(party, deck, carry=False, keep_momentum=False)
+        group = self._rider_group(deck, deck.pivots.target, positions)
+        group.add_assembly(deck.id, followers=False)
+        self._move(group, deck, carry=False, keep_momentum=False)
         self._poses.put(deck, deck.pivots.target, positions)
 
     def move_welded(self, body_id: int, jump: Pose, velocity: Vec) -> None:
-        """Move what is welded to a body that is no deck, and is itself about to be moved by `jump`."""
+        """Move all that is welded to a body that is no deck, before that body itself is moved by `jump`."""
         for part in list(self._assemblies.hanging_from(body_id))[1:]:
             self._move_one(part, Move(jump, None))
             if self._poses.find(part) is None:
                 bodies.set_velocity(self._client, part, velocity, pm.ZERO)
 
     def settle(self) -> None:
-        """Once the decks are written, take from each rider the speed that its deck lost in a jump."""
+        """Take from each rider the speed that its deck lost in a jump. Call it after the decks' writes."""
         if not self._momenta:
             return
         momenta, self._momenta = self._momenta, {}
@@ -85,8 +152,11 @@ class Teleporter(Stateful):
                 if floating := self._riders.find_floating(token.body_id):
                     floating.carried(pm.IDENTITY)
 
-    def _party(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
-        """Jumps start from where the engine has the links. In mid-tick the table is a step ahead of that."""
+    def _rider_group(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
+        """Return an empty group, with the jump that each of the deck's links makes.
+
+        A jump starts from where the engine has the link, because in mid-tick the pose table is a step ahead.
+        """
         ends = {BASE: pose}
         if deck.joints is not None and positions is not None:
             links = bodies.links(self._client, deck.id)
@@ -95,11 +165,11 @@ class Teleporter(Stateful):
         jumps = {link: pm.compose(end, pm.invert(starts[link])) for link, end in ends.items()}
         return RiderGroup(self._client, self._poses, self._riders, self._assemblies, deck, jumps)
 
-    def _move(self, party: RiderGroup, deck: Deck, carry: bool, keep_momentum: bool) -> None:
-        welded = set(party.moves)
-        party.add_riders()
+    def _move(self, group: RiderGroup, deck: Deck, carry: bool, keep_momentum: bool) -> None:
+        welded = set(group.moves)
+        group.add_riders()
         # The carriers' velocities are read before any of them is put to rest.
-        for body_id, move in sorted(party.moves.items(), key=lambda item: bool(self._poses.find(item[0]))):
+        for body_id, move in sorted(group.moves.items(), key=lambda item: bool(self._poses.find(item[0]))):
             if body_id != deck.id:
                 if carry or body_id in welded:
                     self._move_one(body_id, move._replace(carrier=None) if keep_momentum else move)
@@ -143,7 +213,7 @@ class Teleporter(Stateful):
         return *bodies.centre(self._client, rider)[0], *linear, *angular
 
     def _is_as_left(self, token: Token, left_as: tuple[float, ...]) -> bool:
-        """False if someone has removed it, moved it or given it a velocity since: that is the last word."""
+        """Return False if someone has since removed a rider, moved it or given it a velocity."""
         return (
             bodies.alive(self._client, token) and math.dist(self._state(token.body_id), left_as) < _UNCHANGED
         )

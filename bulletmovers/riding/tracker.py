@@ -1,22 +1,22 @@
 """RiderTracker: who rides what, with the signals, anchors and waking that follow from it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
-from bulletmovers.riding.creep import Creep, Standing
-from bulletmovers.riding.floating import FloatingRider
-from bulletmovers.riding.scan import Scan, scan_contacts
+from bulletmovers.riding.creep import CreepCanceller, StandingRider
+from bulletmovers.riding.support import ContactScan, scan_contacts
 
 _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
@@ -25,18 +25,45 @@ _TOP_SPEED = 100.0  # m/s along each axis, at which the engine clamps a body
 _NOBODY: frozenset[int] = frozenset()
 
 
-class _Load(NamedTuple):
+class FloatingRider(Protocol):
+    """A rider that stands on its ground without touching it, as an agent does."""
+
+    token: Token
+    ground: int | None
+    """The id of the body that it stands on."""
+    sag: float
+    """How far its feet are pressed into the ground (m)."""
+
+    def feet(self) -> Vec: ...
+
+    def reach(self) -> float:
+        """Return how far below its body its ground may be (m)."""
+
+    def link_under(self, body_id: int) -> int | None:
+        """Return the link of that body on which it stands now, if any. `ground` dates from the last tick."""
+
+    def lift_off(self) -> None:
+        """Tell it that its ground has gone."""
+
+    def carried(self, jump: Pose) -> None:
+        """Tell it that its body was moved by `jump`, with a deck that was teleported."""
+
+
+class _DeckRiders(NamedTuple):
     seen: frozenset[int] = _NOBODY
     """A deck's riders at the last scan."""
     aboard: frozenset[int] = _NOBODY
     """Those for which `boarded` has fired."""
 
 
-_EMPTY = _Load()
+_EMPTY = _DeckRiders()
 
 
 class RiderTracker(Stateful):
-    """Scans the world's contacts now and then. Each scan costs as much as half an engine step."""
+    """Keeps track of each deck's riders, by scanning the world's contacts now and then.
+
+    A scan costs as much as half an engine step, which is why there is not one on every tick.
+    """
 
     __slots__ = (
         "_anchors", "_client", "_creep", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses",
@@ -46,12 +73,12 @@ class RiderTracker(Stateful):
 
     def __init__(self, client: Client, poses: PoseTable, changes: Changes) -> None:
         self._client, self._poses = client, poses
-        self._anchors, self._creep = Anchors(client.id, changes), Creep(client.id)
+        self._anchors, self._creep = Anchors(client.id, changes), CreepCanceller(client.id)
         self._floating: dict[int, FloatingRider] = {}
         self._longest_reach = 0.0  # of those
-        self._loads: dict[Deck, _Load] = {}  # of the decks that have, or just had, riders
+        self._loads: dict[Deck, _DeckRiders] = {}  # of the decks that have, or just had, riders
         self._tokens: dict[int, Token] = {}  # of every rider
-        self._standing: dict[Deck, tuple[Standing, ...]] = {}  # the riders whose creep is cancelled
+        self._standing: dict[Deck, tuple[StandingRider, ...]] = {}  # the riders whose creep is cancelled
         self._on_belts: set[Token] = set()
         self._since_scan, self._wait = 0.0, _CALM
         self._scans = 0
@@ -72,7 +99,7 @@ class RiderTracker(Stateful):
         return [rider for rider in self._floating.values() if bodies.alive(self._client.id, rider.token)]
 
     def on_top(self, body_id: int) -> dict[int, int]:
-        """The bodies that stand directly on this one at this moment, and the link under each."""
+        """Return the bodies that stand directly on this one now, and the link under each."""
         margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
         near = support.near(self._client.id, body_id, margin, self._longest_reach)
         if body_id in self._floating:  # in a crowd, nearly all of them stand beside it
@@ -85,7 +112,7 @@ class RiderTracker(Stateful):
         return found
 
     def links_under(self, deck: Deck) -> dict[int, int]:
-        """All that rests on it at this moment, stacks included, and the link that bears each."""
+        """Return all that rests on a deck now, stacks included, and the link that bears each."""
         found = self.on_top(deck.id)
         pending = list(found)
         for lower in pending:
@@ -100,7 +127,7 @@ class RiderTracker(Stateful):
                 bodies.wake(self._client.id, rider)
 
     def free_load(self, deck: Deck) -> None:
-        """Take its riders' anchors off at once, and let the next scan decide anew."""
+        """Take the anchors off a deck's riders at once, and let the next scan decide anew."""
         load = self._loads.get(deck, _EMPTY)
         self._standing.pop(deck, None)
         self._free(load.seen | load.aboard)
@@ -132,7 +159,7 @@ class RiderTracker(Stateful):
         return rider in self._tokens and bodies.alive(self._client.id, self._tokens[rider])
 
     def _scan(self, errors: FirstError) -> bool:
-        """Returns whether any deck's load has changed."""
+        """Find the riders, hold them and report them. Returns whether any deck's riders have changed."""
         self._scans += 1
         removed = {rider for rider in self._tokens if not self._exists(rider)}
         self._forget(removed)
@@ -151,8 +178,8 @@ class RiderTracker(Stateful):
             self._anchors.free(rider)
             del self._tokens[rider]
 
-    def _riders_on(self, deck: Deck, scan: Scan) -> frozenset[int]:
-        """With all that is stacked on them."""
+    def _riders_on(self, deck: Deck, scan: ContactScan) -> frozenset[int]:
+        """Return a deck's riders in a scan, with all that is stacked on them."""
         direct, above = scan.above[deck.id], scan.above
         if direct <= self._tokens.keys() and above.keys().isdisjoint(direct):
             return frozenset(direct)  # the usual case: old riders, no stacks
@@ -167,7 +194,7 @@ class RiderTracker(Stateful):
             bodies.wake(self._client.id, body_id)
         return True
 
-    def _keep_awake(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> None:
+    def _keep_awake(self, seen: dict[Deck, frozenset[int]], scan: ContactScan) -> None:
         for pair in scan.brushing:  # a pusher would pass through a sleeper
             for body_id, other in (pair, pair[::-1]):
                 if self._poses.is_active(body_id):
@@ -177,7 +204,7 @@ class RiderTracker(Stateful):
                 for rider in riders if self._poses.is_active(deck.id) else ():
                     bodies.wake(self._client.id, rider)
 
-    def _hold(self, seen: dict[Deck, frozenset[int]], scan: Scan) -> None:
+    def _hold(self, seen: dict[Deck, frozenset[int]], scan: ContactScan) -> None:
         """Set the anchors, and note whose creep to cancel until the next scan."""
         belts = (deck for deck in seen if deck.belt is not None)
         on_belts = {self._tokens[i] for deck in belts for i in scan.above[deck.id] if i in self._tokens}
@@ -192,13 +219,13 @@ class RiderTracker(Stateful):
             if token not in on_belts:
                 self._anchors.judge(token, scan.footing[rider], deck, link, may_tilt)
             if token in on_belts or self._anchors.holds(rider):
-                standing = Standing(token, link, scan.footing[rider][0][POINT], deck.pivots.current[0])
+                standing = StandingRider(token, link, scan.footing[rider][0][POINT], deck.pivots.current[0])
                 self._standing[deck] = (*self._standing.get(deck, ()), standing)
             if may_tilt and not deck.at_rest:
                 self._wait = _BUSY
 
     def _report(self, seen: dict[Deck, frozenset[int]], removed: set[int], errors: FirstError) -> bool:
-        """A rider boards or leaves when two scans in a row say so. Returns whether any load has changed."""
+        """Fire `boarded` and `left` where two scans in a row agree. Returns whether any riders changed."""
         changes = []
         for deck, riders in seen.items():
             old = self._loads.get(deck, _EMPTY)
@@ -206,7 +233,7 @@ class RiderTracker(Stateful):
                 continue
             before = old.seen - removed
             aboard = (riders & before) | ((old.aboard - removed) & (riders | before))
-            self._loads[deck] = _Load(riders, aboard)
+            self._loads[deck] = _DeckRiders(riders, aboard)
             changes.append((deck, sorted(old.aboard - aboard), sorted(aboard - old.aboard)))
         if not changes:
             return False
@@ -221,8 +248,8 @@ class RiderTracker(Stateful):
         return True
 
 
-def _link_under(rider: int, deck: Deck, scan: Scan) -> int:
-    """The link of the deck at the bottom of the rider's stack."""
+def _link_under(rider: int, deck: Deck, scan: ContactScan) -> int:
+    """Return the link of the deck at the bottom of a rider's stack."""
     below = support.reachable(
         [rider], lambda upper: (c[A] + c[B] - upper for c in scan.footing.get(upper, ()))
     )

@@ -12,8 +12,7 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import mean_twist
 from bulletmovers.riding.tracker import RiderTracker
-from bulletmovers.sim.clock import Clock
-from bulletmovers.sim.schedule import Schedule
+from bulletmovers.sim.schedule import Clock, Schedule
 
 MAX_FORECAST = 86_400.0
 """The furthest that a forecast looks ahead (s)."""

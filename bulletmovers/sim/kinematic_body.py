@@ -33,7 +33,11 @@ _MAX_BELT_SPEED = 50.0  # m/s; leaves half of the engine's limit for the belt's 
 
 
 class KinematicBody:
-    """A body of infinite mass whose pose is commanded. Get one from `world.kinematic(body_id)`."""
+    """A body whose pose you command, and which carries what rests on it. Forces cannot move it.
+
+    Get one from `world.kinematic(body_id)`. Its methods raise `StaleBodyError` once its body has been removed
+    from the engine, and `BulletMoversError` once it is released or its world is closed.
+    """
 
     def __init__(self, world: World, subsystems: Subsystems, body_id: int, anchor: bool) -> None:
         client = subsystems.client.id
@@ -60,7 +64,7 @@ class KinematicBody:
 
     @property
     def id(self) -> int:
-        """The PyBullet id."""
+        """Its PyBullet id."""
         return self._deck.id
 
     @property
@@ -70,7 +74,7 @@ class KinematicBody:
 
     @property
     def anchor(self) -> bool:
-        """Whether its riders get friction anchors, without which they creep by millimetres on a turn."""
+        """Whether its riders get friction anchors, which stop them creeping on a turn. It can be set."""
         return self._deck.anchor
 
     @anchor.setter
@@ -83,7 +87,7 @@ class KinematicBody:
 
     @property
     def surface_velocity(self) -> Array:
-        """m/s in its own axes. Anything but zero makes it a belt, whose surface moves by itself."""
+        """The velocity of its surface alone (m/s, in its own axes). Set it, up to 50 m/s, to make a belt."""
         return np.array(self._deck.belt or pm.ZERO)
 
     @surface_velocity.setter
@@ -102,14 +106,15 @@ class KinematicBody:
         return self._deck.crushed
 
     def get_pivot(self) -> CFrame:
-        """The commanded pose of its base's link frame."""
+        """Return the pose of its base's link frame, as last commanded."""
         self._subsystems.client.check_open()
         return from_pose(self._deck.pivots.target)
 
     def pivot_to(self, cframe: CFrame | VectorLike) -> None:
-        """Move there over the coming tick, with the velocity that takes. A point keeps the orientation.
+        """Move to `cframe` over the coming tick, with the velocity which that takes, and carry the riders.
 
-        A move too fast for the engine (100 m/s, 100 rad/s or pi/4 a step) is a jump that carries nobody.
+        A point keeps the orientation. A move that is too fast for the engine (100 m/s, 100 rad/s, or pi/4 in
+        one step) is a jump that carries nobody.
         """
         pose = placement("cframe", cframe, self._deck.pivots.target[1])
         self._subsystems.decks.check(self._deck)
@@ -118,9 +123,12 @@ class KinematicBody:
     def teleport(
         self, cframe: CFrame | VectorLike, *, carry: bool = True, joints: JointPositions | None = None
     ) -> None:
-        """Jump there at once, with no velocity. Riders come along, or with `carry=False` stay.
+        """Jump to a pose at once, with no velocity.
 
-        `joints` makes joints jump too, and scripts them as `set_joints` does.
+        Args:
+            cframe: the new pose, or a point, which keeps the orientation.
+            carry: whether the riders come along.
+            joints: positions to which joints jump too. They are then scripted, as by `set_joints`.
         """
         pose = placement("cframe", cframe, self._deck.pivots.target[1])
         carry = checks.flag("carry", carry)
@@ -129,26 +137,37 @@ class KinematicBody:
         self._subsystems.teleporter.teleport(self._deck, pose, positions, carry=carry)
 
     def forecast(self, seconds: float) -> CFrame:
-        """The pivot that it will have then, if no one gives new orders. It steps nothing and fires nothing.
+        """Return the pivot that it will have after `seconds`, if no one gives new orders.
 
-        For whole ticks it is exact under a MovingPlatform, Spinner, Playback, CurveFollower or Weld, and is
-        what a controller's own `forecast` says, if it has one. Otherwise the present velocities continue.
+        This steps nothing and fires nothing, and looks up to 24 hours ahead. For whole ticks, it is exact
+        under a MovingPlatform, Spinner, Playback, CurveFollower or Weld. If its controller has a `forecast`
+        method, that is asked. Otherwise the present velocities are taken to continue.
         """
         seconds = checks.non_negative("seconds", seconds, at_most=MAX_FORECAST)
         self._subsystems.decks.check(self._deck)
         return from_pose(self._subsystems.decks.forecast(self._deck, seconds))
 
     def get_joints(self) -> dict[str, float]:
-        """Its revolute and prismatic joints by name: as commanded if they are scripted, else as they are."""
+        """Return the positions (m or rad) of its revolute and prismatic joints, by name.
+
+        Scripted joints are given as commanded, and others as the engine has them.
+        """
         self._subsystems.decks.check(self._deck)
         positions = self._positions()
         return {joint.name: positions[joint.number] for joint in self._linkage.movable}
 
     def set_joints(self, positions: JointPositions) -> None:
-        """Move these joints, given by name or index, to these positions (m or rad) over the coming tick.
+        """Move some joints over the coming tick.
 
         The first call makes all of its joints scripted: those that are not told to move hold still under any
         load. A move of over 100 m/s or rad/s is a jump that carries nobody.
+
+        Args:
+            positions: maps joint names or indices to positions (m or rad).
+
+        Raises:
+            ValueError: a joint is unknown, or a position is outside its limits.
+            BulletMoversError: the body has a spherical or planar joint.
         """
         self._subsystems.decks.check(self._deck)
         self._subsystems.poses.command_joints(self._deck, self._scripted("positions", positions))
@@ -168,21 +187,27 @@ class KinematicBody:
 
     @property
     def velocity(self) -> Array:
-        """Of its pivot, over the last tick (m/s, world axes)."""
+        """The mean velocity of its pivot over the last tick (m/s, world axes)."""
         return np.array(self._motion(BASE).velocity)
 
     @property
     def angular_velocity(self) -> Array:
-        """Over the last tick (rad/s, world axes)."""
+        """Its mean angular velocity over the last tick (rad/s, world axes)."""
         return np.array(self._motion(BASE).angular_velocity)
 
     def velocity_at(self, point: VectorLike, *, link: int = -1) -> Array:
-        """Of a link's surface at a world point, a belt's included, over the last tick (m/s, world axes)."""
+        """Return the velocity of a link's surface at a world point (m/s, world axes).
+
+        It is the mean over the last tick, and includes a belt's surface velocity. The link -1 is the base.
+        """
         point = checks.vector("point", point)
         return np.array(pm.add(self._motion(link).velocity_at(point), self._deck.belt_velocity()))
 
     def acceleration_at(self, point: VectorLike, *, link: int = -1) -> Array:
-        """Of that surface (m/s², world axes). On a belt that turns, it includes the Coriolis part."""
+        """Return the acceleration of a link's surface at a world point (m/s², world axes).
+
+        It leaves out gravity. On a belt that turns, it includes the Coriolis part. The link -1 is the base.
+        """
         point, motion = checks.vector("point", point), self._motion(link)
         coriolis = pm.cross(motion.angular_velocity, self._deck.belt_velocity())
         return np.array(pm.add_scaled(motion.acceleration_at(point), coriolis, 2.0))
@@ -194,12 +219,15 @@ class KinematicBody:
         return free.motion(self._deck, link) if free.has(self._deck, link) else self._deck.motion(link)
 
     def riders(self) -> list[int]:
-        """The ids of the bodies that rest on any of its links now, stacks included, in ascending order."""
+        """Return the ids of the bodies that rest on it now, stacks included, in ascending order."""
         self._subsystems.decks.check(self._deck)
         return sorted(self._subsystems.riders.links_under(self._deck).keys() - {self.id})
 
     def release(self) -> None:
-        """Destroy its controller and give its masses back. It keeps its velocity. May be repeated."""
+        """Make it an ordinary body again, with its masses and its present velocity. May be repeated.
+
+        Its controller is destroyed.
+        """
         subsystems, deck = self._subsystems, self._deck
         twist = pm.NO_TWIST
         if subsystems.poses.find(deck.id) is deck:
@@ -214,7 +242,7 @@ class KinematicBody:
 
 
 def deck_of(name: str, value: Any) -> Deck:
-    """The row in the pose table of an argument that must be a KinematicBody."""
+    """Check an argument that must be a KinematicBody, and return its row in the pose table."""
     body = checks.instance(name, value, KinematicBody)
     return body._deck  # noqa: SLF001 (the library's one way behind a KinematicBody's public face)
 

@@ -14,7 +14,7 @@ from bulletmovers.sim.subsystems import Subsystems
 
 
 class WorldSnapshot:
-    """All that a snapshot holds."""
+    """All that a Snapshot holds: the state of the engine, of the subsystems and of every controller."""
 
     def __init__(self, subsystems: Subsystems, *, exact: bool, player: Mover | None = None) -> None:
         """An `exact` one replays to the bit, and for that has the engine find all contacts anew.
@@ -32,7 +32,7 @@ class WorldSnapshot:
             self._restore_engine()  # only a run that starts from a restore is the same as later ones
 
     def restore(self) -> None:
-        """Fires no signal. If a user's method raises, the rest is still restored."""
+        """Go back to it, and fire no signal. If a user's method raises, the rest is still restored."""
         self._check_bodies()
         with FirstError() as errors:
             self._destroy_newcomers(errors)
@@ -43,6 +43,7 @@ class WorldSnapshot:
                 errors.call(task.controller.load_state, state)
 
     def is_newcomer(self, controller: object) -> bool:
+        """Return whether a controller was made after the snapshot."""
         return any(task.controller is controller for task in self._newcomers())
 
     def _newcomers(self) -> list[Task]:
@@ -96,14 +97,17 @@ class WorldSnapshot:
         return {body_id: bodies.token(client, body_id) for body_id in bodies.all_ids(client)}
 
     def _present_decks(self) -> dict[Deck, bool]:
-        """Each adopted deck, and whether its joints are scripted."""
+        """Return each adopted deck, and whether its joints are scripted."""
         poses = self.subsystems.poses
         decks = (deck for deck in poses.decks() if deck.adopted and poses.find(deck.id) is deck)
         return {deck: deck.joints is not None for deck in decks}
 
 
 class Snapshot:
-    """A moment of one world, from its `snapshot()` and for its `restore`. It is freed when it is dropped."""
+    """A moment of one world. Get one from `world.snapshot()`, and give it to `world.restore`.
+
+    It is kept inside that world's engine, so it cannot be copied or pickled. It is freed when you drop it.
+    """
 
     def __init__(self, moment: WorldSnapshot) -> None:
         if not isinstance(moment, WorldSnapshot):
@@ -112,7 +116,7 @@ class Snapshot:
 
     @property
     def time(self) -> float:
-        """The world's time when it was taken."""
+        """The world's time when it was taken (s)."""
         return self._moment.time
 
     def __reduce__(self) -> NoReturn:
@@ -123,5 +127,6 @@ class Snapshot:
 
 
 def saved_world_of(name: str, value: object) -> WorldSnapshot:
+    """Check an argument that must be a Snapshot, and return what it holds."""
     snapshot = checks.instance(name, value, Snapshot)
     return snapshot._moment  # noqa: SLF001 (the library's one way behind a Snapshot's public face)

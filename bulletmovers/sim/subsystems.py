@@ -2,17 +2,15 @@
 
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
-from bulletmovers.bullet.islands import Ties
-from bulletmovers.bullet.states import StateSlots
+from bulletmovers.bullet.states import StateSlots, Ties
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.crush import CrushDetector
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.riding.tracker import RiderTracker
-from bulletmovers.sim.clock import Clock
 from bulletmovers.sim.decks import Decks
-from bulletmovers.sim.schedule import Schedule
+from bulletmovers.sim.schedule import Clock, Schedule
 
 
 class Subsystems(Stateful):

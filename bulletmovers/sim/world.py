@@ -25,18 +25,24 @@ from bulletmovers.sim.subsystems import Subsystems
 
 
 class World:
-    """A new PyBullet client with no ground. For a client that exists already, use `World.attach`.
+    """A PyBullet client, with the tick that moves kinematic bodies and runs controllers.
+
+    This constructor starts a new client, with no ground in it. For a client that exists, use `World.attach`.
+    A `with` block closes the world when it ends.
 
     Args:
         gui: open PyBullet's window.
         time_step: the seconds that one tick covers.
-        gravity: m/s².
+        gravity: the acceleration of gravity (m/s²).
+
+    Raises:
+        BulletMoversError: PyBullet cannot start a client, or there is no display for the window.
     """
 
     heartbeat: Signal
-    """`(dt)`: the start of a tick, before anything moves."""
+    """`(dt)`: a tick is starting, and nothing has moved yet."""
     stepped: Signal
-    """`(dt)`: the end of a tick."""
+    """`(dt)`: a tick has ended."""
     player: Mover | None
     """The Mover that a DirectlyTo drives when it is given no vehicle."""
 
@@ -48,7 +54,14 @@ class World:
 
     @classmethod
     def attach(cls, client: Any = 0) -> World:
-        """Work in a client id, a `BulletClient` or the `pybullet` module, changing none of its settings."""
+        """Return a World that works in a client of your own. It changes none of that client's settings.
+
+        Args:
+            client: a client id, a `BulletClient` or the `pybullet` module.
+
+        Raises:
+            BulletMoversError: the client is not connected, or is in real-time mode.
+        """
         world: World = cls.__new__(cls)
         world._start(Client.attach(client))
         return world
@@ -89,7 +102,7 @@ class World:
 
     @property
     def time(self) -> float:
-        """Simulated seconds since the world was made or attached."""
+        """The simulated seconds since the world was made or attached."""
         return self._subsystems.clock.time
 
     @property
@@ -99,7 +112,7 @@ class World:
 
     @property
     def gravity(self) -> Array:
-        """m/s², as the engine has it now."""
+        """The acceleration of gravity (m/s²), as the engine has it now. It can be set."""
         return np.array(self._client.settings().gravity)
 
     @gravity.setter
@@ -107,7 +120,11 @@ class World:
         self._client.set_gravity(checks.vector("gravity", value))
 
     def step(self, n: int = 1) -> None:
-        """Run `n` ticks of one `stepSimulation` each."""
+        """Run `n` ticks of one `stepSimulation` each.
+
+        If a handler or a controller raises, its tick still completes, and the exception then leaves this
+        call.
+        """
         if not checks.integer("n", n):
             self._client.check_open()  # each tick does that itself
         for _ in range(n):
@@ -119,7 +136,7 @@ class World:
             errors.raise_first()
 
     def run(self, seconds: float) -> None:
-        """Step for `seconds`, to the nearest tick. With a GUI this keeps to real time."""
+        """Step for `seconds`, to the nearest tick. With a GUI, this keeps to real time."""
         self.run_until(lambda: False, checks.non_negative("seconds", seconds))
 
     def run_until(self, condition: Callable[[], object], timeout: float) -> bool:
@@ -138,9 +155,10 @@ class World:
 
     @contextlib.contextmanager
     def tick(self, steps: int = 1) -> Iterator[None]:
-        """One tick, for a host that calls `stepSimulation` itself, `steps` times, inside the block.
+        """Run one tick round a `with` block, in which you call `stepSimulation` exactly `steps` times.
 
-        If a handler raises, the tick still completes, and the exception leaves at the end of the block.
+        If a handler raises, the tick still completes, and the exception leaves at the end of the block. The
+        result also works as a decorator.
         """
         errors = self._begin_tick(checks.integer("steps", steps, least=1, most=1_000_000))
         try:
@@ -150,7 +168,7 @@ class World:
         errors.raise_first()
 
     def _begin_tick(self, steps: int) -> FirstError:
-        """Steps 1 to 4 of docs/conventions.md. Step 5 is the engine's."""
+        """Run steps 1 to 4 of a tick, as docs/conventions.md numbers them. Step 5 is the engine's."""
         clock, schedule, errors = self._subsystems.clock, self._subsystems.schedule, FirstError()
         clock.check_idle("step")
         clock.begin_tick(self._client.settings(), steps)
@@ -186,7 +204,7 @@ class World:
         subsystems.poses.free_links.push(subsystems.clock.steps, subsystems.clock.substeps)
 
     def _end_tick(self, errors: FirstError) -> None:
-        """Step 6: corrections, then signals."""
+        """Run step 6 of a tick: the corrections, and then the signals."""
         subsystems, clock = self._subsystems, self._subsystems.clock
         clock.end_tick()
         try:
@@ -203,9 +221,17 @@ class World:
     def load_urdf(
         self, name: str | os.PathLike[str], pose: CFrame | VectorLike = (0, 0, 0), **kwargs: Any
     ) -> int:
-        """Load a URDF from a path, the library's own models or `pybullet_data`, and return its id.
+        """Load a model, and return its body id.
 
-        `kwargs` go to `loadURDF`: `useFixedBase`, `globalScaling`, `flags`, `useMaximalCoordinates`.
+        Args:
+            name: a path, or the name of one of the library's models, or of one in `pybullet_data`.
+            pose: the pose of its base's link frame, or a point (m).
+            kwargs: options for `loadURDF`: `useFixedBase`, `globalScaling`, `flags` or
+                `useMaximalCoordinates`.
+
+        Raises:
+            ValueError: no model has that name.
+            BulletMoversError: PyBullet cannot read the file.
         """
         self._client.check_open()
         return loading.load_urdf(self.client, name, placement("pose", pose), kwargs)
@@ -213,7 +239,14 @@ class World:
     def add_box(
         self, size: VectorLike, pose: CFrame | VectorLike, *, mass: float = 1.0, friction: float = 1.0
     ) -> int:
-        """Add an undamped box of this full size (m) and return its id. A mass of 0 makes it fixed."""
+        """Add a box with no damping, and return its body id.
+
+        Args:
+            size: its full length, width and height (m).
+            pose: the pose of its centre, or a point (m).
+            mass: its mass (kg). A mass of 0 makes it fixed.
+            friction: its lateral friction. A contact has the product of its two bodies' values.
+        """
         self._client.check_open()
         size = checks.vector("size", size)
         checks.positive("size", min(size))
@@ -223,14 +256,20 @@ class World:
         return body_id
 
     def get_pivot(self, body_id: int) -> CFrame:
-        """The pose of any body's base link frame, read from the engine."""
+        """Return the pose of any body's base link frame, as the engine has it now."""
         return from_pose(bodies.pivot(self.client, id_of(self._subsystems, "body_id", body_id)))
 
     def kinematic(self, body_id: int, *, anchor: bool = True) -> KinematicBody:
-        """The body's one KinematicBody. The first call adopts it, where it is.
+        """Return a body's one KinematicBody. The first call makes the body kinematic, where it stands.
 
-        With `anchor=False` its riders get no friction anchor, and so creep by millimetres on a turn. That
-        lasts until its `anchor` is set.
+        Args:
+            body_id: the body. A dynamic one loses its mass until it is released.
+            anchor: with False, its riders get no friction anchors, and so creep by millimetres on a turn.
+                That lasts until its `anchor` is set.
+
+        Raises:
+            BulletMoversError: the body is in maximal coordinates, is held by a Weld, or is an agent or a
+                vehicle.
         """
         subsystems = self._subsystems
         body_id, anchor = id_of(subsystems, "body_id", body_id), checks.flag("anchor", anchor)
@@ -245,7 +284,7 @@ class World:
         return self._bodies[body_id]
 
     def clear_controllers(self) -> None:
-        """Destroy every controller, and forget removed bodies: the end of an episode."""
+        """Destroy every controller, and forget the bodies that were removed. Call it to end an episode."""
         self._client.check_open()
         self.player = None
         poses = self._subsystems.poses
@@ -261,9 +300,13 @@ class World:
         return Snapshot(WorldSnapshot(self._subsystems, exact=True, player=self.player))
 
     def restore(self, snapshot: Snapshot) -> None:
-        """Go back to a snapshot. Controllers made since are destroyed, and those destroyed since revived.
+        """Go back to a snapshot of this world. No signal fires.
 
-        Refuses, changing nothing, if a body came, went, or was adopted, released or first scripted since.
+        Controllers that were made since are destroyed, and those that were destroyed since come back.
+
+        Raises:
+            BulletMoversError: since the snapshot, a body was added, removed, adopted or released, or had its
+                joints scripted for the first time. Nothing has changed.
         """
         moment = saved_world_of("snapshot", snapshot)
         if moment.subsystems is not self._subsystems:
@@ -283,6 +326,6 @@ class World:
 
 
 def subsystems_of(world: Any) -> Subsystems:
-    """Of an argument `world` that must be a World."""
+    """Check an argument `world` that must be a World, and return its subsystems."""
     checked = checks.instance("world", world, World)
     return checked._subsystems  # noqa: SLF001 (the library's one way behind a World's public face)

@@ -29,21 +29,24 @@ _STEEPEST_START = math.pi / 4  # a recording that starts further off level has a
 
 @dataclass(frozen=True)
 class RideCase:
-    """One load on one motion. It pickles if its motion does.
+    """One load on one motion. It is immutable, and can be pickled if its motion can.
 
     Args:
         motion: the pose of the middle of the deck's top: a Trajectory, a file that needs no options, or a
             function of time.
-        rider: a URDF, by path or name, which rides with its joints locked. None is a box.
+        rider: a URDF, by path or name, which rides with its joints locked. None means a box.
         size: the box's full size (m).
         mass: the box's mass (kg).
-        friction: of the contact. None is the URDF's own, or 0.5 for the box.
-        at: where the rider stands on the deck (x, y in m). Off centre, turning loads it too.
-        deck_size: its length and width (m).
-        seconds: None is the motion's duration.
+        friction: the friction of the contact. None means the URDF's own, or 0.5 for the box.
+        at: where the rider stands on the deck (x and y, in m). Off centre, the deck's turning loads it too.
+        deck_size: the deck's length and width (m).
+        seconds: how long the ride lasts. None means the motion's duration.
         mount: "recorded" turns the deck exactly as the motion says. "level" fixes it to the moving thing so
             that it starts level. "auto" levels it only if it would start more than 45° off.
-        time_step: s.
+        time_step: the length of a tick (s).
+
+    Raises:
+        ValueError: `at` is off the deck, or `seconds` is missing for a motion that has no duration.
     """
 
     motion: Callable[[float], CFrame | VectorLike] | str | os.PathLike[str]
@@ -86,7 +89,7 @@ def starts_askew(start: pm.Pose) -> bool:
     return pm.rotate(start[1], pm.UP)[2] < math.cos(_STEEPEST_START)
 
 
-class Stage:
+class RideScene:
     """A case, built in a world and ready to run."""
 
     def __init__(self, world: World, case: RideCase) -> None:
@@ -154,13 +157,24 @@ def _add_rider(world: World, case: RideCase) -> int:
 
 
 def run_ride(case: RideCase) -> RideReport:
-    """Run a case in a world of its own. The load settles on a level deck first, and starts at its speed."""
+    """Run a case in a world of its own, and return its report.
+
+    The load first settles on a level deck, and then starts with the deck's velocity.
+    """
     with World(time_step=checks.instance("case", case, RideCase).time_step) as world:
-        return Stage(world, case).run()
+        return RideScene(world, case).run()
 
 
 def run_rides(cases: Iterable[RideCase], *, executor: Executor | None = None) -> list[RideReport | Exception]:
-    """Each case's report, in order; or its exception, so that one failure loses no other result."""
+    """Run several cases, so that the failure of one loses no other's result.
+
+    Args:
+        cases: the RideCases.
+        executor: runs them in parallel, as a `ProcessPoolExecutor` or a Dask client's `get_executor()` does.
+
+    Returns:
+        For each case in order, its report, or the exception that it raised.
+    """
     checked = [checks.instance("cases[...]", case, RideCase) for case in checks.items("cases", cases)]
     if executor is None:
         return [attempt(run_ride, case) for case in checked]

@@ -1,16 +1,27 @@
 """Judging the riders of a deck in the caller's own world."""
 
+import contextlib
+import itertools
 from collections.abc import Sequence
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeAlias, overload
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
+from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay.record import gathering
+from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.testing.recorder import Recorder, run_recorders
-from bulletmovers.testing.replays import Replay
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
 
 Rider: TypeAlias = int | MovementAgent
+
+DESTINATION: ContextVar[Path | None] = ContextVar("DESTINATION", default=None)
+"""The running test's file, without its suffix. The plugin sets it."""
+
+_RATE = 30.0  # frames a second
 
 
 @overload
@@ -20,9 +31,18 @@ def measure_ride(deck: KinematicBody, rider: Sequence[Rider], seconds: float) ->
 def measure_ride(
     deck: KinematicBody, rider: Rider | Sequence[Rider], seconds: float
 ) -> RideReport | list[RideReport]:
-    """Step the deck's world for `seconds`, and report how `rider`, a body's id or an agent, rode it.
+    """Step a deck's world, and report how a rider rode it.
 
-    For a list of riders, all are watched in the one run, and it returns a list of reports.
+    Args:
+        deck: the deck.
+        rider: a body or an agent that rests on it, or a list of them, which are all watched in the one run.
+        seconds: how long to step.
+
+    Returns:
+        A RideReport, or for a list of riders a list of them.
+
+    Raises:
+        ValueError: a rider has a fixed base, or the ride would have over 20,000,000 ticks.
     """
     reports = run_recorders([Recorder(deck, each) for each in _listed(rider)], seconds)
     return reports if isinstance(rider, (list, tuple)) else reports[0]
@@ -49,9 +69,20 @@ def assert_rides(
     max_slip: float = MAX_SLIP,
     max_tilt: float = MAX_TILT,
 ) -> RideReport | list[RideReport]:
-    """Measure a ride, and raise an AssertionError if a rider slips (m), tilts (rad) or falls off.
+    """Measure a ride as `measure_ride` does, and assert that every rider holds.
 
-    For a list of riders, the error has a line for each one that failed.
+    Args:
+        deck: the deck.
+        rider: a body or an agent that rests on it, or a list of them.
+        seconds: how long to step.
+        max_slip: how far a rider may move along the deck (m).
+        max_tilt: how far it may lean from how it stood (rad).
+
+    Returns:
+        A RideReport, or for a list of riders a list of them.
+
+    Raises:
+        AssertionError: a rider slipped, tilted or fell off. The message has the verdict on each one that did.
     """
     __tracebackhide__ = True
     limits = {
@@ -77,3 +108,31 @@ def _listed(rider: Any) -> Sequence[Rider]:
     if not rider:
         raise ValueError("rider is an empty list, so there is nothing to judge")
     return rider
+
+
+class Replay(contextlib.ExitStack):
+    """Records a `with` block, if pytest was asked to keep the replays of failed rides."""
+
+    def __init__(self, deck: KinematicBody) -> None:
+        super().__init__()
+        self._deck_id, self._stem = deck.id, DESTINATION.get()
+        self._recording = None if self._stem is None else Recording(deck.world, _RATE)
+        if self._recording is not None:
+            self.enter_context(gathering(deck.world, self._recording))
+
+    def save(self) -> list[str]:
+        """Write the page, and return the line that names it. No earlier replay is overwritten."""
+        if self._recording is None:
+            return []
+        from bulletmovers.replay.page import write_page
+
+        names = (
+            Path(f"{self._stem}{f'-{number}' if number > 1 else ''}.html") for number in itertools.count(1)
+        )
+        path = next(name for name in names if not name.exists())
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_page(Framing(self._recording, ViewOptions(follow=self._deck_id)), path)
+        except OSError as error:  # the ride's failure matters more
+            return [f"The replay could not be written: {error}"]
+        return [f"Replay: {path}"]

@@ -7,7 +7,7 @@ import pytest
 
 from bulletmovers.core.errors import MissingExtraError, require
 from bulletmovers.sim.world import World
-from bulletmovers.testing.replays import DESTINATION
+from bulletmovers.testing.measure import DESTINATION
 
 _LONGEST_NAME = 150  # characters
 

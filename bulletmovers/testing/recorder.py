@@ -30,7 +30,7 @@ _DROP = 2.0  # m from which a rider may be let fall on its deck
 
 
 def run_recorders(recorders: Sequence[Recorder], seconds: float) -> list[RideReport]:
-    """Step their one world for `seconds`."""
+    """Step the recorders' one world for `seconds`, and return their reports."""
     world = recorders[0].world
     if checks.positive("seconds", seconds) / world.time_step * len(recorders) > MAX_TICKS:
         raise ValueError(
@@ -46,10 +46,10 @@ def run_recorders(recorders: Sequence[Recorder], seconds: float) -> list[RideRep
 
 
 class Recorder:
-    """All that it keeps is in the axes of the deck, or of the scripted link that bears the rider."""
+    """Samples one rider on every tick, in the axes of the deck or of the scripted link that bears it."""
 
     def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
-        """With `under_way`, the deck's first velocity counts as one that it had already."""
+        """Start to watch. With `under_way`, the deck's first velocity counts as one that it had already."""
         self._deck = deck_of("deck", deck)
         self.world, self._client = deck.world, deck.world.client
         subsystems = subsystems_of(deck.world)
@@ -144,7 +144,7 @@ class Recorder:
             self._fell_at = now
 
     def _supports(self) -> set[int]:
-        """The bodies that bear the rider. The first contact also gives the deck's normal and the friction."""
+        """Return the bodies that bear the rider. The first contact also gives the normal and the friction."""
         if self._floating is not None:
             return set() if self._floating.ground is None else {self._floating.ground}
         points = support.under(self._client, self.rider)
@@ -159,7 +159,7 @@ class Recorder:
 
 
 def _link_for(subsystems: Subsystems, deck: Deck, rider: int) -> int:
-    """The link that bears the rider, or else the one that it is about to land on."""
+    """Return the link that bears a rider, or else the one that it is about to land on."""
     link = subsystems.riders.links_under(deck).get(rider)
     if link is not None:
         return link

@@ -24,15 +24,15 @@ class Command(NamedTuple):
     """What the motors are to do."""
 
     curvature: float
-    """1/m, for the steering."""
+    """The curvature to steer for (1/m)."""
     speed: float
     yaw_rate: float
     force: float | None
-    """What the wheels push with together, at most, as a share of the weight."""
+    """The most that the wheels push with together, as a share of the weight. None is no limit."""
     parked: tuple[float, ...] | None
     """The wheels' angles under the hand brake, which overrules the speeds."""
     substeps: int
-    """The engine lets a motor use its whole force in each."""
+    """The engine's substeps. It lets a motor use its whole force in each of them."""
 
 
 class _Mount(NamedTuple):
@@ -47,6 +47,8 @@ class _Mount(NamedTuple):
 
 
 class Chassis:
+    """A vehicle's wheels and steering: where they are, and how to run their motors."""
+
     def __init__(
         self,
         client: int,
@@ -86,10 +88,10 @@ class Chassis:
         if not all(wheel.radius for wheel in self._wheels):
             raise BulletMoversError("a wheel has no collision shape to measure; give wheel_radius=")
         self.length = max(wheel.x for wheel in self._wheels) - min(wheel.x for wheel in self._wheels)
-        """From its first axle to its last (m)."""
+        """The distance from its first axle to its last (m)."""
         self.wheelbase = max((abs(at.x) for at in self._steering), default=0.0)
         self.max_curvature = math.inf
-        """1/m; infinite for skid steering."""
+        """The curvature of its tightest turn (1/m). It is infinite for skid steering."""
         for joint, at in zip(turning, self._steering, strict=True):
             lower, upper = joint.limits or (0.0, 0.0)
             tangent = math.tan(min(_MAX_STEER, min(-lower, upper) or _MAX_STEER))
@@ -129,7 +131,7 @@ class Chassis:
         return joints.angles(self._client, self._id, self.wheels)
 
     def _rates(self, speed: float, yaw_rate: float) -> list[float]:
-        """Those at which the wheels would roll at this speed and yaw rate."""
+        """Return the rates at which the wheels roll at this speed and yaw rate."""
         rates = []
         for wheel in self._wheels:
             ahead, aside = speed - yaw_rate * wheel.y, yaw_rate * wheel.x * wheel.steered
@@ -137,7 +139,7 @@ class Chassis:
         return rates
 
     def _angles(self, curvature: float) -> list[float]:
-        """Those that set each steered wheel square to the centre of the turn (Ackermann)."""
+        """Return the angles that set each steered wheel square to the centre of the turn (Ackermann)."""
         return [at.sign * math.atan2(curvature * at.x, 1.0 - curvature * at.y) for at in self._steering]
 
     def _find_wheels(self) -> list[Joint]:
@@ -170,12 +172,12 @@ class Chassis:
         return found
 
     def _swivel(self, wheel: Joint) -> Joint | None:
-        """The wheel's parent joint, if that turns about the vertical."""
+        """Return a wheel's parent joint, if that turns about the vertical."""
         parent = self._joints[wheel.parent]
         return parent if wheel.parent >= 0 and parent.revolute and abs(parent.axis[2]) > _ALIGNED else None
 
     def _axle(self, wheel: Joint) -> pm.Vec:
-        """The wheel's axis with the steering straight."""
+        """Return a wheel's axis as it is with the steering straight."""
         swivel = self._swivel(wheel)
         return (
             wheel.axis
@@ -184,7 +186,7 @@ class Chassis:
         )
 
     def _radius(self, joint: Joint) -> float:
-        """Of the largest shape that turns with the joint."""
+        """Return the radius of the largest shape that turns with a joint."""
         children = (
             self._radius(child) for child in self._joints if child.fixed and child.parent == joint.number
         )

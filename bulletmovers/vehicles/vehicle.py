@@ -21,11 +21,8 @@ from bulletmovers.sim.parts import Part, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
-from bulletmovers.vehicles.driver import MARGIN, Aim, Driver, Movement
-from bulletmovers.vehicles.outline import Outline
-from bulletmovers.vehicles.pursuit import PursuitPath
-from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Situation
-from bulletmovers.vehicles.traction import GENTLE, Traction
+from bulletmovers.vehicles.driver import GENTLE, MARGIN, Aim, Driver, Movement, PursuitPath, Traction
+from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Outline, Situation
 
 _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
@@ -40,22 +37,28 @@ _OVERTURNED = 0.2  # the Z of its up axis
 
 
 class Vehicle(PathMover):
-    """Drives a dynamic, steered or skid-steered body along paths. Step heights are ignored.
+    """Drives a dynamic wheeled body along paths, by its motors alone. It may be steered or skid-steered.
 
-    Where waypoints have times it keeps to them, at up to 1.5 times `speed`. A vehicle that is stuck or
-    overturned gives `arrived(False)`. The body's damping is set to 0, for good.
+    The heights of steps are ignored. Where they have times it keeps to them, at up to 1.5 times `speed`. A
+    vehicle that is stuck or overturned gives `arrived(False)`. The body's damping is set to 0, for good.
 
     Args:
-        world: its world.
+        world: the body's world.
         body_id: the body. It must face +X, or +Y if its axles lie along X.
-        speed: m/s.
-        wheels: the driven joints, by name or index. None finds them.
-        steering: the steering joints; empty for skid steering. None finds them.
-        wheel_radius: m. None measures each wheel's collision shape.
-        max_acceleration: m/s², along and across. Above the tyres' friction times g, it skids.
-        step_distance: m within which a step is reached.
-        stuck_timeout: s without getting on, after which the path fails. None waits.
-        can_reverse: it backs up, at half its speed, where that is the quicker or the only way.
+        speed: its speed (m/s).
+        wheels: the driven joints, by name or index. With None, they are found.
+        steering: the steering joints, or an empty list for skid steering. With None, they are found.
+        wheel_radius: the wheels' radius (m). With None, each wheel's collision shape is measured.
+        max_acceleration: its limit (m/s²), both along and across. Above the tyres' friction times g, it
+            skids.
+        step_distance: the distance (m) within which a step is reached.
+        stuck_timeout: the path fails after this many seconds without getting on. With None, it waits for
+            ever.
+        can_reverse: back up, at half its speed, where that is the quicker way or the only one.
+
+    Raises:
+        BulletMoversError: the wheels or the steering cannot be found for certain, and the message lists the
+            joints. Or the body is fixed, is in maximal coordinates, or is already steered.
     """
 
     __slots__ = (
@@ -72,7 +75,7 @@ class Vehicle(PathMover):
     """The indices of the driven joints."""
     steering = Option[list[int]](FIXED, list)
     wheel_radius = Option[float](FIXED)
-    """m; the largest, if they differ."""
+    """The wheels' radius (m), or the largest if they differ."""
     max_acceleration = Option[float](checks.positive)
     step_distance = Option[float](checks.positive)
     can_reverse = Option[bool](checks.flag)
@@ -117,15 +120,20 @@ class Vehicle(PathMover):
         self._send()
 
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
-        """End the present path with `arrived(False)`, and start this one: Waypoints or points.
+        """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
 
-        With `relative_to`, the path is given as the world is now, and moves with that body from then on. The
-        vehicle then stops on the last step, and holds its hand brake however the path ends.
+        With `relative_to`, the path is given in world coordinates as they are now, and moves with that body
+        from then on. The vehicle then stops on the last step, and holds its hand brake however the path ends.
         """
         self._follow(path, relative_to)
 
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
-        """Slow to a halt. Then it rolls free, unless `hand_brake` holds it until the next path."""
+        """Slow to a halt. A path that is under way ends with `arrived(False)`.
+
+        Args:
+            hand_brake: hold the wheels until the next path. Otherwise it rolls free once it has stopped.
+            straighten_wheels: centre the steering.
+        """
         options = checks.flag("hand_brake", hand_brake), checks.flag("straighten_wheels", straighten_wheels)
         self._task.check_open()
         self._hand_brake, self._straighten = options
@@ -262,7 +270,7 @@ class Vehicle(PathMover):
         self._send()
 
     def _watch_way(self, distance: float, aim: Aim, movement: Movement, dt: float) -> None:
-        """A turn may lead away from the step. Up to a point, it is progress while it really happens."""
+        """Watch for being stuck. A turn may lead away from the step, so up to a point turning is progress."""
         driver, chassis, gear = self._driver, self._chassis, self._manoeuvre.gear
         skids, bearing = (
             chassis.max_curvature == math.inf,
@@ -327,6 +335,7 @@ class Vehicle(PathMover):
 
 
 def build_of(vehicle: Vehicle) -> tuple[Part, Chassis, Outline]:
+    """Return a vehicle's body, chassis and outline."""
     body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline  # noqa: SLF001 (for navigators)
     body.check()
     return body, chassis, outline()

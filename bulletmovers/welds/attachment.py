@@ -1,15 +1,28 @@
-"""Attachment: a frame that is fixed to a part."""
+"""Attachment, a frame that is fixed to a part, and the Imu that reads its motion."""
 
+import numpy as np
+
+from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, from_pose, placement
+from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Pose, Twist
+from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.parts import Part, PartLike, part_of
+from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 
 class Attachment:
-    """The frame `cframe` (or a point) on `part`: a KinematicBody, a body id or `(body_id, link_index)`."""
+    """A frame that is fixed to a part.
+
+    Args:
+        world: the part's world.
+        part: a body, or a pair of a body and a link's index.
+        cframe: the frame, or a point (m), in the axes of the part's link frame.
+    """
 
     def __init__(self, world: World, part: PartLike, cframe: CFrame | VectorLike) -> None:
         self._world, self._part = world, part_of(subsystems_of(world), "part", part)
@@ -17,23 +30,23 @@ class Attachment:
 
     @property
     def cframe(self) -> CFrame:
-        """In the axes of its part."""
+        """The frame, in the axes of its part."""
         return from_pose(self._offset)
 
     @property
     def world_cframe(self) -> CFrame:
-        """Where it is now, in the world."""
+        """Where the frame is now, in the world."""
         self._part.check()
         return from_pose(pm.compose(self._part.pose(), self._offset))
 
     @property
     def axis(self) -> Array:
-        """Its X, in world axes."""
+        """The frame's X axis, as a unit vector in world axes."""
         return self.world_cframe.look_vector
 
     @property
     def secondary_axis(self) -> Array:
-        """Its Y, in world axes."""
+        """The frame's Y axis, as a unit vector in world axes."""
         return -self.world_cframe.right_vector
 
 
@@ -41,3 +54,67 @@ def attached_part(name: str, value: object) -> tuple[World, Part]:
     """Check an argument that must be an Attachment, and return its world and its part."""
     attachment = checks.instance(name, value, Attachment)
     return attachment._world, attachment._part  # noqa: SLF001 (the one way behind an Attachment's public face)
+
+
+class Imu(Controller):
+    """An ideal accelerometer and gyroscope, with no noise or bias. It is read once a tick.
+
+    Args:
+        attachment: where it is. Its readings are in this attachment's axes.
+    """
+
+    __slots__ = (
+        "_acceleration",
+        "_angular_velocity",
+        "_attachment",
+        "_clock",
+        "_part",
+        "_task",
+        "_tick",
+        "_twist",
+    )
+
+    attachment = Option[Attachment](FIXED)
+
+    def __init__(self, attachment: Attachment) -> None:
+        world, self._part = attached_part("attachment", attachment)
+        self._attachment, self._clock = attachment, subsystems_of(world).clock
+        self._part.check()
+        self._twist: Twist = pm.NO_TWIST  # of a dynamic part, when it was last read
+        self._tick = -2  # in which that was
+        self._acceleration = self._angular_velocity = pm.ZERO
+        super().__init__(world, phase="settle")
+        self._task = task_of(self)
+        self._read(subsystems_of(world).client.settings().gravity)
+
+    @property
+    def acceleration(self) -> Array:
+        """The specific force (m/s²): +g upward at rest, and zero in free fall."""
+        return np.array(self._acceleration)
+
+    @property
+    def angular_velocity(self) -> Array:
+        """The angular velocity (rad/s)."""
+        return np.array(self._angular_velocity)
+
+    def tick(self, dt: float) -> None:
+        self._task.check_body(self._part.client, self._part.token)
+        self._read(self._clock.gravity)
+
+    def _read(self, gravity: pm.Vec) -> None:
+        link_frame, motion = self._link_motion()
+        position, orientation = pm.compose(link_frame, as_pose(self._attachment.cframe))
+        to_own_axes = pm.conjugate(orientation)
+        self._acceleration = pm.rotate(to_own_axes, pm.sub(motion.acceleration_at(position), gravity))
+        self._angular_velocity = pm.rotate(to_own_axes, motion.angular_velocity)
+
+    def _link_motion(self) -> tuple[Pose, RigidMotion]:
+        part, deck = self._part, self._part.deck
+        client, clock = part.client, self._clock
+        frame = bodies.pivot(client, part.id, part.link)
+        if deck is not None and not part.is_dynamic():
+            return frame, deck.motion(part.link)
+        centre, linear, angular = bodies.motion(client, part.id, part.link)
+        before = self._twist if self._tick == clock.ticks - 1 else (linear, angular)
+        self._twist, self._tick = (linear, angular), clock.ticks
+        return frame, RigidMotion.between(centre[0], before, self._twist, clock.dt)

@@ -1,32 +1,117 @@
-"""Weld: holds one part at a fixed offset from another."""
+"""Weld and Motor6D: holding one part at an offset from another."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TypeVar
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, constraints
+from bulletmovers.bullet.changes import LENT_MASS, Change, Changes
+from bulletmovers.bullet.constraints import WeldConstraint
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.profile import TINY
+from bulletmovers.kinematics.deck import Deck
+from bulletmovers.motion.profile import TINY, move_toward
+from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.sim.controller import FIXED, Controller, Option
-from bulletmovers.sim.parts import PartLike, part_of
+from bulletmovers.sim.decks import Decks
+from bulletmovers.sim.parts import Part, PartLike, part_of
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.welds.attachment import Attachment, attached_part
-from bulletmovers.welds.engine_weld import EngineWeld
+
+_LEAST_MASS = 1.0  # kg
+_GYRATION = 0.1  # m² of inertia for each kg of a lent mass
 
 _W = TypeVar("_W", bound="Weld")
 
 
-class Weld(Controller):
-    """Keeps `part1 * c1 == part0 * c0`. A part is a KinematicBody, a body id or `(body_id, link_index)`.
+class EngineWeld:
+    """What a weld changes in the engine while it is enabled.
 
-    With neither offset the parts stay as they are; otherwise a missing one is the identity, and part1 jumps
-    into place. A kinematic part1 follows exactly, with the weld as its one controller. So does one with a
-    fixed base, unless part0 is dynamic. Any other is held by a constraint. Its links feel the acceleration.
+    It never changes once it is made, so a snapshot can keep it by reference.
+    """
+
+    def __init__(
+        self, part0: Part, part1: Part, decks: Decks, changes: Changes, assemblies: Assemblies
+    ) -> None:
+        """Join the parts, switch off their collisions with each other, and let a fixed part1 move."""
+        self._part0, self._part1 = part0, part1
+        self._decks, self._changes, self._assemblies = decks, changes, assemblies
+        self._client = client = part0.client
+        self._made: list[Change] = []
+        self._own_deck: Deck | None = None
+        if part1.deck is None and not part1.is_dynamic():
+            if part0.is_dynamic() or bodies.is_maximal(client, part1.id):
+                self._lend_mass()
+            else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
+                self._own_deck = self._decks.add(part1.token, adopted=False)
+        if any(bodies.total_mass(client, part.id) for part in (part0, part1)):  # else they never touch
+            self._switch_off_collisions()
+        bodies.wake(client, part1.id)
+        self._assemblies.join(part0.token, part0.link, part1.token)
+
+    def constrain(self, on_part0: Pose, on_part1: Pose) -> None:
+        """Keep these two frames together. Only `on_part1` may differ from the last call."""
+        part0, part1 = self._part0, self._part1
+        ends = (part0.id, part0.link), (part1.id, part1.link)
+        weld = WeldConstraint(*ends, part0.from_centre(on_part0), part1.from_centre(on_part1))
+        self._assemblies.constrain(part1.token, weld)
+
+    def undo(self) -> None:
+        self._assemblies.separate(self._part1.token)
+        if self._own_deck is not None:
+            self._decks.retire(self._own_deck)
+        for change in reversed(self._made):
+            self._changes.undo(change)
+        if self._part1.exists():
+            bodies.wake(self._client, self._part1.id)
+
+    def _lend_mass(self) -> None:
+        """Give part1's base a mass, because a base of mass 0 ignores constraints."""
+        client, body_id = self._client, self._part1.id
+        kg = max(_LEAST_MASS, bodies.total_mass(client, body_id))
+        mass = bodies.Mass(kg, (kg * _GYRATION, kg * _GYRATION, kg * _GYRATION))
+
+        def take_back() -> None:
+            bodies.set_mass(client, body_id, bodies.NO_MASS)
+            bodies.set_velocity(client, body_id, *pm.NO_TWIST)
+
+        lend = partial(bodies.set_mass, client, body_id, mass)
+        self._make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
+
+    def _switch_off_collisions(self) -> None:
+        """Stop the parts colliding. The engine keeps that rule by ids, even after a body is gone."""
+        client, ids = self._client, (self._part0.id, self._part1.id)
+        switch = partial(constraints.set_collisions, client, *ids, constraints.link_pairs(client, *ids))
+        key = min(ids), max(ids), "collisions"
+        self._make(Change(key, None, partial(switch, False), partial(switch, True)))
+
+    def _make(self, change: Change) -> None:
+        self._made.append(self._changes.make(change))
+
+
+class Weld(Controller):
+    """Holds one part at a fixed offset from another, so that `part1 * c1 == part0 * c0`.
+
+    A kinematic part1 follows exactly, with the weld as its one controller. So does one with a fixed base,
+    unless part0 is dynamic. Any other is held by a constraint. Part1's links feel the acceleration, and the
+    two bodies do not collide with each other.
+
+    Args:
+        world: the parts' world.
+        part0: the part that leads: a body, or a pair of a body and a link's index.
+        part1: the part that follows.
+        c0: the joint's frame in part0's axes.
+        c1: the joint's frame in part1's axes. If neither is given, the parts stay as they are. Otherwise a
+            missing one is the identity, and part1 jumps into place.
+
+    Raises:
+        BulletMoversError: part1 already has a weld or a controller, the welds would make a cycle, or part0 is
+            in maximal coordinates.
     """
 
     __slots__ = (
@@ -72,7 +157,7 @@ class Weld(Controller):
 
     @classmethod
     def between(cls: type[_W], attachment0: Attachment, attachment1: Attachment) -> _W:
-        """Put the second attachment on the first, and keep it there."""
+        """Return a weld that puts the second attachment on the first, and keeps it there."""
         world, a = attached_part("attachment0", attachment0)
         other_world, b = attached_part("attachment1", attachment1)
         if world is not other_world:
@@ -83,7 +168,7 @@ class Weld(Controller):
 
     @property
     def enabled(self) -> bool:
-        """Disabled, it holds nothing and leaves part1 free for another controller."""
+        """Whether it holds. Set it to False to leave part1 free, for example for another controller."""
         return self._engine is not None
 
     @enabled.setter
@@ -96,7 +181,7 @@ class Weld(Controller):
             self._engage()
 
     def c0_for(self, world_cframe: CFrame, *, keep_position: bool = False) -> CFrame:
-        """The `c0` that puts part1 at `world_cframe`. With `keep_position` it only turns the joint."""
+        """Return the `c0` that puts part1 at `world_cframe`. With `keep_position`, only the joint turns."""
         goal = pose_of("world_cframe", world_cframe)
         self._parent.check()
         joint = pm.compose(pm.compose(goal, self._c1), pm.invert(self._transform))
@@ -106,7 +191,7 @@ class Weld(Controller):
         )
 
     def c1_for(self, world_cframe: CFrame) -> CFrame:
-        """The `c1` that puts part1 at `world_cframe`."""
+        """Return the `c1` that puts part1 at `world_cframe`."""
         goal = pose_of("world_cframe", world_cframe)
         self._parent.check()
         joint = pm.compose(self._parent.pose(), pm.compose(self._c0, self._transform))
@@ -219,3 +304,58 @@ class Weld(Controller):
             if not self._task.destroyed:
                 self._task.schedule.claim(self._task, None)
             engine.undo()
+
+
+class Motor6D(Weld):
+    """A Weld with a joint in it, which keeps `part1 * c1 == part0 * c0 * transform`.
+
+    Set `transform` to pose the joint, or let the motor turn it about its Z axis.
+
+    Args:
+        world: the parts' world.
+        part0: the part that leads: a body, or a pair of a body and a link's index.
+        part1: the part that follows.
+        c0: the joint's frame in part0's axes, as for a Weld.
+        c1: the joint's frame in part1's axes.
+        desired_angle: the angle that the motor turns to (rad). It is not wrapped, so it can be several turns.
+        max_velocity: how fast the motor turns (rad/s).
+    """
+
+    __slots__ = ("_angle", "_desired_angle", "_max_velocity")
+
+    transform = Option[CFrame](pose_of, from_pose)
+    """The joint's displacement, the motor's turning included."""
+    desired_angle = Option[float](checks.number)
+    max_velocity = Option[float](checks.non_negative)
+
+    def __init__(
+        self,
+        world: World,
+        part0: PartLike,
+        part1: PartLike,
+        *,
+        c0: CFrame | None = None,
+        c1: CFrame | None = None,
+        desired_angle: float = 0.0,
+        max_velocity: float = 1.0,
+    ) -> None:
+        self._angle = 0.0
+        self._desired_angle = checks.number("desired_angle", desired_angle)
+        self._max_velocity = checks.non_negative("max_velocity", max_velocity)
+        super().__init__(world, part0, part1, c0=c0, c1=c1)
+
+    @property
+    def current_angle(self) -> float:
+        """How far the motor has turned (rad)."""
+        return self._angle
+
+    def tick(self, dt: float) -> None:
+        if (angle := self._angle_after(dt)) != self._angle and self._engine is not None:
+            self._transform, self._angle, self._offset = self._transform_after(dt), angle, None
+        super().tick(dt)
+
+    def _angle_after(self, seconds: float) -> float:
+        return move_toward(self._angle, self._desired_angle, self._max_velocity * seconds)
+
+    def _transform_after(self, seconds: float) -> Pose:
+        return pm.compose(self._transform, (pm.ZERO, pm.from_yaw(self._angle_after(seconds) - self._angle)))

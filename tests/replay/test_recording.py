@@ -13,11 +13,10 @@ from scenes import bodies, readings
 
 import bulletmovers as bm
 from bulletmovers.bullet import quiet
-from bulletmovers.replay import take
-from bulletmovers.replay.actors import corners_at, rotated
-from bulletmovers.replay.batches import batches
-from bulletmovers.replay.recording import rolling
-from bulletmovers.replay.take import Take
+from bulletmovers.replay.page import mesh_groups
+from bulletmovers.replay.record import gathering
+from bulletmovers.replay.recording import Recording
+from bulletmovers.replay.tracks import corners_at, rotated
 
 RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)
 TURNED = {"basePosition": (3, 2, 1), "baseOrientation": p.getQuaternionFromEuler((0.3, -0.2, 0.7))}
@@ -57,16 +56,16 @@ def painted(world, colour, size, at, mass=0):
 def drawn(recording, frame=-1):
     """Every vertex that a page shows in a frame, in the world."""
     points = []
-    for batch in batches(recording, np.zeros(3)):
-        at = min(frame, len(batch.positions) - 1)
-        for position, wxyz, scale in zip(batch.positions[at], batch.wxyzs[at], batch.scales[at], strict=True):
+    for group in mesh_groups(recording, np.zeros(3)):
+        at = min(frame, len(group.positions) - 1)
+        for position, wxyz, scale in zip(group.positions[at], group.wxyzs[at], group.scales[at], strict=True):
             if scale.max() > 1e-5:
-                points.append(position + rotated(np.roll(wxyz, -1), batch.mesh.vertices * scale))
+                points.append(position + rotated(np.roll(wxyz, -1), group.mesh.vertices * scale))
     return np.concatenate(points)
 
 
 def now(world, **options):
-    (recording := Take(world, 30, **options)).shoot()
+    (recording := Recording(world, 30, **options)).add_frame()
     return recording
 
 
@@ -91,11 +90,11 @@ def test_each_link_of_a_urdf_follows_its_joint_in_its_colour(world):
     for joint in range(7):
         p.resetJointState(arm, joint, 0.7, physicsClientId=world.client)
     world.step()
-    (actor,) = (recording := now(world)).actors
+    (track,) = (recording := now(world)).tracks
     boxes = np.array([p.getAABB(arm, link, world.client) for link in range(-1, 7)])
     shapes = p.getVisualShapeData(arm, physicsClientId=world.client)
-    for part, box, shape in zip(actor.parts, boxes, shapes, strict=True):
-        assert corners_at([part], actor.poses)[0].mean(axis=0) == pytest.approx(box.mean(axis=0), abs=0.02)
+    for part, box, shape in zip(track.shapes, boxes, shapes, strict=True):
+        assert corners_at([part], track.poses)[0].mean(axis=0) == pytest.approx(box.mean(axis=0), abs=0.02)
         assert part.colour[:3] == pytest.approx(shape[7][:3], abs=0.01)
     points = drawn(recording)
     assert (
@@ -114,7 +113,7 @@ def test_a_mesh_that_the_engine_cannot_give_back_is_reported(world):
 
 
 def test_bodies_come_go_and_change_colour_under_one_id(world):
-    with rolling(world, recording := Take(world, 10)):
+    with gathering(world, recording := Recording(world, 10)):
         world.run(0.2)
         body_id = painted(world, RED, (1, 1, 1), (5, 0, 0))
         world.run(0.2)
@@ -125,10 +124,10 @@ def test_bodies_come_go_and_change_colour_under_one_id(world):
         world.run(0.1)
         p.resetSimulation(physicsClientId=world.client)
         world.run(0.1)
-    (batch,) = batches(recording, np.zeros(3))
+    (group,) = mesh_groups(recording, np.zeros(3))
     assert recording.times == pytest.approx(np.arange(9) / 10)
-    assert batch.scales[:, :, 0].ravel().round().tolist() == [0, 0, 0, 1, 1, 1, 1, 2, 0]
-    assert batch.colours[3:8, 0, 0].tolist() == [255, 255, 0, 0, 0]
+    assert group.scales[:, :, 0].ravel().round().tolist() == [0, 0, 0, 1, 1, 1, 1, 2, 0]
+    assert group.colours[3:8, 0, 0].tolist() == [255, 255, 0, 0, 0]
 
 
 def test_a_heightfield_that_replaces_another_is_shown_in_the_next_frame(world):
@@ -143,12 +142,12 @@ def test_a_heightfield_that_replaces_another_is_shown_in_the_next_frame(world):
         return p.createMultiBody(0, shape, physicsClientId=world.client)
 
     body_id = terrain(0.5)
-    with rolling(world, recording := Take(world, 240)):
+    with gathering(world, recording := Recording(world, 240)):
         p.removeBody(body_id, world.client)
         assert terrain(1) == body_id
         world.step(2)
-    assert [list(actor.frames) for actor in recording.actors] == [[0], [1, 2]]
-    heights = [np.ptp(actor.parts[0].mesh.vertices[:, 2]) for actor in recording.actors]
+    assert [list(track.frames) for track in recording.tracks] == [[0], [1, 2]]
+    heights = [np.ptp(track.shapes[0].mesh.vertices[:, 2]) for track in recording.tracks]
     assert heights == pytest.approx([0.5, 1], abs=0.1)
 
 
@@ -157,12 +156,12 @@ def test_an_agent_shows_its_facing_its_way_and_its_goal(world):
     agent = bm.MovementAgent(world, (0, 0, 0))
     bm.AgentMover(agent).follow([(0, 2, 0), (3, 2, 0)])
     world.run(0.5)
-    recording = now(world, ways=True)
+    recording = now(world, paths_ahead=True)
     visor = (
-        corners_at(recording.actors[-1].parts, recording.actors[-1].poses)[0].mean(axis=0) - agent.position
+        corners_at(recording.tracks[-1].shapes, recording.tracks[-1].poses)[0].mean(axis=0) - agent.position
     )
     assert math.atan2(visor[1], visor[0]) == pytest.approx(math.pi / 2, abs=0.01)
-    ((_, points, goal),) = recording.ways[0]
+    ((_, points, goal),) = recording.paths_ahead[0]
     assert np.array([*points, goal]) == pytest.approx(np.array([agent.position, (0, 2, 0), *[(3, 2, 0)] * 2]))
 
 
@@ -173,7 +172,7 @@ def test_a_driver_and_a_navigator_show_their_own_ways(world):
     bend = bm.Navmesh.from_polygon([(-1, -1), (4, -1), (4, 4), (2, 4), (2, 1), (-1, 1)])
     bm.Navigator(world, bend).send(sent, (3, 3, 0))
     world.run(0.2)
-    first, second = now(world, ways=True).ways[0]
+    first, second = now(world, paths_ahead=True).paths_ahead[0]
     assert (first.goal, second.goal) == ((4, -5.5, 0), (3, 3, 0))
     assert [math.dist(point, (2, 1, 0)) < 0.2 for point in second.points] == [False, True, False]
 
@@ -183,23 +182,23 @@ def test_the_mark_and_an_attached_navmesh_stay_on_the_deck(world):
     mesh = bm.Navmesh.from_polygon([(0, 0), (2, 0), (2, 2), (0, 2)]).attached_to(deck)
     start = deck.get_pivot().inverse()
     bm.Spinner(deck, (0, 0, 2))
-    with rolling(world, recording := Take(world, 5, [mesh])):
+    with gathering(world, recording := Recording(world, 5, [mesh])):
         world.run(1)
-    walkable, platform, _ = recording.actors
-    for actor, parts, middle in (
-        (platform, platform.parts[1:], (1, 0, 0)),
-        (walkable, walkable.parts, (1, 1, 0)),
+    walkable, platform, _ = recording.tracks
+    for track, shapes, middle in (
+        (platform, platform.shapes[1:], (1, 0, 0)),
+        (walkable, walkable.shapes, (1, 1, 0)),
     ):
-        shown = corners_at(parts, actor.poses)[-1].mean(axis=0)
+        shown = corners_at(shapes, track.poses)[-1].mean(axis=0)
         assert shown == pytest.approx(deck.get_pivot() * start * middle, abs=0.02)
     assert math.dist(readings.position(world, crate), deck.get_pivot() * start * (1, 0, 0.2)) > 1
 
 
 def test_a_long_recording_thins_itself_and_keeps_its_poses_true(world, monkeypatch):
-    monkeypatch.setattr(take, "MOST_POSES", 300)
+    monkeypatch.setattr("bulletmovers.replay.recording.MOST_POSES", 300)
     deck = bodies.deck(world)
     bm.Playback(deck, lambda t: (t, 0, 0))
-    with rolling(world, recording := Take(world, 240)):
+    with gathering(world, recording := Recording(world, 240)):
         world.run(1.01)
         late = world.kinematic(world.add_box((1, 1, 1), (0, 9, 0)))
         bm.Playback(late, lambda t, since=world.time: (since + t, 9, 0))
@@ -209,8 +208,8 @@ def test_a_long_recording_thins_itself_and_keeps_its_poses_true(world, monkeypat
         True,
         pytest.approx(world.time),
     )
-    for actor in recording.actors:
-        assert actor.poses[:, 0, 0] == pytest.approx(recording.times[actor.first :])
+    for track in recording.tracks:
+        assert track.poses[:, 0, 0] == pytest.approx(recording.times[track.first :])
 
 
 def busy(world):
@@ -248,11 +247,11 @@ def test_recording_changes_nothing_and_leaves_nothing_behind(tmp_path, capfd, mo
 def test_a_restore_does_not_end_a_recording(world):
     bodies.crate(world)
     snapshot = world.snapshot()
-    with rolling(world, recording := Take(world, 10)):
+    with gathering(world, recording := Recording(world, 10)):
         world.run(0.2)
         world.restore(snapshot)
         world.run(0.2)
-    heights = recording.actors[0].poses[:, 0, 2].tolist()
+    heights = recording.tracks[0].poses[:, 0, 2].tolist()
     assert heights[1:3] == heights[3:]
 
 

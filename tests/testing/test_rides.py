@@ -16,7 +16,6 @@ from scenes.readings import G
 
 import bulletmovers as bm
 from bulletmovers import CFrame
-from bulletmovers.cli import workers
 from bulletmovers.cli.main import main
 from bulletmovers.testing import RideCase, assert_rides, measure_ride, run_ride, run_rides
 
@@ -194,7 +193,7 @@ def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case(tmp_path, monkeypa
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(workers, "_PATIENCE", 0.2)
+    monkeypatch.setattr("bulletmovers.cli.ride._PATIENCE", 0.2)
     (tmp_path / "log.csv").write_text("t,x\n0,0\n1,1\n")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -1,4 +1,4 @@
-"""Staging: where the action of a take is, where the ground lies, and the lines that are drawn over it."""
+"""Framing: where a recording's action is, where its ground lies, and the lines that are drawn over it."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -8,8 +8,8 @@ import numpy as np
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
-from bulletmovers.replay.actors import Actor, corners_at
-from bulletmovers.replay.take import Take
+from bulletmovers.replay.recording import Recording
+from bulletmovers.replay.tracks import BodyTrack, corners_at
 
 PATH, TRAIL = (0.05, 0.5, 0.2), (0.55, 0.1, 0.6)
 
@@ -24,7 +24,9 @@ _RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.lin
 _GOAL = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])  # a flag
 
 
-class Extras(NamedTuple):
+class ViewOptions(NamedTuple):
+    """What the view follows, what is drawn besides the bodies, and from which side."""
+
     follow: int | None = None
     trails: Collection[int] | None = ()  # None is every body that moves
     paths: Sequence[Array] = ()
@@ -38,30 +40,33 @@ class Panel(NamedTuple):
     caption: Callable[[float], str] = lambda time: f"t = {time:.1f} s"
 
 
-class Staging:
-    def __init__(self, take: Take, extras: Extras) -> None:
-        self.take, self._paths, self._angles = take, extras.paths, extras.angles
-        corners = {actor: _corners(actor) for actor in take.actors if actor.parts}
-        self.floors = [actor for actor, points in corners.items() if _is_floor(points)]
-        solid = {actor: points for actor, points in corners.items() if actor not in self.floors}
-        fixed = [points[..., 2].min() for actor, points in corners.items() if not actor.falls]
+class Framing:
+    """A recording, with what a page or a picture needs to know in order to show it well."""
+
+    def __init__(self, recording: Recording, view_options: ViewOptions) -> None:
+        self.recording, self._paths, self._angles = recording, view_options.paths, view_options.angles
+        corners = {track: _corners(track) for track in recording.tracks if track.shapes}
+        self.floors = [track for track, points in corners.items() if _is_floor(points)]
+        solid = {track: points for track, points in corners.items() if track not in self.floors}
+        fixed = [points[..., 2].min() for track, points in corners.items() if not track.falls]
         self.ground = float(min(fixed or [points[0, :, 2].min() for points in solid.values()], default=0.0))
         """The height of the grid."""
         if self.floors:
-            self.ground = float(min(corners[actor][..., 2].max() for actor in self.floors))
-        moving = [actor for actor in solid if _moves(actor, len(take.times))]
-        self.focus = _track(take, extras.follow)
+            self.ground = float(min(corners[track][..., 2].max() for track in self.floors))
+        moving = [track for track in solid if _moves(track, len(recording.times))]
+        self.focus = _places_of(recording, view_options.follow)
         """For each frame, the point that the view keeps still: the origin, or the body that it follows."""
-        self._points = self._action(solid, moving, extras.follow)
+        self._points = self._action(solid, moving, view_options.follow)
         self.trails = [
-            (actor.first, actor.poses[:, 0, :3])
-            for actor in moving
-            if actor.body_id is not None and (extras.trails is None or actor.body_id in extras.trails)
+            (track.first, track.poses[:, 0, :3])
+            for track in moving
+            if track.body_id is not None
+            and (view_options.trails is None or track.body_id in view_options.trails)
         ]
-        """Each with the frame at which it starts."""
+        """The trail of each body that has one, with the frame at which it starts."""
 
     def camera(self, aspect: float) -> Camera:
-        """One that has all of the action in view. Its target is relative to the `focus`."""
+        """Return a camera that has all of the action in view. Its target is relative to the `focus`."""
         back = Camera((0, 0, 0), 1.0, *self._angles).offset
         right = np.cross((0, 0, 1), back) / math.hypot(*back[:2])
         axes = np.array([right, np.cross(back, right), back])
@@ -75,30 +80,30 @@ class Staging:
 
     @staticmethod
     def cell(distance: float) -> float:
-        """The size of the grid's squares (m), for a camera that far away."""
+        """Return the size of the grid's squares (m), for a camera that far away."""
         return float(10 ** math.floor(math.log10(distance / 3)))
 
     def paths(self, frame: int) -> Array:
-        """Segments, as (n, 2, 3): the paths that were given, and the movers' ways and goals."""
+        """Return the (n, 2, 3) segments of a frame: the given paths, and the movers' paths and goals."""
         lines = list(self._paths)
-        for _, points, goal in self.take.ways[frame]:
+        for _, points, goal in self.recording.paths_ahead[frame]:
             lines += [np.reshape(points, (-1, 3)), np.add(_RING, goal), _GOAL + goal]
         return segments(lines) + (0, 0, _LIFT)
 
-    def _action(self, solid: dict[Actor, Array], moving: list[Actor], follow: int | None) -> Array:
-        """The points to keep in view, relative to the focus."""
+    def _action(self, solid: dict[BodyTrack, Array], moving: list[BodyTrack], follow: int | None) -> Array:
+        """Return the points to keep in view, relative to the focus."""
         if follow is not None:
             near = [
-                points - self.focus[_sampled(actor)][:, None]
-                for actor, points in solid.items()
-                if actor.body_id == follow
+                points - self.focus[_sampled(track)][:, None]
+                for track, points in solid.items()
+                if track.body_id == follow
             ]
             points = np.concatenate([each.reshape(-1, 3) for each in near] or [np.zeros((1, 3))])
             reach = max(1.5, 0.25 * float(np.ptp(points, axis=0).max()))  # room for what it carries or meets
             return np.concatenate([points, reach * np.eye(3), -reach * np.eye(3)[:2]])
         lines = [self.paths(frame) for frame in range(0, len(self.focus), 1 + len(self.focus) // _SAMPLES)]
         points = np.concatenate(
-            [each.reshape(-1, 3) for each in (*lines, *(solid[actor] for actor in moving or solid))]
+            [each.reshape(-1, 3) for each in (*lines, *(solid[track] for track in moving or solid))]
         )
         points = points[points[:, 2] > self.ground - _ABYSS]
         if not len(points):
@@ -106,7 +111,7 @@ class Staging:
         size = _size(points)
         widest = max(_SCENERY[0] * size, size + _SCENERY[1])
         box = np.array([points.min(axis=0), points.max(axis=0)])
-        scenery = [each[0] for actor, each in solid.items() if _size(np.concatenate([box, each[0]])) < widest]
+        scenery = [each[0] for track, each in solid.items() if _size(np.concatenate([box, each[0]])) < widest]
         return np.concatenate([points, *scenery])
 
 
@@ -114,21 +119,21 @@ def segments(lines: Sequence[Array]) -> Array:
     return np.concatenate([np.zeros((0, 2, 3)), *(np.stack([line[:-1], line[1:]], axis=1) for line in lines)])
 
 
-def _sampled(actor: Actor) -> list[int]:
-    frames = actor.frames
+def _sampled(track: BodyTrack) -> list[int]:
+    frames = track.frames
     return [*frames[:: 1 + len(frames) // _SAMPLES], frames[-1]]
 
 
-def _corners(actor: Actor) -> Array:
-    return corners_at(actor.parts, actor.poses[np.subtract(_sampled(actor), actor.first)])
+def _corners(track: BodyTrack) -> Array:
+    return corners_at(track.shapes, track.poses[np.subtract(_sampled(track), track.first)])
 
 
 def _size(points: Array) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
-def _moves(actor: Actor, frames: int) -> bool:
-    return len(actor.frames) < frames or np.ptp(actor.poses, axis=0).max() > _STILL
+def _moves(track: BodyTrack, frames: int) -> bool:
+    return len(track.frames) < frames or np.ptp(track.poses, axis=0).max() > _STILL
 
 
 def _is_floor(corners: Array) -> bool:
@@ -136,10 +141,10 @@ def _is_floor(corners: Array) -> bool:
     return bool(min(x, y) >= _FLOOR and z < _STILL)
 
 
-def _track(take: Take, body_id: int | None) -> Array:
-    """Where a body is in each frame. Once it is gone, where it last was."""
-    track = np.zeros((len(take.times), 3))
-    for actor in take.actors:
-        if body_id is not None and actor.body_id == body_id:
-            track[actor.frames], track[actor.frames.stop :] = actor.poses[:, 0, :3], actor.poses[-1, 0, :3]
-    return track
+def _places_of(recording: Recording, body_id: int | None) -> Array:
+    """Return where a body is in each frame. Once it is gone, it stays where it last was."""
+    places = np.zeros((len(recording.times), 3))
+    for track in recording.tracks:
+        if body_id is not None and track.body_id == body_id:
+            places[track.frames], places[track.frames.stop :] = track.poses[:, 0, :3], track.poses[-1, 0, :3]
+    return places

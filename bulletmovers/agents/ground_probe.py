@@ -1,19 +1,30 @@
 """GroundProbe: how an agent finds the ground under its footprint, and the walls ahead."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from bulletmovers.agents import wedges
-from bulletmovers.agents.shape import LEAD, SAME_LEVEL, Shape
-from bulletmovers.bullet import contacts, probes, rays
-from bulletmovers.bullet.contacts import LINK_B, NORMAL, POINT_ON_B, B, Contact
+import numpy as np
+
+from bulletmovers.bullet import contacts, rays
+from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT_ON_B, B, Contact
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.sim.parts import Part
+
+WALL = 0.1  # a normal with a smaller Z is a wall's, and not a slope's
+SAME_LEVEL = 0.005  # m
+LEAD = 0.05  # m ahead of a low-hovering body at which it looks for steps; and the least that it steps down
+PUSH = 1e-4  # m/s; a smaller change of velocity is rounding
+
+CLEARANCE = 0.002  # m that it keeps from steep faces, so that the seams in a wall are no ledges
+_MOST_FACES = 6  # steep ones that are tried together, the nearest first
+_SAME_FACE = math.cos(0.1)
+_SQUEEZE = 10.0  # times its weight, at most, on all faces together; a narrower V is a pair of walls
 
 _RIM = 0.92  # share of the radius at which the leading ray looks down
 _WIDER = 0.001  # m by which the probe overhangs the body, so that the body never catches on a ledge
@@ -24,9 +35,75 @@ _NEAR = 0.003  # m from the probe's contact at which rays look for its face
 _AROUND = (0.0, 0.0), (_NEAR, 0.0), (-_NEAR, 0.0), (0.0, _NEAR), (0.0, -_NEAR)
 
 
+class AgentShape(NamedTuple):
+    """An agent's measures (m). Heights are above its feet."""
+
+    radius: float
+    span: float
+    """The furthest that the body reaches from its axis."""
+    bottom: float
+    centre: float
+    top: float
+    step: float
+    min_up: float
+    """The Z of the steepest walkable normal."""
+
+
+class Hold(NamedTuple):
+    """What stops a falling, frictionless body: one walkable face, or a wedge of steep ones."""
+
+    drop: float
+    """How far the body falls first (m)."""
+    normal: Vec
+    """The normal of the ground that the faces make together."""
+    points: tuple[Contact, ...]
+    """A point of each face. The one that bears most is first."""
+
+
+def _first_hold(points: Sequence[Contact], min_up: float) -> Hold | None:
+    """Return the hold that a falling body meets first, among the faces at these points.
+
+    Each point stands for the plane through it. A convex body lies behind that plane, so no drop is too long.
+    """
+    holds = [Hold(c[GAP] / c[NORMAL][2], c[NORMAL], (c,)) for c in points if c[NORMAL][2] >= min_up]
+    holds += (hold for hold in _wedges(_steep(points, min_up)) if hold.normal[2] >= min_up)
+    return min(holds, key=lambda hold: hold.drop, default=None)
+
+
+def _slide(points: Sequence[Contact], drop: float, min_up: float) -> Vec:
+    """Return a body's move in falling by `drop`, with what the steep faces push it aside."""
+    move, steep = (0.0, 0.0, -drop), _steep(points, min_up)
+    for point in steep * 4:
+        x, y, _ = normal = point[NORMAL]
+        if (depth := CLEARANCE - point[GAP] - pm.dot(normal, move)) > 0.0:
+            move = pm.add_scaled(move, (x, y, 0.0), depth / (x * x + y * y))
+    return move
+
+
+def _steep(points: Sequence[Contact], min_up: float) -> list[Contact]:
+    faces: list[Contact] = []
+    for point in sorted((c for c in points if -0.5 < c[NORMAL][2] < min_up), key=lambda c: c[GAP]):
+        if all(pm.dot(point[NORMAL], face[NORMAL]) < _SAME_FACE for face in faces):
+            faces.append(point)
+    return faces[:_MOST_FACES]
+
+
+def _wedges(faces: list[Contact]) -> Iterator[Hold]:
+    """Yield a hold for each two or three faces whose pushes can bear a weight, with none of them pulling."""
+    for group in (*itertools.combinations(faces, 2), *itertools.combinations(faces, 3)):
+        normals = np.array([face[NORMAL] for face in group])
+        pushes = np.linalg.lstsq(normals.T, pm.UP, rcond=1e-3)[0]
+        x, y, z = (pushes @ normals).tolist()
+        if pushes.min() > 0.0 and pushes.sum() < _SQUEEZE * z:
+            drop = float(pushes @ [face[GAP] - CLEARANCE for face in group]) / z
+            yield Hold(drop, pm.unit((x, y, z)), tuple(group[i] for i in np.argsort(-pushes)))
+
+
 class Support(NamedTuple):
+    """The ground that an agent can stand on."""
+
     height: float
-    """Of the feet, when they stand on it."""
+    """The height of its feet when they stand there."""
     body_id: int
     link: int
     point: Vec
@@ -34,21 +111,21 @@ class Support(NamedTuple):
 
 
 class GroundProbe:
-    """A ray finds plain floor. Where it finds none, a probe as wide as the body is dropped."""
+    """Finds an agent's ground. A ray finds plain floor, and else a shape as wide as the body is dropped."""
 
-    def __init__(self, body: Part, shape: Shape, assemblies: Assemblies) -> None:
+    def __init__(self, body: Part, shape: AgentShape, assemblies: Assemblies) -> None:
         self._client, self._id, self._assemblies = body.client, body.id, assemblies
         self._start = max(shape.bottom, shape.step + SAME_LEVEL)
         self._size = shape.radius + _WIDER, max(shape.top - self._start, LEAD)
 
     @functools.cached_property
-    def _probe(self) -> probes.Probe:
-        return probes.cylinder(self._client, *self._size)
+    def _probe(self) -> contacts.Probe:
+        return contacts.cylinder_probe(self._client, *self._size)
 
     def look(
-        self, shape: Shape, feet: Vec, heading: tuple[float, float], depth: float, travel: float
+        self, shape: AgentShape, feet: Vec, heading: tuple[float, float], depth: float, travel: float
     ) -> tuple[Support | None, Sequence[Hit]]:
-        """The highest ground, down to `depth` below the feet, and what lies ahead for a tick's `travel`."""
+        """Return the highest ground down to `depth` below the feet, and the hits ahead for this `travel`."""
         (x, y, z), (hx, hy) = feet, heading
         high, low = z + shape.bottom + 0.02, z - depth  # from inside the body, which its rays do not hit
         starts, ends, down = [(x, y, high)], [(x, y, low)], 1
@@ -70,7 +147,9 @@ class GroundProbe:
             support = self._highest(shape, feet, self._under_footprint(shape, feet, depth), support)
         return support, hits[down:]
 
-    def _highest(self, shape: Shape, feet: Vec, hits: Iterable[Hit], best: Support | None) -> Support | None:
+    def _highest(
+        self, shape: AgentShape, feet: Vec, hits: Iterable[Hit], best: Support | None
+    ) -> Support | None:
         for body_id, link, _, point, normal in hits:
             (px, py, height), (nx, ny, nz) = point, normal
             if body_id < 0 or nz < shape.min_up or body_id == self._id:
@@ -82,7 +161,7 @@ class GroundProbe:
                 best = Support(height, body_id, link, point, normal)
         return best
 
-    def _under_footprint(self, shape: Shape, feet: Vec, depth: float) -> list[Hit]:
+    def _under_footprint(self, shape: AgentShape, feet: Vec, depth: float) -> list[Hit]:
         reach = shape.span + _STALE
         low, high = pm.sub(feet, (reach, reach, depth + _STALE)), pm.add(feet, (reach, reach, shape.top))
         others = contacts.bodies_in_box(self._client, low, high) - {self._id}
@@ -97,8 +176,8 @@ class GroundProbe:
             others.remove(hold.points[faces.index([])][B])  # no ray sees it: its collisions are off
         return hits
 
-    def _under_own_body(self, shape: Shape, others: set[int], depth: float) -> list[Hit]:
-        """An adopted body may reach beyond the probe, as a box does with its corners."""
+    def _under_own_body(self, shape: AgentShape, others: set[int], depth: float) -> list[Hit]:
+        """Return the ground under the body itself. An adopted box reaches beyond the probe at its corners."""
         return [
             (other, point[LINK_B], 0.0, point[POINT_ON_B], pm.UP)
             for other in sorted(others)
@@ -106,25 +185,23 @@ class GroundProbe:
             if point[NORMAL][2] > 0.999 and self._faces_near(point)
         ]
 
-    def _drop(
-        self, feet: Vec, depth: float, others: list[int], min_up: float
-    ) -> tuple[wedges.Hold, Vec] | None:
-        """Let the probe fall until it is held. Returns that, and the middle of its underside."""
+    def _drop(self, feet: Vec, depth: float, others: list[int], min_up: float) -> tuple[Hold, Vec] | None:
+        """Let the probe fall until it is held. Returns that hold, and the middle of the probe's underside."""
         bottom, lowest = pm.add_scaled(feet, pm.UP, self._start), feet[2] - depth
         for _ in range(_TRIES):
             pose, room = (pm.add_scaled(bottom, pm.UP, 0.5 * self._size[1]), pm.NO_TURN), bottom[2] - lowest
             points = [point for other in others for point in self._probe.closest(pose, other, room + _STALE)]
-            hold = wedges.first_hold(points, min_up)
+            hold = _first_hold(points, min_up)
             if hold is None or hold.drop > room or bottom[2] - hold.drop > feet[2] + self._start + LEAD:
                 return None
-            move = wedges.slide(points, hold.drop, min_up)
+            move = _slide(points, hold.drop, min_up)
             bottom = pm.add(bottom, move)
             if math.hypot(*move) < _AT_REST:
                 break
         return (hold, bottom) if hold is not None and abs(hold.drop) < SAME_LEVEL else None
 
     def _faces_near(self, contact: Contact) -> list[Hit]:
-        """What rays find round a contact. At an edge, the contact's own normal is that of no face."""
+        """Return what rays find round a contact. At an edge, the contact's own normal is that of no face."""
         point, normal = contact[POINT_ON_B], contact[NORMAL]
         targets = [(pm.add(point, (x, y, 0.0)), pm.UP) for x, y in _AROUND] + [(point, normal)]
         starts = [pm.add_scaled(at, way, 2.0 * SAME_LEVEL) for at, way in targets]
@@ -132,7 +209,7 @@ class GroundProbe:
         return [hit for hit in rays.cast(self._client, starts, ends) if hit[0] not in (-1, self._id)]
 
 
-def _as_hit(hold: wedges.Hold, bottom: Vec, faces: list[Hit], min_up: float) -> Hit:
+def _as_hit(hold: Hold, bottom: Vec, faces: list[Hit], min_up: float) -> Hit:
     first = hold.points[0]
     if len(hold.points) > 1:
         return first[B], first[LINK_B], 0.0, bottom, hold.normal

@@ -1,17 +1,115 @@
-"""Service: a platform's state machine. It dwells, travels a leg, arrives, and picks the next stop."""
+"""A platform's stops, the order in which it serves them, and the state machine that takes it round."""
 
 from __future__ import annotations
 
 import copy
 import math
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import CFrame, as_pose, from_pose
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Pose, Quat, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.handles import Handle
-from bulletmovers.movers.stops import Itinerary
+
+_AT_STOP = 1e-6  # m and rad
+StopsLike: TypeAlias = Iterable[CFrame | VectorLike] | Mapping[str, CFrame | VectorLike]
+
+
+class Stop(NamedTuple):
+    point: Vec
+    orientation: Quat | None  # None keeps the one that the platform has
+
+    def pose_for(self, present: Pose) -> Pose:
+        return self.point, self.orientation or present[1]
+
+
+def stops_of(stops: StopsLike) -> tuple[Stop, ...]:
+    """Check the argument `stops`, and return them in order."""
+    named: Iterable[tuple[Any, Any]]
+    if isinstance(stops, Mapping):
+        named = sorted(stops.items(), key=lambda item: _number_in(item[0]))
+    else:
+        named = enumerate(checks.items("stops", stops))
+    result = tuple(
+        Stop(*as_pose(stop))
+        if isinstance(stop, CFrame)
+        else Stop(checks.vector(f"stops[{key!r}]", stop), None)
+        for key, stop in named
+    )
+    if not result:
+        raise ValueError("stops is empty")
+    return result
+
+
+def _number_in(name: object) -> int:
+    digits = re.search(r"\d+", str(name))
+    return int(digits.group()) if digits else 1
+
+
+def as_given(stops: tuple[Stop, ...]) -> list[CFrame | Array]:
+    """Return stops as the user gave them: CFrames or points."""
+    return [np.array(point) if turn is None else from_pose((point, turn)) for point, turn in stops]
+
+
+class Itinerary(Stateful):
+    """Where a platform goes next."""
+
+    __slots__ = ("_direction", "_mode", "_origin", "_origin_index", "_stops", "calls", "retreating")
+
+    def __init__(self, stops: tuple[Stop, ...], mode: str, start: Pose) -> None:
+        self._stops, self._mode = stops, mode
+        self.calls: tuple[int, ...] = () if mode == "call" else (0,)
+        """The stops to go to, the present goal first."""
+        self.retreating = False
+        """Whether it is going back to where this trip began."""
+        self._origin = start
+        self._origin_index: int | None = None
+        self._direction = 1
+
+    def call(self, index: int) -> None:
+        self.calls += (index,)
+
+    def goal(self, present: Pose) -> Pose:
+        return self._origin if self.retreating else self._stops[self.calls[0]].pose_for(present)
+
+    def arrive(self, pose: Pose) -> int | None:
+        """Note that the goal is reached. Returns its stop's index, or None if it was no stop."""
+        self._origin = pose
+        if self.retreating:
+            self.retreating = False
+            if self._mode in ("once", "call"):
+                self.calls = self.calls[1:]
+        else:
+            self._origin_index = self.calls[0]
+            self.calls = self.calls[1:] + self._after(self.calls[0])
+        return self._origin_index
+
+    def stop_at(self, pose: Pose) -> int | None:
+        """Return the stop that is at this pose. Of several, it is the last reached, or else the first."""
+        last: tuple[int, ...] = () if self._origin_index is None else (self._origin_index,)
+        for index in (*last, *range(len(self._stops))):
+            if from_pose(pose).is_close(from_pose(self._stops[index].pose_for(pose)), _AT_STOP):
+                return index
+        return None
+
+    def _after(self, index: int) -> tuple[int, ...]:
+        """Return the stop that the mode goes on to from this one, if there is one."""
+        if len(self._stops) == 1 or self._mode == "call":
+            return ()
+        if not 0 <= index + self._direction < len(self._stops):
+            if self._mode != "ping_pong":
+                return (0,) if self._mode == "loop" else ()
+            self._direction = -self._direction
+        return (index + self._direction,)
 
 
 class Settings(NamedTuple):
@@ -24,7 +122,12 @@ class Settings(NamedTuple):
     reach_threshold: float
 
 
-class Service(Stateful):
+class PlatformState(Stateful):
+    """A platform's state machine. It dwells, travels a leg, arrives, and picks the next stop.
+
+    It moves the deck only through a Handle, so a forecast can run a copy of it ahead.
+    """
+
     __slots__ = ("_leg", "_replan", "_settings", "itinerary", "paused", "reached", "rested")
     _PARTS = ("itinerary",)
 
@@ -33,13 +136,13 @@ class Service(Stateful):
         self._leg: Leg | None = None  # the motion that is under way
         self._replan = False
         self.rested: float | None = None
-        """s for which it has dwelt at a stop; None when it may leave."""
+        """The seconds for which it has dwelt at a stop, or None when it may leave."""
         self.paused = False
         self.reached: int | None = None
         """The stop on which the last `run` landed, if any."""
 
-    def copy(self) -> Service:
-        twin: Service = copy.copy(self)
+    def copy(self) -> PlatformState:
+        twin: PlatformState = copy.copy(self)
         twin.itinerary = copy.copy(self.itinerary)
         return twin
 
@@ -47,14 +150,14 @@ class Service(Stateful):
         self._settings, self.paused, self._replan = settings, paused, True
 
     def halt(self) -> None:
-        """At once, whatever the limit."""
+        """Stop at once, whatever the acceleration limit."""
         self._leg = None
 
     def is_halted(self, handle: Handle) -> bool:
         return self.paused and self._twist(handle) == pm.NO_TWIST
 
     def run(self, handle: Handle, dt: float, ticks: int = 1) -> int:
-        """Play up to `ticks` ticks, as far as the next event. Returns how many; 0 if it has nothing to do."""
+        """Play up to `ticks` ticks, as far as the next event. Returns how many, or 0 if it is idle."""
         self.reached = None
         if self.paused and self.is_halted(handle):
             self.halt()
@@ -87,7 +190,7 @@ class Service(Stateful):
         return ticks
 
     def _plan(self, handle: Handle, acceleration: float) -> Leg:
-        """From where the deck is now, and at the speed that it has."""
+        """Plan a leg from where the deck is now, and at the speed that it has."""
         start = handle.pose()
         speeds = (0.0, 0.0) if self.paused else (self._settings.speed, self._settings.turn_speed)
         # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
@@ -102,7 +205,7 @@ class Service(Stateful):
         return self._leg.twist_at(handle.elapsed())
 
     def _move_at_constant_speed(self, handle: Handle, dt: float, ticks: int) -> int:
-        """The classic platform. Its snap hangs on the last digit, so a forecast takes each tick too."""
+        """Move the classic platform. The tick of its snap depends on rounding, so every tick is played."""
         self._leg = None
         position, orientation = pose = handle.pose()
         goal, reach = self.itinerary.goal(pose), self._settings.speed * dt

@@ -1,0 +1,152 @@
+"""What the commands produce besides text: files, a progress bar, replays, and a window on a ride."""
+
+import argparse
+import contextlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bulletmovers.bullet import view
+from bulletmovers.core.cframe import as_pose
+from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import require
+from bulletmovers.core.pose import Vec
+from bulletmovers.replay.framing import Framing, Panel, ViewOptions
+from bulletmovers.replay.record import checked_file, gathering
+from bulletmovers.replay.recording import Recording
+from bulletmovers.sim.world import World
+from bulletmovers.testing.cases import RideCase, RideScene
+from bulletmovers.testing.report import RideReport
+
+_PATIENCE = 2.0  # s before a bar appears, so that short runs print none
+
+_PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
+_MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
+_SIZES = (640, 400), (800, 320)  # pixels, for one panel and for several
+
+_ANGLES = 15.0, -48.0  # from high up, so that the load does not hide where it began
+
+
+def output_file(text: str) -> Path:
+    """Check that a file can be written. This is done before a long run, and not after it."""
+    path = Path(text)
+    if path.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is a folder")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write in the folder {path.parent}")
+    return path
+
+
+def check_plot(path: Path) -> None:
+    require("--plot", "matplotlib")
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.suffix!r}")
+
+
+@contextlib.contextmanager
+def progress(label: str, *, at_once: bool = False) -> Iterator[Callable[[float], object]]:
+    """Show a progress bar, if tqdm is there. The block gets a function that takes the fraction done."""
+    if importlib.util.find_spec("tqdm") is None:
+        yield lambda fraction: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} < {remaining}"
+    delay = 0.0 if at_once else _PATIENCE
+    interval = 0.5 if sys.stderr.isatty() else 10.0  # s. A log keeps every redraw.
+    with tqdm(total=1000, desc=label, bar_format=layout, delay=delay, mininterval=interval) as bar:
+        yield lambda fraction: bar.update(min(1000, round(1000 * fraction)) - bar.n)
+
+
+class Presentation(NamedTuple):
+    """How a run is shown."""
+
+    panels: list[Panel]
+    view_options: ViewOptions = ViewOptions()
+    labels: Mapping[str, Vec] = {}
+    marks: tuple[tuple[int, int], ...] = ()  # a body and its rider, where the body is not kinematic
+
+
+class ReplayFiles:
+    """The page and the GIF that a command was asked for. Making one checks that they can be written."""
+
+    def __init__(self, html: str | None, gif: Path | None = None) -> None:
+        self._html = None if html is None else checked_file("--html", html, (".html",))
+        self._gif = gif
+        self._recording: Recording | None = None
+        if gif is not None:
+            require("--gif", "PIL")
+
+    @contextlib.contextmanager
+    def recording_of(self, world: World, presentation: Presentation) -> Iterator[None]:
+        if self._html is None and self._gif is None:
+            yield
+            return
+        self._recording = Recording(world, _PAGE_RATE if self._html else _GIF_RATE, paths_ahead=True)
+        for deck_id, rider in presentation.marks:
+            self._recording.mark(deck_id, rider)
+        with gathering(world, self._recording):
+            yield
+
+    def save(self, presentation: Presentation) -> None:
+        if self._recording is None:
+            return
+        framing = Framing(self._recording, presentation.view_options)
+        if self._html is not None:
+            from bulletmovers.replay.page import write_page
+
+            write_page(framing, self._html, presentation.labels)
+        if self._gif is not None:
+            from bulletmovers.replay.pictures import write_gif
+
+            frames = min(_MOST_FRAMES, 1 + round(self._recording.times[-1] * _GIF_RATE))
+            with progress("Rendering", at_once=True) as show:
+                write_gif(
+                    framing,
+                    self._gif,
+                    _SIZES[len(presentation.panels) > 1],
+                    presentation.panels,
+                    frames,
+                    show,
+                )
+
+
+def watch(
+    case: RideCase, replay: ReplayFiles, *, gui: bool = False, paths: Sequence[Array] = ()
+) -> RideReport:
+    """Run one ride to be looked at. The view follows the deck, unless there are `paths` to take in."""
+    with World(gui=gui, time_step=case.time_step) as world:
+        scene, start = RideScene(world, case), world.time
+        view.paint(world.client, scene.deck.id, view.BLUE)
+        if case.rider is None:
+            view.paint(world.client, scene.rider, view.WOOD)
+        if gui:
+            _keep_in_window(world, scene, 1.2 * max(case.deck_size))
+        presentation = Presentation([], ViewOptions(None if paths else scene.deck.id, (), paths, _ANGLES))
+        with progress("Riding") as show, replay.recording_of(world, presentation):
+            world.stepped.connect(lambda dt: show((world.time - start) / scene.seconds))
+            report = scene.run()
+
+    def caption(time: float) -> str:
+        if report.fell_at is not None and time >= report.fell_at:
+            return f"t = {time:.1f} s, fell off"
+        return f"t = {time:.1f} s, slip {1000 * np.interp(time, report.times, report.slips):,.1f} mm"
+
+    replay.save(presentation._replace(panels=[Panel(caption=caption)]))
+    return report
+
+
+def _keep_in_window(world: World, scene: RideScene, distance: float) -> None:
+    def follow(dt: float) -> None:
+        if round(world.time / dt) % 8 == 1:
+            view.follow(world.client, as_pose(scene.deck.get_pivot())[0])
+
+    view.aim_window(world.client, view.Camera(as_pose(scene.deck.get_pivot())[0], distance))
+    world.stepped.connect(follow)

@@ -1,0 +1,171 @@
+"""`record` and `save_picture`: the public ways to see a run."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bulletmovers.agents.agent import MovementAgent
+from bulletmovers.core import checks
+from bulletmovers.core.errors import require
+from bulletmovers.core.paths import PathLike, point_of, steps_of
+from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay.recording import Recording
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.vehicles.vehicle import Vehicle
+
+Body: TypeAlias = int | KinematicBody | MovementAgent | Vehicle
+
+_PACKAGES = {".html": "viser", ".gif": "PIL", ".png": "PIL", ".jpg": "PIL", ".jpeg": "PIL"}
+_MOST_FPS, _PIXELS = 1000.0, (16, 4096)
+
+
+@contextlib.contextmanager
+def record(
+    world: World,
+    file: str | os.PathLike[str],
+    *,
+    fps: float = 30,
+    follow: Body | None = None,
+    navmeshes: Iterable[Navmesh] = (),
+    paths: bool | Iterable[PathLike] = False,
+    trails: bool | Iterable[Body] = False,
+    size: tuple[int, int] = (640, 400),
+) -> Iterator[None]:
+    """Record the ticks inside a `with` block. The file is written when the block ends, even if it raises.
+
+    It needs no display, frames the action by itself, and changes nothing in the simulation. It needs the
+    extra `full`.
+
+    Args:
+        world: any world, including an attached one.
+        file: a name that ends in ".html", for a page that plays from disk, or in ".gif".
+        fps: the frames for each simulated second. A very long recording gets fewer.
+        follow: a body that the view moves with. With None, the view stands still and takes in all that moves.
+        navmeshes: navmeshes to show.
+        paths: True shows where each mover is going, and its goal. Or give paths of your own to show.
+        trails: True draws a line behind each body that moves. Or list the bodies that get one.
+        size: a GIF's width and height, in pixels.
+
+    Raises:
+        ValueError: the file has another suffix, or cannot be written. This is checked before the block runs.
+    """
+    path, pixels = checked_file("file", file, (".html", ".gif")), _size(size)
+    fps = checks.positive("fps", fps, at_most=_MOST_FPS)
+    recording, view_options = _prepare(world, fps, follow, navmeshes, paths, trails)
+    try:
+        with gathering(world, recording):
+            yield
+    except BaseException:
+        try:
+            _write(Framing(recording, view_options), path, pixels)
+        except Exception as error:  # the block's own exception matters more
+            warnings.warn(f"{path} could not be written: {error}", stacklevel=3)
+        raise
+    _write(Framing(recording, view_options), path, pixels)
+
+
+def save_picture(
+    world: World,
+    file: str | os.PathLike[str],
+    *,
+    follow: Body | None = None,
+    navmeshes: Iterable[Navmesh] = (),
+    paths: bool | Iterable[PathLike] = False,
+    size: tuple[int, int] = (1120, 700),
+) -> None:
+    """Save a picture of the world as it is now. It needs no display, but it needs the extra `full`.
+
+    Args:
+        world: any world, including an attached one.
+        file: a name that ends in ".png" or ".jpg", or in ".html" for a page that can be orbited.
+        follow: a body to show from close by. With None, the view takes in the whole scene.
+        navmeshes: navmeshes to show.
+        paths: True shows where each mover is going, and its goal. Or give paths of your own to show.
+        size: the picture's width and height, in pixels.
+
+    Raises:
+        ValueError: the file has another suffix, or cannot be written.
+    """
+    path, pixels = checked_file("file", file, (".png", ".jpg", ".jpeg", ".html")), _size(size)
+    recording, view_options = _prepare(world, 1.0, follow, navmeshes, paths, False)
+    recording.add_frame()
+    _write(Framing(recording, view_options), path, pixels)
+
+
+@contextlib.contextmanager
+def gathering(world: World, recording: Recording) -> Iterator[None]:
+    """Add frames to a recording for as long as a `with` block steps the world."""
+    recording.add_frame()
+    connection = world.stepped.connect(recording.advance)
+    try:
+        yield
+    finally:
+        connection.disconnect()
+        recording.finish()
+
+
+def checked_file(name: str, file: Any, suffixes: tuple[str, ...]) -> Path:
+    """Check an argument that names a file to write. This is done before a long run, and not after it."""
+    if not isinstance(file, (str, os.PathLike)):
+        raise TypeError(f"{name} must be a file name or a path, got {checks.show(file)}")
+    path = Path(file).absolute()
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{name} must end in {' or '.join(suffixes)}, got {checks.show(os.fspath(file))}")
+    if (
+        path.is_dir()
+        or not path.parent.is_dir()
+        or not os.access(path if path.exists() else path.parent, os.W_OK)
+    ):
+        raise ValueError(f"{name} cannot be written: {path} is a folder, is read-only, or is in no folder")
+    require(f"A {path.suffix} file", _PACKAGES[path.suffix.lower()])
+    return path
+
+
+def _prepare(
+    world: World, fps: float, follow: Any, navmeshes: Any, paths: Any, trails: Any
+) -> tuple[Recording, ViewOptions]:
+    subsystems_of(world).client.check_open()
+    meshes = [
+        checks.instance("navmeshes[...]", mesh, Navmesh) for mesh in checks.items("navmeshes", navmeshes)
+    ]
+    given = [] if isinstance(paths, bool) else checks.items("paths", paths)
+    trailed = [] if isinstance(trails, bool) else checks.items("trails", trails)
+    view_options = ViewOptions(
+        None if follow is None else _body_id(world, "follow", follow),
+        None if trails is True else {_body_id(world, "trails[...]", body) for body in trailed},
+        [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given],
+    )
+    return Recording(world, fps, meshes, paths_ahead=paths is True), view_options
+
+
+def _body_id(world: World, name: str, body: Any) -> int:
+    if isinstance(body, (MovementAgent, Vehicle)):
+        if body.world is not world:
+            raise ValueError(f"{name} belongs to another world")
+        body = body.body_id
+    return id_of(subsystems_of(world), name, body)
+
+
+def _size(size: Any) -> tuple[int, int]:
+    checks.floats("size", size, 2)
+    width, height = (checks.integer("size", side, least=_PIXELS[0], most=_PIXELS[1]) for side in size)
+    return width, height
+
+
+def _write(framing: Framing, path: Path, size: tuple[int, int]) -> None:
+    if path.suffix.lower() == ".html":
+        from bulletmovers.replay.page import write_page
+
+        write_page(framing, path)
+    else:
+        from bulletmovers.replay.pictures import write_gif, write_picture
+
+        (write_gif if path.suffix.lower() == ".gif" else write_picture)(framing, path, size)

@@ -1,0 +1,171 @@
+"""What a recording shows: meshes, and the BodyTracks that give them a pose in each frame."""
+
+import functools
+import itertools
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import require
+from bulletmovers.core.pose import Pose, Vec
+
+Colour: TypeAlias = tuple[float, ...]  # red, green, blue and opacity, from 0 to 1
+
+_SIDES = 32  # of a round shape
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles, with the colour that their file gives them, if it gives one."""
+
+    vertices: Array
+    faces: NDArray[np.intp]
+    colour: Colour | None = None  # that a file gives it
+    textured: bool = False  # if so, the colour is the texture's mean
+    closed: bool = True  # with its faces turned outward, so that their backs need no drawing
+
+    @functools.cached_property
+    def corners(self) -> Array:
+        """The eight corners of its bounding box."""
+        return corners_of(self.vertices.min(axis=0), self.vertices.max(axis=0))
+
+
+def corners_of(low: Sequence[float] | Array, high: Sequence[float] | Array) -> Array:
+    return np.array(list(itertools.product(*zip(low, high, strict=True))), dtype=float)
+
+
+def grid_faces(rows: int, columns: int) -> NDArray[np.intp]:
+    """Return two triangles for each cell of a grid of vertices, which are numbered row by row."""
+    index = np.arange(rows * columns).reshape(rows, columns)
+    a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+    return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+
+
+def _lathe(outline: Sequence[tuple[float, float]] | Array, sides: int = _SIDES) -> Mesh:
+    """Return the mesh made by turning an outline about Z. That lists radii and heights from the bottom up."""
+    radii, heights = np.transpose(outline)
+    angles = (np.arange(sides + 1)[:, None] + 0.5) * 2 * np.pi / sides
+    points = np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights)
+    return Mesh(np.stack(points, axis=-1).reshape(-1, 3), grid_faces(sides + 1, len(radii)))
+
+
+BOX = _lathe([(0, -0.5), (0.5**0.5, -0.5), (0.5**0.5, 0.5), (0, 0.5)], 4)
+CYLINDER = _lathe([(0, -0.5), (1, -0.5), (1, 0.5), (0, 0.5)])
+SQUARE = Mesh(corners_of((-0.5, -0.5, 0), (0.5, 0.5, 0))[::2], grid_faces(2, 2), closed=False)
+
+
+@functools.lru_cache(256)
+def capsule(length: float) -> Mesh:
+    """Return a capsule of radius 1, with this length between its two halves. A length of 0 gives a sphere."""
+    angles = np.linspace(0, np.pi / 2, _SIDES // 4 + 1)
+    top = np.column_stack([np.cos(angles), np.sin(angles) + length / 2])
+    return _lathe(np.concatenate([top[::-1] * (1, -1), top]))
+
+
+def hull(points: Array) -> Mesh:
+    require("Seeing a run", "scipy")
+    from scipy.spatial import ConvexHull
+
+    return Mesh(points, ConvexHull(points, qhull_options="QJ").simplices.astype(np.intp), closed=False)
+
+
+def from_file(path: Path) -> tuple[Mesh, ...]:
+    """Return the meshes in a file, one for each material."""
+    return _loaded(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(256)
+def _loaded(path: Path, version: int) -> tuple[Mesh, ...]:
+    require("Seeing a run", "trimesh", *["collada"] * (path.suffix.lower() == ".dae"))
+    import trimesh
+
+    meshes = []
+    for shape in trimesh.load_scene(path, process=False).dump():
+        if not isinstance(shape, trimesh.Trimesh) or not len(shape.faces):
+            continue
+        material = getattr(shape.visual, "material", None)
+        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+        colour = None if material is None else tuple(material.main_color / 255)
+        textured = image is not None and image.width > 2  # trimesh stands in a tiny one for none
+        if image is not None and textured:
+            colour = tuple(np.asarray(image.convert("RGBA")).mean(axis=(0, 1)) / 255)
+        metres = trimesh.units.unit_conversion(shape.units, "meters") if shape.units else 1.0  # COLLADA says
+        meshes.append(Mesh(metres * np.array(shape.vertices), np.array(shape.faces), colour, textured))
+    return tuple(meshes)
+
+
+class TrackShape(NamedTuple):
+    """One mesh of a BodyTrack, with its place on its link."""
+
+    pose_index: int  # which of its actor's poses it moves with
+    mesh: Mesh
+    scale: Vec
+    frame: Pose
+    colour: Colour
+
+    def placed(self, points: Array) -> Array:
+        """Convert points from its mesh's coordinates to its link's."""
+        matrix = from_pose(self.frame).to_matrix()
+        return np.asarray((points * self.scale) @ matrix[:3, :3].T + matrix[:3, 3])
+
+
+def rotated(turns: Array, points: Array) -> Array:
+    """Return points turned by quaternions (xyzw), which broadcast against them."""
+    twice = 2 * np.cross(turns[..., :3], points)
+    return np.asarray(points + turns[..., 3:] * twice + np.cross(turns[..., :3], twice))
+
+
+def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:
+    """Return the world corners of some shapes' boxes in each frame, from a track's `poses`."""
+    corners = []
+    for shape in shapes:
+        pose = poses[:, shape.pose_index, None]
+        corners.append(pose[..., :3] + rotated(pose[..., 3:], shape.placed(shape.mesh.corners)))
+    return np.concatenate(corners, axis=1)
+
+
+class BodyTrack:
+    """One thing in a recording: a few rigid shapes, and their poses over a run of frames.
+
+    A body that changes its looks gets a new track.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        shapes: list[TrackShape],
+        read: Callable[[], list[float]],
+        *,
+        body_id: int | None = None,
+        links: Sequence[int] = (-1,),
+        falls: bool = False,
+    ) -> None:
+        self.name, self.shapes, self.read = name, shapes, read
+        self.body_id, self.falls = body_id, falls
+        self.links = links
+        """The links that it has poses for. `read` gives seven numbers for each."""
+        self.first = 0
+        """The frame in which it first appears."""
+        self.numbers = array("d")
+        """What `read` gave in each frame."""
+
+    @property
+    def poses(self) -> Array:
+        """A position and a quaternion, for each frame and each of its links."""
+        return np.frombuffer(self.numbers).reshape(-1, len(self.links), 7)
+
+    @property
+    def frames(self) -> range:
+        return range(self.first, self.first + len(self.numbers) // (7 * len(self.links)))
+
+    def thin(self) -> None:
+        """Keep the even frames."""
+        self.numbers = array("d", self.poses[self.first % 2 :: 2].tobytes())
+        self.first = (self.first + 1) // 2
