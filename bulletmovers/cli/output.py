@@ -56,6 +56,7 @@ def progress(label: str, *, at_once: bool = False) -> Iterator[Callable[[float],
     if importlib.util.find_spec("tqdm") is None:
         yield lambda fraction: None
         return
+    require("A progress bar", "tqdm")
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} < {remaining}"

@@ -12,15 +12,17 @@ class StaleBodyError(BulletMoversError):
 
 
 class MissingExtraError(BulletMoversError, ImportError):
-    """A feature needs a package that only the `full` extra installs."""
+    """A feature needs a package of the `full` extra, which is missing or cannot be imported."""
 
 
 def require(feature: str, *modules: str) -> None:
-    """Check that optional `modules` can be imported, and name the extra if they cannot."""
+    """Check that optional `modules` can be imported. The error tells a missing one from a broken one."""
     for module in modules:
         try:
             importlib.import_module(module)
-        except ImportError as error:
-            raise MissingExtraError(
-                f"{feature} needs {module}, from the extra 'full': pip install \".[full]\" in the checkout"
-            ) from error
+        except Exception as error:  # a build for another numpy raises ValueError, for example
+            if isinstance(error, ModuleNotFoundError) and error.name == module:
+                problem = "from the extra 'full': pip install \".[full]\" in the checkout"
+            else:
+                problem = f"which is installed but fails to import ({type(error).__name__}: {error})"
+            raise MissingExtraError(f"{feature} needs {module}, {problem}") from error

@@ -185,9 +185,8 @@ class Viewpoint:
         self.position = np.linalg.inv(lens.view)[:3, 3].astype(np.float32)
         x, y = np.meshgrid(np.arange(width) * 2 / width - 1, 1 - (np.arange(height) + 1) * 2 / height)
         rays = np.stack([x / lens.projection[0, 0], y / lens.projection[1, 1], -np.ones_like(x)], axis=-1)
-        """The ray through each pixel, scaled to reach one metre deep."""
         self.rays: Floats = (rays @ lens.view[:3, :3]).astype(np.float32)
-        """Each reaches one metre deep."""
+        """The ray through each pixel, scaled to reach one metre deep."""
 
     def depths(self, buffer: Floats) -> Floats:
         """Convert OpenGL's depths to metres along the view."""
