@@ -20,7 +20,7 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.signal import FirstError, Signal, handlers_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.controller import FIXED, Controller, Option
-from bulletmovers.sim.parts import Part, steerable_body, take_control
+from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -150,7 +150,7 @@ class MovementAgent(Controller):
     def from_body(
         cls,
         world: World,
-        body_id: int,
+        body_id: BodyLike,
         *,
         friction: float = 0.5,
         step_height: float = 0.25,

@@ -18,7 +18,7 @@ from bulletmovers.motion.constraints import Cargo
 from bulletmovers.riding import support
 from bulletmovers.riding.footprint import footprint
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world import subsystems_of
 
@@ -53,7 +53,7 @@ class Load:
         self._cargo = Cargo(self._at[:2], 0.5 * z, edges, twist_arm, friction, GRAVITY)
 
     @staticmethod
-    def of(deck: KinematicBody, body_id: int) -> Load:
+    def of(deck: KinematicBody, body_id: BodyLike) -> Load:
         """Measure a body that rests on a level deck: its place, footprint, centre of mass and friction.
 
         Whatever is stacked on it or welded to it counts as part of it. The gravity is that of its world. It
@@ -66,7 +66,7 @@ class Load:
         require("Load.of", "shapely")
         measured = _measure(deck, body_id)
         load = Load(measured.size, at=measured.at)
-        load._cargo, load._body_id = measured.cargo, int(body_id)
+        load._cargo, load._body_id = measured.cargo, measured.body_id
         return load
 
     @property
@@ -99,15 +99,16 @@ def named_cargo(name: str, value: object) -> tuple[str, Cargo]:
 
 
 class _Measurement(NamedTuple):
+    body_id: int
     size: Vec
     at: Vec
     cargo: Cargo
 
 
-def _measure(body: KinematicBody, body_id: int) -> _Measurement:
+def _measure(body: KinematicBody, rider: BodyLike) -> _Measurement:
     deck, subsystems = deck_of("deck", body), subsystems_of(body.world)
     subsystems.decks.check(deck)
-    body_id, client = id_of(subsystems, "body_id", body_id), subsystems.client.id
+    body_id, client = id_of(subsystems, "body_id", rider), subsystems.client.id
     frame, aboard = bodies.pivot(client, deck.id), subsystems.riders.links_under(deck).keys() - {deck.id}
     gravity = _checked_gravity(frame, subsystems.client.settings().gravity)
     if body_id not in aboard:
@@ -116,7 +117,7 @@ def _measure(body: KinematicBody, body_id: int) -> _Measurement:
         )
     if agent := subsystems.riders.find_floating(body_id):
         at = pm.unapply(frame, agent.feet())
-        return _Measurement((_SPECK,) * 3, at, Cargo(at[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity))
+        return _Measurement(body_id, (_SPECK,) * 3, at, Cargo(at[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity))
     bearing = _bearing(client, body_id, {deck.id, *aboard})
     centre, gyration = _mass_of(subsystems, body_id, {deck.id, *aboard})
     floor = min(contact[POINT][2] for contact in bearing)
@@ -127,7 +128,7 @@ def _measure(body: KinematicBody, body_id: int) -> _Measurement:
     cargo = Cargo((x, y), centre[2] - floor, _edges(corners), gyration / reach, friction, gravity)
     (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     size = max(_SPECK, x1 - x0), max(_SPECK, y1 - y0), max(_SPECK, 2.0 * cargo.height)
-    return _Measurement(size, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor - frame[0][2]), cargo)
+    return _Measurement(body_id, size, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor - frame[0][2]), cargo)
 
 
 def _checked_gravity(frame: Pose, gravity: Vec) -> float:

@@ -18,8 +18,7 @@ from bulletmovers.navigation.trip import Order, Trip
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.navmesh.surface import Surface
 from bulletmovers.sim.controller import FIXED, Controller, Option
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles.vehicle import Vehicle
@@ -73,7 +72,7 @@ class Navigator(Controller):
                 f"stops; it must be within {WIDEST_GAP:g} m and a step of a floor, with no wall between"
             )
 
-    def add_obstacle(self, body: int | KinematicBody) -> None:
+    def add_obstacle(self, body: BodyLike) -> None:
         """Have travellers go round this door or crate, or wait for it, wherever it is at the time."""
         body_id = id_of(subsystems_of(self._world), "body", body)
         self._check_usable()

@@ -14,8 +14,7 @@ from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Fit, Surface
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.world import World, subsystems_of
 
 MAX_CELLS = 4_000_000
@@ -28,7 +27,7 @@ _GROUND_MARGIN = 10.0  # m of such ground that are baked round the level
 
 def bake_navmesh(
     world: World,
-    bodies: Iterable[int | KinematicBody] | None = None,
+    bodies: Iterable[BodyLike] | None = None,
     *,
     agent_radius: float = 0.25,
     agent_height: float = 1.0,
@@ -84,7 +83,7 @@ def bake_navmesh(
     )
 
 
-def _level(world: World, bodies: Iterable[int | KinematicBody] | None) -> set[int]:
+def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
     if bodies is None:
         fixed = (i for i in engine_bodies.all_ids(world.client) if not engine_bodies.mass(world.client, i).kg)
         ids = {i for i in fixed if subsystems_of(world).poses.find(i) is None}

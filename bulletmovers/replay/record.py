@@ -5,23 +5,18 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
 from bulletmovers.core.paths import PathLike, point_of, steps_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.framing import Framing, ViewOptions
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.world import World, subsystems_of
-from bulletmovers.vehicles.vehicle import Vehicle
-
-Body: TypeAlias = int | KinematicBody | MovementAgent | Vehicle
 
 _PACKAGES = {".html": "viser", ".gif": "PIL", ".png": "PIL", ".jpg": "PIL", ".jpeg": "PIL"}
 _MOST_FPS, _PIXELS = 1000.0, (16, 4096)
@@ -33,10 +28,10 @@ def record(
     file: str | os.PathLike[str],
     *,
     fps: float = 30,
-    follow: Body | None = None,
+    follow: BodyLike | None = None,
     navmeshes: Iterable[Navmesh] = (),
     paths: bool | Iterable[PathLike] = False,
-    trails: bool | Iterable[Body] = False,
+    trails: bool | Iterable[BodyLike] = False,
     size: tuple[int, int] = (640, 400),
 ) -> Iterator[None]:
     """Record the ticks inside a `with` block. The file is written when the block ends, even if it raises.
@@ -76,7 +71,7 @@ def save_picture(
     world: World,
     file: str | os.PathLike[str],
     *,
-    follow: Body | None = None,
+    follow: BodyLike | None = None,
     navmeshes: Iterable[Navmesh] = (),
     paths: bool | Iterable[PathLike] = False,
     size: tuple[int, int] = (1120, 700),
@@ -132,26 +127,19 @@ def checked_file(name: str, file: Any, suffixes: tuple[str, ...]) -> Path:
 def _prepare(
     world: World, fps: float, follow: Any, navmeshes: Any, paths: Any, trails: Any
 ) -> tuple[Recording, ViewOptions]:
-    subsystems_of(world).client.check_open()
+    subsystems = subsystems_of(world)
+    subsystems.client.check_open()
     meshes = [
         checks.instance("navmeshes[...]", mesh, Navmesh) for mesh in checks.items("navmeshes", navmeshes)
     ]
     given = [] if isinstance(paths, bool) else checks.items("paths", paths)
     trailed = [] if isinstance(trails, bool) else checks.items("trails", trails)
     view_options = ViewOptions(
-        None if follow is None else _body_id(world, "follow", follow),
-        None if trails is True else {_body_id(world, "trails[...]", body) for body in trailed},
+        None if follow is None else id_of(subsystems, "follow", follow),
+        None if trails is True else {id_of(subsystems, "trails[...]", body) for body in trailed},
         [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given],
     )
     return Recording(world, fps, meshes, paths_ahead=paths is True), view_options
-
-
-def _body_id(world: World, name: str, body: Any) -> int:
-    if isinstance(body, (MovementAgent, Vehicle)):
-        if body.world is not world:
-            raise ValueError(f"{name} belongs to another world")
-        body = body.body_id
-    return id_of(subsystems_of(world), name, body)
 
 
 def _size(size: Any) -> tuple[int, int]:

@@ -54,7 +54,9 @@ class Decks:
             self.retire(deck)
             raise bodies.stale(deck.id)
         if not self._poses.holds(deck):
-            raise BulletMoversError(f"body {deck.id} was released; adopt it again with world.kinematic")
+            raise BulletMoversError(
+                f"body {deck.id} was released; adopt it again with world.kinematic({deck.id})"
+            )
 
     def check_unclaimed(self, deck: Deck) -> None:
         """Check a deck, and also refuse one that has a controller."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import BASE
@@ -15,10 +15,19 @@ from bulletmovers.core.pose import Pose
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
-from bulletmovers.sim.schedule import Task
+from bulletmovers.sim.schedule import TASK, Task
 from bulletmovers.sim.subsystems import Subsystems
 
-BodyLike: TypeAlias = int | KinematicBody
+
+class Steered(Protocol):
+    """An agent or a vehicle."""
+
+    @property
+    def body_id(self) -> int: ...
+
+
+BodyLike: TypeAlias = int | KinematicBody | Steered
+"""A body id, or a KinematicBody, an agent or a vehicle, each of which stands for its body."""
 PartLike: TypeAlias = BodyLike | tuple[BodyLike, int]
 
 
@@ -80,11 +89,18 @@ class Part:
 
 
 def id_of(subsystems: Subsystems, name: str, value: Any) -> int:
-    """Check an argument that names a body of this world, and return that body's id."""
-    if not isinstance(value, KinematicBody):
-        subsystems.client.check_open()
-        return bodies.checked_id(subsystems.client.id, name, value)
-    return deck_among(subsystems.decks, name, value).id
+    """Check an argument that is a BodyLike of this world, and return the body's id."""
+    client, task = subsystems.client, getattr(value, TASK, None)
+    client.check_open()
+    if isinstance(value, KinematicBody):
+        return deck_among(subsystems.decks, name, value).id
+    if not isinstance(task, Task) or task.steered_body is None:
+        return bodies.checked_id(client.id, name, value)
+    if task.client is not client:
+        raise ValueError(f"{name} belongs to another world")
+    if not bodies.alive(client.id, task.steered_body):
+        raise bodies.stale(task.steered_body.body_id)
+    return task.steered_body.body_id
 
 
 def part_of(subsystems: Subsystems, name: str, value: Any) -> Part:

@@ -5,18 +5,16 @@ import itertools
 from collections.abc import Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
-from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
 from bulletmovers.replay.framing import Framing, ViewOptions
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.parts import BodyLike
 from bulletmovers.testing.recorder import Recorder, run_recorders
 from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
-
-Rider: TypeAlias = int | MovementAgent
 
 DESTINATION: ContextVar[Path | None] = ContextVar("DESTINATION", default=None)
 """The running test's file, without its suffix. The plugin sets it."""
@@ -25,11 +23,11 @@ _RATE = 30.0  # frames a second
 
 
 @overload
-def measure_ride(deck: KinematicBody, rider: Rider, seconds: float) -> RideReport: ...
+def measure_ride(deck: KinematicBody, rider: BodyLike, seconds: float) -> RideReport: ...
 @overload
-def measure_ride(deck: KinematicBody, rider: Sequence[Rider], seconds: float) -> list[RideReport]: ...
+def measure_ride(deck: KinematicBody, rider: Sequence[BodyLike], seconds: float) -> list[RideReport]: ...
 def measure_ride(
-    deck: KinematicBody, rider: Rider | Sequence[Rider], seconds: float
+    deck: KinematicBody, rider: BodyLike | Sequence[BodyLike], seconds: float
 ) -> RideReport | list[RideReport]:
     """Step a deck's world, and report how a rider rode it.
 
@@ -50,12 +48,12 @@ def measure_ride(
 
 @overload
 def assert_rides(
-    deck: KinematicBody, rider: Rider, seconds: float, *, max_slip: float = ..., max_tilt: float = ...
+    deck: KinematicBody, rider: BodyLike, seconds: float, *, max_slip: float = ..., max_tilt: float = ...
 ) -> RideReport: ...
 @overload
 def assert_rides(
     deck: KinematicBody,
-    rider: Sequence[Rider],
+    rider: Sequence[BodyLike],
     seconds: float,
     *,
     max_slip: float = ...,
@@ -63,7 +61,7 @@ def assert_rides(
 ) -> list[RideReport]: ...
 def assert_rides(
     deck: KinematicBody,
-    rider: Rider | Sequence[Rider],
+    rider: BodyLike | Sequence[BodyLike],
     seconds: float,
     *,
     max_slip: float = MAX_SLIP,
@@ -102,7 +100,7 @@ def assert_rides(
     return reports if several else reports[0]
 
 
-def _listed(rider: Any) -> Sequence[Rider]:
+def _listed(rider: Any) -> Sequence[BodyLike]:
     if not isinstance(rider, (list, tuple)):
         return [rider]
     if not rider:

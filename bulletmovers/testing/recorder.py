@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT, B
 from bulletmovers.core import checks
@@ -19,7 +18,7 @@ from bulletmovers.motion.trajectory import doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.riding import support
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.parts import id_of
+from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world import subsystems_of
 from bulletmovers.testing.report import RideReport
@@ -48,14 +47,14 @@ def run_recorders(recorders: Sequence[Recorder], seconds: float) -> list[RideRep
 class Recorder:
     """Samples one rider on every tick, in the axes of the deck or of the scripted link that bears it."""
 
-    def __init__(self, deck: KinematicBody, rider: int | MovementAgent, *, under_way: bool = False) -> None:
+    def __init__(self, deck: KinematicBody, rider: BodyLike, *, under_way: bool = False) -> None:
         """Start to watch. With `under_way`, the deck's first velocity counts as one that it had already."""
         self._deck = deck_of("deck", deck)
         self.world, self._client = deck.world, deck.world.client
         subsystems = subsystems_of(deck.world)
         subsystems.decks.check(self._deck)
         self._clock = subsystems.clock
-        self.rider = id_of(subsystems, "rider", rider.body_id if isinstance(rider, MovementAgent) else rider)
+        self.rider = id_of(subsystems, "rider", rider)
         if not bodies.mass(self._client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
         self._token = bodies.token(self._client, self.rider)

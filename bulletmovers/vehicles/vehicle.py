@@ -17,7 +17,7 @@ from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
 from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import Part, steerable_body, take_control
+from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
@@ -83,7 +83,7 @@ class Vehicle(PathMover):
     def __init__(
         self,
         world: World,
-        body_id: int,
+        body_id: BodyLike,
         *,
         speed: float = 1.0,
         wheels: JointsLike | None = None,
