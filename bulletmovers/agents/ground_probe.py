@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bulletmovers.bullet import contacts, rays
+from bulletmovers.bullet import contacts, rays, unusual
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT_ON_B, B, Contact
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
@@ -32,6 +32,7 @@ _STALE = 0.05  # m that a body may have gone since the engine found its box
 _TRIES = 8  # drops of the probe; a flat face takes two
 _AT_REST = 2e-4  # m
 _NEAR = 0.003  # m from the probe's contact at which rays look for its face
+_SURVEY_TICKS = 30  # between two looks round for bodies that rays cannot find
 _AROUND = (0.0, 0.0), (_NEAR, 0.0), (-_NEAR, 0.0), (0.0, _NEAR), (0.0, -_NEAR)
 
 
@@ -117,6 +118,10 @@ class GroundProbe:
         self._client, self._id, self._assemblies = body.client, body.id, assemblies
         self._start = max(shape.bottom, shape.step + SAME_LEVEL)
         self._size = shape.radius + _WIDER, max(shape.top - self._start, LEAD)
+        # These three only decide when to warn, so no snapshot saves them.
+        self._looks = 0
+        self._surveyed: set[int] = set()
+        self._unseen: set[int] = set()
 
     @functools.cached_property
     def _probe(self) -> contacts.Probe:
@@ -126,6 +131,9 @@ class GroundProbe:
         self, shape: AgentShape, feet: Vec, heading: tuple[float, float], depth: float, travel: float
     ) -> tuple[Support | None, Sequence[Hit]]:
         """Return the highest ground down to `depth` below the feet, and the hits ahead for this `travel`."""
+        if self._looks % _SURVEY_TICKS == 0:
+            self._survey(shape, feet, depth, _SURVEY_TICKS * travel)
+        self._looks += 1
         (x, y, z), (hx, hy) = feet, heading
         high, low = z + shape.bottom + 0.02, z - depth  # from inside the body, which its rays do not hit
         starts, ends, down = [(x, y, high)], [(x, y, low)], 1
@@ -147,6 +155,22 @@ class GroundProbe:
             support = self._highest(shape, feet, self._under_footprint(shape, feet, depth), support)
         return support, hits[down:]
 
+    def _others_near(self, shape: AgentShape, feet: Vec, depth: float, margin: float) -> set[int]:
+        """Return the bodies whose boxes are within `margin` of the agent's, and are not welded to it."""
+        reach = shape.span + margin
+        low, high = pm.sub(feet, (reach, reach, depth + _STALE)), pm.add(feet, (reach, reach, shape.top))
+        others = contacts.bodies_in_box(self._client, low, high) - {self._id}
+        return others and others - self._assemblies.hanging_from(self._id).keys()
+
+    def _survey(self, shape: AgentShape, feet: Vec, depth: float, margin: float) -> None:
+        for other in sorted(self._others_near(shape, feet, depth, _STALE + margin) - self._surveyed):
+            self._surveyed.add(other)
+            self._warn_if_missed(other)
+
+    def _warn_if_missed(self, body_id: int) -> None:
+        if reason := unusual.why_rays_miss(self._client, body_id):
+            unusual.warn(reason, "an agent cannot stand on something near it")
+
     def _highest(
         self, shape: AgentShape, feet: Vec, hits: Iterable[Hit], best: Support | None
     ) -> Support | None:
@@ -162,18 +186,18 @@ class GroundProbe:
         return best
 
     def _under_footprint(self, shape: AgentShape, feet: Vec, depth: float) -> list[Hit]:
-        reach = shape.span + _STALE
-        low, high = pm.sub(feet, (reach, reach, depth + _STALE)), pm.add(feet, (reach, reach, shape.top))
-        others = contacts.bodies_in_box(self._client, low, high) - {self._id}
-        if others:
-            others -= self._assemblies.hanging_from(self._id).keys()
+        others = self._others_near(shape, feet, depth, _STALE)
         hits = self._under_own_body(shape, others, depth) if shape.span > shape.radius else []
         while others and (found := self._drop(feet, depth, sorted(others), shape.min_up)):
             hold, bottom = found
             faces = [self._faces_near(point) for point in hold.points]
             if all(faces):
                 return [*hits, _as_hit(hold, bottom, faces[0], shape.min_up)]
-            others.remove(hold.points[faces.index([])][B])  # no ray sees it: its collisions are off
+            unseen = hold.points[faces.index([])][B]  # its collisions may be off, so it is not stood on
+            others.remove(unseen)
+            if unseen not in self._unseen:  # its mask may have changed since the survey
+                self._unseen.add(unseen)
+                self._warn_if_missed(unseen)
         return hits
 
     def _under_own_body(self, shape: AgentShape, others: set[int], depth: float) -> list[Hit]:

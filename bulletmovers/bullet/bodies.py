@@ -18,7 +18,8 @@ BASE = -1
 
 _TOKEN_KEY = "bulletmovers"
 _DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
-_MAXIMAL, _SOFT = 1, 3  # getDynamicsInfo's body types for useMaximalCoordinates=True and loadSoftBody
+# The body types in getDynamicsInfo. For the first and the last, most of its other fields are left unset.
+_MAXIMAL, _MULTIBODY, _SOFT = 1, 2, 3
 
 
 Query: TypeAlias = tuple[int, int]
@@ -132,12 +133,19 @@ def is_soft(client: int, body_id: int) -> bool:
 
 
 def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...], ...]:
-    """The rows of getCollisionShapeData. The engine keeps none for a maximal-coordinate body."""
-    if is_maximal(client, body_id):
-        return ()
-    if mass(client, body_id, link).kg == 0 and _is_heightfield(client, body_id, link):
-        return ()  # it would print a complaint, and give none
+    """Return the rows of getCollisionShapeData. The engine has none for a maximal-coordinate or soft body."""
+    info = p.getDynamicsInfo(body_id, link, client)
+    if info[10] != _MULTIBODY or (info[0] == 0 and _is_heightfield(client, body_id, link)):
+        return ()  # it would print a complaint
     return tuple(p.getCollisionShapeData(body_id, link, client))
+
+
+def _base_kinds(client: int, body_id: int) -> list[int]:
+    """Return the geometry types of a base's collision shapes, or of a maximal body's visual ones."""
+    rows = (
+        p.getVisualShapeData(body_id, 0, client) if is_maximal(client, body_id) else shapes(client, body_id)
+    )
+    return [row[2] for row in rows]
 
 
 def _is_heightfield(client: int, body_id: int, link: int) -> bool:
@@ -157,19 +165,20 @@ def has_triangles(client: int, body_id: int) -> bool:
 
 
 def is_box(client: int, body_id: int) -> bool:
-    return [shape[2] for shape in shapes(client, body_id)] == [p.GEOM_BOX]
+    return _base_kinds(client, body_id) == [p.GEOM_BOX]
 
 
 def is_round(client: int, body_id: int) -> bool:
     """Return whether a body is a single sphere or capsule."""
     if p.getNumJoints(body_id, client):
         return False
-    return [shape[2] for shape in shapes(client, body_id)] in ([p.GEOM_SPHERE], [p.GEOM_CAPSULE])
+    return _base_kinds(client, body_id) in ([p.GEOM_SPHERE], [p.GEOM_CAPSULE])
 
 
 def mass(client: int, body_id: int, link: int = BASE) -> Mass:
+    """Return a link's mass and inertia. A soft body's cannot be read, so it counts as having none."""
     info = p.getDynamicsInfo(body_id, link, client)
-    return Mass(info[0], info[2])
+    return NO_MASS if info[10] == _SOFT else Mass(info[0], info[2])
 
 
 def total_mass(client: int, body_id: int) -> float:
@@ -224,9 +233,12 @@ def set_mass(client: int, body_id: int, value: Mass, link: int = BASE) -> None:
 
 
 def inertial_offset(client: int, body_id: int, link: int = BASE) -> Pose:
-    """Return a link's centre-of-mass frame, in the axes of its link frame."""
+    """Return a link's centre-of-mass frame, in the axes of its link frame.
+
+    The engine knows no link frame for a maximal-coordinate or soft body, so there the two count as one.
+    """
     info = p.getDynamicsInfo(body_id, link, client)
-    return info[3], info[4]
+    return (info[3], info[4]) if info[10] == _MULTIBODY else pm.IDENTITY
 
 
 def centre(client: int, body_id: int, link: int = BASE) -> Pose:
@@ -261,7 +273,10 @@ def velocity(client: int, body_id: int) -> Twist:
 def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
     """Return a link's centre-of-mass frame, and its linear and angular velocity."""
     if link == BASE:
-        return centre(client, body_id), *velocity(client, body_id)
+        twist = velocity(client, body_id)
+        if twist != pm.NO_TWIST and is_soft(client, body_id):
+            twist = pm.NO_TWIST  # the engine leaves a soft body's unset
+        return centre(client, body_id), *twist
     state = p.getLinkState(body_id, link, 1, 1, client)
     return (state[0], state[1]), state[6], state[7]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet import bodies, joints, unusual
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.core.state import State, Stateful
@@ -12,6 +12,18 @@ from bulletmovers.core.state import State, Stateful
 LENT_MASS = "lent mass"
 """Paired with a body's id, this is the key of the mass that a weld lends that body."""
 _Setter: TypeAlias = Callable[[int, int], None]
+
+
+def switch_mass(client: int, body_id: int, mass: bodies.Mass, link: int = bodies.BASE) -> None:
+    """Set a link's mass to or from 0. That resets its collision filter, so warn if it had one of its own."""
+    resets = bool(mass.kg) != bool(bodies.mass(client, body_id, link).kg)
+    loses_filter = resets and unusual.has_own_filter(client, body_id, link)
+    bodies.set_mass(client, body_id, mass, link)
+    if loses_filter:
+        unusual.warn(
+            "its mass went to or from 0 (call setCollisionFilterGroupMask again)",
+            f"the engine has reset the collision group and mask of body {body_id}",
+        )
 
 
 class Change(NamedTuple):
@@ -62,10 +74,10 @@ class Changes(Stateful):
 
     def take_mass(self, body: Token, link: int) -> Change:
         """Set a link's mass to 0. Nothing can move such a base, or a joint with no mass beyond it."""
-        set_mass = partial(bodies.set_mass, self._client.id, body.body_id, link=link)
-        give_back = partial(set_mass, bodies.mass(self._client.id, body.body_id, link))
+        switch = partial(switch_mass, self._client.id, body.body_id, link=link)
+        give_back = partial(switch, bodies.mass(self._client.id, body.body_id, link))
         return self.make(
-            Change((body.body_id, link, "mass"), body, partial(set_mass, bodies.NO_MASS), give_back)
+            Change((body.body_id, link, "mass"), body, partial(switch, bodies.NO_MASS), give_back)
         )
 
     def _make_for_good(self, body: Token, make: _Setter, reset: _Setter) -> None:

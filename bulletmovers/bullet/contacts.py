@@ -1,6 +1,6 @@
 """Asking the engine what touches what: contacts, closest points, overlaps, and probes with no body."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
@@ -14,13 +14,21 @@ Contact: TypeAlias = tuple[Any, ...]
 A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 7, 8, 9
 
 
-def of_last_step(client: int, body_id: int = -1) -> Sequence[Contact]:
+def of_last_step(
+    client: int, body_id: int = -1, on_unnamed: Callable[[int], None] | None = None
+) -> Sequence[Contact]:
     """Return the contacts of the whole world, or those of one body, which is then A.
 
     Either way the engine scans all pairs. The contacts are sorted, because the engine's order depends on its
-    broadphase, which no restore resets.
+    broadphase, which no restore resets. Contacts with the unnamed links of a model in maximal coordinates are
+    left out, and `on_unnamed` is told the other body of each.
     """
-    return sorted(p.getContactPoints(body_id, physicsClientId=client))
+    points = p.getContactPoints(body_id, physicsClientId=client)
+    named = sorted([point for point in points if point[A] >= 0 and point[B] >= 0])
+    if on_unnamed is not None and len(named) < len(points):
+        for other in {max(point[A], point[B]) for point in points if min(point[A], point[B]) < 0}:
+            on_unnamed(other)
+    return named
 
 
 def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pybullet as p
 
-from bulletmovers.bullet import bodies
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import ZERO, Vec
 
@@ -68,7 +67,3 @@ def meets_another(client: int, start: Vec, end: Vec, body_id: int) -> bool:
         if hit[0] != body_id:
             break
     return bool(hit[0] >= 0)
-
-
-def is_plane(client: int, body_id: int) -> bool:
-    return any(shape[2] == p.GEOM_PLANE for shape in bodies.shapes(client, body_id))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pybullet as p
 
-from bulletmovers.bullet import bodies, constraints, joints
+from bulletmovers.bullet import bodies, constraints, joints, unusual
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
@@ -50,10 +50,11 @@ class EngineState:
     """The poses, velocities and contacts of one moment. They are freed when this object is dropped."""
 
     def __init__(self, client: int, slots: StateSlots, body_ids: list[int]) -> None:
-        self._client, self._slots, self._body_ids = client, slots, body_ids
+        self._client, self._slots = client, slots
+        self._body_ids = [body_id for body_id in body_ids if _is_restorable(client, body_id)]
         self._maximal = {
             body_id: (bodies.centre(client, body_id), bodies.velocity(client, body_id))
-            for body_id in body_ids
+            for body_id in self._body_ids
             if bodies.is_maximal(client, body_id)
         }
         self._slot = slots.save()
@@ -105,6 +106,16 @@ class EngineState:
             p.stepSimulation(client)
         for body_id in ids:
             bodies.wake(client, body_id)  # restarts its countdown to sleep
+
+
+def _is_restorable(client: int, body_id: int) -> bool:
+    """Return whether a restore puts a body back, and warn of whatever it will leave behind."""
+    if bodies.is_soft(client, body_id):
+        unusual.warn(unusual.soft(body_id), "a restore will leave part of the world as it then is")
+        return False
+    if unusual.has_unnamed_links(client, body_id):
+        unusual.warn(unusual.UNNAMED_LINKS, f"a restore will not put the links of body {body_id} back")
+    return True
 
 
 class _End(NamedTuple):

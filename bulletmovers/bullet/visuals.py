@@ -45,11 +45,7 @@ def visuals(client: int, body_id: int) -> list[Visual]:
         kind = _KINDS.get(shape, "mesh")
         if kind == "plane":
             size = next((row[3] for row in bodies.shapes(client, body_id, link) if row[2] == shape), pm.UP)
-        if bodies.is_maximal(client, body_id):  # it reports nonsense for its inertial frame
-            inertial = pm.IDENTITY
-        else:
-            inertial = bodies.inertial_offset(client, body_id, link)
-        frame = pm.compose(pm.invert(inertial), (position, turn))
+        frame = pm.compose(pm.invert(bodies.inertial_offset(client, body_id, link)), (position, turn))
         found.append(Visual(link, kind, size, _located(file), frame, colour))
     return found
 

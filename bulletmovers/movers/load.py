@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import POINT, Contact
+from bulletmovers.bullet import bodies, contacts, unusual
+from bulletmovers.bullet.contacts import POINT, B, Contact
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
@@ -61,7 +61,7 @@ class Load:
 
         Raises:
             ValueError: the deck is tilted, or the body does not rest on it.
-            BulletMoversError: gravity does not point down the Z axis.
+            BulletMoversError: gravity does not point down the Z axis, or no ray can hit the body or its deck.
         """
         require("Load.of", "shapely")
         measured = _measure(deck, body_id)
@@ -119,6 +119,9 @@ def _measure(body: KinematicBody, rider: BodyLike) -> _Measurement:
         at = pm.unapply(frame, agent.feet())
         return _Measurement(body_id, (_SPECK,) * 3, at, Cargo(at[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity))
     bearing = _bearing(client, body_id, {deck.id, *aboard})
+    for measured in (body_id, *sorted({contact[B] for contact in bearing})):
+        if reason := unusual.why_rays_miss(client, measured):
+            raise BulletMoversError(f"the footprint of body {body_id} cannot be measured, because {reason}")
     centre, gyration = _mass_of(subsystems, body_id, {deck.id, *aboard})
     floor = min(contact[POINT][2] for contact in bearing)
     corners = _corners(footprint(client, body_id, bearing), centre, frame)

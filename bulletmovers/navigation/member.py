@@ -8,12 +8,13 @@ from typing import NamedTuple
 from bulletmovers.agents.agent import character_of
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.velocity_model import STILL
-from bulletmovers.bullet import bodies, rays
+from bulletmovers.bullet import bodies, rays, unusual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.movers.path_mover import Guidance, orders_of
 from bulletmovers.navmesh.surface import Spot, Surface, nearest_spot, slide
+from bulletmovers.riding import support
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.vehicles.vehicle import Vehicle, build_of
 
@@ -125,7 +126,10 @@ class Member(Stateful):
             pm.add_scaled(self.position, (*self.heading, 0.0), reach + sign * gap) for gap in (0.0, 0.13)
         ]
         up = pm.scale(pm.UP, abs(reach))
-        return any(
-            rays.meets_another(self.body.client, pm.add(at, up), pm.sub(at, up), self.body.id)
-            for at in points
-        )
+        client, body_id = self.body.client, self.body.id
+        if any(rays.meets_another(client, pm.add(at, up), pm.sub(at, up), body_id) for at in points):
+            return True
+        for other in support.near(client, body_id, abs(reach)):
+            if reason := unusual.why_rays_miss(client, other):
+                unusual.warn(reason, "a vehicle may take its floor for a drop")
+        return False

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bulletmovers.bullet import bodies as engine_bodies
-from bulletmovers.bullet import rays
+from bulletmovers.bullet import rays, unusual
 from bulletmovers.core import checks
+from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
@@ -22,6 +23,7 @@ MAX_CELLS = 4_000_000
 _MAX_RADIUS = 50  # cells; erosion costs the square of this
 _FINE_CELLS = 250_000  # up to this many, the default cell is the fine one
 _GROUND_WIDTH = 100.0  # m; a body this wide, like plane.urdf, is a backdrop and not the level
+_FLAT = 0.05  # m within which the top of such ground is level
 _GROUND_MARGIN = 10.0  # m of such ground that are baked round the level
 
 
@@ -42,7 +44,8 @@ def bake_navmesh(
 
     Args:
         world: the world that has the level.
-        bodies: the bodies of the level. None means all that have mass 0, and are not KinematicBodies.
+        bodies: the bodies of the level. None means all the rigid ones that have mass 0, and are not
+            KinematicBodies.
         agent_radius: the distance (m) to keep from walls and drops. The mesh keeps up to one cell more.
         agent_height: the headroom that a floor needs (m).
         step_height: the height of the highest step (m).
@@ -86,7 +89,8 @@ def bake_navmesh(
 def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
     if bodies is None:
         fixed = (i for i in engine_bodies.all_ids(world.client) if not engine_bodies.mass(world.client, i).kg)
-        ids = {i for i in fixed if subsystems_of(world).poses.find(i) is None}
+        rigid = (i for i in fixed if not engine_bodies.is_soft(world.client, i))
+        ids = {i for i in rigid if subsystems_of(world).poses.find(i) is None}
     else:
         ids = {
             id_of(subsystems_of(world), f"bodies[{i}]", body)
@@ -94,18 +98,33 @@ def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
         }
     if not ids:
         raise ValueError("bodies is empty" if bodies is not None else "the world has no fixed bodies to bake")
+    for body_id in sorted(ids):
+        if reason := unusual.why_rays_miss(world.client, body_id):
+            unusual.warn(reason, "part of the level is left out of the navmesh")
     return ids
+
+
+def _is_slab(client: int, body_id: int, box: Array) -> bool:
+    """Return whether a body is a box.
+
+    The shape of one in maximal coordinates is unknown, so rays try its top.
+    """
+    if not engine_bodies.is_maximal(client, body_id):
+        return engine_bodies.is_box(client, body_id)
+    lines = np.linspace(box[0, :2], box[1, :2], 10)[1:-1].T
+    points = np.column_stack([np.reshape(np.meshgrid(*lines), (2, -1)).T, np.full(8 * 8, box[1, 2])])
+    return bool(rays.cast_many(client, points + (0, 0, _FLAT), points - (0, 0, _FLAT), {body_id}).found.all())
 
 
 def _grid(client: int, ids: set[int], cell_size: float | None, bounds: Any) -> spans.Grid:
     boxes = np.array([engine_bodies.bounds(client, i) for i in sorted(ids)])
     is_ground = np.zeros(len(ids), bool)
     for row, body_id in enumerate(sorted(ids)):
-        if rays.is_plane(client, body_id):  # endless, so take the height of its origin
+        if np.ptp(boxes[row], axis=0).max() > checks.LARGEST:  # a plane, so take the height of its origin
             boxes[row, :, 2] = engine_bodies.pivot(client, body_id)[0][2] + np.array([-1, 1]) * _GROUND_MARGIN
             is_ground[row] = True
         elif np.ptp(boxes[row, :, :2], axis=0).min() >= _GROUND_WIDTH:
-            is_ground[row] = engine_bodies.is_box(client, body_id)
+            is_ground[row] = _is_slab(client, body_id, boxes[row])
     low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
     if bounds is not None:
         corners = checks.table("bounds", bounds, 2)

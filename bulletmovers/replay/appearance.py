@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, rays, view, visuals
+from bulletmovers.bullet import bodies, rays, unusual, view, visuals
 from bulletmovers.bullet.visuals import Visual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
@@ -36,6 +36,10 @@ class Appearance:
 
     def track(self, body_id: int, *, is_deck: bool) -> BodyTrack:
         client, found = self._client, visuals.visuals(self._client, body_id)
+        if bodies.is_soft(client, body_id):
+            unusual.warn(unusual.soft(body_id), "a shape is shown without its bending")
+        elif unusual.has_unnamed_links(client, body_id):
+            unusual.warn(unusual.UNNAMED_LINKS, f"the links of body {body_id} are not shown where they are")
         links = sorted({visual.link for visual in found} - {bodies.BASE})
         falls = bodies.mass(client, body_id).kg > 0
         if not links and all(visual.colour == _WHITE and visual.file is None for visual in found):
@@ -79,9 +83,8 @@ class Appearance:
             return [tracks.hull(np.array(points))]
         if mesh := scanned_mesh(self._client, body_id, visual.link, heightfield=visual.kind == "heightfield"):
             return [mesh]
-        warnings.warn(
-            f"body {body_id} has a mesh with no file and no collisions, so it is not shown", stacklevel=2
-        )
+        reason = unusual.why_rays_miss(self._client, body_id) or "it has no collision shape to scan"
+        unusual.warn(reason, f"body {body_id} has a mesh with no file, which is not shown")
         return []
 
 

@@ -15,7 +15,7 @@ from bulletmovers.core.paths import PathLike, point_of, steps_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.framing import Framing, ViewOptions
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.parts import BodyLike, id_of
+from bulletmovers.sim.parts import BodyLike, any_id_of
 from bulletmovers.sim.world import World, subsystems_of
 
 _PACKAGES = {".html": "viser", ".gif": "PIL", ".png": "PIL", ".jpg": "PIL", ".jpeg": "PIL"}
@@ -135,8 +135,8 @@ def _prepare(
     given = [] if isinstance(paths, bool) else checks.items("paths", paths)
     trailed = [] if isinstance(trails, bool) else checks.items("trails", trails)
     view_options = ViewOptions(
-        None if follow is None else id_of(subsystems, "follow", follow),
-        None if trails is True else {id_of(subsystems, "trails[...]", body) for body in trailed},
+        None if follow is None else any_id_of(subsystems, "follow", follow),
+        None if trails is True else {any_id_of(subsystems, "trails[...]", body) for body in trailed},
         [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given],
     )
     return Recording(world, fps, meshes, paths_ahead=paths is True), view_options

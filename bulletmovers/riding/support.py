@@ -97,12 +97,12 @@ class ContactScan(NamedTuple):
     """The pairs that touch side by side."""
 
 
-def scan_contacts(client: int, riders: Container[int]) -> ContactScan:
+def scan_contacts(client: int, riders: Container[int], on_unnamed: Callable[[int], None]) -> ContactScan:
     """Sort the contacts of the last step. Bodies that are already `riders` may hop a little."""
     above, footing, brushing = scan = ContactScan({}, {}, set())
     pair = None
     points: list[Contact] = []
-    for contact in contacts.of_last_step(client):
+    for contact in contacts.of_last_step(client, on_unnamed=on_unnamed):
         _, upper, lower, _, _, _, _, (_, _, up), gap, _, _, _, _, _ = contact
         if up < -SUPPORT:
             upper, lower = lower, upper

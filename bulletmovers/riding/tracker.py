@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, unusual
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
@@ -22,6 +22,7 @@ _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck t
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
 _WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
 _TOP_SPEED = 100.0  # m/s along each axis, at which the engine clamps a body
+_UNTRACKED = "does not count as a rider, and may be left behind"
 _NOBODY: frozenset[int] = frozenset()
 
 
@@ -106,6 +107,9 @@ class RiderTracker(Stateful):
             height = bodies.centre(self._client.id, body_id)[0][2] + support.TOUCH
             near = [other for other in near if bodies.centre(self._client.id, other)[0][2] > height]
         found = support.on_top(self._client.id, body_id, near)
+        for other in near if self._poses.find(body_id) else ():
+            if other not in found:
+                self._warn_if_soft(other)
         for rider in filter(None, map(self.find_floating, near)):
             if (link := rider.link_under(body_id)) is not None:
                 found[rider.token.body_id] = link
@@ -163,7 +167,7 @@ class RiderTracker(Stateful):
         self._scans += 1
         removed = {rider for rider in self._tokens if not self._exists(rider)}
         self._forget(removed)
-        scan = scan_contacts(self._client.id, self._tokens)
+        scan = scan_contacts(self._client.id, self._tokens, self._touched_by_unnamed)
         for rider in self.all_floating():
             if rider.ground is not None:
                 scan.above.setdefault(rider.ground, set()).add(rider.token.body_id)
@@ -172,6 +176,14 @@ class RiderTracker(Stateful):
         self._keep_awake(seen, scan)
         self._hold(seen, scan)
         return self._report(dict.fromkeys(self._loads, _NOBODY) | seen, removed, errors)
+
+    def _touched_by_unnamed(self, body_id: int) -> None:
+        if self._poses.find(body_id) is not None:
+            unusual.warn(unusual.UNNAMED_LINKS, f"something that touches body {body_id} {_UNTRACKED}")
+
+    def _warn_if_soft(self, body_id: int) -> None:
+        if bodies.is_soft(self._client.id, body_id):
+            unusual.warn(unusual.soft(body_id), f"something on or near a deck {_UNTRACKED}")
 
     def _forget(self, riders: Iterable[int]) -> None:
         for rider in riders:
@@ -189,6 +201,7 @@ class RiderTracker(Stateful):
     def _admit(self, body_id: int) -> bool:
         if body_id not in self._tokens:
             if bodies.mass(self._client.id, body_id).kg == 0:
+                self._warn_if_soft(body_id)
                 return False
             self._tokens[body_id] = bodies.token(self._client.id, body_id)
             bodies.wake(self._client.id, body_id)

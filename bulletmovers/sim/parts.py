@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol, TypeAlias
 
-from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet import bodies, joints, unusual
 from bulletmovers.bullet.bodies import BASE
 from bulletmovers.bullet.changes import LENT_MASS, Changes
 from bulletmovers.bullet.client import Client
@@ -89,7 +89,15 @@ class Part:
 
 
 def id_of(subsystems: Subsystems, name: str, value: Any) -> int:
-    """Check an argument that is a BodyLike of this world, and return the body's id."""
+    """Check an argument that is a BodyLike of this world and is rigid, and return the body's id."""
+    body_id = any_id_of(subsystems, name, value)
+    if bodies.is_soft(subsystems.client.id, body_id):
+        raise ValueError(f"{name} must be a rigid body, but {unusual.soft(body_id)}")
+    return body_id
+
+
+def any_id_of(subsystems: Subsystems, name: str, value: Any) -> int:
+    """Check an argument that is a BodyLike of this world, be it rigid or soft, and return the body's id."""
     client, task = subsystems.client, getattr(value, TASK, None)
     client.check_open()
     if isinstance(value, KinematicBody):

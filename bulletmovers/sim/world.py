@@ -19,7 +19,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import BodyLike, id_of
+from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
 from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot, saved_world_of
 from bulletmovers.sim.subsystems import Subsystems
 
@@ -257,7 +257,7 @@ class World:
 
     def get_pivot(self, body_id: BodyLike) -> CFrame:
         """Return the pose of any body's base link frame, as the engine has it now."""
-        return from_pose(bodies.pivot(self.client, id_of(self._subsystems, "body_id", body_id)))
+        return from_pose(bodies.pivot(self.client, any_id_of(self._subsystems, "body_id", body_id)))
 
     def kinematic(self, body_id: BodyLike, *, anchor: bool = True) -> KinematicBody:
         """Return a body's one KinematicBody. The first call makes the body kinematic, where it stands.

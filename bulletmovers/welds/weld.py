@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from bulletmovers.bullet import bodies, constraints
-from bulletmovers.bullet.changes import LENT_MASS, Change, Changes
+from bulletmovers.bullet.changes import LENT_MASS, Change, Changes, switch_mass
 from bulletmovers.bullet.constraints import WeldConstraint
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -77,10 +77,10 @@ class EngineWeld:
         mass = bodies.Mass(kg, (kg * _GYRATION, kg * _GYRATION, kg * _GYRATION))
 
         def take_back() -> None:
-            bodies.set_mass(client, body_id, bodies.NO_MASS)
+            switch_mass(client, body_id, bodies.NO_MASS)
             bodies.set_velocity(client, body_id, *pm.NO_TWIST)
 
-        lend = partial(bodies.set_mass, client, body_id, mass)
+        lend = partial(switch_mass, client, body_id, mass)
         self._make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
 
     def _switch_off_collisions(self) -> None:

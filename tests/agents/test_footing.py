@@ -62,6 +62,7 @@ def test_a_wall_with_seams_and_a_shaft_are_no_ground(world):
     assert agent.position[2] < -2.5
 
 
+@pytest.mark.filterwarnings("ignore:an agent cannot stand")  # it cannot be told from a body with a mask
 def test_a_body_whose_collisions_are_off_is_no_ground(world):
     floor, ghost = bodies.ground(world), bodies.box(world, (2, 2, 0.1), (0, 0, 1))
     p.setCollisionFilterGroupMask(ghost, -1, 0, 0, world.client)

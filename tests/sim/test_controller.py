@@ -1,10 +1,12 @@
 """A user's own controllers, and controllers that come and go between a snapshot and its restore."""
 
 import collections
+import copy
 import dataclasses
 import gc
 import inspect
 import math
+import pickle
 import random
 import threading
 
@@ -374,3 +376,32 @@ def test_a_built_in_controller_declares_all_of_its_state(world, kind):
     controller = MAKERS[kind](scene)
     scene.run()
     assert vars(controller) == {}
+
+
+def copies_of(state):
+    return state, copy.deepcopy(state), pickle.loads(pickle.dumps(state))
+
+
+@pytest.mark.parametrize(
+    "make", [Bob, lambda deck: bm.MovingPlatform(deck, [(5, 0, 0)])], ids=["own", "built in"]
+)
+def test_a_state_that_is_bound_to_another_world_is_refused_and_changes_nothing(world, make):
+    first = make(bodies.deck(world))
+    world.run(0.5)
+    with bm.World() as other, bm.World() as twin:
+        decks = bodies.deck(other), bodies.deck(twin)
+        second, _ = map(make, decks)
+        for state in copies_of(first.save_state()):
+            with pytest.raises(ValueError, match=r"state.*(another world|this very MovingPlatform)"):
+                second.load_state(state)
+        other.run(0.5), twin.run(0.5)
+        assert decks[0].get_pivot() == decks[1].get_pivot() != bm.CFrame((0, 0, -0.1))
+
+
+def test_a_state_of_plain_values_loads_anywhere(world):
+    first = Holder(world, score=3, route=[bm.CFrame((1, 2, 3))])
+    with bm.World() as other:
+        for state in copies_of(first.save_state()):
+            second = Holder(other, score=0)
+            second.load_state(state)
+            assert (second.score, second.route) == (3, first.route)
