@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import weakref
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core.pose import NO_TWIST
 
+_SAME = 1e-9  # by which a restore may round a body's coordinates
 _FAR = 1e4  # m; clear of any scene
 
 
@@ -68,7 +70,16 @@ class EngineState:
 
         What follows may differ from the first run in the last digits.
         """
+        resting = {body_id: _coordinates(self._client, body_id) for body_id in self._resting()}
         self._restore()
+        # The engine does not restore sleep, so a body that has fallen asleep since would hang in the air.
+        moved = [
+            i for i, before in resting.items() if math.dist(_coordinates(self._client, i), before) > _SAME
+        ]
+        if moved:
+            self._wake(moved)
+            p.stepSimulation(self._client)
+            self._restore()
         p.performCollisionDetection(self._client)  # or rays and overlap queries would use the old boxes
         self._restore()  # that has changed the contacts
 
@@ -93,10 +104,8 @@ class EngineState:
 
     def _prepare(self) -> None:
         """Reset what the saved state leaves out, by a step that the restore then undoes."""
-        client, ids = self._client, self._body_ids
-        sleepers = [i for i in ids if bodies.velocity(client, i) == NO_TWIST and bodies.total_mass(client, i)]
-        for body_id in sleepers:
-            bodies.wake(client, body_id)  # a woken body sits out one step
+        client = self._client
+        self._wake(sleepers := self._resting())
         for number, (body_id, (frame, _)) in enumerate(self._maximal.items(), 1):
             # Only a step turns such a body's inertia tensor, so it takes one alone, turned as it was saved.
             bodies.place(client, body_id, ((0.0, 0.0, number * _FAR), frame[1]))
@@ -104,8 +113,31 @@ class EngineState:
             bodies.wake(client, body_id)
         if sleepers or self._maximal:
             p.stepSimulation(client)
-        for body_id in ids:
-            bodies.wake(client, body_id)  # restarts its countdown to sleep
+        self._wake(self._body_ids)  # restarts their countdowns to sleep
+
+    def _resting(self) -> list[int]:
+        """Return the bodies that may be asleep. The engine does not say which are."""
+        client = self._client
+        return [
+            i
+            for i in self._body_ids
+            if bodies.velocity(client, i) == NO_TWIST and bodies.total_mass(client, i)
+        ]
+
+    def _wake(self, body_ids: list[int]) -> None:
+        """Wake some bodies. One that was asleep still sits out the next step."""
+        for body_id in body_ids:
+            bodies.wake(self._client, body_id)
+
+
+def _coordinates(client: int, body_id: int) -> list[float]:
+    """Return the numbers of a body's pose, velocity and joints."""
+    parts = (
+        *bodies.centre(client, body_id),
+        *bodies.velocity(client, body_id),
+        joints.positions(client, body_id),
+    )
+    return list(itertools.chain(*parts))
 
 
 def _is_restorable(client: int, body_id: int) -> bool:

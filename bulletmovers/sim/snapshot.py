@@ -17,10 +17,7 @@ class WorldSnapshot:
     """All that a Snapshot holds: the state of the engine, of the subsystems and of every controller."""
 
     def __init__(self, subsystems: Subsystems, *, exact: bool, player: Mover | None = None) -> None:
-        """An `exact` one replays to the bit, and for that has the engine find all contacts anew.
-
-        Any other leaves the run as it would have been, which matters when one is taken every few ticks.
-        """
+        """Save a world. `exact` is as for `World.snapshot`."""
         self.subsystems, self.time, self._exact = subsystems, subsystems.clock.time, exact
         self.player = player
         self._controllers = {task: task.controller.save_state() for task in subsystems.schedule.tasks()}

@@ -293,11 +293,21 @@ class World:
                 poses.remove(deck)
         self._destroy_controllers()
 
-    def snapshot(self) -> Snapshot:
-        """Save the engine and every controller, so that `restore` can replay from here exactly."""
+    def snapshot(self, *, exact: bool = True) -> Snapshot:
+        """Save the engine and every controller, so that `restore` can come back to this moment.
+
+        Args:
+            exact: with True, every replay from the snapshot is the same to the last bit. To make it so, the
+                snapshot wakes all bodies and may tie them together, which can slow a scene of sleeping bodies
+                for good. With False, it changes nothing in the run, and a replay is close but not exact.
+
+        Raises:
+            BulletMoversError: it is called from inside a tick, or a controller's attribute cannot be copied.
+        """
+        exact = checks.flag("exact", exact)
         self._client.check_open()
         self._subsystems.clock.check_idle("snapshot")
-        return Snapshot(WorldSnapshot(self._subsystems, exact=True, player=self.player))
+        return Snapshot(WorldSnapshot(self._subsystems, exact=exact, player=self.player))
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to a snapshot of this world. No signal fires.

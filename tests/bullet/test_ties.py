@@ -56,6 +56,7 @@ def test_there_are_none_where_the_order_cannot_change(world):
     assert p.getNumConstraints(world.client) == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*soft body")
 def test_a_soft_body_gets_none(world):
     bodies.machine(world), bodies.crate(world)
     p.loadSoftBody(f"{pybullet_data.getDataPath()}/cloth_z_up.obj", (9, 0, 2), physicsClientId=world.client)

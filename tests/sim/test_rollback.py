@@ -287,3 +287,78 @@ def test_a_predictor_says_when_it_is_replaying(world):
         predictor.apply((0, 0))
     predictor.reconcile(0, player.get_state() | {"friction": 0.4})
     assert (flags, predictor.replaying) == ([False] * 3 + [True] * 2, False)
+
+
+def sleeping_scene(world):
+    """A fixed arm, which makes an exact snapshot tie every free body, and boxes that fall asleep."""
+    bodies.ground(world)
+    world.load_urdf("kuka_iiwa/model.urdf", (0, -3, 0))
+    boxes = [bodies.crate(world, (number, 0, 0.2)) for number in range(5)]
+    for box in boxes:
+        bodies.change(world, box, activationState=p.ACTIVATION_STATE_ENABLE_SLEEPING)
+    return boxes
+
+
+def is_asleep(world, body_id):
+    """A sleeper ignores gravity. This steps the world, and leaves the body 1 m higher."""
+    raised = readings.position(world, body_id) + (0, 0, 1)
+    p.resetBasePositionAndOrientation(body_id, raised, (0, 0, 0, 1), world.client)
+    world.step(3)
+    return readings.position(world, body_id)[2] == raised[2]
+
+
+def everything(world):
+    ids = range(p.getNumBodies(world.client))
+    return [
+        (p.getBasePositionAndOrientation(i, world.client), p.getBaseVelocity(i, world.client)) for i in ids
+    ]
+
+
+def test_a_snapshot_that_is_not_exact_changes_nothing_in_the_run():
+    runs = []
+    for snapshots in (False, True):
+        with bm.World() as world:
+            busy_scene(world)
+            world.load_urdf("kuka_iiwa/model.urdf", (10, -9, -0.5))
+            for _ in range(6):
+                world.step(50)
+                if snapshots:
+                    world.snapshot(exact=False)
+            runs.append((everything(world), p.getNumConstraints(world.client)))
+    assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_only_an_exact_snapshot_and_its_restore_tie_and_wake_sleepers(world, exact):
+    boxes = sleeping_scene(world)
+    world.run(3)
+    snapshot = world.snapshot(exact=exact)
+    world.step(5)
+    world.restore(snapshot)
+    assert p.getNumConstraints(world.client) == (5 if exact else 0)
+    assert is_asleep(world, boxes[0]) != exact
+
+
+def test_a_replay_that_is_not_exact_is_close(world):
+    busy_scene(world)
+    world.step(100)
+    snapshot = world.snapshot(exact=False)
+    runs = []
+    for _ in range(3):
+        world.run(1)
+        runs.append([pose[0] for pose, _ in everything(world)])
+        world.restore(snapshot)
+    assert np.ptp(runs, axis=0).max() < 1e-3
+
+
+@pytest.mark.parametrize("ticks", [0, 30], ids=["at rest in the air", "falling"])
+def test_a_body_that_has_fallen_asleep_since_falls_again_on_time(world, ticks):
+    box = sleeping_scene(world)[0]
+    p.resetBasePositionAndOrientation(box, (0, 0, 2), (0, 0, 0, 1), world.client)
+    world.step(ticks)
+    snapshot = world.snapshot(exact=False)
+    first = readings.track(world, box, 60)
+    world.run(4)
+    assert is_asleep(world, box)
+    world.restore(snapshot)
+    assert readings.track(world, box, 60) == pytest.approx(first, abs=1e-9)
