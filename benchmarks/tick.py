@@ -67,10 +67,36 @@ def planned(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.Playback(body, bm.plan_motion(route, speed=1.5, max_acceleration=0.7), loop=True)
 
 
-SCENES = {
-    drive.__name__: drive for drive in (mover, limited_mover, platform, turning_platform, spinner, planned)
-}
-SCENES |= {"idle": None}
+def trajectory(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    """Half a minute of a swell in all six axes, recorded at 10 Hz."""
+    times, poses = [tenths / 10 for tenths in range(301)], []
+    for t in times:
+        x, y, z, roll, pitch, yaw = (
+            1 - math.cos((0.5 + 0.1 * axis + 0.002 * number) * t) for axis in range(6)
+        )
+        poses.append(bm.CFrame.from_orientation(0.05 * roll, 0.05 * pitch, 0.3 * yaw) + (x, y, 0.3 * z))
+    bm.Playback(body, bm.Trajectory(times, poses).relative_to(body.get_pivot()), loop=True)
+
+
+class Shuttle(bm.Controller):
+    """A user's own controller, which can never be batched."""
+
+    def __init__(self, body: bm.KinematicBody) -> None:
+        super().__init__(body.world, body)
+        self.body, self.t = body, 0.0
+        self.x, self.y, self.z = body.get_pivot().position.tolist()
+
+    def tick(self, dt: float) -> None:
+        self.t += dt
+        self.body.pivot_to((self.x + 1 - math.cos(self.t), self.y, self.z))
+
+
+def own_controller(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    Shuttle(body)
+
+
+DRIVES = mover, limited_mover, platform, turning_platform, spinner, planned, trajectory, own_controller
+SCENES = {drive.__name__: drive for drive in DRIVES} | {"idle": None}
 
 
 def measure(

@@ -65,6 +65,9 @@ class PlannedMotion:
         (distance, speed, rate), path = self._state_at(t), self._run.path
         return (rate * path.at(distance, 1) + speed * speed * path.at(distance, 2))[:3]
 
+    def _as_motion(self) -> PathMotion:
+        return self._run
+
     def _state_at(self, t: float) -> tuple[float, float, float]:
         t = checks.number("t", t)
         return self._run.profile.state_at(t) if t >= 0.0 else (0.0, 0.0, 0.0)

@@ -21,6 +21,18 @@ class Motion(Protocol):
         """Return the poses at ascending times, as columns of seven: a position and a quaternion."""
 
 
+def motion_behind(value: object) -> Motion | None:
+    """Return the Motion of a public motion such as a Trajectory, or None for a user's own function of time.
+
+    A user's subclass may give other poses than its base would, so it counts as their own function.
+    """
+    kind = type(value)
+    if not (kind.__module__.startswith("bulletmovers.") and hasattr(kind, "_as_motion")):
+        return None
+    motion: Motion = kind._as_motion(value)  # noqa: SLF001 (the one way behind a public motion's face)
+    return motion
+
+
 def pose_columns(positions: Array, axis: Vec, angles: Array, orientation: Quat) -> Array:
     """Return poses as `Motion.sample` does, from their positions and their turns about one axis.
 

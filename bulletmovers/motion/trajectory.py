@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,12 +16,62 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
+from bulletmovers.core.pose import Pose
 from bulletmovers.formats import PACKAGES
 from bulletmovers.formats.options import MAX_LINES, Options
 from bulletmovers.motion import smoothing
 
 _SAME_TIME = 1e-9  # s
 _LISTED = 12  # names in a note
+_Number = TypeVar("_Number", float, Array)
+
+
+class SplineMotion(NamedTuple):
+    """The Motion through some samples, with a cubic from each to the next, for times within them."""
+
+    times: Array
+    values: Array
+    """A position and a quaternion for each time."""
+    slopes: Array
+    frame: Pose
+    """The transform that takes all the poses to the world."""
+
+    def pose_at(self, t: float) -> Pose:
+        i = min(int(self.times.searchsorted(t, "right")), len(self.times) - 1)
+        start, end = self.times[i - 1 : i + 1].tolist()
+        weights = _hermite_weights((t - start) / (end - start), end - start)
+        ends = np.concatenate([self.values[i - 1 : i + 1], self.slopes[i - 1 : i + 1]])
+        x, y, z, a, b, c, d = np.dot(weights, ends).tolist()
+        length = math.hypot(a, b, c, d)
+        return pm.compose(self.frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
+
+    def sample(self, times: Array) -> Array:
+        after = np.minimum(self.times.searchsorted(times, "right"), len(self.times) - 1)
+        start, end = self.times[after - 1], self.times[after]
+        weights = np.array(_hermite_weights((times - start) / (end - start), end - start))
+        rows = np.array([after - 1, after])
+        ends = np.concatenate([self.values.take(rows, axis=0), self.slopes.take(rows, axis=0)])
+        poses = _transform_matrix(self.frame[1]) @ np.einsum("kt,ktn->nt", weights, ends)
+        poses[:3] += np.reshape(self.frame[0], (3, 1))
+        poses[3:] /= np.sqrt(np.einsum("ij,ij->j", poses[3:], poses[3:]))
+        return np.asarray(poses)
+
+
+def _hermite_weights(u: _Number, h: _Number) -> tuple[_Number, _Number, _Number, _Number]:
+    """Return the weights of an interval's two values and two slopes, at the share `u` of its length `h`."""
+    blend, rest = u * u * (3.0 - 2.0 * u), 1.0 - u
+    return 1.0 - blend, blend, h * u * rest * rest, -h * u * u * rest
+
+
+def _transform_matrix(turn: pm.Quat) -> Array:
+    """Return the 7x7 matrix that turns a column of a position and a quaternion."""
+    x, y, z, w = turn
+    matrix = np.zeros((7, 7))
+    matrix[:3, :3] = np.transpose(
+        [pm.rotate(turn, axis) for axis in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), pm.UP)]
+    )
+    matrix[3:, 3:] = [[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]
+    return matrix
 
 
 class Trajectory:
@@ -185,23 +236,11 @@ class Trajectory:
         return notes
 
     def __call__(self, t: float) -> CFrame:
-        """Return the pose at `t` seconds.
+        """Return the pose at `t` seconds. Before the start and after the end, it stays as it is there."""
+        return from_pose(self._as_motion().pose_at(min(max(checks.number("t", t), 0.0), self.duration)))
 
-        Before the start and after the end, the pose stays as it is there.
-        """
-        t = min(max(checks.number("t", t), 0.0), self.duration)
-        i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
-        start, end = self._times[i - 1 : i + 1].tolist()
-        h, u = end - start, (t - start) / (end - start)
-        blend = u * u * (3.0 - 2.0 * u)
-        x, y, z, a, b, c, d = (
-            np.dot((1.0 - blend, blend), self._values[i - 1 : i + 1])
-            + np.dot((h * u * (1.0 - u) ** 2, h * u * u * (u - 1.0)), self._slopes[i - 1 : i + 1])
-        ).tolist()
-        length = math.hypot(a, b, c, d)
-        return from_pose(
-            pm.compose(self._frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
-        )
+    def _as_motion(self) -> SplineMotion:
+        return SplineMotion(self._times, self._values, self._slopes, self._frame)
 
     def velocity(self, t: float) -> Array:
         """Return the pivot's velocity at `t` seconds (m/s, world axes). Outside the recording it is zero."""

@@ -11,7 +11,7 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
-from bulletmovers.motion.planned import PlannedMotion, path_motion_of
+from bulletmovers.motion.primitives import motion_behind
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import handle_for
 from bulletmovers.sim.controller import FIXED, Controller, Option
@@ -42,8 +42,8 @@ class Playback(Controller):
     """
 
     __slots__ = (
-        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_task",
-        "finished",
+        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_sampled",
+        "_task", "finished",
     )  # fmt: skip
     _PARTS = ("_handle",)
 
@@ -67,6 +67,7 @@ class Playback(Controller):
         self._motion = checks.optional(checks.function)("motion", motion)
         duration = getattr(motion, "duration", getattr(joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
+        self._sampled = motion_behind(motion) if joints is None else None  # which the batch can play
         self._loop = checks.flag("loop", loop)
         self._check_loop()
         self.finished = Signal()
@@ -118,8 +119,8 @@ class Playback(Controller):
         return max(0.0, (time + TINY) % self._duration - TINY) if self._loop else self._duration
 
     def _command(self, time: float) -> None:
-        if type(self._motion) is PlannedMotion and self._joints is None:
-            self._handle.play(path_motion_of(self._motion), self._motion.duration - TINY)
+        if self._sampled is not None and self._duration is not None:
+            self._handle.play(self._sampled, self._duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
         if positions is not None:

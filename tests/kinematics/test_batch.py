@@ -5,12 +5,13 @@ import random
 import numpy as np
 import pybullet as p
 import pytest
-from scenes import bodies, loaded_routes, readings
+from scenes import bodies, loaded_routes, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame
 
 CIRCLE = bm.Curve(loaded_routes.circle(1.5).points + (0, 0, 50), closed=True)
+TIMES = [0, 0.3, 0.35, 1, 1.002, 1.7, 2.9]
 
 
 def plain(kind):
@@ -20,7 +21,7 @@ def plain(kind):
 class Fleet:
     def __init__(self, world, batched):
         self.world, self.log, self.most_batched = world, [], 0
-        self.decks = [bodies.deck(world, (2, 2, 0.2), (0, 0, 5 * i)) for i in range(8)]
+        self.decks = [bodies.deck(world, (2, 2, 0.2), (0, 0, 5 * i)) for i in range(9)]
         self.crate = bodies.crate(world, (0.5, 0, 0.2))
         world.run(0.1)
         self.controllers = list(self.drive(lambda kind: kind if batched else plain(kind)))
@@ -31,14 +32,18 @@ class Fleet:
                 )
 
     def drive(self, kind):
-        a, b, c, d, e, f, g, h = self.decks
+        a, b, c, d, e, f, g, h, i = self.decks
+        swell = bm.Trajectory(TIMES, map(motions.six_dof, TIMES)).relative_to(
+            CFrame.angles(1, 2, 3) + (0, 0, 70)
+        )
         yield kind(bm.MovingPlatform)(a, [CFrame.angles(0, 0, 1) + (1.3, 0, 0), (0, 0.4, -0.1)], dwell=0.2)
         yield kind(bm.MovingPlatform)(b, [CFrame.angles(1, 0.4, 2) + (2, 0, 5), CFrame((0, 1, 6))])
         yield kind(bm.Spinner)(c, (0, 0, 2))
         yield kind(bm.Spinner)(d, (1, 0.5, 2), space="world", about=(1, 0, 15))
         yield kind(bm.Playback)(e, bm.plan_motion(CIRCLE, speed=3, max_acceleration=4), loop=True)
         yield kind(bm.CurveFollower)(f, CIRCLE, speed=2, max_acceleration=3, mode="loop")
-        for deck, limit in ((g, None), (h, 2)):
+        yield kind(bm.Playback)(g, swell, loop=True)
+        for deck, limit in ((h, None), (i, 2)):
             mover = kind(bm.CFrameMover)(deck, speed=2.1, max_acceleration=limit)
             mover.follow(deck.get_pivot().position + np.array([(3, 0, 0), (3, 3, 0), (0, 4, 1)] * 4))
             yield mover
@@ -57,7 +62,7 @@ class Fleet:
         return seen
 
     def meddle(self, chance):
-        index = chance.randrange(1, 8)
+        index = chance.randrange(1, 9)
         deck, controller = self.decks[index], self.controllers[index]
         orders = [
             lambda: deck.pivot_to(deck.get_pivot() + (0.002, 0, 0)),
@@ -85,7 +90,7 @@ def twins(script, **engine):
             results.append(
                 (np.array(list(script(fleet))), sorted(fleet.log), readings.position(world, fleet.crate))
             )
-            assert fleet.most_batched >= 6 if batched else fleet.most_batched == 0
+            assert fleet.most_batched >= 7 if batched else fleet.most_batched == 0
     (seen, log, crate), (plain_seen, plain_log, plain_crate) = results
     assert np.abs(seen - plain_seen).max() < 1e-7
     assert log == plain_log != []
