@@ -1,4 +1,5 @@
-"""A tick of 1,000 decks: the library, a hand-written numpy loop, and pybullet-fleet's batch controller.
+"""A tick of 1,000 decks: the library, a plain Python loop over the bodies, and pybullet-fleet's batch
+controller.
 
 All move the same boxes round the same squares, and take turns tick by tick. pybullet-fleet needs numpy<2, so
 run this in a venv of its own: python3 -m venv fleet && fleet/bin/pip install pybullet-fleet "numpy<2" .
@@ -36,8 +37,11 @@ def ours(count: int) -> tuple[Callable[[], object], Routes]:
     return world.step, routes
 
 
-def by_hand(routes: Routes) -> Callable[[], object]:
-    """The usual loop: small numpy arrays for each body, and a pose reset. It carries nothing."""
+def python_loop(routes: Routes) -> Callable[[], object]:
+    """The loop that one writes first, with small numpy arrays and a pose reset for each body.
+
+    It is not tuned.
+    """
     world = bm.World()
     ids, client = build(world, len(routes), crates=False), world.client
     stops, goals = np.array(routes), [0] * len(routes)
@@ -106,7 +110,7 @@ def main() -> None:
         urdf.write_text(DECK)
         steps = {
             "bulletmovers": step,
-            "hand-written numpy loop": by_hand(routes),
+            "a Python loop over the bodies": python_loop(routes),
             "pybullet-fleet, physics on": batch(routes, urdf, physics=True, checks=True),
             "pybullet-fleet, physics off (its default)": batch(routes, urdf, physics=False, checks=True),
             "pybullet-fleet, physics on, collision checks off": batch(

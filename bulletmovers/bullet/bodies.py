@@ -77,7 +77,8 @@ def token(client: int, body_id: int) -> Token:
 def alive(client: int, identity: Token) -> bool:
     """Return whether the body with this token is still in the engine."""
     try:
-        return bool(p.getUserData(identity.data_id, client) == identity.data)
+        answer: bytes | None = p.getUserData(identity[1], client)  # by index, which is quicker than by name
+        return answer == identity[2]
     except p.error:  # disconnected
         return False
 

@@ -21,6 +21,7 @@ LARGEST = 1e12
 SMALLEST = 1e-12
 """No positive quantity may be smaller, so that quotients cannot overflow."""
 
+_PLAIN = frozenset([float, int, np.float64])  # the types of number that need no slow abstract class
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70
 _T = TypeVar("_T")
@@ -33,7 +34,7 @@ def show(value: object) -> str:
 
 
 def number(name: str, value: Any) -> float:
-    if type(value) not in (float, int) and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+    if type(value) not in _PLAIN and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(f"{name} must be a number, got {show(value)}")
     if not abs(value) <= LARGEST:
         raise ValueError(f"{name} must be finite and within ±{LARGEST:g}, got {show(value)}")
@@ -87,6 +88,13 @@ def floats(name: str, value: Any, size: int) -> tuple[float, ...]:
 
 
 def vector(name: str, value: Any) -> Vec:
+    if type(value) is tuple and len(value) == 3:  # the usual case, which comes on every tick from `pivot_to`
+        x, y, z = value
+        if type(x) is type(y) is type(z) is float:
+            if math.hypot(x, y, z) <= LARGEST:
+                return value
+        elif {type(x), type(y), type(z)} <= _PLAIN and abs(x) + abs(y) + abs(z) <= LARGEST:
+            return float(x), float(y), float(z)
     x, y, z = floats(name, value, 3)
     return x, y, z
 

@@ -56,7 +56,8 @@ class Deck(Stateful):
 
     __slots__ = (
         "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
-        "joints", "left", "pivots", "revision", "since_jump", "stored", "teleport_revision", "token",
+        "joints", "left", "pivots", "removed", "revision", "since_jump", "stored", "teleport_revision",
+        "token",
     )  # fmt: skip
     _PARTS = ("stored",)
 
@@ -64,6 +65,8 @@ class Deck(Stateful):
         self.id, self.token = token.body_id, token
         self.adopted = adopted
         """False for a fixed body that has no KinematicBody, and is a deck only while a weld moves it."""
+        self.removed = False
+        """Whether the row was taken out of the table."""
         self.anchor = True
         """Whether its riders get friction anchors."""
         offset = bodies.inertial_offset(client, self.id)

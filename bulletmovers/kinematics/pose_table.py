@@ -60,16 +60,12 @@ class PoseTable(Stateful):
 
     def remove(self, deck: Deck) -> None:
         self.hand_back(deck)
-        if self.holds(deck):
+        if self._by_id.get(deck.id) is deck:
             del self._by_id[deck.id]
         self._active.pop(deck, None)
         self.free_links.remove(deck)
-        deck.belt = None
+        deck.belt, deck.removed = None, True
         _halt(deck)
-
-    def holds(self, deck: Deck) -> bool:
-        """Return whether this row is still in the table."""
-        return self._by_id.get(deck.id) is deck
 
     def find(self, body_id: int) -> Deck | None:
         """Return the deck with this id, unless that was an earlier body with the same id."""
@@ -216,21 +212,33 @@ class PoseTable(Stateful):
         The engine then integrates it there itself, and friction sees the velocity. Returns False, and writes
         nothing, if that would be too fast for the engine.
         """
-        stays = _stays(deck)
+        pivots, scripted = deck.stored, deck.joints
+        start, end = pivots.current, pivots.target
+        stays = start == end and _stays(deck)
         if stays and deck.at_rest and deck.belt is None:
             del self._active[deck]  # a velocity persists, so it has had one write of zero
         else:
-            start, end, scripted = deck.centre(deck.stored.current), deck.stored.target, deck.joints
             if deck.belt is not None:
                 end = pm.apply(end, pm.scale(deck.belt, dt)), end[1]
                 self._overshot.append(deck)
-            twist = twist_between(start, deck.centre(end), dt, steps)
+            if deck.inertial is not None:
+                start, end = deck.centre(start), deck.centre(end)
+            twist = twist_between(start, end, dt, steps)
             if twist is None or (
                 scripted and not self._write_joints(deck, scripted.current, scripted.target, dt)
             ):
                 return False
             bodies.place_moving(self._client, deck.id, start, twist)  # also renews the links' boxes
-        _advance(deck, dt, stays)
+        # The row moves on by a tick.
+        if scripted is not None:
+            earlier = scripted.previous if deck.since_jump else scripted.earlier
+            deck.joints = ScriptedJoints(
+                scripted.linkage, scripted.target, scripted.target, scripted.current, earlier
+            )
+        if deck.since_jump:
+            pivots.earlier, deck.earlier_dt = pivots.previous, deck.dt
+        pivots.previous, pivots.current = pivots.current, pivots.target
+        deck.dt, deck.at_rest, deck.since_jump = dt, stays, deck.since_jump + 1
         return True
 
     def _write_joints(self, deck: Deck, start: Positions, end: Positions, dt: float) -> bool:
@@ -272,26 +280,8 @@ class PoseTable(Stateful):
 
 
 def _stays(deck: Deck) -> bool:
-    return deck.stored.target == deck.stored.current and (
-        deck.joints is None or deck.joints.target == deck.joints.current
-    )
-
-
-def _advance(deck: Deck, dt: float, at_rest: bool) -> None:
-    """Move a deck's row on by one tick."""
-    old = deck.joints
-    if old is not None:
-        earlier = old.previous if deck.since_jump else old.earlier
-        deck.joints = ScriptedJoints(old.linkage, old.target, old.target, old.current, earlier)
-    if deck.since_jump:
-        deck.stored.earlier, deck.earlier_dt = deck.stored.previous, deck.dt
-    deck.stored.previous, deck.stored.current, deck.dt, deck.at_rest = (
-        deck.stored.current,
-        deck.stored.target,
-        dt,
-        at_rest,
-    )
-    deck.since_jump += 1
+    pivots, scripted = deck.stored, deck.joints
+    return pivots.target == pivots.current and (scripted is None or scripted.target == scripted.current)
 
 
 def _halt(deck: Deck) -> None:

@@ -52,13 +52,14 @@ def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None
 
     The tick has `dt` seconds in `steps` engine steps. Returns None if the move is too fast for the engine.
     """
-    (x0, y0, z0), (x1, y1, z1) = start[0], end[0]
-    mean = (x1 - x0) / dt, (y1 - y0) / dt, (z1 - z0) / dt
-    if math.hypot(*mean) > MAX_SPEED:
+    (x0, y0, z0), before = start
+    (x1, y1, z1), after = end
+    mean = vx, vy, vz = (x1 - x0) / dt, (y1 - y0) / dt, (z1 - z0) / dt
+    if vx * vx + vy * vy + vz * vz > MAX_SPEED * MAX_SPEED:
         return None
-    if start[1] == end[1]:
+    if before == after:
         return mean, pm.ZERO
-    turn = pm.turn_between(start[1], end[1])
+    turn = pm.turn_between(before, after)
     if steps == 1 and not (turn[0] or turn[1]):
         return _about_z(mean, turn[2], dt)
     angle = math.hypot(*turn)

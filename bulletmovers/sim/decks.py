@@ -53,7 +53,7 @@ class Decks:
             self._client.check_open()
             self.retire(deck)
             raise bodies.stale(deck.id)
-        if not self._poses.holds(deck):
+        if deck.removed:
             raise BulletMoversError(
                 f"body {deck.id} was released; adopt it again with world.kinematic({deck.id})"
             )

@@ -116,9 +116,10 @@ class KinematicBody:
         A point keeps the orientation. A move that is too fast for the engine (100 m/s, 100 rad/s, or pi/4 in
         one step) is a jump that carries nobody.
         """
-        pose = placement("cframe", cframe, self._deck.pivots.target[1])
-        self._subsystems.decks.check(self._deck)
-        self._subsystems.poses.command(self._deck, pose)
+        deck, subsystems = self._deck, self._subsystems
+        pose = placement("cframe", cframe, deck.pivots.target[1])
+        subsystems.decks.check(deck)
+        subsystems.poses.command(deck, pose)
 
     def teleport(
         self, cframe: CFrame | VectorLike, *, carry: bool = True, joints: JointPositions | None = None

@@ -220,9 +220,9 @@ class Schedule(Stateful):
         if len(awake) > (len(self._suspended) if moving else 0):
             # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
             for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
-                if task in awake:
+                if turn := awake.get(task):
                     if moving:
-                        self._turn = awake[task]
+                        self._turn = turn
                     try:
                         task.controller.tick(dt)
                     except Exception as error:
