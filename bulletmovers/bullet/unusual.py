@@ -20,6 +20,7 @@ import pybullet as p
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT_ON_B, Contact
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 
@@ -29,7 +30,7 @@ UNNAMED_LINKS = (
 )
 
 _DEFAULT_GROUPS = 0b11  # the engine puts a body that can move in group 1, and a fixed one in group 2
-_WIDEST = 100.0  # m from a link's centre within which rays look for it; a plane's box has no end
+_PLANE_REACH = (100.0, 100.0, 100.0)  # m from a plane's origin within which rays look for it
 _NEAR = 0.003  # m round a point of a surface at which rays are aimed, as the point may be on an edge
 _CLEAR = 0.05  # m from a surface or a box at which rays start
 _TRIED = 24  # points of a surface at which rays are aimed
@@ -122,11 +123,11 @@ def _surface_points(client: int, body_id: int, link: int) -> list[Contact]:
 
 
 def _box_of(client: int, body_id: int, link: int) -> tuple[Vec, Vec]:
-    centre = np.array(bodies.centre(client, body_id, link)[0])
-    (x0, y0, z0), (x1, y1, z1) = np.clip(
-        p.getAABB(body_id, link, client), centre - _WIDEST, centre + _WIDEST
-    ).tolist()
-    return (x0, y0, z0), (x1, y1, z1)
+    low, high = p.getAABB(body_id, link, client)
+    if math.dist(low, high) < checks.LARGEST:
+        return low, high
+    centre = bodies.centre(client, body_id, link)[0]  # a plane's box has no end
+    return pm.sub(centre, _PLANE_REACH), pm.add(centre, _PLANE_REACH)
 
 
 def _hits(client: int, ray: _Ray, body_id: int, link: int, groups: int = -1) -> bool:

@@ -114,8 +114,10 @@ class Controller(_Numbered):
 
 def start_task(controller: Controller, world: World | None, body: KinematicBody | None, phase: str) -> None:
     """Put a controller in a world's schedule, or with no world in a schedule that nobody runs."""
-    schedule, client, deck = Schedule(), None, None if body is None else deck_of("body", body)
-    if world is not None:
+    deck = None if body is None else deck_of("body", body)
+    if world is None:
+        schedule, client = Schedule(), None
+    else:
         subsystems = subsystems_of(world)
         schedule, client = subsystems.schedule, subsystems.client
         client.check_open()
@@ -205,9 +207,6 @@ class Option(Generic[_T]):
         value = self._read(owner)
         return value if self._show is None or value is None else self._show(value)
 
-    def __set__(self, owner: object, value: Any) -> None:
-        self.assign(owner, value)
-
     def checked(self, value: Any) -> Any:
         """Return a value as it would be stored, or raise an error that names the option."""
         return value if self._check is None else self._check(self._name, value)
@@ -218,18 +217,27 @@ class Option(Generic[_T]):
 
     def assign(self, owner: object, value: Any) -> None:
         """Set the option, even on a user's subclass that uses its name for something else."""
-        value = self.checked(value)
-        if not hasattr(owner, self._slot if self.is_fixed else TASK):
-            with contextlib.suppress(AttributeError):  # a subclass notes it, before it calls the constructor
-                self.store(owner, value)
-        elif not self.is_fixed:
-            self._change(owner, value)
-        elif not _same(value, getattr(owner, self._name)):
+        if self._check is not None:
+            value = self._check(self._name, value)
+            if (task := getattr(owner, TASK, None)) is not None:
+                self._change(owner, task, value)
+                return
+        elif hasattr(owner, self._slot):
+            self._check_same(owner, value)
+            return
+        with contextlib.suppress(AttributeError):  # a subclass notes it, before it calls the constructor
+            self.store(owner, value)
+
+    def __set__(self, owner: object, value: Any) -> None:
+        self.assign(owner, value)
+
+    def _check_same(self, owner: object, value: Any) -> None:
+        if not _same(value, getattr(owner, self._name)):
             advice = "destroy() it, and make another" if isinstance(owner, Controller) else "make another"
             raise AttributeError(f"{self._name} of a {type(owner).__name__} cannot be changed; {advice}")
 
-    def _change(self, owner: object, value: Any) -> None:
-        task, old = task_of(owner), self._read(owner)
+    def _change(self, owner: object, task: Task, value: Any) -> None:
+        old = self._read(owner)
         task.check_open()
         if value == old:
             return
