@@ -38,6 +38,7 @@ from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment, Imu
+from bulletmovers.welds.rope import Rope
 from bulletmovers.welds.weld import Motor6D, Weld
 
 _register_old_modules()
@@ -65,6 +66,7 @@ __all__ = [
     "Pivot",
     "Playback",
     "Predictor",
+    "Rope",
     "Signal",
     "Snapshot",
     "Spinner",

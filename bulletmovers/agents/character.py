@@ -18,10 +18,11 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.clock import Clock
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.riding.tracker import RiderTracker
 from bulletmovers.sim.parts import Part
-from bulletmovers.sim.schedule import Clock, Task
+from bulletmovers.sim.schedule import Task
 
 _PATIENCE = 0.25  # s without a push, after which it may run into the same body anew
 

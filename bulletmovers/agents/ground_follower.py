@@ -14,10 +14,10 @@ from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Quat, Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.support import TOUCH
 from bulletmovers.sim.parts import Part
-from bulletmovers.sim.schedule import Clock
 
 _STEEP = 0.7  # the Z of an axis that is too near the vertical to have a bearing
 

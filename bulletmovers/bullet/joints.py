@@ -64,6 +64,18 @@ def fixed_to_base(client: int, body_id: int, link: int) -> bool:
     return True
 
 
+def rigid_groups(client: int, body_id: int) -> list[list[int]]:
+    """Return a body's links in groups that only fixed joints hold together. The base's group is first."""
+    groups = [[bodies.BASE]]
+    for link in range(p.getNumJoints(body_id, client)):  # a parent comes before its children
+        info = p.getJointInfo(body_id, link, client)
+        if info[2] == p.JOINT_FIXED:
+            next(group for group in groups if info[16] in group).append(link)
+        else:
+            groups.append([link])
+    return groups
+
+
 def first_movable(client: int, body_id: int) -> int | None:
     numbers = range(p.getNumJoints(body_id, client))
     return next((n for n in numbers if p.getJointInfo(body_id, n, client)[2] != p.JOINT_FIXED), None)

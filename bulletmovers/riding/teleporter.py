@@ -13,6 +13,7 @@ from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import continued
 from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.riding.rigging import Rigging
 from bulletmovers.riding.tracker import RiderTracker
 
 _UNCHANGED = 1e-9  # m, m/s and rad/s; a restore may round a body's state
@@ -42,12 +43,13 @@ class RiderGroup:
         poses: PoseTable,
         riders: RiderTracker,
         assemblies: Assemblies,
+        rigging: Rigging,
         deck: Deck,
         jumps: dict[int, Pose],
     ) -> None:
         """`jumps` has the transform of the deck's base, and of each link that has one of its own."""
         self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
-        self._deck, self._jumps = deck, jumps
+        self._rigging, self._deck, self._jumps = rigging, deck, jumps
         self.moves: dict[int, Move] = {}
 
     def add_assembly(self, root: int, move: Move | None = None, *, followers: bool = True) -> list[int]:
@@ -65,10 +67,13 @@ class RiderGroup:
         return added
 
     def add_riders(self) -> None:
-        """Add whatever rests on the group, with its assemblies. What is welded to a fixed body stays."""
+        """Add whatever rests on the group or is roped to it, with its assemblies.
+
+        What is welded to a fixed body stays.
+        """
         pending = list(self.moves)
         for lower in pending:
-            for rider, link in self._riders.on_top(lower).items():
+            for rider, link in (self._rigging.tied_to(lower) | self._riders.on_top(lower)).items():
                 root = self._assemblies.root_of(bodies.token(self._client, rider))
                 if rider not in self.moves and bodies.mass(self._client, root).kg:
                     pending += self.add_assembly(root, self._move_on(lower, link))
@@ -93,9 +98,12 @@ class _Momentum(NamedTuple):
 class Teleporter(Stateful):
     """Makes decks jump. It remembers each rider's momentum until the deck's next velocity is known."""
 
-    __slots__ = ("_assemblies", "_client", "_momenta", "_poses", "_riders")
+    __slots__ = ("_assemblies", "_client", "_momenta", "_poses", "_riders", "_rigging")
 
-    def __init__(self, client: int, poses: PoseTable, riders: RiderTracker, assemblies: Assemblies) -> None:
+    def __init__(
+        self, client: int, poses: PoseTable, riders: RiderTracker, assemblies: Assemblies, rigging: Rigging
+    ) -> None:
+        self._rigging = rigging
         self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
         self._momenta: dict[Token, _Momentum] = {}
 
@@ -163,7 +171,9 @@ class Teleporter(Stateful):
             ends = {link: deck.joints.linkage.frame(pose, positions, link) for link in links}
         starts = {link: bodies.pivot(self._client, deck.id, link) for link in ends}
         jumps = {link: pm.compose(end, pm.invert(starts[link])) for link, end in ends.items()}
-        return RiderGroup(self._client, self._poses, self._riders, self._assemblies, deck, jumps)
+        return RiderGroup(
+            self._client, self._poses, self._riders, self._assemblies, self._rigging, deck, jumps
+        )
 
     def _move(self, group: RiderGroup, deck: Deck, carry: bool, keep_momentum: bool) -> None:
         welded = set(group.moves)

@@ -8,11 +8,12 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Twist
+from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import mean_twist
 from bulletmovers.riding.tracker import RiderTracker
-from bulletmovers.sim.schedule import Clock, Schedule
+from bulletmovers.sim.schedule import Schedule
 
 MAX_FORECAST = 86_400.0
 """The furthest that a forecast looks ahead (s)."""

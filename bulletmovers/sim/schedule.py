@@ -1,4 +1,4 @@
-"""The schedule: a world's clock, its controllers, which of them are awake, and what each has claimed."""
+"""The schedule: a world's controllers, which of them are awake, and what each has claimed."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
-from bulletmovers.bullet.client import Client, Settings
+from bulletmovers.bullet.client import Client
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.pose import Pose
@@ -235,38 +235,3 @@ class Schedule(Stateful):
 
     def load(self, state: State) -> None:
         super().load(state | {"_awake": {phase: tasks.copy() for phase, tasks in state["_awake"].items()}})
-
-
-class Clock(Stateful):
-    """A world's time, and the engine's settings for the present tick."""
-
-    __slots__ = ("_owed", "dt", "gravity", "steps", "substeps", "ticking", "ticks", "time")
-
-    def __init__(self, settings: Settings) -> None:
-        self.time = 0.0
-        self._owed = 0.0  # what rounding has left out of `time`
-        self.ticking = False
-        self.ticks = 0
-        """How many ticks have begun."""
-        self.dt = settings.time_step
-        """The length of the present or last tick (s)."""
-        self.steps = settings.substeps
-        """The engine's steps in that tick, with substeps counted."""
-        self.substeps = settings.substeps
-        self.gravity = settings.gravity
-
-    def check_idle(self, action: str) -> None:
-        if self.ticking:
-            raise BulletMoversError(f"cannot {action} the world from inside one of its ticks")
-
-    def begin_tick(self, settings: Settings, steps: int) -> None:
-        self.ticking = True
-        self.ticks += 1
-        self.dt, self.steps = settings.time_step * steps, settings.substeps * steps
-        self.substeps, self.gravity = settings.substeps, settings.gravity
-
-    def end_tick(self) -> None:
-        """Add the tick to the time. Kahan's sum makes a million ticks add up to what they should."""
-        before, due = self.time, self.dt + self._owed
-        self.time = before + due
-        self._owed = due - (self.time - before)

@@ -4,13 +4,15 @@ from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.states import StateSlots, Ties
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.crush import CrushDetector
+from bulletmovers.riding.rigging import Rigging
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.riding.tracker import RiderTracker
 from bulletmovers.sim.decks import Decks
-from bulletmovers.sim.schedule import Clock, Schedule
+from bulletmovers.sim.schedule import Schedule
 
 
 class Subsystems(Stateful):
@@ -20,7 +22,9 @@ class Subsystems(Stateful):
     controller keeps this object.
     """
 
-    _PARTS = ("clock", "changes", "poses", "schedule", "riders", "assemblies", "teleporter", "crushes")
+    _PARTS = (
+        "clock", "changes", "poses", "schedule", "riders", "assemblies", "rigging", "teleporter", "crushes",
+    )  # fmt: skip
     __slots__ = (*_PARTS, "client", "decks", "state_slots", "ties")
 
     def __init__(self, client: Client) -> None:
@@ -33,6 +37,7 @@ class Subsystems(Stateful):
         self.schedule = Schedule()
         self.riders = RiderTracker(client, self.poses, self.changes)
         self.assemblies = Assemblies(client.id)
-        self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies)
+        self.rigging = Rigging(client.id, self.clock, self.poses)
+        self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies, self.rigging)
         self.crushes = CrushDetector(client.id, self.poses, self.riders)
         self.decks = Decks(client, self.clock, self.changes, self.poses, self.riders, self.schedule)

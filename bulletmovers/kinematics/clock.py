@@ -1,0 +1,40 @@
+"""Clock: a world's time, and the length of its ticks."""
+
+from bulletmovers.bullet.client import Settings
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.state import Stateful
+
+
+class Clock(Stateful):
+    """A world's time, and the engine's settings for the present tick."""
+
+    __slots__ = ("_owed", "dt", "gravity", "steps", "substeps", "ticking", "ticks", "time")
+
+    def __init__(self, settings: Settings) -> None:
+        self.time = 0.0
+        self._owed = 0.0  # what rounding has left out of `time`
+        self.ticking = False
+        self.ticks = 0
+        """How many ticks have begun."""
+        self.dt = settings.time_step
+        """The length of the present or last tick (s)."""
+        self.steps = settings.substeps
+        """The engine's steps in that tick, with substeps counted."""
+        self.substeps = settings.substeps
+        self.gravity = settings.gravity
+
+    def check_idle(self, action: str) -> None:
+        if self.ticking:
+            raise BulletMoversError(f"cannot {action} the world from inside one of its ticks")
+
+    def begin_tick(self, settings: Settings, steps: int) -> None:
+        self.ticking = True
+        self.ticks += 1
+        self.dt, self.steps = settings.time_step * steps, settings.substeps * steps
+        self.substeps, self.gravity = settings.substeps, settings.gravity
+
+    def end_tick(self) -> None:
+        """Add the tick to the time. Kahan's sum makes a million ticks add up to what they should."""
+        before, due = self.time, self.dt + self._owed
+        self.time = before + due
+        self._owed = due - (self.time - before)

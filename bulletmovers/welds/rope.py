@@ -1,0 +1,145 @@
+"""Rope: joins two attachments, and only pulls."""
+
+import math
+
+from bulletmovers.bullet import joints
+from bulletmovers.core import checks
+from bulletmovers.core.cframe import as_pose
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.signal import Signal
+from bulletmovers.riding.rigging import End, Line
+from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.parts import Part
+from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.world import subsystems_of
+from bulletmovers.welds.attachment import Attachment, attached_part
+
+_positive_or_none = checks.optional(checks.positive)
+
+
+class Rope(Controller):
+    """Joins two attachments, and pulls them together when they are further apart than its length.
+
+    It has no mass, and collides with nothing. It never moves a kinematic part.
+
+    Args:
+        a0: where one end is tied.
+        a1: where the other end is tied.
+        length: its length with no load (m). None is the present distance, and less gives a pretension.
+        stiffness: the tension for each metre of stretch (N/m). None is as stiff as the tick allows, which the
+            ropes of a body share.
+        strength: the tension past which it snaps (N). With None it never does.
+
+    Raises:
+        ValueError: both ends are on one rigid part, or the rope would be unstable. The message then gives the
+            largest stiffness that works.
+    """
+
+    __slots__ = ("_a0", "_a1", "_client", "_decks", "_line", "_rigging", "_task", "snapped")
+    _PARTS = ("_line",)
+
+    a0 = Option[Attachment](FIXED)
+    a1 = Option[Attachment](FIXED)
+    length = Option[float](checks.positive, stored_at="_line.length")
+    """Its length with no load (m). Change it a little on each tick, as a winch does."""
+    strength = Option[float | None](_positive_or_none, stored_at="_line.strength")
+    snapped: Signal
+    """`()`: its tension has passed its strength. It is destroyed straight afterwards."""
+
+    def __init__(
+        self,
+        a0: Attachment,
+        a1: Attachment,
+        *,
+        length: float | None = None,
+        stiffness: float | None = None,
+        strength: float | None = None,
+    ) -> None:
+        (world, part0), (other_world, part1) = attached_part("a0", a0), attached_part("a1", a1)
+        if world is not other_world:
+            raise ValueError("a0 and a1 are in different worlds")
+        ends = _end(part0, a0), _end(part1, a1)
+        _check_apart(part0, part1)
+        if length is None and not (length := math.dist(*(end.place(world.client) for end in ends))):
+            raise ValueError("a0 and a1 are in the same place, so the rope needs a length")
+        self._line = Line(
+            ends,
+            checks.positive("length", length),
+            _positive_or_none("stiffness", stiffness),
+            _positive_or_none("strength", strength),
+        )
+        subsystems = subsystems_of(world)
+        self._a0, self._a1, self._client = a0, a1, world.client
+        self._rigging, self._decks = subsystems.rigging, subsystems.decks
+        self._check_stable()
+        self.snapped = Signal()
+        super().__init__(world, phase="act")
+        self._task = task_of(self)
+        self._task.on_destroy = self._untie
+        self._rigging.add(self._line)
+
+    @property
+    def tension(self) -> float:
+        """The force with which it pulled in the last tick (N). It is 0 while it is slack, or once it ends."""
+        return self._line.tension if self._task.schedule.is_awake(self._task) else 0.0
+
+    @property
+    def stiffness(self) -> float:
+        """Its stiffness (N/m), as given or as found. It can be set, also to None.
+
+        A found one changes when its body gets or loses a rope, and is infinite if neither end can move.
+        """
+        self._task.check_open()
+        return self._rigging.stiffness(self._line, self._decks.next_dt())
+
+    @stiffness.setter
+    def stiffness(self, value: float | None) -> None:
+        self._task.check_open()
+        line = self._line
+        old, line.stiffness = line.stiffness, _positive_or_none("stiffness", value)
+        try:
+            if self._rigging.stands(line):
+                self._check_stable()
+        except ValueError:
+            line.stiffness = old
+            raise
+
+    def sleep(self) -> None:
+        """Stop pulling until `wake`."""
+        self._line.tension = 0.0
+        super().sleep()
+
+    def tick(self, dt: float) -> None:
+        line = self._line
+        for end in line.ends:
+            self._task.check_body(self._client, end.token)
+        self._rigging.weigh(line)
+        self._rigging.pull(line)
+        if line.snapped:
+            try:
+                self.snapped.fire()
+            finally:
+                self._task.schedule.dismiss(self._task)
+        elif line.stiffness is not None and (problem := self._rigging.why_unstable(line, dt)):
+            raise BulletMoversError(f"a Rope was made softer, because the tick or a mass changed: {problem}")
+
+    def _check_stable(self) -> None:
+        self._rigging.weigh(self._line)
+        if problem := self._rigging.why_unstable(self._line, self._decks.next_dt()):
+            raise ValueError(problem)
+
+    def _untie(self) -> None:
+        self._rigging.remove(self._line)
+
+
+def _end(part: Part, attachment: Attachment) -> End:
+    part.check()
+    return End(part.token, part.link, part.from_centre(as_pose(attachment.cframe))[0])
+
+
+def _check_apart(part0: Part, part1: Part) -> None:
+    groups = joints.rigid_groups(part0.client, part0.id) if part0.id == part1.id else []
+    if any(part0.link in group and part1.link in group for group in groups):
+        raise ValueError(
+            f"a0 and a1 are on one rigid part of body {part0.id}, and a rope cannot pull that to itself"
+        )

@@ -1,0 +1,308 @@
+"""Rope, against the textbook."""
+
+import math
+import re
+
+import numpy as np
+import pybullet as p
+import pytest
+from scenes import bodies, motions, readings
+from scenes.readings import G
+
+import bulletmovers as bm
+from bulletmovers import CFrame
+
+CORNERS = [(1, 1), (1, -1), (-1, -1), (-1, 1)]
+
+
+def tie(world, part0, point0, part1, point1, **options):
+    return bm.Rope(bm.Attachment(world, part0, point0), bm.Attachment(world, part1, point1), **options)
+
+
+def hook(world, at=(0, 0, 5)):
+    return world.add_box((0.1, 0.1, 0.1), at, mass=0)
+
+
+def crate(world, at, mass=5.0, friction=1.0):
+    return world.add_box((0.4, 0.4, 0.4), at, mass=mass, friction=friction)
+
+
+def lash(world, deck, load, out=0.4, **options):
+    """Four ropes, from the top corners of a crate at the origin, each `out` along X and Y to the deck."""
+    return [
+        tie(world, deck, ((0.2 + out) * x, (0.2 + out) * y, 0.1), load, (0.2 * x, 0.2 * y, 0.2), **options)
+        for x, y in CORNERS
+    ]
+
+
+def tick(world, steps):
+    with world.tick(steps):
+        for _ in range(steps):
+            p.stepSimulation(world.client)
+
+
+def energy(world, body_id):
+    pose, (linear, angular) = readings.pose(world, body_id), p.getBaseVelocity(body_id, world.client)
+    mass, _, inertia = p.getDynamicsInfo(body_id, -1, world.client)[:3]
+    turning = np.square(pose.vector_to_object_space(angular)) @ inertia
+    return 0.5 * (mass * np.dot(linear, linear) + turning) - mass * world.gravity @ pose.position
+
+
+@pytest.mark.parametrize("rate", [60, 240])
+@pytest.mark.parametrize("mass", [0.1, 20_000])
+def test_a_slings_period_and_amplitude(rate, mass):
+    with bm.World(time_step=1 / rate) as world:
+        load = crate(world, (3 * math.sin(0.1), 0, 5 - 3 * math.cos(0.1)), mass)
+        tie(world, hook(world), (0, 0, 0), load, (0, 0, 0))
+        x = readings.track(world, load, 11 * rate)[:, 0]
+    before = np.flatnonzero((x[:-1] > 0) & (x[1:] <= 0))
+    crossings = (before + x[before] / (x[before] - x[before + 1])) / rate
+    assert np.diff(crossings) == pytest.approx(math.tau * math.sqrt(3 / G) * (1 + 0.1**2 / 16), rel=0.002)
+    assert x[-2 * rate :].max() == pytest.approx(x[0], rel=0.01)
+
+
+@pytest.mark.sweep(8)
+@pytest.mark.parametrize(
+    ("rate", "steps", "substeps"), [(240, 1, 1), (60, 1, 1), (240, 20, 1), (60, 1, 4), (240, 4, 2)]
+)
+@pytest.mark.parametrize("mass", [0.1, 20_000])
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_hanging_load_comes_to_rest_with_its_weight_on_its_ropes(rate, steps, substeps, mass, count):
+    with bm.World(time_step=1 / rate) as world:
+        p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
+        top, load = hook(world), crate(world, (0, 0, 2), mass)
+        ring = [(0.2 * math.cos(a), 0.2 * math.sin(a), 0.2) for a in np.arange(count) * math.tau / count]
+        ropes = [tie(world, top, point, load, point) for point in (ring if count > 1 else [(0, 0, 0.2)])]
+        for _ in range(3 * rate // steps):
+            tick(world, steps)
+        assert [rope.tension for rope in ropes] == pytest.approx([mass * G / count] * count, rel=0.01)
+        assert 0 < 2 - readings.position(world, load)[2] < 4.01 * G * (steps / rate) ** 2
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_a_given_stiffness_obeys_hookes_law(world, steps):
+    load = crate(world, (0, 0, 2))
+    rope = tie(world, hook(world), (0, 0, 0), load, (0, 0, 0.2), stiffness=500)
+    for _ in range(1200 // steps):
+        tick(world, steps)
+    assert (rope.stiffness, rope.length) == (500, pytest.approx(2.8))
+    assert 2 - readings.position(world, load)[2] == pytest.approx(5 * G / 500, rel=0.001)
+
+
+@pytest.mark.parametrize("friction", [0, 0.05, 0.12])
+@pytest.mark.parametrize("mass", [0.1, 20_000])
+def test_four_lashings_bear_what_statics_says(world, friction, mass):
+    """The two ropes that lead are taut. They also press the crate down, which adds friction."""
+    deck, load = bodies.deck(world, friction=friction), crate(world, (0, 0, 0.2), mass)
+    ropes, tensions = lash(world, deck, load), []
+    motions.play(deck, lambda t: CFrame((6 * (t - math.sin(t)), 0, 0)))
+    for _ in range(round(2 * math.pi * 240)):
+        world.step()
+        tensions.append([rope.tension for rope in ropes])
+    statics = mass * (6 - friction * G) / (2 * (1 + friction) / math.sqrt(3))
+    assert np.max(tensions, axis=0) == pytest.approx([statics] * 4, rel=0.05)
+    assert tensions[377][2:] == [0, 0]
+
+
+@pytest.mark.parametrize(("share", "holds"), [(0.95, True), (1.1, False)])
+def test_a_pretension_adds_the_friction_that_it_should(world, share, holds):
+    """Soft ropes that pull straight down hold the crate by friction alone."""
+    deck, load = bodies.deck(world, friction=0.2), crate(world, (0, 0, 0.2))
+    ropes = [
+        tie(world, deck, (0.2 * x, 0.2 * y, -50), load, (0.2 * x, 0.2 * y, 0.2), stiffness=100)
+        for x, y in CORNERS
+    ]
+    for rope in ropes:
+        rope.length -= 0.25
+    world.run(0.5)
+    assert [rope.tension for rope in ropes] == pytest.approx([25] * 4, rel=0.001)
+    limit = 0.2 * (G + 100 / 5)
+    motions.play(deck, lambda t: CFrame((0.5 * share * limit * t * t, 0, 0)))
+    assert readings.max_slip(deck, [load], 1) == pytest.approx(
+        0 if holds else 0.05 * limit, rel=0.05, abs=1e-3
+    )
+
+
+def test_slack_gives_no_force(world):
+    free, tied = crate(world, (3, 0, 4)), crate(world, (0, 0, 4))
+    rope = tie(world, hook(world), (0, 0, 0), tied, (0.2, 0, 0), length=3)
+    for _ in range(140):
+        world.step()
+        assert (rope.tension, readings.position(world, tied)[2]) == (0, readings.position(world, free)[2])
+
+
+def test_lashings_on_a_load_that_friction_holds_stay_slack(world):
+    deck, load = bodies.deck(world), crate(world, (0, 0, 0.2))
+    world.run(0.5)
+    ropes = lash(world, deck, load)
+    motions.play(deck, motions.six_dof)
+    for _ in range(480):
+        world.step()
+        assert max(rope.tension for rope in ropes) < 0.02 * 5 * G
+
+
+@pytest.mark.sweep(12)
+@pytest.mark.parametrize("seed", range(100))
+def test_a_snatch_never_adds_energy(seed):
+    random = np.random.default_rng(seed)
+    rate, steps = [(240, 1), (60, 1), (240, 4)][seed % 3]
+    with bm.World(time_step=1 / rate, gravity=(0, 0, -G * (seed % 2))) as world:
+        tick(world, steps)
+        size, mass = random.uniform(0.3, 1.5, 3), 10 ** random.uniform(-1, 4.3)
+        top, load = hook(world), world.add_box(size, (*random.uniform(-0.5, 0.5, 2), 3), mass=mass)
+        for _ in range(random.choice([1, 1, 2, 8])):
+            rope = tie(world, top, (0, 0, 0), load, size * random.uniform(-0.5, 0.5, 3))
+            rope.length += random.uniform(0.1, 0.5)
+        if seed % 5 == 0:
+            rope.stiffness = rope.stiffness * random.uniform(0.01, 1)
+        p.resetBaseVelocity(load, (0, 0, -random.uniform(1, 5)), (0, 0, 0), world.client)
+        energies = [energy(world, load)]
+        for _ in range(2 * rate // steps):
+            tick(world, steps)
+            energies.append(energy(world, load))
+        assert max(energies[1:]) <= energies[0] + 1e-9 * mass
+        assert energies[-1] < energies[0] - 0.01 * mass
+
+
+def test_a_rope_between_two_bodies_keeps_their_momentum(world):
+    world.gravity = (0, 0, 0)
+    light, heavy = crate(world, (0, 0, 0), 1), crate(world, (2, 0, 0), 30)
+    rope = tie(world, light, (0.2, 0.1, 0), heavy, (-0.2, 0, 0.2), length=2)
+    p.resetBaseVelocity(heavy, (2, 0.5, 0), (0, 0, 0), world.client)
+    tensions = []
+    for _ in range(480):
+        world.step()
+        tensions.append(rope.tension)
+        momentum = readings.velocity(world, light) + 30 * readings.velocity(world, heavy)
+        assert momentum == pytest.approx((60, 15, 0), abs=1e-6)
+    assert max(tensions) > 10
+
+
+@pytest.mark.parametrize("rate", [60, 240])
+@pytest.mark.parametrize("link", [5, 6, 7, 8], ids=["link6", "link7", "massless link8", "hand"])
+def test_a_robots_link_hangs_on_a_rope(rate, link):
+    with bm.World(time_step=1 / rate) as world:
+        arm = world.load_urdf("franka_panda/panda.urdf", useFixedBase=True)
+        for joint, angle in enumerate((0, 0.8, 0, -1, 0, 1.8, 0)):
+            p.resetJointState(arm, joint, angle, 0, world.client)
+        p.setJointMotorControlArray(
+            arm,
+            range(7),
+            p.POSITION_CONTROL,
+            (0, 0.8, 0, -1, 0, 1.8, 0),
+            forces=[500, 0, *[500] * 5],
+            physicsClientId=world.client,
+        )
+        end = bm.Attachment(world, (arm, link), (0, 0, 0))
+        start = end.world_cframe.position
+        rope = bm.Rope(bm.Attachment(world, hook(world, start + (0, 0, 2)), (0, 0, 0)), end)
+        world.run(8)
+        sag = math.dist(end.world_cframe.position, start + (0, 0, 2)) - 2
+        assert abs(p.getJointState(arm, 1, world.client)[1]) < 0.01
+        assert 20 < rope.tension == pytest.approx(rope.stiffness * sag, rel=0.02)
+
+
+def test_a_winch_lifts_a_load_from_a_moving_deck_and_never_moves_the_deck(world):
+    deck, load = bodies.deck(world, (1, 1, 0.2), (0, 0, 5)), crate(world, (0, 0, 1), 1000)
+    rope = tie(world, deck, (0, 0, 0), load, (0, 0, 0.2))
+    bm.MovingPlatform(deck, [(0, 0, 5.9)], speed=0.5, max_acceleration=1)
+    world.heartbeat.connect(lambda dt: setattr(rope, "length", max(2.7, rope.length - 0.5 * dt)))
+    world.run(1.5)
+    assert (rope.tension, readings.velocity(world, load)[2]) == pytest.approx((1000 * G, 1), rel=0.01)
+    world.run(2)
+    assert readings.position(world, load) == pytest.approx((0, 0, 3), abs=0.001)
+    assert readings.position(world, deck.id) == pytest.approx((0, 0, 5.9), abs=1e-9)
+
+
+def test_a_rope_snaps_past_its_strength_and_a_restore_mends_it(world):
+    load = crate(world, (0, 0, 2))
+    rope = tie(world, hook(world), (0, 0, 0), load, (0, 0, 0), strength=100)
+    snaps = readings.record(rope.snapped)
+    world.run(1)
+    snapshot = world.snapshot()
+    for count in (1, 2):
+        assert rope.tension == pytest.approx(5 * G)
+        rope.strength = 48
+        world.run(0.5)
+        assert (len(snaps), rope.tension) == (count, 0)
+        assert readings.velocity(world, load)[2] == pytest.approx(-0.5 * G, rel=0.02)
+        world.restore(snapshot)
+
+
+def largest(error):
+    return float(re.search(r"largest stiffness that works.* is ([\d.]+) N/m", str(error.value))[1])
+
+
+def test_what_would_be_unstable_is_refused_with_a_stiffness_that_works(world):
+    top, load = hook(world), crate(world, (0, 0, 2))
+
+    def add(stiffness):
+        return tie(world, top, (0, 0, 0), load, (0, 0, 0), stiffness=stiffness)
+
+    with pytest.raises(ValueError, match="unstable") as error:
+        add(1e9)
+    first = add(largest(error))
+    assert first.stiffness == pytest.approx(5 * 240**2, rel=0.005)
+    for stiffness in (first.stiffness, None):
+        with pytest.raises(ValueError, match="2 ropes") as error:
+            add(stiffness)
+    first.stiffness = largest(error)
+    second = add(largest(error))
+    with pytest.raises(ValueError, match="unstable"):
+        second.stiffness *= 1.1
+    world.run(1)
+    assert (first.tension, second.tension) == pytest.approx((2.5 * G, 2.5 * G))
+    with pytest.raises(bm.BulletMoversError, match=r"made softer.*tick of 0\.0167 s"):
+        tick(world, 4)
+
+
+def test_a_found_stiffness_follows_the_mass_and_the_number_of_ropes(world):
+    top, load = hook(world), crate(world, (0, 0, 2))
+    first, second = (tie(world, top, (0, 0, 0), load, (0, 0, 0)) for _ in range(2))
+    assert first.stiffness == pytest.approx(2.5 * 240**2)
+    second.destroy()
+    bodies.change(world, load, mass=0.01)
+    world.run(1)
+    assert (first.stiffness, first.tension) == pytest.approx((0.01 * 240**2, 0.01 * G))
+    world.kinematic(load)
+    world.step()
+    assert (first.stiffness, first.tension) == (math.inf, 0)
+
+
+def test_a_teleport_takes_a_slung_load_along(world):
+    deck, load = bodies.deck(world, (1, 1, 0.2), (0, 0, 5)), crate(world, (0, 0, 1))
+    rope = tie(world, deck, (0, 0, 0), load, (0, 0, 0.2))
+    world.run(0.5)
+    deck.teleport((30, 0, 4.9))
+    world.step()
+    assert readings.position(world, load) == pytest.approx((30, 0, 1), abs=0.001)
+    assert rope.tension == pytest.approx(5 * G, rel=0.001)
+
+
+def test_a_rope_wakes_a_sleeper_and_is_not_pulled_by_a_belt(world):
+    deck = bodies.deck(world, (1, 1, 0.2), (0, 0, 5))
+    deck.surface_velocity = (0, 0, 3)
+    bodies.ground(world)
+    load = world.load_urdf("crate.urdf", (0, 0, 0.2), flags=p.URDF_ENABLE_SLEEPING)
+    world.run(3)
+    rope = tie(world, deck, (0, 0, 0), load, (0, 0, 0), stiffness=500)
+    rope.length -= 0.5
+    world.run(3)
+    assert readings.position(world, load)[2] == pytest.approx(0.7 - 5 * G / 500, abs=0.002)
+
+
+def test_bad_ends_are_named(world):
+    top, load, husky = hook(world), crate(world, (0, 0, 2)), world.load_urdf("husky/husky.urdf")
+    for a, b in ((load, load), (husky, (husky, 0))):
+        with pytest.raises(ValueError, match="to itself"):
+            tie(world, a, (0, 0, 0), b, (1, 0, 0))
+    with pytest.raises(ValueError, match="needs a length"):
+        tie(world, top, (0, 0, -3), load, (0, 0, 0))
+    with bm.World() as other, pytest.raises(ValueError, match="different worlds"):
+        bm.Rope(bm.Attachment(world, top, (0, 0, 0)), bm.Attachment(other, hook(other), (0, 0, 0)))
+    rope = tie(world, top, (0, 0, 0), load, (0, 0, 0))
+    p.removeBody(load, world.client)
+    with pytest.raises(bm.StaleBodyError, match=f"body {load}"):
+        world.step()
+    world.step()
+    assert rope.tension == 0
