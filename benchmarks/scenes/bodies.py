@@ -3,6 +3,8 @@
 import numpy as np
 import pybullet as p
 
+import bulletmovers as bm
+
 
 def body(world, shape, position, mass, friction, damping=0.0, orientation=(0, 0, 0, 1), **options):
     body_id = p.createMultiBody(
@@ -71,3 +73,25 @@ def machine(world):
         (p.JOINT_PRISMATIC, x, (1, 0, 0.3), (2, 2, 0.2), zero),
     ]
     return world.kinematic(chain(world, links, base=(8, 8, 0.2)))
+
+
+PANDA_HOME = (0, 0, 0, -1.6, 0, 1.6, 0)
+
+
+def drive_arm(world, arm, angles):
+    p.setJointMotorControlArray(
+        arm, range(7), p.POSITION_CONTROL, angles, forces=[200] * 7, physicsClientId=world.client
+    )
+
+
+def waiter(world, friction=0.5):
+    """A Panda under position control, with a level tray welded to its hand and a cup on that."""
+    arm = world.load_urdf("franka_panda/panda.urdf", useFixedBase=True)
+    for joint, angle in enumerate(PANDA_HOME):
+        p.resetJointState(arm, joint, angle, 0, world.client)
+    drive_arm(world, arm, PANDA_HOME)
+    at = bm.Attachment(world, (arm, 8), (0, 0, 0.1)).world_cframe.position + (0.2, 0, 0)
+    bm.Weld(world, (arm, 8), world.add_box((0.3, 0.3, 0.02), at, mass=0.3))
+    cup = world.add_box((0.06, 0.06, 0.1), at + (0, 0, 0.06), mass=0.1, friction=friction)
+    world.run(0.3)
+    return arm, cup

@@ -3,7 +3,7 @@
 import uuid
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import repeat, starmap
+from itertools import product, repeat, starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
@@ -167,6 +167,17 @@ def has_triangles(client: int, body_id: int) -> bool:
 
 def is_box(client: int, body_id: int) -> bool:
     return _base_kinds(client, body_id) == [p.GEOM_BOX]
+
+
+def box_corners(client: int, body_id: int) -> list[Vec]:
+    """Return the eight corners, in the world, of a body that is known to be a single box. Or else none."""
+    rows = () if p.getNumJoints(body_id, client) else shapes(client, body_id)
+    if [row[2] for row in rows] != [p.GEOM_BOX]:
+        return []
+    frame = pm.compose(centre(client, body_id), rows[0][5:7])
+    return [
+        pm.apply(frame, (x, y, z)) for x, y, z in product(*((-0.5 * side, 0.5 * side) for side in rows[0][3]))
+    ]
 
 
 def is_round(client: int, body_id: int) -> bool:

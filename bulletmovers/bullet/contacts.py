@@ -13,6 +13,9 @@ Contact: TypeAlias = tuple[Any, ...]
 """A row of getContactPoints. Its normal is the direction in which B pushes A."""
 A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 7, 8, 9
 
+MOST_FRICTION = 10.0
+"""The engine gives no contact more."""
+
 
 def of_last_step(
     client: int, body_id: int = -1, on_unnamed: Callable[[int], None] | None = None
@@ -43,9 +46,9 @@ def bodies_in_box(client: int, low: Vec, high: Vec) -> set[int]:
 
 
 def friction(client: int, contact: Contact) -> float:
-    """Return a contact's friction, which is the product of its two links' values."""
+    """Return a contact's friction, which is the product of its two links' values, up to the engine's cap."""
     of_a = bodies.friction(client, contact[A], contact[LINK_A])
-    return of_a * bodies.friction(client, contact[B], contact[LINK_B])
+    return min(MOST_FRICTION, of_a * bodies.friction(client, contact[B], contact[LINK_B]))
 
 
 def force_on_a(contact: Contact) -> Vec:

@@ -76,6 +76,11 @@ def rigid_groups(client: int, body_id: int) -> list[list[int]]:
     return groups
 
 
+def move_as_one(client: int, body_id: int, link: int, other: int) -> bool:
+    """Return whether two links of a body are the same, or have only fixed joints between them."""
+    return any(link in group and other in group for group in rigid_groups(client, body_id))
+
+
 def first_movable(client: int, body_id: int) -> int | None:
     numbers = range(p.getNumJoints(body_id, client))
     return next((n for n in numbers if p.getJointInfo(body_id, n, client)[2] != p.JOINT_FIXED), None)

@@ -8,23 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bulletmovers.bullet import bodies, contacts, unusual
-from bulletmovers.bullet.contacts import POINT, B, Contact
+from bulletmovers.bullet.contacts import NORMAL, POINT, B, Contact
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import CFrame, as_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.pose import Pose, Quat, Vec
 from bulletmovers.motion.constraints import Cargo
 from bulletmovers.riding import support
 from bulletmovers.riding.footprint import footprint
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.parts import BodyLike, id_of
+from bulletmovers.sim.carrier import Carrier, world_for
+from bulletmovers.sim.parts import BodyLike, PartLike
 from bulletmovers.sim.subsystems import Subsystems
-from bulletmovers.sim.world import subsystems_of
+from bulletmovers.sim.world import World, subsystems_of
 
 GRAVITY = 9.81  # m/s²
 
-_LEVEL = 1e-3  # rad
+_PLUMB = 1e-3  # rad by which gravity may be off the Z axis
+_LEVEL = 0.05  # rad by which a deck may lean; a robot on its wheels or an arm under load leans a little
 _SURE_FOOTED = 10.0  # the friction that stands for an agent's hold on its ground
 _SPECK = 1e-3  # m; the size that is shown for what has none, and the detail that a footprint loses
 
@@ -42,6 +44,9 @@ class Load:
             values.
     """
 
+    _stance: Quat = pm.NO_TURN
+    """The axes of its Cargo, in its deck's. They differ if the deck's Z is not up, as on an arm's hand."""
+
     def __init__(self, size: VectorLike, *, at: VectorLike = (0, 0, 0), friction: float = 0.5) -> None:
         self._size = x, y, z = checks.vector("size", size)
         checks.positive("size", min(self._size))
@@ -53,20 +58,26 @@ class Load:
         self._cargo = Cargo(self._at[:2], 0.5 * z, edges, twist_arm, friction, GRAVITY)
 
     @staticmethod
-    def of(deck: KinematicBody, body_id: BodyLike) -> Load:
+    def of(deck: PartLike, body_id: BodyLike, *, world: World | None = None) -> Load:
         """Measure a body that rests on a level deck: its place, footprint, centre of mass and friction.
 
         Whatever is stacked on it or welded to it counts as part of it. The gravity is that of its world. It
         needs the extra `full`.
+
+        Args:
+            deck: any part, kinematic or not. `at` is given in its axes. The body may also rest on something
+                that is welded to it.
+            body_id: the body.
+            world: their world. It is needed only if both are plain ids.
 
         Raises:
             ValueError: the deck is tilted, or the body does not rest on it.
             BulletMoversError: gravity does not point down the Z axis, or no ray can hit the body or its deck.
         """
         require("Load.of", "shapely")
-        measured = _measure(deck, body_id)
+        measured = _measure(world_for(world, deck, body_id), deck, body_id)
         load = Load(measured.size, at=measured.at)
-        load._cargo, load._body_id = measured.cargo, measured.body_id
+        load._cargo, load._body_id, load._stance = measured.cargo, measured.body_id, measured.stance
         return load
 
     @property
@@ -94,8 +105,11 @@ class Load:
 def named_cargo(name: str, value: object) -> tuple[str, Cargo]:
     """Check an argument that must be a Load. Returns a name for it in errors, and its Cargo."""
     load = checks.instance(name, value, Load)
-    body_id, cargo = load._body_id, load._cargo  # noqa: SLF001 (the one way behind a Load's public face)
-    return name if body_id is None else f"{name} (body {body_id})", cargo
+    body_id, cargo, stance = load._body_id, load._cargo, load._stance  # noqa: SLF001 (the one way behind it)
+    name = name if body_id is None else f"{name} (body {body_id})"
+    if stance != pm.NO_TURN:
+        raise ValueError(f"{name} was measured on a part whose Z axis is not up, and a plan keeps that up")
+    return name, cargo
 
 
 class _Measurement(NamedTuple):
@@ -103,45 +117,66 @@ class _Measurement(NamedTuple):
     size: Vec
     at: Vec
     cargo: Cargo
+    stance: Quat
 
 
-def _measure(body: KinematicBody, rider: BodyLike) -> _Measurement:
-    deck, subsystems = deck_of("deck", body), subsystems_of(body.world)
-    subsystems.decks.check(deck)
-    body_id, client = id_of(subsystems, "body_id", rider), subsystems.client.id
-    frame, aboard = bodies.pivot(client, deck.id), subsystems.riders.links_under(deck).keys() - {deck.id}
-    gravity = _checked_gravity(frame, subsystems.client.settings().gravity)
-    if body_id not in aboard:
-        raise ValueError(
-            f"body {body_id} does not rest on body {deck.id}; it must be among the deck's riders()"
-        )
+def _measure(world: World, deck: PartLike, rider: BodyLike) -> _Measurement:
+    subsystems, client, carrier = subsystems_of(world), world.client, Carrier(world, deck)
+    body_id, gravity = carrier.rider_id("body_id", rider), _checked_gravity(world)
+    if carrier.stack_under(body_id) is None:
+        raise ValueError(carrier.why_not_aboard(body_id))
+    aboard = set(support.reachable(carrier.family, subsystems.riders.on_top))
+    pivot, bearing = (
+        bodies.pivot(client, carrier.part.id, carrier.part.link),
+        _bearing(client, body_id, aboard),
+    )
+    stance = _stance_on(pivot, bearing)
+    frame = pm.compose(pivot, (pm.ZERO, stance))
     if agent := subsystems.riders.find_floating(body_id):
-        at = pm.unapply(frame, agent.feet())
-        return _Measurement(body_id, (_SPECK,) * 3, at, Cargo(at[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity))
-    bearing = _bearing(client, body_id, {deck.id, *aboard})
+        cargo = Cargo(pm.unapply(frame, agent.feet())[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity)
+        return _Measurement(body_id, (_SPECK,) * 3, pm.unapply(pivot, agent.feet()), cargo, stance)
+    _check_footprint(client, body_id, bearing)
+    centre, gyration = _mass_of(subsystems, body_id, aboard)
+    x, y, z = pm.unapply(frame, centre)
+    floor = min(pm.unapply(frame, contact[POINT])[2] for contact in bearing)
+    corners = _corners(footprint(client, body_id, bearing, pm.compose(frame, ((x, y, floor), pm.NO_TURN))))
+    reach = max(_SPECK, float(np.linalg.norm(corners, axis=1).mean()))
+    friction = min(contacts.friction(client, contact) for contact in bearing)
+    cargo = Cargo((x, y), z - floor, _edges(corners), gyration / reach, friction, gravity)
+    (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    size = max(_SPECK, x1 - x0), max(_SPECK, y1 - y0), max(_SPECK, 2.0 * cargo.height)
+    at = pm.rotate(stance, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor))
+    return _Measurement(body_id, size, at, cargo, stance)
+
+
+def _checked_gravity(world: World) -> float:
+    x, y, z = world.gravity.tolist()
+    if math.dist(pm.unit((x, y, z)), (0.0, 0.0, -1.0)) > _PLUMB:
+        raise BulletMoversError(f"planning needs gravity that points down the Z axis, got {(x, y, z)}")
+    return float(-z)
+
+
+def _stance_on(pivot: Pose, bearing: list[Contact]) -> Quat:
+    """Return the turn from a part's axes to those whose Z is the normal of the surface under a load.
+
+    It is the least turn, after half a turn about X if the part's Z points down.
+    """
+    if math.dist(pm.rotate(pivot[1], pm.UP), pm.UP) <= _LEVEL:
+        return pm.NO_TURN
+    normal = max((contact[NORMAL] for contact in bearing), key=lambda normal: normal[2], default=pm.UP)
+    if normal[2] < math.cos(_LEVEL):
+        raise ValueError(f"deck must be level, but is tilted by {math.acos(normal[2]):.3g} rad")
+    up = pm.rotate(pm.conjugate(pivot[1]), normal)
+    flip = CFrame.angles(math.pi if up[2] < -_LEVEL else 0.0, 0, 0)
+    return as_pose(CFrame.from_rotation_between(flip.up_vector, up) * flip)[1]
+
+
+def _check_footprint(client: int, body_id: int, bearing: list[Contact]) -> None:
+    if not bearing:
+        raise ValueError(f"body {body_id} is held by a Weld, and stands on nothing")
     for measured in (body_id, *sorted({contact[B] for contact in bearing})):
         if reason := unusual.why_rays_miss(client, measured):
             raise BulletMoversError(f"the footprint of body {body_id} cannot be measured, because {reason}")
-    centre, gyration = _mass_of(subsystems, body_id, {deck.id, *aboard})
-    floor = min(contact[POINT][2] for contact in bearing)
-    corners = _corners(footprint(client, body_id, bearing), centre, frame)
-    x, y, _ = pm.unapply(frame, centre)
-    reach = max(_SPECK, float(np.linalg.norm(corners, axis=1).mean()))
-    friction = min(contacts.friction(client, contact) for contact in bearing)
-    cargo = Cargo((x, y), centre[2] - floor, _edges(corners), gyration / reach, friction, gravity)
-    (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
-    size = max(_SPECK, x1 - x0), max(_SPECK, y1 - y0), max(_SPECK, 2.0 * cargo.height)
-    return _Measurement(body_id, size, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor - frame[0][2]), cargo)
-
-
-def _checked_gravity(frame: Pose, gravity: Vec) -> float:
-    if math.dist(pm.unit(gravity), (0.0, 0.0, -1.0)) > _LEVEL:
-        raise BulletMoversError(f"planning needs gravity that points down the Z axis, got {gravity}")
-    if (tilt := math.dist(pm.rotate(frame[1], pm.UP), pm.UP)) > _LEVEL:
-        raise ValueError(
-            f"deck must be level, as a plan keeps it, but is tilted by {2 * math.asin(tilt / 2):.3g} rad"
-        )
-    return -gravity[2]
 
 
 def _bearing(client: int, body_id: int, others: set[int]) -> list[Contact]:
@@ -173,18 +208,14 @@ def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Ve
     return (x, y, z), inertia / sum(masses)
 
 
-def _corners(patch: Any, centre: Vec, frame: Pose) -> Array:
-    """Return a footprint's corners, anticlockwise, from the centre of mass and in the deck's axes.
-
-    A load that would roll has one corner, under its centre.
-    """
+def _corners(patch: Any) -> Array:
+    """Return a footprint's corners, anticlockwise. A load that would roll has one, under its centre."""
     import shapely
 
     if patch.is_empty:
         return np.zeros((1, 2))
-    ring = shapely.get_coordinates(shapely.orient_polygons(patch.simplify(0.5 * _SPECK)))[:-1] - centre[:2]
-    cos, sin = math.cos(pm.yaw_of(frame[1])), math.sin(pm.yaw_of(frame[1]))
-    return np.asarray(ring @ np.array([[cos, -sin], [sin, cos]]))
+    detail = min(0.5 * _SPECK, 0.005 * patch.area / patch.length)
+    return shapely.get_coordinates(shapely.orient_polygons(patch.simplify(detail)))[:-1]
 
 
 def _edges(corners: Array) -> tuple[tuple[float, float, float], ...]:

@@ -25,6 +25,14 @@ class Assemblies(Stateful):
         children = filter(self._stands, self._children.get(body_id, ()))
         return {child.body_id: self._parents[child][1] for child in children}
 
+    def parent_of(self, body_id: int) -> tuple[int, int] | None:
+        """Return the body and the link that this one is welded to, if it is the child of a weld."""
+        child = bodies.token(self._client, body_id)
+        if child not in self._parents or not self._stands(child):
+            return None
+        parent, link = self._parents[child]
+        return parent.body_id, link
+
     def root_of(self, body: Token) -> int:
         """Return the body at the top of this one's chain of welds."""
         while body in self._parents and self._stands(body):

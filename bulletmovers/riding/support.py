@@ -10,7 +10,7 @@ from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
-_REACH = 0.1  # m that a body may have moved since the engine last placed its box
+REACH = 0.1  # m that a body may have moved since the engine last placed its box
 
 
 def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[int]:
@@ -49,7 +49,7 @@ def under(client: int, body_id: int) -> list[Contact]:
     """
     if borne := _bearing_ones(body_id, contacts.of_last_step(client, body_id)):
         return borne
-    others = near(client, body_id, _REACH)
+    others = near(client, body_id, REACH)
     return _bearing_ones(
         body_id, [point for i in others for point in contacts.closest(client, body_id, i, TOUCH)]
     )

@@ -138,8 +138,7 @@ def _end(part: Part, attachment: Attachment) -> End:
 
 
 def _check_apart(part0: Part, part1: Part) -> None:
-    groups = joints.rigid_groups(part0.client, part0.id) if part0.id == part1.id else []
-    if any(part0.link in group and part1.link in group for group in groups):
+    if part0.id == part1.id and joints.move_as_one(part0.client, part0.id, part0.link, part1.link):
         raise ValueError(
             f"a0 and a1 are on one rigid part of body {part0.id}, and a rope cannot pull that to itself"
         )

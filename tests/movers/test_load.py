@@ -1,5 +1,6 @@
 """Load.of: what it measures of real riders, and whether plans for them hold."""
 
+import itertools
 import math
 
 import numpy as np
@@ -106,3 +107,64 @@ def test_what_cannot_be_measured(world):
     deck.teleport(CFrame.angles(0.1, 0, 0))
     with pytest.raises(ValueError, match="must be level"):
         bm.Load.of(deck, crate)
+
+
+def hull(world, size, position, mass, **options):
+    corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * size
+    shape = p.createCollisionShape(p.GEOM_MESH, vertices=corners.tolist(), physicsClientId=world.client)
+    return bodies.body(world, shape, position, mass, 1, **options)
+
+
+def maximal_box(*arguments, **options):
+    return bodies.box(*arguments, useMaximalCoordinates=True, **options)
+
+
+@pytest.mark.sweep(12)
+@pytest.mark.parametrize("make", [bodies.box, hull, maximal_box])
+@pytest.mark.parametrize("seed", range(40))
+def test_any_box_at_any_yaw_is_measured_within_2_percent(world, make, seed):
+    """Rays find a hull's margin of 1 mm too, so those that are not plain boxes start at 0.2 m."""
+    random = np.random.default_rng(seed)
+    x, y, z = size = np.exp(random.uniform(math.log(0.02 if make is bodies.box else 0.2), math.log(3), 3))
+    yaw = random.uniform(-3, 3) * bool(seed % 4)
+    deck = bodies.deck(world, (9, 9, 0.2), friction=10)
+    box = make(world, size, (1, -0.5, z / 2), 5, orientation=CFrame.angles(0, 0, yaw).quaternion)
+    world.run(0.1)
+    load, cos, sin = bm.Load.of(deck, box), abs(math.cos(yaw)), abs(math.sin(yaw))
+    assert load.size == pytest.approx((x * cos + y * sin, x * sin + y * cos, z), rel=0.02)
+    assert load.at == pytest.approx((1, -0.5, 0.1), abs=0.002)
+    tipping = G * min(x / max(cos, 1e-9), y / max(sin, 1e-9)) / z
+    assert hardest(load) == pytest.approx(min(tipping, 10 * G), rel=0.02)
+
+
+def test_friction_is_at_most_what_the_engine_gives(world):
+    deck, mat = bodies.deck(world, friction=5), bodies.box(world, (1, 1, 0.02), (0, 0, 0.01), 1, 5)
+    assert bm.Load.of(deck, mat).friction == 10
+
+
+def test_a_box_on_a_husky_is_measured_in_the_axes_of_its_base(world):
+    bodies.ground(world)
+    husky = world.load_urdf("husky/husky.urdf", CFrame.angles(0, 0, 1) + (3, 0, 0))
+    world.run(0.5)
+    box = world.add_box((0.2, 0.3, 0.4), world.get_pivot(husky) * CFrame((0.05, 0, 0.61)))
+    world.run(0.5)
+    load = bm.Load.of(husky, box, world=world)
+    assert load.size == pytest.approx((0.2, 0.3, 0.4), rel=0.02)
+    assert load.at == pytest.approx(
+        world.get_pivot(husky).inverse() * world.get_pivot(box) * (0, 0, -0.2), abs=1e-3
+    )
+    with pytest.raises(ValueError, match=f"not rest on link 2 of body {husky}; it is on link"):
+        bm.Load.of((husky, 2), box, world=world)
+    with pytest.raises(TypeError, match="give world="):
+        bm.Load.of(husky, box)
+
+
+def test_a_cup_on_a_tray_is_measured_in_the_axes_of_a_hand_that_points_down(world):
+    arm, cup = bodies.waiter(world)
+    hand = bm.Attachment(world, (arm, 8), (0, 0, 0)).world_cframe
+    load = bm.Load.of((arm, 8), cup, world=world)
+    across = 0.06 * np.abs(hand.to_matrix()[:2, 0]).sum()  # the hand is turned by about 45° against the cup
+    assert load.size == pytest.approx((across, across, 0.1), rel=0.02)
+    assert hand * load.at == pytest.approx(world.get_pivot(cup) * (0, 0, -0.05), abs=1e-3)
+    with pytest.raises(ValueError, match="Z axis is not up"):
+        hardest(load)
