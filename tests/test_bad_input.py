@@ -71,6 +71,9 @@ def scene(world, tmp_path, monkeypatch):
     s.mesh, s.trajectory = bm.Navmesh.from_polygon(SQUARE), bm.Trajectory([0, 1], [V, V])
     s.navigator = bm.Navigator(world, s.mesh)
     s.attachment, s.other_attachment = bm.Attachment(world, s.floor, F), bm.Attachment(world, s.crate, F)
+    s.rope = bm.Rope(s.attachment, s.other_attachment)
+    with testing.watch_ride(s.floor, s.crate, world=world) as s.watch:
+        world.step()
     s.report = testing.measure_ride(s.deck, s.crate, 0.01)
     s.predictor.apply((0, 0))
     s.snapshot = world.snapshot()
@@ -129,6 +132,7 @@ def calls(s):
         (bm.Weld, [w, s.deck, s.crate]),
         (bm.Motor6D, [w, s.deck, s.crate]),
         (bm.Weld.between, [s.attachment, s.other_attachment]),
+        (bm.Rope, [s.attachment, s.other_attachment]),
         (s.motor.c0_for, [F]),
         (s.motor.c1_for, [F]),
         (bm.MovementAgent, [w, V]),
@@ -151,6 +155,7 @@ def calls(s):
         (bm.record, [w, "a.html"]),
         (bm.save_picture, [w, "a.png"]),
         (testing.assert_rides, [s.deck, s.crate, 1]),
+        (testing.watch_ride, [s.deck, s.crate]),
     ]
     pure = [
         (bm.World, []),
@@ -205,6 +210,8 @@ def calls(s):
         (testing.RideCase, [s.trajectory]),
         (testing.run_ride, [None]),
         (testing.run_rides, [[]]),
+        (testing.find_limit, [testing.RideCase, 0, 1]),
+        (s.watch.check, []),
         (s.report.outcome, []),
         (s.report.verdict, []),
         (s.report.to_dict, []),
@@ -215,7 +222,7 @@ def calls(s):
 
 def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
-    for owner in (s.world, s.deck, s.follower, *controllers):
+    for owner in (s.world, s.deck, s.follower, s.rope, *controllers):
         for name, member in inspect.getmembers(type(owner)):
             if (isinstance(member, Option) and not member.is_fixed) or (
                 isinstance(member, property) and member.fset

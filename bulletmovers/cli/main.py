@@ -19,9 +19,27 @@ _COMMANDS = {
 }
 
 
+class _StoreOnce(argparse.Action):
+    """Stores an option's value, and refuses a second one that differs. By default argparse keeps the last."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        value: Any,
+        flag: str | None = None,
+    ) -> None:
+        if vars(options).setdefault("given", {}).setdefault(self.dest, value) != value:
+            parser.error(
+                f"{flag} is given twice with different values; give it once, and run again for the other"
+            )
+        setattr(options, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
+        self.register("action", None, _StoreOnce)
         # argparse takes -1e-3 and -,time,x for options. Ours all start with a letter or a second dash.
         self._negative_number_matcher = re.compile(r"-[^-a-zA-Z]")
 

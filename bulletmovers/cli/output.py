@@ -2,10 +2,8 @@
 
 import argparse
 import contextlib
-import importlib.util
 import os
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +14,13 @@ from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.progress import progress
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.record import checked_file, gathering
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import RideCase, RideScene
 from bulletmovers.testing.report import RideReport
-
-_PATIENCE = 2.0  # s before a bar appears, so that short runs print none
 
 _PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
 _MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
@@ -48,22 +45,6 @@ def check_plot(path: Path) -> None:
 
     if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.suffix!r}")
-
-
-@contextlib.contextmanager
-def progress(label: str, *, at_once: bool = False) -> Iterator[Callable[[float], object]]:
-    """Show a progress bar, if tqdm is there. The block gets a function that takes the fraction done."""
-    if importlib.util.find_spec("tqdm") is None:
-        yield lambda fraction: None
-        return
-    require("A progress bar", "tqdm")
-    from tqdm import tqdm
-
-    layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} < {remaining}"
-    delay = 0.0 if at_once else _PATIENCE
-    interval = 0.5 if sys.stderr.isatty() else 10.0  # s. A log keeps every redraw.
-    with tqdm(total=1000, desc=label, bar_format=layout, delay=delay, mininterval=interval) as bar:
-        yield lambda fraction: bar.update(min(1000, round(1000 * fraction)) - bar.n)
 
 
 class Presentation(NamedTuple):

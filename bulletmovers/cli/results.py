@@ -7,9 +7,16 @@ import shlex
 from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
-from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.report import RideReport, judge
 
 HELD, FAILED, BAD_INPUT = 0, 1, 2
+_WHATEVER_THE_FRICTION = {
+    "tipped": "tips",
+    "rolled": "rolls",
+    "lifted": "lifts off",
+    "fell": "falls off",
+    "slipped": "moves even with the most that the engine allows",
+}
 _ARGUMENT = re.compile(
     r"\b(columns|\w+_unit|quaternion_order|convention|decimal|topic|sheet|rate|cutoff)="
     r'(?:"([^"]*)"|(\d[\d.e+-]*))?'
@@ -20,6 +27,8 @@ class Result(NamedTuple):
     case: RideCase
     report: RideReport | Exception
     limits: dict[str, float]
+    searched: bool = False
+    """Whether the report is that of the ride with the least friction."""
 
     def to_dict(self) -> dict[str, Any]:
         data = {
@@ -29,14 +38,17 @@ class Result(NamedTuple):
         }
         if isinstance(self.report, Exception):
             return {**data, "holds": False, "outcome": "error", "verdict": one_line(self.report)}
-        outcome, verdict = self.report.outcome(**self.limits), self.report.verdict(**self.limits)
+        judgement = judge(self.report, **self.limits)
+        outcome, doubt = judgement.outcome, judgement.doubt()
+        if self.searched:
+            data["least_friction"] = self.report.friction if outcome == "held" else None
         return {
             **data,
             "holds": outcome == "held",
             "outcome": outcome,
-            "verdict": as_options(verdict),
+            "verdict": as_options(judgement.verdict()),
             **self.report.to_dict(),
-            "doubt": self.report.doubt and as_options(self.report.doubt),
+            "doubt": doubt and as_options(doubt),
         }
 
 
@@ -77,7 +89,15 @@ def _needed(row: dict[str, Any]) -> str:
     return "none is enough" if row["friction_needed"] is None else f"{row['friction_needed']:.3f}"
 
 
+def _least_friction(row: dict[str, Any]) -> str:
+    if row["least_friction"] is not None:
+        return f"The least friction that holds is {row['least_friction']:.3f}."
+    return f"No friction holds it, because the load {_WHATEVER_THE_FRICTION[row['outcome']]}."
+
+
 def _print_report(row: dict[str, Any]) -> None:
+    if "least_friction" in row:
+        print(_least_friction(row))
     print(f"{'HOLDS' if row['holds'] else 'FAILS'}: {row['verdict']}")
     print(f"  ride               {row['seconds']:.1f} s")
     print(f"  greatest slip      {1000 * row['max_slip']:,.2f} mm")
@@ -85,17 +105,30 @@ def _print_report(row: dict[str, Any]) -> None:
     print(f"  airborne           {row['airborne_time']:.2f} s")
     print(f"  peak acceleration  {row['peak_acceleration']:.2f} m/s^2")
     print(f"  friction needed    {_needed(row)}")
+    if row["peak_tensions"]:
+        print(f"  peak tensions      {', '.join(f'{tension:.1f}' for tension in row['peak_tensions'])} N")
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
-    table = [["motion", "rider", "friction", "needed", "slip (mm)", "outcome"]]
+    searched, lashed = (
+        any(key in row and row[key] != [] for row in rows) for key in ("least_friction", "peak_tensions")
+    )
+    figures = ["needed", "slip (mm)", *["tension (N)"] * lashed]
+    table = [["motion", "rider", "least friction" if searched else "friction", *figures, "outcome"]]
     for row in rows:
-        figures = ["-", "-", f"error: {row['verdict']}"]
+        cells = [*["-"] * len(figures), f"error: {row['verdict']}"]
         if row["outcome"] != "error":
-            figures = [_needed(row), f"{1000 * row['max_slip']:,.2f}", row["outcome"]]
-            figures[-1] += f" (in doubt: {row['doubt']})" if row["doubt"] else ""
-        friction = "-" if row["friction"] is None else f"{row['friction']:.3g}"
-        table.append([row["motion"], row["rider"], friction, *figures])
+            cells = [
+                _needed(row),
+                f"{1000 * row['max_slip']:,.2f}",
+                *[f"{row['peak_tension']:,.1f}"] * lashed,
+            ]
+            cells.append(row["outcome"] + (f" (in doubt: {row['doubt']})" if row["doubt"] else ""))
+        friction = row.get("least_friction", row["friction"])
+        missing = "none" if "least_friction" in row else "-"
+        table.append(
+            [row["motion"], row["rider"], missing if friction is None else f"{friction:.3g}", *cells]
+        )
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())

@@ -3,23 +3,28 @@
 import argparse
 import contextlib
 import itertools
+import math
 import multiprocessing
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from dataclasses import replace
+from functools import partial
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, progress, watch
+from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
 from bulletmovers.cli.results import Result, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import require
+from bulletmovers.core.progress import progress
 from bulletmovers.formats.poses import CONVENTIONS
 from bulletmovers.motion.trajectory import Trajectory, doubt_about
-from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, run_ride, starts_askew
-from bulletmovers.testing.report import MAX_SLIP, MAX_TILT, RideReport
+from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
+from bulletmovers.testing.limits import ride_with_least_friction
+from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
 _READING = (
     "columns",
@@ -64,6 +69,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--at", nargs=2, type=float, metavar=("X", "Y"), help="its place on the deck, in m; default: 0 0")
     add("--deck-size", nargs=2, type=float, metavar=("X", "Y"), help="in m; default: 6 6")
+    add(
+        "--lash",
+        type=float,
+        metavar="DEGREES",
+        help="tie its four top corners down, at this angle to the deck",
+    )
+    add(
+        "--lash-strength",
+        type=float,
+        metavar="N",
+        help="the tension that snaps a lashing; default: none does",
+    )
+    add("--find", choices=("friction",), help="search for the least friction that holds it")
     add("--mount", choices=MOUNTS, help="auto levels a deck that would start over 45 degrees off")
     add("--seconds", type=float, metavar="S", help="default: the whole motion")
     add("--max-slip", type=float, default=MAX_SLIP, metavar="M", help="default: %(default)s")
@@ -94,45 +112,77 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gif", type=output_file, metavar="FILE", help="render the ride, without a display")
     add("--html", metavar="FILE", help="save the ride as a page that plays it in 3D")
     add("--gui", action="store_true", help="show the ride in PyBullet's window")
-    add = parser.add_argument_group("where a table runs").add_argument
+    add = parser.add_argument_group("where a table or a search runs").add_argument
     add("--jobs", type=int, default=1, metavar="N", help="in this many processes; default: 1")
     add("--scheduler", metavar="ADDRESS", help="on the Dask cluster there, such as tcp://127.0.0.1:8786")
 
 
 def run(options: argparse.Namespace) -> int:
     limits = {name: checks.non_negative(name, getattr(options, name)) for name in ("max_slip", "max_tilt")}
+    settings = {name: value for name in _CASE if (value := getattr(options, name)) is not None}
+    loads = list(itertools.product(options.rider or [None], options.friction or [None]))
+    shown = options.plot or options.gif or options.html or options.gui
+    _check_together(options, len(options.motion) * len(loads), shown)
+    cases = [
+        RideCase(path, rider, friction=mu, lashing_strength=options.lash_strength, **settings)
+        for path in options.motion
+        for rider, mu in loads
+    ]
+    if options.plot:
+        check_plot(options.plot)
+    replay, notes = ReplayFiles(options.html, options.gif), list[str]()
+    with silenced(STDOUT):  # the engine prints there from C, in the workers too
+        ready = _prepared(cases, options, notes)
+        if len(cases) > 1 or options.scheduler or options.find:
+            outcomes = _sweep(ready, options, limits)
+        else:
+            outcomes = [_watch(ready[0], replay, options)]
+        if len(cases) == 1 and isinstance(outcomes[0], Exception):
+            raise outcomes[0]
+        if shown and options.find and isinstance(outcomes[0], RideReport):
+            _watch(ready[0], replay, options, outcomes[0].friction)
+    for note in notes:
+        print(note, file=sys.stderr)
+    results = [Result(*each, limits, bool(options.find)) for each in zip(cases, outcomes, strict=True)]
+    print_results(results, as_json=options.json)
+    return exit_status(results)
+
+
+def _check_together(options: argparse.Namespace, count: int, shown: bool) -> None:
+    """Refuse options that are out of range, or that cannot go together in `count` rides."""
     checks.integer("jobs", options.jobs, least=1)
     if options.rider and (options.size or options.mass is not None):
         raise ValueError("--size and --mass describe a box, so they cannot go with --rider")
-    settings = {name: value for name in _CASE if (value := getattr(options, name)) is not None}
-    loads = list(itertools.product(options.rider or [None], options.friction or [None]))
-    cases = [RideCase(path, rider, friction=mu, **settings) for path in options.motion for rider, mu in loads]
-    shown = options.plot or options.gif or options.html or options.gui
-    if len(cases) > 1 and shown:
-        raise ValueError(
-            f"--plot, --gif, --html and --gui show one ride, and this is a table of {len(cases)}"
-        )
+    if options.find and options.friction:
+        raise ValueError("--find friction searches for the friction, so it cannot go with --friction")
+    if options.lash is not None:
+        checks.positive("--lash", options.lash, at_most=90)
+    if options.lash_strength is not None:
+        checks.positive("--lash-strength", options.lash_strength)
+        if options.lash is None:
+            raise ValueError("--lash-strength needs lashings; give --lash DEGREES as well")
+    if count > 1 and shown:
+        raise ValueError(f"--plot, --gif, --html and --gui show one ride, and this is a table of {count}")
     if options.scheduler and (options.jobs > 1 or shown):
         raise ValueError("--scheduler runs the rides elsewhere, so it cannot go with --jobs or a picture")
-    if options.plot:
-        check_plot(options.plot)
 
-    replay = ReplayFiles(options.html, options.gif)
 
-    notes: list[str] = []
-    with silenced(STDOUT):  # the engine prints there from C, in the workers too
-        if len(cases) == 1 and not options.scheduler:
-            motion = _load(options.motion[0], options, notes)
-            outcomes: list[RideReport | Exception] = [
-                _watch(replace(cases[0], motion=motion), replay, options)
-            ]
-        else:
-            outcomes = _sweep(cases, options, notes)
-    results = [Result(case, outcome, limits) for case, outcome in zip(cases, outcomes, strict=True)]
-    for note in notes:
-        print(note, file=sys.stderr)
-    print_results(results, as_json=options.json)
-    return exit_status(results)
+def _prepared(
+    cases: list[RideCase], options: argparse.Namespace, notes: list[str]
+) -> list[RideCase | Exception]:
+    """Return each case with its file read and its lashings on, or else the error that this gave."""
+    motions = {path: attempt(_load, path, options, notes) for path in dict.fromkeys(options.motion)}
+
+    def prepare(case: RideCase) -> RideCase:
+        if isinstance(motion := motions[case.motion], Exception):
+            raise motion
+        if case.rider and os.path.isfile(case.rider):  # a worker has a working folder of its own
+            case = replace(case, rider=os.path.abspath(case.rider))
+        return replace(
+            case if options.lash is None else lashed(case, math.radians(options.lash)), motion=motion
+        )
+
+    return [attempt(prepare, case) for case in cases]
 
 
 def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:
@@ -143,53 +193,56 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
     return motion
 
 
-def _watch(case: RideCase, replay: ReplayFiles, options: argparse.Namespace) -> RideReport:
-    report = watch(case, replay, gui=options.gui)
+def _watch(
+    case: RideCase | Exception,
+    replay: ReplayFiles,
+    options: argparse.Namespace,
+    friction: float | None = None,
+) -> RideReport | Exception:
+    if isinstance(case, Exception):
+        return case
+    report = watch(case if friction is None else replace(case, friction=friction), replay, gui=options.gui)
     if options.plot:
         report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report
 
 
 def _sweep(
-    cases: list[RideCase], options: argparse.Namespace, notes: list[str]
+    ready: list[RideCase | Exception], options: argparse.Namespace, limits: dict[str, float]
 ) -> list[RideReport | Exception]:
-    outcomes: dict[int, RideReport | Exception] = {}
-    ready: dict[int, RideCase] = {}
-    for path in dict.fromkeys(options.motion):
-        ours = [i for i, case in enumerate(cases) if case.motion == path]
-        try:
-            motion = _load(path, options, notes)
-            ready |= {i: replace(cases[i], motion=motion) for i in ours}
-        except (ValueError, OSError) as error:
-            outcomes |= dict.fromkeys(ours, error)
-    with progress("Riding") as show:
-        for i, outcome in run_all(ready, options.jobs, options.scheduler):
+    """Run the cases, or a search for each. A single search shares out its own rides."""
+    cases = {i: case for i, case in enumerate(ready) if isinstance(case, RideCase)}
+    outcomes: dict[int, RideReport | Exception] = {
+        i: e for i, e in enumerate(ready) if isinstance(e, Exception)
+    }
+    work: Callable[..., RideReport] = (
+        partial(ride_with_least_friction, limits=limits) if options.find else run_ride
+    )
+    label = "Searching" if options.find else "Riding"
+    with _executor(options) if cases else contextlib.nullcontext() as executor, progress(label) as show:
+        if options.find and len(cases) == 1:
+            work, executor = partial(work, executor=executor, show=show), None
+        for i, outcome in _run_all(work, cases, executor):
             outcomes[i] = outcome
-            show(len(outcomes) / len(cases))
-    if len(cases) == 1 and isinstance(outcomes[0], Exception):
-        raise outcomes[0]
-    return [outcomes[i] for i in range(len(cases))]
+            show(len(outcomes) / len(ready))
+    return [outcomes[i] for i in range(len(ready))]
 
 
-def run_all(
-    cases: Mapping[int, RideCase], jobs: int, scheduler: str | None
+def _run_all(
+    work: Callable[[RideCase], RideReport], cases: Mapping[int, RideCase], executor: Executor | None
 ) -> Iterator[tuple[int, RideReport | Exception]]:
-    """Run cases here, in several processes or on a Dask cluster. Yields each key and outcome as it ends."""
-    cases = {key: _portable(case) for key, case in cases.items()}
-    if not cases or (jobs == 1 and scheduler is None):
-        yield from ((key, attempt(run_ride, case)) for key, case in cases.items())
-        return
+    """Yield each case's key and outcome, as it ends."""
+    if executor is None:
+        return ((key, attempt(work, case)) for key, case in cases.items())
+    futures = {executor.submit(work, case): key for key, case in cases.items()}
+    return ((futures[future], attempt(future.result)) for future in as_completed(futures))
+
+
+def _executor(options: argparse.Namespace) -> contextlib.AbstractContextManager[Executor | None]:
+    if options.scheduler:
+        return _cluster(options.scheduler)
     spawn = multiprocessing.get_context("spawn")
-    with _cluster(scheduler) if scheduler else ProcessPoolExecutor(min(jobs, len(cases)), spawn) as executor:
-        futures = {executor.submit(run_ride, case): key for key, case in cases.items()}
-        yield from ((futures[future], attempt(future.result)) for future in as_completed(futures))
-
-
-def _portable(case: RideCase) -> RideCase:
-    """Return a case whose rider has an absolute path, because a worker has a working folder of its own."""
-    if case.rider and os.path.isfile(case.rider):
-        return replace(case, rider=os.path.abspath(case.rider))
-    return case
+    return ProcessPoolExecutor(options.jobs, spawn) if options.jobs > 1 else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.replay.recording import Recording
 from bulletmovers.replay.tracks import BodyTrack, corners_at
 
-PATH, TRAIL = (0.05, 0.5, 0.2), (0.55, 0.1, 0.6)
+PATH, TRAIL, ROPE = (0.05, 0.5, 0.2), (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
 
 _SAMPLES = 40  # frames of an actor that show where it goes
 _STILL = 0.01  # m; an actor that moves less is scenery
@@ -21,6 +21,8 @@ _SCENERY = 2.0, 5.0  # times and metres by which scenery may widen the view
 _FILL = 0.9  # of the picture that the action takes up
 _LIFT = 0.04  # m by which a path clears its floor
 _RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.linspace(0, 2 * math.pi, 13)]
+_ALONG = np.linspace(0.0, 1.0, 13)[:, None]  # the points of a slack rope
+_TAUT = 0.002  # of its length, by which a rope may be slack and still be drawn straight
 _GOAL = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])  # a flag
 
 
@@ -90,6 +92,19 @@ class Framing:
             lines += [np.reshape(points, (-1, 3)), np.add(_RING, goal), _GOAL + goal]
         return segments(lines) + (0, 0, _LIFT)
 
+    def ropes(self, frame: int) -> Array:
+        """Return the (n, 2, 3) segments of a frame's ropes. A slack one sags in a parabola of its length."""
+        lines = []
+        for start, end, length in self.recording.ropes[frame]:
+            line, span = np.array([start, end]), math.dist(start, end)
+            if (slack := length - span) > _TAUT * length:
+                line = line[0] + _ALONG * (line[1] - line[0])
+                sag = math.sqrt(3 * span * slack / 8 + slack**2 / 4)
+                floor = min(start[2], end[2], self.ground)
+                line[:, 2:] = np.maximum(floor, line[:, 2:] - 4 * sag * _ALONG * (1 - _ALONG))
+            lines.append(line)
+        return segments(lines)
+
     def _action(self, solid: dict[BodyTrack, Array], moving: list[BodyTrack], follow: int | None) -> Array:
         """Return the points to keep in view, relative to the focus."""
         if follow is not None:
@@ -101,7 +116,8 @@ class Framing:
             points = np.concatenate([each.reshape(-1, 3) for each in near] or [np.zeros((1, 3))])
             reach = max(1.5, 0.25 * float(np.ptp(points, axis=0).max()))  # room for what it carries or meets
             return np.concatenate([points, reach * np.eye(3), -reach * np.eye(3)[:2]])
-        lines = [self.paths(frame) for frame in range(0, len(self.focus), 1 + len(self.focus) // _SAMPLES)]
+        frames = range(0, len(self.focus), 1 + len(self.focus) // _SAMPLES)
+        lines = [draw(frame) for draw in (self.paths, self.ropes) for frame in frames]
         points = np.concatenate(
             [each.reshape(-1, 3) for each in (*lines, *(solid[track] for track in moving or solid))]
         )

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec
-from bulletmovers.replay.framing import PATH, TRAIL, Framing, segments
+from bulletmovers.replay.framing import PATH, ROPE, TRAIL, Framing, segments
 from bulletmovers.replay.recording import Recording
 from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, rotated
 
@@ -47,11 +47,15 @@ def write_page(framing: Framing, path: Path, labels: Mapping[str, Vec] = {}) -> 
         script: Script = defaultdict(list)
         _add_world(server.scene, script, framing, origin, camera.distance)
         found = mesh_groups(framing.recording, origin)
-        stride = 1 + sum(2 * len(group.positions) for group in found) // _MOST_UPDATES
+        updates = sum(2 * len(group.positions) for group in found) + sum(map(bool, framing.recording.ropes))
+        stride = 1 + updates // _MOST_UPDATES
         frames = sorted({*range(0, len(times), stride), len(times) - 1})
         for number, group in enumerate(found):
             _add_mesh_group(server.scene, script, group, number, frames, camera.distance)
-        _add_paths(server.scene, script, framing, origin)
+        paths = {frame: framing.paths(frame) - origin for frame in _path_frames(times)}
+        _add_changing_lines(server.scene, script, "paths", paths, PATH)
+        ropes = {frame: framing.ropes(frame) - origin for frame in frames}
+        _add_changing_lines(server.scene, script, "ropes", ropes, ROPE)
         _add_trails(server.scene, script, framing, origin)
         for number, (text, point) in enumerate(labels.items()):
             server.scene.add_label(
@@ -160,15 +164,24 @@ def _lines(scene: viser.SceneApi, name: str, points: Array, colour: Vec) -> vise
     return scene.add_line_segments(f"/world/{name}", points, colour, thickness=3.0, thickness_units="screen")
 
 
-def _add_paths(scene: viser.SceneApi, script: Script, framing: Framing, origin: Array) -> None:
-    last, due = np.zeros((0, 2, 3)), 0.0
-    for frame, time in enumerate(framing.recording.times):
-        if time >= due or frame + 1 == len(framing.recording.times):
-            points, due = framing.paths(frame) - origin, time + 0.99 / _PATH_RATE
-            if not np.array_equal(points, last):
-                shown = points if len(points) else np.zeros((1, 2, 3)) + (0, 0, -1e5)
-                script[frame].append(partial(_lines, scene, "paths", shown, PATH))
-            last = points
+def _path_frames(times: Sequence[float]) -> Iterator[int]:
+    """Yield the frames in which the paths are drawn anew."""
+    due = 0.0
+    for frame, time in enumerate(times):
+        if time >= due or frame + 1 == len(times):
+            due = time + 0.99 / _PATH_RATE
+            yield frame
+
+
+def _add_changing_lines(
+    scene: viser.SceneApi, script: Script, name: str, by_frame: Mapping[int, Array], colour: Vec
+) -> None:
+    last = np.zeros((0, 2, 3))
+    for frame, points in by_frame.items():
+        if not np.array_equal(points, last):
+            shown = points if len(points) else np.zeros((1, 2, 3)) + (0, 0, -1e5)
+            script[frame].append(partial(_lines, scene, name, shown, colour))
+        last = points
 
 
 def _add_trails(scene: viser.SceneApi, script: Script, framing: Framing, origin: Array) -> None:

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
 from bulletmovers.core.checks import Array
-from bulletmovers.replay.framing import PATH, TRAIL, Framing, Panel, segments
+from bulletmovers.replay.framing import PATH, ROPE, TRAIL, Framing, Panel, segments
 from bulletmovers.replay.tracks import BodyTrack, TrackShape
 
 _MOST_FRAMES = 300
@@ -169,7 +169,7 @@ class _View:
         sunlit = sun.depths(renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
         add_shadows(image, depths, eye, sun, sunlit)
         trails = segments([trail[: max(0, frame + 1 - first)] for first, trail in framing.trails])
-        for lines, colour in ((trails, TRAIL), (framing.paths(frame), PATH)):
+        for lines, colour in ((trails, TRAIL), (framing.paths(frame), PATH), (framing.ropes(frame), ROPE)):
             if len(lines):
                 add_lines(image, depths, eye, lines - origin, 255 * np.array(colour, np.float32))
         return Image.fromarray(image.clip(0, 255).astype(np.uint8)).resize(

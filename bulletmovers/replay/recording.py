@@ -1,6 +1,6 @@
 """Recording: the poses of a run, gathered as it goes and drawn afterwards.
 
-Besides the bodies, it shows which way agents face, navmeshes, and where loads began.
+Besides the bodies, it shows ropes, which way agents face, navmeshes, and where loads began.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from bulletmovers.bullet import bodies, visuals
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.paths import PathAhead
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.replay import tracks
 from bulletmovers.replay.appearance import Appearance
@@ -23,7 +23,7 @@ from bulletmovers.sim.world import World, subsystems_of
 
 MOST_POSES = 1_000_000
 """56 MB of numbers. At this many, every other frame is dropped, and the rest come half as often."""
-_FRAME_COST, _TRACK_COST = 4, 20  # the memory that each takes, in poses
+_FRAME_COST, _TRACK_COST, _ROPE_COST = 4, 20, 6  # the memory that each takes, in poses
 _LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as much as a frame
 
 _VISOR, _MARK, _WALKABLE = (0.12, 0.13, 0.17, 1.0), (0.9, 0.1, 0.1, 1.0), (0.45, 0.8, 0.6, 1.0)
@@ -51,6 +51,8 @@ class Recording:
         self.tracks: list[BodyTrack] = []
         self.paths_ahead: list[list[PathAhead]] = []
         """For each frame, where the movers were going."""
+        self.ropes: list[list[tuple[Vec, Vec, float]]] = []
+        """For each frame, the two ends and the length of each rope."""
         self._subsystems, self._client = subsystems_of(world), world.client
         self._interval, self._elapsed, self._size, self._with_paths = 1 / fps, 0.0, 0, paths_ahead
         self._due = self._next_look = 0.0
@@ -92,7 +94,11 @@ class Recording:
             size += len(track.links)
         self.times.append(self._elapsed)
         self.paths_ahead.append(_paths_ahead(tasks) if self._with_paths else [])
-        self._size += size + sum(len(way.points) for way in self.paths_ahead[-1])
+        client, lines = self._client, self._subsystems.rigging.lines()
+        self.ropes.append(
+            [(line.ends[0].place(client), line.ends[1].place(client), line.length) for line in lines]
+        )
+        self._size += size + _ROPE_COST * len(lines) + sum(len(way.points) for way in self.paths_ahead[-1])
         if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
             self._thin()
         self._due = (round(self._elapsed / self._interval) + 1) * self._interval
@@ -142,15 +148,13 @@ class Recording:
 
         Their number must be odd, so that the last stays, with all who are in it.
         """
-        self.times, self.paths_ahead, self._interval = (
-            self.times[::2],
-            self.paths_ahead[::2],
-            2 * self._interval,
-        )
+        self.times, self.paths_ahead, self.ropes = self.times[::2], self.paths_ahead[::2], self.ropes[::2]
+        self._interval *= 2
         for track in self.tracks:
             track.thin()
         self.tracks = [track for track in self.tracks if track.frames]
         self._size = sum(_TRACK_COST + len(track.links) * len(track.frames) for track in self.tracks)
+        self._size += _ROPE_COST * sum(map(len, self.ropes))
         self._size += sum(
             _FRAME_COST + sum(len(way.points) for way in paths_ahead) for paths_ahead in self.paths_ahead
         )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import TypeVar
 
 from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet.contacts import MOST_FRICTION
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
@@ -17,11 +20,17 @@ from bulletmovers.motion.trajectory import Trajectory, doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.sim.world import World
 from bulletmovers.testing.recorder import Recorder, run_recorders
-from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.report import RideReport, with_doubts
+from bulletmovers.welds.attachment import Attachment
+from bulletmovers.welds.rope import Rope
+
+_T = TypeVar("_T")
 
 MOUNTS = ("auto", "recorded", "level")
 _THICKNESS = 0.2  # m
 _BOX_FRICTION = 0.5
+_MOST_LASHINGS = 100
+_SHORTEST_LASHING = 0.001  # m
 _NEAR_A_GAP = 0.2  # s
 _SETTLE = 1.0  # s on a level deck before the ride
 _STEEPEST_START = math.pi / 4  # a recording that starts further off level has a sensor's axes, not a deck's
@@ -44,6 +53,9 @@ class RideCase:
         mount: "recorded" turns the deck exactly as the motion says. "level" fixes it to the moving thing so
             that it starts level. "auto" levels it only if it would start more than 45° off.
         time_step: the length of a tick (s).
+        lashings: ropes that tie the load down, just taut. Each is `(deck_point, load_point)`, in the axes of
+            the deck's top and of the load's pivot, which for the box is its centre (m).
+        lashing_strength: the tension past which one snaps (N). With None they never do.
 
     Raises:
         ValueError: `at` is off the deck, or `seconds` is missing for a motion that has no duration.
@@ -60,6 +72,8 @@ class RideCase:
     seconds: float | None = None
     mount: str = "auto"
     time_step: float = 1 / 240
+    lashings: Sequence[tuple[VectorLike, VectorLike]] = ()
+    lashing_strength: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.motion, (str, os.PathLike)):
@@ -73,7 +87,10 @@ class RideCase:
         checks.positive("time_step", self.time_step)
         checks.choice("mount", self.mount, MOUNTS)
         if self.friction is not None:
-            checks.non_negative("friction", self.friction, at_most=10)  # the engine's own limit
+            checks.non_negative("friction", self.friction, at_most=MOST_FRICTION)
+        object.__setattr__(self, "lashings", _checked_lashings(self.lashings))
+        if self.lashing_strength is not None:
+            checks.positive("lashing_strength", self.lashing_strength)
         if self.seconds is not None:
             checks.positive("seconds", self.seconds)
         for place, extent in zip(
@@ -83,6 +100,32 @@ class RideCase:
                 raise ValueError(
                     f"at is {tuple(self.at)}, which is off a deck_size of {tuple(self.deck_size)}"
                 )
+
+
+def _checked_lashings(lashings: object) -> tuple[tuple[pm.Vec, pm.Vec], ...]:
+    pairs = []
+    for number, lashing in enumerate(checks.items("lashings", lashings, most=_MOST_LASHINGS)):
+        name = f"lashings[{number}]"
+        if len(ends := checks.items(name, lashing)) != 2:
+            raise ValueError(f"{name} must be (deck_point, load_point), got {checks.show(lashing)}")
+        pairs.append((checks.vector(f"{name}[0]", ends[0]), checks.vector(f"{name}[1]", ends[1])))
+    return tuple(pairs)
+
+
+def lashed(case: RideCase, angle: float) -> RideCase:
+    """Return a case whose load is tied from its top corners, diagonally outward, at this angle to the deck.
+
+    The angle is in rad. A URDF's corners are those of its bounding box.
+    """
+    high = pm.scale(checks.vector("size", case.size), 0.5)
+    low = pm.scale(high, -1.0)
+    if case.rider is not None:
+        with World() as world:
+            low, high = bodies.bounds(world.client, world.load_urdf(case.rider))
+    out, lashings = (high[2] - low[2]) / math.tan(angle) / math.sqrt(2.0), []
+    for (x, x_way), (y, y_way) in itertools.product(*(((high[i], 1), (low[i], -1)) for i in (0, 1))):
+        lashings.append(((case.at[0] + x + x_way * out, case.at[1] + y + y_way * out, 0.0), (x, y, high[2])))
+    return replace(case, lashings=lashings)
 
 
 def starts_askew(start: pm.Pose) -> bool:
@@ -110,6 +153,7 @@ class RideScene:
         self.rider = _add_rider(world, case)
         world.run(_SETTLE)
         Playback(self.deck, self._deck_pose)
+        self._lash(world, case)
 
         # A recording starts in mid-motion, so the load starts with the deck's velocity, as it would have had.
         dt, start = world.time_step, as_pose(self.deck.get_pivot())
@@ -122,8 +166,17 @@ class RideScene:
     def run(self) -> RideReport:
         dt = self.deck.world.time_step
         whole_ticks = max(1, math.floor(self.seconds / dt + 1e-6)) * dt  # a tick past the end is a dead stop
-        (report,) = run_recorders([Recorder(self.deck, self.rider, under_way=True)], whole_ticks)
-        return replace(report, doubt=doubt_about(self._motion) or self._doubt_about_gaps(report))
+        recorder = Recorder(self.deck.world, self.deck, self.rider, under_way=True)
+        (report,) = run_recorders(self.deck.world, [recorder], whole_ticks)
+        return with_doubts(report, doubt_about(self._motion) or self._doubt_about_gaps(report))
+
+    def _lash(self, world: World, case: RideCase) -> None:
+        for number, (deck_point, load_point) in enumerate(case.lashings):
+            ring = Attachment(world, self.deck, CFrame(deck_point) + (0, 0, _THICKNESS / 2))
+            hook = Attachment(world, self.rider, load_point)
+            if math.dist(ring.world_cframe.position, hook.world_cframe.position) < _SHORTEST_LASHING:
+                raise ValueError(f"lashings[{number}] has both its ends in the same place")
+            Rope(ring, hook, strength=case.lashing_strength)
 
     def _doubt_about_gaps(self, report: RideReport) -> str | None:
         worst = float(report.times[report.frictions_needed.argmax()])
@@ -183,7 +236,8 @@ def run_rides(cases: Iterable[RideCase], *, executor: Executor | None = None) ->
     return [attempt(future.result) for future in futures]
 
 
-def attempt(run: Callable[..., RideReport], *arguments: object) -> RideReport | Exception:
+def attempt(run: Callable[..., _T], *arguments: object) -> _T | Exception:
+    """Return what a call returns, or else the exception that it raises."""
     try:
         return run(*arguments)
     except Exception as error:

@@ -1,167 +1,331 @@
-"""Watching a rider on a deck."""
+"""Recorder: watches one rider on any carrier, and changes nothing in the run."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from array import array
 from collections.abc import Sequence
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT, B
+from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.trajectory import doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.riding import support
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.parts import BodyLike, id_of
-from bulletmovers.sim.subsystems import Subsystems
-from bulletmovers.sim.world import subsystems_of
-from bulletmovers.testing.report import RideReport
+from bulletmovers.riding.rigging import Line, Rigging
+from bulletmovers.sim.carrier import Carrier
+from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.parts import BodyLike, Part, PartLike
+from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.testing.footing import Footing
+from bulletmovers.testing.report import RideReport, with_doubts
+from bulletmovers.testing.verdict import JOLT, Evidence, Layer
 
 MAX_TICKS = 20_000_000
-"""The longest ride: 23 hours at 240 Hz, and 1.5 GB of time series."""
+"""The longest ride: 23 hours at 240 Hz, and 2.4 GB of time series."""
 _DROP = 2.0  # m from which a rider may be let fall on its deck
+_JUMP = 0.05  # m by which a carrier may miss where its velocity takes it. If by more, it was reset.
+_WEIGHTLESS = 0.5  # m/s²; a measured load that is smaller has no direction that can be trusted
+_BY_RESETS = (
+    "body {0} was moved by resets alone, which friction does not feel; move it with world.kinematic({0})"
+)
 
 
-def run_recorders(recorders: Sequence[Recorder], seconds: float) -> list[RideReport]:
-    """Step the recorders' one world for `seconds`, and return their reports."""
-    world = recorders[0].world
+def run_recorders(world: World, recorders: Sequence[Recorder], seconds: float) -> list[RideReport]:
+    """Step the recorders' world for `seconds`, and return their reports."""
     if checks.positive("seconds", seconds) / world.time_step * len(recorders) > MAX_TICKS:
         raise ValueError(
             f"seconds is {seconds:g}, which is more than the limit of {MAX_TICKS // len(recorders):,} ticks"
         )
     connections = [world.stepped.connect(recorder.sample) for recorder in recorders]
     try:
-        world.run(seconds)
+        world.run_until(lambda: any(recorder.removed for recorder in recorders), seconds)
     finally:
         for connection in connections:
             connection.disconnect()
+    for recorder in recorders:
+        if recorder.removed:
+            raise StaleBodyError(f"{recorder.removed}; watch_ride reports on a ride that ends in that way")
     return [recorder.report() for recorder in recorders]
 
 
 class Recorder:
-    """Samples one rider on every tick, in the axes of the deck or of the scripted link that bears it."""
+    """Samples one rider on every tick, in the axes of the part that carries it.
 
-    def __init__(self, deck: KinematicBody, rider: BodyLike, *, under_way: bool = False) -> None:
-        """Start to watch. With `under_way`, the deck's first velocity counts as one that it had already."""
-        self._deck = deck_of("deck", deck)
-        self.world, self._client = deck.world, deck.world.client
-        subsystems = subsystems_of(deck.world)
-        subsystems.decks.check(self._deck)
-        self._clock = subsystems.clock
-        self.rider = id_of(subsystems, "rider", rider)
-        if not bodies.mass(self._client, self.rider).kg:
+    Args:
+        world: their world.
+        deck: the carrier, as the caller gave it.
+        rider: the rider, likewise.
+        strict: refuse a rider that is not aboard. Without it, one that is given with a KinematicBody may
+            board later, and the report says so if it never does.
+        under_way: count the carrier's first velocity as one that it had already.
+    """
+
+    def __init__(
+        self, world: World, deck: PartLike, rider: BodyLike, *, strict: bool = False, under_way: bool = False
+    ) -> None:
+        subsystems, carrier = subsystems_of(world), Carrier(world, deck)
+        self._client = client = world.client
+        self._clock, self._family = subsystems.clock, carrier.family
+        self.carrier, self.rider = carrier.part.id, carrier.rider_id("rider", rider)
+        if not bodies.mass(client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
-        self._token = bodies.token(self._client, self.rider)
-        self._floating = subsystems.riders.find_floating(self.rider)
-        self._family = subsystems.assemblies.hanging_from(deck.id)
-        self._link = _link_for(subsystems, self._deck, self.rider)
+        stack = carrier.stack_under(self.rider, _DROP)
+        self._not_aboard = None if stack else carrier.why_not_aboard(self.rider, _DROP)
+        if self._not_aboard and (strict or not isinstance(deck, KinematicBody)):
+            raise ValueError(f"rider is not on deck: {self._not_aboard}")
 
-        centre = bodies.centre_of_mass(self._client, self.rider)
-        if self._floating is not None:  # it stays upright on a deck that tilts, so go by its feet
-            centre = self._floating.feet()
-        self._on_rider = pm.unapply(bodies.centre(self._client, self.rider), centre)
-        self._start, self._stood = pm.unapply(self._frames()[1], centre), self._rider_pose()
-        # Until a contact shows them: the deck's normal, and how far the centre is above the deck.
-        self._normal = pm.rotate(pm.conjugate(self._frames()[1][1]), pm.UP)
-        self._height = centre[2] - bodies.bounds(self._client, self.rider)[0][2]
-        if self._floating is not None:
-            self._height = 0.0
-        self._friction: float | None = None
-        self._velocity = None if under_way else self._deck_velocity()
-        self._began, self._airborne = self.world.time, 0.0
-        self._fell_at: float | None = None
-        self._last = (0.0, 0.0, 0.0, *self._start)  # slip, slide, tilt and place
-        self._rows = array("d", (0.0, 0.0, 0.0, self._deck_tilt(), *self._last))
-        self._is_round = bodies.is_round(self._client, self.rider)
-        task = subsystems.schedule.owner(self._deck)
+        part = carrier.frame_part(stack)
+        self._surface = _Surface(part, carrier.is_scripted(part))
+        self._footing, self._layers = self._footings(world, stack.bodies if stack else [self.rider])
+        self._surface.start_at(self._footing.start, under_way)
+        self._ropes = _RopeLog(subsystems.rigging, self._footing.token)
+        self._is_agent = subsystems.riders.find_floating(self.rider) is not None
+        self._has_joints = joints.first_movable(client, self.rider) is not None
+        self._is_loaded = bool(subsystems.riders.on_top(self.rider))
+        task = None if part.deck is None else subsystems.schedule.owner(part.deck)
         played = task.controller.motion if task and isinstance(task.controller, Playback) else None
         self._doubt = doubt_about(played)
 
-    def report(self) -> RideReport:
-        rows = np.frombuffer(self._rows).reshape(-1, 10)
-        times, accelerations, needed, deck_tilts, slips, slides, tilts = rows.T[:7]
-        return RideReport(
-            times, slips, slides, tilts, rows[:, 7:], accelerations, needed,
-            self._airborne, self._fell_at, self._friction, self._is_round, deck_tilts, self._doubt,
-        )  # fmt: skip
+        self.removed: str | None = None
+        """Says which body was removed and when, if that has ended the ride."""
+        self.ticks = 0
+        self._began, self._last_tick, self._now = self._clock.time, self._clock.ticks, 0.0
+        self._step = self._airborne = 0.0
+        self._fell_at: float | None = None
+        self._landed: int | None = None  # the row in which something first bore it
+        self._pushes: dict[int, float] = {}
+        self._rows, self._layer_rows = array("d"), array("d")
+        self._add_row(pm.ZERO, pm.ZERO)
 
-    def _frames(self) -> tuple[Pose, Pose]:
-        return self._deck.span(self._link)
+    def _footings(self, world: World, stack: list[int]) -> tuple[Footing, list[Footing]]:
+        """Return the rider's footing on the carrier. For a stack, also each body's on the one under it."""
+        client, find_agent = self._client, subsystems_of(world).riders.find_floating
 
-    def _rider_pose(self) -> Pose:
-        return pm.compose(pm.invert(self._frames()[1]), bodies.centre(self._client, self.rider))
+        def on_carrier(body_id: int) -> Footing:
+            return Footing(client, body_id, self._surface.frame, self._family, find_agent(body_id))
 
-    def _deck_velocity(self) -> Vec:
-        return self._deck.carry_at(pm.apply(self._frames()[0], self._start), self._link)
+        layers = [
+            Footing(client, upper, bodies.centre(client, lower), [lower], find_agent(upper))
+            for upper, lower in itertools.pairwise(stack)
+        ]
+        centres = [bodies.centre(client, body_id)[0] for body_id in stack]
+        self._depths = [math.dist(centres[0], centre) for centre in centres]
+        return on_carrier(stack[0]), [*layers, on_carrier(stack[-1])] if layers else []
 
     def sample(self, dt: float) -> None:
-        now = self.world.time - self._began
+        """Add the tick that has just ended."""
+        if self.removed or self.ticks >= MAX_TICKS or self._was_removed():
+            return
+        clock, restored = self._clock, self._clock.ticks != self._last_tick + 1
+        if restored:
+            self._began = clock.time - dt - self._now
+        self._now, self._last_tick, self._step = clock.time - self._began, clock.ticks, dt / clock.steps
+        self.ticks += 1
+        before = pm.conjugate(self._surface.frame[1])
+        acceleration = self._surface.advance(dt, restored)
         if self._fell_at is None:
-            if not bodies.alive(self._client, self._token):
-                raise bodies.stale(self.rider)
-            self._follow_rider(now, dt)
-        before, self._velocity = self._velocity, self._deck_velocity()
-        acceleration = pm.scale(pm.sub(self._velocity, before or self._velocity), 1.0 / dt)
-        # What the deck must exert on each kilogram, split along its normal.
-        load = pm.rotate(pm.conjugate(self._frames()[0][1]), pm.sub(acceleration, self._clock.gravity))
-        normal, sideways = pm.dot(load, self._normal), self._along_deck(load)
-        needed = sideways / normal if normal > 0.0 else math.inf if sideways or normal else 0.0
-        self._rows.extend((now, math.hypot(*acceleration), needed, self._deck_tilt(), *self._last))
+            self._follow_rider(dt)
+        self._ropes.sample(self._now)
+        self._add_row(pm.rotate(before, acceleration), pm.rotate(before, pm.sub(acceleration, clock.gravity)))
 
-    def _deck_tilt(self) -> float:
-        x, y, z = pm.rotate(self._frames()[1][1], self._normal)
-        return math.atan2(math.hypot(x, y), z)
+    def _was_removed(self) -> bool:
+        watched = {"carrier": self._surface.part.token}
+        if self._fell_at is None:
+            watched["rider"] = self._footing.token
+        for name, token in watched.items():
+            if not bodies.alive(self._client, token):
+                self.removed = f"the {name}, body {token.body_id}, was removed at t = {self._now:.2f} s"
+        return self.removed is not None
 
-    def _along_deck(self, vector: Vec) -> float:
-        return math.hypot(*pm.cross(vector, self._normal))
+    def _add_row(self, acceleration: Vec, load: Vec) -> None:
+        """Add a row. The load is what the carrier must exert on each kilogram. Both are in its axes."""
+        slip, slide, tilt, lift, place = self._footing.reading
+        x, y, z = pm.rotate(self._surface.frame[1], self._footing.normal)
+        if self._layers:
+            lift = sum(layer.reading.lift for layer in self._layers)
+            self._layer_rows.extend(value for layer in self._layers for value in layer.reading[1:3])
+        deck_tilt = math.atan2(math.hypot(x, y), z)
+        self._rows.extend((self._now, deck_tilt, slip, slide, tilt, lift, *place, *acceleration, *load))
 
-    def _follow_rider(self, now: float, dt: float) -> None:
-        supports = self._supports()
+    def _follow_rider(self, dt: float) -> None:
+        client, footing = self._client, self._footing
+        place, supports = footing.follow(self._surface.frame).place, footing.supports
+        frame = self._surface.frame
+        for layer in reversed(self._layers):
+            if bodies.alive(client, layer.token):
+                layer.follow(frame)
+                frame = bodies.centre(client, layer.body_id)
         self._airborne += 0.0 if supports else dt
-        pose = self._rider_pose()
-        place = pm.apply(pose, self._on_rider)
-        moved = pm.sub(place, self._start)
-        up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood[1])), self._normal)
-        tilt = 0.0 if self._floating else math.atan2(self._along_deck(up), pm.dot(up, self._normal))
-        self._last = (
-            self._along_deck(moved),
-            self._along_deck(pm.add_scaled(moved, up, -self._height)),
-            tilt,
-            *place,
+        if supports and self._landed is None:
+            self._landed = self.ticks
+        if not supports.isdisjoint(self._family):
+            self._not_aboard = None
+        for each in (footing, *self._layers):
+            if each.pusher is not None and each.pusher not in self._family:
+                self._pushes.setdefault(each.pusher, self._now)
+        bottom = self._layers[-1] if self._layers else footing
+        aground = supports and all(i not in self._family and not bodies.mass(client, i).kg for i in supports)
+        sunk = pm.dot(pm.sub(place, bottom.start), bottom.normal) < -bottom.height - support.TOUCH
+        if aground or (sunk and not (self._is_agent and supports)):
+            self._fell_at = self._now
+
+    def report(self) -> RideReport:
+        """Return the report on the ticks so far. This asks nothing of the engine."""
+        rows, footing = np.array(self._rows).reshape(-1, 15), self._footing
+        times, deck_tilts, slips, slides, tilts, lifts = rows.T[:6]
+        track, accelerations, loads = rows[:, 6:9], rows[:, 9:12], rows[:, 12:]
+        lifts[: self._landed or 0] = 0.0  # it was let fall on the deck
+        needed, jolts = _ratios(loads, footing.normal), None
+        if not self._surface.scripted:
+            jolts, loads = needed, _smoothed(times, loads)
+            weighs = np.linalg.norm(loads, axis=1) > _WEIGHTLESS
+            accelerations, needed = (
+                _smoothed(times, accelerations),
+                _ratios(loads * weighs[:, None], footing.normal),
+            )
+        evidence = Evidence(
+            lifts=lifts,
+            tensions=self._ropes.tensions(),
+            snaps=tuple(self._ropes.snaps),
+            stretch=self._ropes.stretch,
+            layers=self._layers_seen(),
+            pushes=tuple(self._pushes.items()),
+            jolts=jolts,
+            step=self._step,
+            tips_at=footing.tips_at,
+            can_lift=not self._is_agent,
+            has_joints=self._has_joints,
+            is_loaded=self._is_loaded,
+            not_aboard=self._not_aboard,
         )
-        aground = supports and all(
-            i not in self._family and not bodies.mass(self._client, i).kg for i in supports
+        report = RideReport(
+            times, slips, slides, tilts, track, np.linalg.norm(accelerations, axis=1), needed,
+            self._airborne, self._fell_at, footing.friction, footing.is_round, deck_tilts, None, evidence,
+        )  # fmt: skip
+        by_resets = _BY_RESETS.format(self.carrier) if self._surface.moved_by_resets else None
+        return with_doubts(report, self._doubt, by_resets, self._why_cut_short())
+
+    def _why_cut_short(self) -> str | None:
+        if self.ticks >= MAX_TICKS:
+            return f"only the ride's first {MAX_TICKS:,} ticks were watched, which is the limit"
+        return self.removed and f"{self.removed}, so this is only the ride until then"
+
+    def _layers_seen(self) -> tuple[Layer, ...]:
+        rows = (
+            np.array(self._layer_rows).reshape(self.ticks + 1, -1, 2) if self._layers else np.zeros((0, 0, 2))
         )
-        sunk = pm.dot(moved, self._normal) < -self._height - support.TOUCH
-        if aground or (sunk and not (self._floating and supports)):
-            self._fell_at = now
-
-    def _supports(self) -> set[int]:
-        """Return the bodies that bear the rider. The first contact also gives the normal and the friction."""
-        if self._floating is not None:
-            return set() if self._floating.ground is None else {self._floating.ground}
-        points = support.under(self._client, self.rider)
-        if points and self._friction is None:
-            # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
-            touch = (support.bearing(self._client, self.rider, points[0][B]) or points)[0]
-            frame = self._frames()[1]
-            self._normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
-            self._height = pm.dot(pm.sub(self._start, pm.unapply(frame, touch[POINT])), self._normal)
-            self._friction = min(contacts.friction(self._client, point) for point in points)
-        return {point[B] for point in points}
+        return tuple(
+            Layer(each.body_id, each.friction, each.is_round, slides, tilts * (depth + each.height))
+            for each, depth, (slides, tilts) in zip(
+                self._layers, self._depths, rows.transpose(1, 2, 0), strict=False
+            )
+        )
 
 
-def _link_for(subsystems: Subsystems, deck: Deck, rider: int) -> int:
-    """Return the link that bears a rider, or else the one that it is about to land on."""
-    link = subsystems.riders.links_under(deck).get(rider)
-    if link is not None:
-        return link
-    points = contacts.closest(subsystems.client.id, rider, deck.id, _DROP)
-    below = [point for point in points if point[NORMAL][2] > support.SUPPORT]
-    return int(min(below, key=lambda point: point[GAP])[LINK_B]) if below else bodies.BASE
+class _Surface:
+    """Follows the surface of a carrier: its frame, and the acceleration of one point on it.
+
+    A scripted part's motion is known exactly. Any other's is read from the engine. A belt's surface is a
+    frame that travels over its deck.
+    """
+
+    def __init__(self, part: Part, scripted: bool) -> None:
+        self.part, self.scripted = part, scripted
+        self.moved_by_resets = False
+        self._link = BASE if scripted and part.deck and part.deck.joints is None else part.link
+        self._point = self._travel = pm.ZERO
+        self._velocity: Vec | None = None
+        self.frame = self._frame_now(self._deck())
+
+    def start_at(self, point: Vec, under_way: bool) -> None:
+        """Choose the point, in the frame's axes. With `under_way`, the first tick has no acceleration."""
+        self._point, deck = point, self._deck()
+        if not under_way:
+            self._velocity = self._engine_velocity() if deck is None else self._carry(deck)
+
+    def advance(self, dt: float, jumped: bool) -> Vec:
+        """Move on to the end of a tick, and return the point's acceleration in it, in the world's axes."""
+        deck, start, before = self._deck(), pm.apply(self.frame, self._point), self._velocity
+        if deck is not None:
+            self._velocity = self._carry(deck)
+            self._travel = pm.add_scaled(self._travel, deck.belt or pm.ZERO, dt)
+        self.frame = self._frame_now(deck)
+        if deck is None:
+            self._velocity = pm.scale(pm.sub(pm.apply(self.frame, self._point), start), 1.0 / dt)
+            felt = self._engine_velocity()
+            if jumped := jumped or math.dist(self._velocity, felt) * dt > _JUMP:
+                self._velocity = felt
+            elif felt == pm.ZERO and math.hypot(*self._velocity) > 1e-6 and not self.part.is_dynamic():
+                self.moved_by_resets = True
+        assert self._velocity is not None
+        return pm.ZERO if jumped or before is None else pm.scale(pm.sub(self._velocity, before), 1.0 / dt)
+
+    def _deck(self) -> Deck | None:
+        return self.part.deck if self.scripted else None
+
+    def _frame_now(self, deck: Deck | None) -> Pose:
+        part = self.part
+        frame = bodies.pivot(part.client, part.id, self._link) if deck is None else deck.span(self._link)[1]
+        return frame if self._travel == pm.ZERO else (pm.apply(frame, self._travel), frame[1])
+
+    def _carry(self, deck: Deck) -> Vec:
+        span = deck.span(self._link)
+        return deck.carry_over(span, pm.apply(span[0], pm.add(self._point, self._travel)))
+
+    def _engine_velocity(self) -> Vec:
+        centre, linear, angular = bodies.motion(self.part.client, self.part.id, self._link)
+        return pm.add(linear, pm.cross(angular, pm.sub(pm.apply(self.frame, self._point), centre[0])))
+
+
+class _RopeLog:
+    """The tensions of the ropes that are on a body, or that come onto it."""
+
+    def __init__(self, rigging: Rigging, body: Token) -> None:
+        self._rigging, self._body, self._rows = rigging, body, 1
+        self._columns = {line: array("d", [line.tension]) for line in rigging.lines_on(body)}
+        self._parted: set[Line] = set()
+        self.snaps: list[tuple[int, float]] = []
+        """The column of each rope that snapped, and when it did."""
+        self.stretch = 0.0
+        """The most that any stretched (m)."""
+
+    def sample(self, now: float) -> None:
+        for line in self._rigging.lines_on(self._body):
+            if line not in self._columns:
+                self._columns[line] = array("d", [0.0]) * self._rows
+        self._rows += 1
+        for number, (line, column) in enumerate(self._columns.items()):
+            if snaps := line.snapped and line not in self._parted:
+                self._parted.add(line)
+                self.snaps.append((number, now))
+            column.append(line.tension if snaps or self._rigging.stands(line) else 0.0)
+            if column[-1]:
+                self.stretch = max(self.stretch, line.distance - line.length)
+
+    def tensions(self) -> Array:
+        return np.array(list(self._columns.values())).reshape(-1, self._rows).T
+
+
+def _ratios(loads: Array, normal: Vec) -> Array:
+    """Return the ratio of each load's sideways part to its normal one. It is infinite if that one pulls."""
+    pressing, sideways = loads @ normal, np.linalg.norm(np.cross(loads, normal), axis=1)
+    unborne = np.where((sideways != 0.0) | (pressing != 0.0), np.inf, 0.0)
+    return np.asarray(np.divide(sideways, pressing, out=unborne, where=pressing > 0.0))
+
+
+def _smoothed(times: Array, values: Array) -> Array:
+    """Return the mean of each row's values over the JOLT seconds round its tick. Row 0 stays as it is."""
+    spans, width = np.diff(times), min(JOLT, times[-1])
+    sums = np.vstack([np.zeros(3), np.cumsum(values[1:] * spans[:, None], axis=0)])
+    starts = np.clip(times[1:] - 0.5 * (spans + width), 0.0, times[-1] - width)
+    means = [np.interp(starts + width, times, each) - np.interp(starts, times, each) for each in sums.T]
+    return np.vstack([values[:1], np.transpose(means) / (width or 1.0)])

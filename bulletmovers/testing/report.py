@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,17 +12,19 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
+from bulletmovers.testing.plot import draw
+from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT, Evidence, Judgement, SameValues
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import pandas
     from matplotlib.figure import Figure
 
-MAX_SLIP, MAX_TILT = 0.01, 0.1  # m and rad; the default limits
-_ONSET = 0.05  # the share of a limit at which a failure counts as having begun
 _SUMMARY = (
     "seconds",
     "max_slip",
     "max_tilt",
+    "max_lift",
+    "peak_tension",
     "airborne_time",
     "fell_at",
     "peak_acceleration",
@@ -31,14 +32,21 @@ _SUMMARY = (
     "friction",
     "doubt",
 )
-_SERIES = ("times", "slips", "slides", "tilts", "accelerations", "frictions_needed", "track", "deck_tilts")
-
-_TITLE_WIDTH = 115  # characters
-_MOST_FRICTION = 2.0  # the top of that axis, or a jolt would flatten all the rest
+_SERIES = (
+    "times",
+    "slips",
+    "slides",
+    "tilts",
+    "accelerations",
+    "frictions_needed",
+    "track",
+    "deck_tilts",
+    "tensions",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RideReport:
+class RideReport(SameValues):
     """How a rider rode, in the deck's frame and from where the rider was at the start.
 
     The series have a row for each tick. Once the rider has fallen off, its own series keep their last value,
@@ -56,7 +64,10 @@ class RideReport:
     track: Array
     """Its centre of mass in the deck's axes (m), as an (n, 3) array."""
     accelerations: Array
-    """The size of the deck's acceleration at the rider's starting place (m/s²)."""
+    """The size of the deck's acceleration at the rider's starting place (m/s²).
+
+    Unless the deck is scripted, this and `frictions_needed` come from means over 0.05 s.
+    """
     frictions_needed: Array
     """The ratio of sideways to normal load at that place. It is infinite if the deck outruns gravity."""
     airborne_time: float
@@ -66,11 +77,12 @@ class RideReport:
     friction: float | None
     """The friction of its contact: the product of the two bodies' values. None if it never touched."""
     round: bool = False
-    """Whether the rider is a ball or a capsule."""
+    """Whether the rider is a ball or a capsule, or was seen to roll."""
     deck_tilts: Array | None = None
     """How far the deck leans from level under it (rad). None in a report that version 1.0 stored."""
     doubt: str | None = None
-    """Why the recording's accelerations, and so this report, cannot be trusted, and what cures that."""
+    """Why this report cannot be trusted under the default limits, and what cures that."""
+    _evidence: Evidence | None = None
 
     @property
     def seconds(self) -> float:
@@ -88,6 +100,21 @@ class RideReport:
         return float(self.tilts.max())
 
     @property
+    def max_lift(self) -> float:
+        """How far its lowest point was ever clear of its support (m), once it had first landed."""
+        return float(_evidence_of(self).lifts.max())
+
+    @property
+    def tensions(self) -> Array:
+        """The tension of each rope on the rider (N), with a column for each, in the order of their making."""
+        return _evidence_of(self).tensions
+
+    @property
+    def peak_tension(self) -> float:
+        """The largest of `tensions` (N), or 0 if it has no ropes."""
+        return float(self.tensions.max(initial=0.0))
+
+    @property
     def peak_acceleration(self) -> float:
         """The largest of `accelerations` (m/s²)."""
         return float(self.accelerations.max())
@@ -100,70 +127,50 @@ class RideReport:
     def outcome(self, *, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> str:
         """Return "held", or how the rider first failed: "slipped", "tipped", "rolled" or "fell".
 
+        It is "lifted" if none of those happened, but a rider that is no agent was ever 5 cm clear of its
+        support, or is more than `max_slip` clear at the end.
+
         Args:
             max_slip: how far it may move along the deck (m).
             max_tilt: how far it may lean from how it stood (rad).
         """
-        max_slip, max_tilt = (
-            checks.non_negative("max_slip", max_slip),
-            checks.non_negative("max_tilt", max_tilt),
-        )
-        broken = np.flatnonzero((self.slips > max_slip) | (self.tilts > max_tilt))
-        if not broken.size:
-            return "held" if self.fell_at is None else "fell"
-        if self.slides[broken[0]] > 0.5 * self.slips[broken[0]]:
-            return "slipped"
-        return "rolled" if self.round else "tipped"
+        return judge(self, max_slip, max_tilt).outcome
 
     def verdict(self, *, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> str:
         """Return the `outcome` in a sentence: how far, from when, the likely cause, and any `doubt`."""
-        outcome = self.outcome(max_slip=max_slip, max_tilt=max_tilt)
-        fall = "" if self.fell_at is None else f"fell off at t = {self.fell_at:.1f} s"
-        if outcome == "held":
-            event = f"held within {1000 * self.max_slip:.2f} mm"
-        elif outcome == "fell":
-            event = fall
-        elif outcome == "tipped":
-            onset = self._onset(self.tilts, min(max_tilt, self.max_tilt))
-            event = f"tipped {math.degrees(self.max_tilt):.1f} degrees from t = {onset:.1f} s"
-        else:
-            distance = np.format_float_positional(self.max_slip, 2, fractional=False, trim="-")
-            onset = self._onset(self.slips, min(max_slip, self.max_slip))
-            event = f"{outcome} {distance} m from t = {onset:.1f} s"
-        if fall and outcome != "fell":
-            event += f" and {fall}"
-        doubt = "" if self.doubt is None else f". Do not trust this: {self.doubt}"
-        return f"{event}; {self._cause(outcome)}{doubt}"
-
-    def _onset(self, series: Array, limit: float) -> float:
-        """Return the last moment before `series` reached `limit` at which it was still near nothing."""
-        calm = np.flatnonzero(series[: np.argmax(series >= limit) + 1] <= _ONSET * limit)
-        return float(self.times[calm[-1]]) if calm.size else 0.0
-
-    def _cause(self, outcome: str) -> str:
-        needed = self.friction_needed
-        if math.isinf(needed):
-            when = self.times[np.argmax(self.frictions_needed)]
-            return f"the deck dropped faster than gravity at t = {when:.1f} s, so no friction is enough"
-        if outcome == "tipped":
-            return f"it is too tall for its base under a sideways load of {needed:.2f} times its weight"
-        if outcome == "rolled":
-            return "friction cannot hold a round load"
-        cause = f"the deck needed friction {needed:.2f}"
-        if self.friction is None:
-            return cause
-        cause += f" and the contact has {self.friction:.2f}"
-        if outcome != "held" and needed < self.friction:
-            cause += ", so look for free wheels, a push, or the engine's damping"
-        return cause
+        return judge(self, max_slip, max_tilt).verdict()
 
     def to_dict(self, *, series: bool = False) -> dict[str, Any]:
         """Return its figures as JSON-ready data, and with `series` its series too. Infinity becomes None."""
         data = {name: None if (value := getattr(self, name)) == math.inf else value for name in _SUMMARY}
+        data["peak_tensions"] = self.tensions.max(axis=0).tolist()
         for name in _SERIES if checks.flag("series", series) else ():
             values = getattr(self, name)
             data[name] = None if values is None else [None if v == math.inf else v for v in values.tolist()]
         return data
+
+    def to_frame(self) -> pandas.DataFrame:
+        """Return its series as a pandas DataFrame, with a row for each tick. It needs the extra `full`.
+
+        A column's name ends in its unit, as in `slip_m`. The ropes have `tension_0_N`, `tension_1_N` and so
+        on.
+        """
+        require("to_frame", "pandas")
+        import pandas
+
+        columns = {
+            "time_s": self.times,
+            "slip_m": self.slips,
+            "slide_m": self.slides,
+            "tilt_rad": self.tilts,
+            "lift_m": _evidence_of(self).lifts,
+            **{f"{axis}_m": values for axis, values in zip("xyz", self.track.T, strict=True)},
+            "acceleration_m_s2": self.accelerations,
+            "friction_needed": self.frictions_needed,
+            "deck_tilt_rad": math.nan if self.deck_tilts is None else self.deck_tilts,
+            **{f"tension_{number}_N": values for number, values in enumerate(self.tensions.T)},
+        }
+        return pandas.DataFrame(columns)
 
     def plot(
         self,
@@ -181,59 +188,30 @@ class RideReport:
         """
         if file is not None and not isinstance(file, (str, os.PathLike)):
             raise TypeError(f"file must be a file name or a path, got {checks.show(file)}")
-        figure = _draw(self, self.verdict(max_slip=max_slip, max_tilt=max_tilt))
+        figure = draw(self, _evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt))
         if file is not None:
             figure.savefig(file)
         return figure
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, RideReport):
-            return NotImplemented
-        return all(np.array_equal(value, getattr(other, name)) for name, value in vars(self).items())
 
     def __repr__(self) -> str:
         return f"<RideReport of {self.seconds:g} s: {self.verdict()}>"
 
 
-def _draw(report: RideReport, title: str) -> Figure:
-    require("plot", "matplotlib")
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 7.5), dpi=110, layout="constrained")
-    figure.suptitle(textwrap.fill(title[0].upper() + title[1:], _TITLE_WIDTH))
-    grid = figure.add_gridspec(3 + (report.deck_tilts is not None), 2, width_ratios=(3, 2))
-    slip = figure.add_subplot(grid[0, 0], ylabel="slip (mm)")
-    acceleration = figure.add_subplot(grid[1, 0], sharex=slip, ylabel="acceleration (m/s²)")
-    friction = figure.add_subplot(grid[2, 0], sharex=slip, ylabel="friction")
-    slip.plot(report.times, 1000 * report.slips)
-    acceleration.plot(report.times, report.accelerations, linewidth=0.8)
-    friction.plot(
-        report.times, np.minimum(report.frictions_needed, _MOST_FRICTION), linewidth=0.8, label="needed"
-    )
-    if report.friction is not None:
-        friction.axhline(report.friction, color="red", linestyle="--", label="the contact has")
-    friction.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, frameon=False)
-    _draw_track(figure.add_subplot(grid[:, 1], title="track on the deck"), report)
-    traces = [slip, acceleration, friction]
-    if report.deck_tilts is not None:
-        traces.append(figure.add_subplot(grid[3, 0], sharex=slip, ylabel="deck's tilt (degrees)"))
-        traces[-1].plot(report.times, np.degrees(report.deck_tilts), linewidth=0.8)
-        traces[-1].set_ylim(top=max(1.0, 1.05 * np.degrees(report.deck_tilts.max())))
-    for axes in traces:
-        axes.set_ylim(bottom=0)
-        axes.grid(alpha=0.3)
-        if report.fell_at is not None:
-            axes.axvline(report.fell_at, color="grey", linestyle=":")
-    traces[-1].set_xlabel("time (s)")
-    return figure
+def judge(report: RideReport, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> Judgement:
+    return Judgement(report, _evidence_of(report), max_slip, max_tilt)
 
 
-def _draw_track(track: Axes, report: RideReport) -> None:
-    x, y = 1000 * (report.track - report.track[0]).T[:2]
-    track.plot(x, y, linewidth=0.8)
-    track.plot(0, 0, "o", color="green", label="start")
-    track.plot(x[-1], y[-1], "x", color="red", label="end" if report.fell_at is None else "fell off")
-    track.set(xlabel="x (mm)", ylabel="y (mm)")
-    track.set_aspect("equal", adjustable="datalim")
-    track.legend()
-    track.grid(alpha=0.3)
+def with_doubts(report: RideReport, *doubts: str | None) -> RideReport:
+    """Return a report that also has these doubts, and those that its outcome gives rise to."""
+    evidence = _evidence_of(report)
+    evidence = replace(evidence, doubts=tuple(dict.fromkeys(filter(None, (*evidence.doubts, *doubts)))))
+    return replace(report, doubt=Judgement(report, evidence, MAX_SLIP, MAX_TILT).doubt(), _evidence=evidence)
+
+
+def _evidence_of(report: RideReport) -> Evidence:
+    """Return a report's evidence. For one that version 1.1 or earlier stored, it is what its series show."""
+    if (evidence := report._evidence) is not None:  # noqa: SLF001 (the library's one way behind its public face)
+        return evidence
+    rises = np.maximum(0.0, report.track[:, 2] - report.track[0, 2])
+    lifts = rises * (report.tilts < MAX_TILT) * bool(report.airborne_time)
+    return Evidence(lifts, np.zeros((len(lifts), 0)), doubts=(report.doubt,) if report.doubt else ())
