@@ -18,8 +18,8 @@ from scenes import bodies, motions, readings
 ROUNDS = 10
 MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
-SIGNALS += ("landed", "touched")
-READINGS = ("ground", "calls", "acceleration", "distance", "yaw", "ground_normal")
+SIGNALS += ("landed", "touched", "snapped")
+READINGS = ("ground", "calls", "acceleration", "distance", "yaw", "ground_normal", "tension")
 OPTIONS = {
     "speed": [0, 1, 6],
     "max_acceleration": [2, 40],
@@ -33,6 +33,7 @@ OPTIONS = {
     "impulse": [(0, 0, 3)],
     "yaw": [1, -2],
     "air_friction": [None, 0],
+    "strength": [None, 5],
     **{
         name: [False, True]
         for name in ("lock_to_navmesh", "presses_ground", "snap_to_ground", "turns", "can_reverse")
@@ -261,6 +262,9 @@ class Program:
             lambda: bm.Weld(world, a, b),
             lambda: bm.Motor6D(world, a, b, c0=CFrame((0, 0, 1)), desired_angle=rate),
         ]
+        if a != b:
+            ends = bm.Attachment(world, a, (0.1, 0, 0.3)), bm.Attachment(world, b, (0, 0.1, 0.2))
+            makers.append(lambda: bm.Rope(*ends, strength=choose([None, 30])))
         if b not in self.sleepers | self.cars:  # an agent never sleeps again
             makers.append(lambda: bm.MovementAgent.from_body(world, b))
         if deck in self.machines:

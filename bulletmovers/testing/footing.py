@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, B, Contact
+from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, POINT_ON_B, B, Contact
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.riding import support
 from bulletmovers.riding.tracker import FloatingRider
 
+DROP = 2.0
+"""From how high a rider may be let fall on its carrier (m)."""
 _NEAR = 0.5  # m within which a gap is asked of the engine, which would list every triangle of a mesh
 _MOVING = 1e-5  # m a tick, below which nothing is looked for that pushes the body
 _UPRIGHT = 0.01  # rad within which a body's contacts still outline its base
@@ -56,7 +58,10 @@ class Footing:
         self.normal = pm.rotate(pm.conjugate(frame[1]), pm.UP)
         """That of the surface under it, in the frame's axes. It is the vertical until a contact shows it."""
         self.height = 0.0 if agent else centre[2] - bodies.bounds(client, body_id)[0][2]
-        """How far `start` is above that surface (m)."""
+        """How far its centre is above its foot (m)."""
+        gap = self._gap(frame, DROP) or 0.0
+        self.depth = self.height + gap
+        """How far the surface is below `start` (m). It is more than `height` if the body has yet to land."""
         self.friction: float | None = None
         """That of its first contact."""
         self.tips_at: float | None = None
@@ -64,7 +69,7 @@ class Footing:
         self.supports: set[int] = set()
         self.pusher: int | None = None
         """A body that pushed it along from the side in the last tick."""
-        self.reading = Reading(0.0, 0.0, 0.0, 0.0, self.start)
+        self.reading = Reading(0.0, 0.0, 0.0, gap, self.start)
         self._is_ball = bodies.is_round(client, body_id)
         self._level: float | None = None  # of its centre, when it first stood
         self._most_rise = self._most_tilt = 0.0
@@ -107,23 +112,30 @@ class Footing:
             # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
             touch = (support.bearing(self._client, self.body_id, points[0][B]) or points)[0]
             self.normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
-            self.height = pm.dot(pm.sub(self.start, pm.unapply(frame, touch[POINT])), self.normal)
+            centre = pm.apply(bodies.centre(self._client, self.body_id), self._on_body)
+            self.height = pm.dot(pm.sub(centre, touch[POINT]), touch[NORMAL])
+            self.depth = pm.dot(pm.sub(self.start, pm.unapply(frame, touch[POINT_ON_B])), self.normal)
             self.friction = min(contacts.friction(self._client, point) for point in points)
         self.supports = {point[B] for point in points}
         return points
 
     def _lift(self, frame: Pose, place: Vec) -> float:
         """Return the gap under a body that nothing bears. With nothing near, it follows the body's rise."""
+        if (gap := self._gap(frame, _NEAR)) is not None:
+            return gap
+        return max(0.0, self.reading.lift + pm.dot(pm.sub(place, self.reading.place), self.normal))
+
+    def _gap(self, frame: Pose, within: float) -> float | None:
+        """Return how far it is above the bodies under it, if one of them is within that distance."""
         client, up = self._client, pm.rotate(frame[1], self.normal)
         gaps = [
-            point[GAP] * facing
+            max(0.0, point[GAP] * facing)
             for other in self._under
             if self._agent is None and bodies.alive(client, other)
-            for point in contacts.closest(client, self.body_id, other.body_id, _NEAR)
+            for point in contacts.closest(client, self.body_id, other.body_id, within)
             if (facing := pm.dot(point[NORMAL], up)) > support.SUPPORT
         ]
-        risen = pm.dot(pm.sub(place, self.reading.place), self.normal)
-        return max(0.0, min(gaps, default=self.reading.lift + risen))
+        return min(gaps, default=None)
 
     def _find_pusher(self, frame: Pose, step: Vec) -> int | None:
         up, way = pm.rotate(frame[1], self.normal), pm.rotate(frame[1], pm.unit(step))

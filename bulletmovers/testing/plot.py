@@ -70,5 +70,6 @@ def _draw_track(track: Axes, report: RideReport) -> None:
     track.plot(x[-1], y[-1], "x", color="red", label="end" if report.fell_at is None else "fell off")
     track.set(xlabel="x (mm)", ylabel="y (mm)")
     track.set_aspect("equal", adjustable="datalim")
+    track.locator_params(axis="x", nbins=5)
     track.legend()
     track.grid(alpha=0.3)

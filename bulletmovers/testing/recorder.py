@@ -25,13 +25,12 @@ from bulletmovers.sim.carrier import Carrier
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, Part, PartLike
 from bulletmovers.sim.world import World, subsystems_of
-from bulletmovers.testing.footing import Footing
+from bulletmovers.testing.footing import DROP, Footing
 from bulletmovers.testing.report import RideReport, with_doubts
 from bulletmovers.testing.verdict import JOLT, Evidence, Layer
 
 MAX_TICKS = 20_000_000
 """The longest ride: 23 hours at 240 Hz, and 2.4 GB of time series."""
-_DROP = 2.0  # m from which a rider may be let fall on its deck
 _JUMP = 0.05  # m by which a carrier may miss where its velocity takes it. If by more, it was reset.
 _WEIGHTLESS = 0.5  # m/s²; a measured load that is smaller has no direction that can be trusted
 _BY_RESETS = (
@@ -78,8 +77,8 @@ class Recorder:
         self.carrier, self.rider = carrier.part.id, carrier.rider_id("rider", rider)
         if not bodies.mass(client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
-        stack = carrier.stack_under(self.rider, _DROP)
-        self._not_aboard = None if stack else carrier.why_not_aboard(self.rider, _DROP)
+        stack = carrier.stack_under(self.rider, DROP)
+        self._not_aboard = None if stack else carrier.why_not_aboard(self.rider, DROP)
         if self._not_aboard and (strict or not isinstance(deck, KinematicBody)):
             raise ValueError(f"rider is not on deck: {self._not_aboard}")
 
@@ -174,7 +173,7 @@ class Recorder:
                 self._pushes.setdefault(each.pusher, self._now)
         bottom = self._layers[-1] if self._layers else footing
         aground = supports and all(i not in self._family and not bodies.mass(client, i).kg for i in supports)
-        sunk = pm.dot(pm.sub(place, bottom.start), bottom.normal) < -bottom.height - support.TOUCH
+        sunk = pm.dot(pm.sub(place, bottom.start), bottom.normal) < -bottom.depth - support.TOUCH
         if aground or (sunk and not (self._is_agent and supports)):
             self._fell_at = self._now
 

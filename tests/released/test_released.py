@@ -111,6 +111,15 @@ def test_a_stored_curve_and_loads_plan_as_they_did():
     assert durations == pytest.approx(READINGS["durations"], rel=1e-6)
 
 
+@pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
+def test_stored_cases_and_reports_have_the_newer_attributes(version):
+    case, report = stored("ride_case", version), stored("ride_report", version)
+    assert (case.lashings, case.lashing_strength) == ((), None)
+    assert (report.tensions.shape, report.peak_tension) == ((len(report.times), 0), 0)
+    assert report.max_lift == pytest.approx(0, abs=1e-3)
+    assert report.to_frame()["slip_m"].tolist() == report.to_dict(series=True)["slips"]
+
+
 def test_a_stored_ride_case_with_a_plan_runs_to_its_stored_report():
     case, report = stored("ride_case", "1.1.0"), stored("ride_report", "1.1.0")
     assert (type(case), type(report)) == (RideCase, RideReport)

@@ -13,6 +13,7 @@ from scenes import bodies, readings
 
 import bulletmovers as bm
 from bulletmovers.bullet import quiet
+from bulletmovers.replay.framing import Framing, ViewOptions
 from bulletmovers.replay.page import mesh_groups
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
@@ -163,6 +164,26 @@ def test_an_agent_shows_its_facing_its_way_and_its_goal(world):
     assert math.atan2(visor[1], visor[0]) == pytest.approx(math.pi / 2, abs=0.01)
     ((_, points, goal),) = recording.paths_ahead[0]
     assert np.array([*points, goal]) == pytest.approx(np.array([agent.position, (0, 2, 0), *[(3, 2, 0)] * 2]))
+
+
+def test_a_rope_is_drawn_between_its_ends_and_sags_to_its_length(world, tmp_path):
+    bodies.box(world, (1, 1, 0.1), (0, 0, -3))
+    ends = [bm.Attachment(world, bodies.box(world, (0.2,) * 3, (x, 0, 0)), (0, 0, 0.1)) for x in (-2, 2)]
+    rope = bm.Rope(*ends)
+    assert Framing(now(world), ViewOptions()).ropes(0) == pytest.approx(
+        np.array([[(-2, 0, 0.1), (2, 0, 0.1)]])
+    )
+    rope.length = 4.5
+    pieces = Framing(now(world), ViewOptions()).ropes(0)
+    assert np.linalg.norm(pieces[:, 1] - pieces[:, 0], axis=1).sum() == pytest.approx(4.5, rel=0.02)
+
+    def dark_pixels():
+        bm.save_picture(world, tmp_path / "now.png", size=(400, 300))
+        return (np.asarray(Image.open(tmp_path / "now.png")).max(axis=2) < 70).sum()
+
+    with_rope = dark_pixels()
+    rope.destroy()
+    assert with_rope > dark_pixels() + 100
 
 
 def test_a_driver_and_a_navigator_show_their_own_ways(world):
