@@ -17,6 +17,7 @@ from bulletmovers.core.errors import BulletMoversError, StaleBodyError
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
+from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.curve import Curve
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
@@ -44,6 +45,7 @@ from bulletmovers.welds.weld import Motor6D, Weld
 _register_old_modules()
 
 __all__ = [
+    "Accelerogram",
     "AgentMover",
     "Attachment",
     "BulletMoversError",

@@ -44,6 +44,8 @@ TEXT = {
     "rider",
     "motion",
     "topic",
+    "frame",
+    "reference",
     "sheet",
 }  # and those for which a string is a file's name
 
@@ -196,6 +198,9 @@ def calls(s):
         (s.mesh.save_picture, ["a.png"]),
         (bm.Trajectory, [[0, 1], [V, V]]),
         (bm.Trajectory.load, ["a.csv"]),
+        (bm.Accelerogram, [[0, 1], [(0, 0, 1)] * 2]),
+        (bm.Accelerogram.load, ["a.csv"]),
+        (bm.Accelerogram([0, 1], [(0, 0, 1)] * 2).__call__, [0]),
         (bm.Curve, [[V, (0, 0, 0)]]),
         (s.curve.position, [0]),
         (s.curve.tangent, [0]),

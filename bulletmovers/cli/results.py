@@ -18,8 +18,8 @@ _WHATEVER_THE_FRICTION = {
     "slipped": "moves even with the most that the engine allows",
 }
 _ARGUMENT = re.compile(
-    r"\b(columns|\w+_unit|quaternion_order|convention|decimal|topic|sheet|rate|cutoff)="
-    r'(?:"([^"]*)"|(\d[\d.e+-]*))?'
+    r"\b(columns|\w+_unit|quaternion_order|convention|decimal|topic|frame|reference|sheet|rate|cutoff"
+    r'|includes_gravity)=(?:"([^"]*)"|(\d[\d.e+-]*|True|False))?'
 )
 
 
@@ -64,7 +64,7 @@ def as_options(text: str) -> str:
     """Return a text with `time_unit="us"` spelled as `--time-unit us`, and so on."""
 
     def option(match: re.Match[str]) -> str:
-        value = shlex.quote(match[2]) if match[2] else match[3]
+        value = shlex.quote(match[2]) if match[2] else {"True": "yes", "False": "no"}.get(match[3], match[3])
         return f"--{match[1].replace('_', '-')} {value or ''}".rstrip()
 
     return _ARGUMENT.sub(option, text)

@@ -19,8 +19,10 @@ from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
-from bulletmovers.formats.poses import CONVENTIONS
-from bulletmovers.motion.trajectory import Trajectory, doubt_about
+from bulletmovers.formats.samples import CONVENTIONS
+from bulletmovers.motion.accelerogram import Accelerogram, load_recording
+from bulletmovers.motion.recorded import doubt_about
+from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
 from bulletmovers.testing.limits import ride_with_least_friction
 from bulletmovers.testing.report import RideReport
@@ -31,11 +33,14 @@ _READING = (
     "time_unit",
     "length_unit",
     "angle_unit",
+    "acceleration_unit",
     "quaternion_order",
     "convention",
     "decimal",
     "cutoff",
     "topic",
+    "frame",
+    "reference",
     "sheet",
     "rate",
 )
@@ -47,7 +52,10 @@ _PATIENCE = 10.0  # s for a scheduler to answer
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits with 0 if every load holds, 1 if one does not, and 2 on bad input."
     parser.add_argument(
-        "motion", nargs="+", metavar="MOTION", help="a table as text or a workbook, or a ROS bag"
+        "motion",
+        nargs="+",
+        metavar="MOTION",
+        help="poses or accelerations, in a table, a workbook, a ROS bag or a ULog file",
     )
     add = parser.add_argument_group(
         "the load; several motions, riders or frictions make a table"
@@ -95,6 +103,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-unit", metavar="UNIT", help="s, ms, us or ns")
     add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
     add("--angle-unit", metavar="UNIT", help="deg or rad")
+    add("--acceleration-unit", metavar="UNIT", help="m/s^2, g, mg, cm/s^2 or ft/s^2; default: m/s^2")
+    add("--includes-gravity", choices=("yes", "no"), help="of accelerations; default: their size tells")
     add("--quaternion-order", choices=("xyzw", "wxyz"), help="for numbered columns")
     add(
         "--convention",
@@ -102,7 +112,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="its axes; ned has z down, and camera has z forward and y down",
     )
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
-    add("--topic", help="of a ROS bag in which several hold poses")
+    add("--topic", help="of a ROS bag in which several hold a motion")
+    add("--frame", help="of a bag's /tf, whose poses to read; default: the only one that moves")
+    add("--reference", metavar="FRAME", help="in which to read them; default: odom, or else the root")
     add("--sheet", metavar="NAME", help="of a workbook in which several hold a motion")
     add("--rate", type=float, metavar="HZ", help="rows a second, for a file with no times or bad ones")
     add("--cutoff", type=float, metavar="HZ", help="filter out faster motion, such as sensor noise")
@@ -185,10 +197,17 @@ def _prepared(
     return [attempt(prepare, case) for case in cases]
 
 
-def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory:
-    motion = Trajectory.load(path, **{name: getattr(options, name) for name in _READING})
+def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory | Accelerogram:
+    gravity = options.includes_gravity and options.includes_gravity == "yes"
+    motion = load_recording(
+        path, includes_gravity=gravity, **{name: getattr(options, name) for name in _READING}
+    )
     notes += [f"{path}: {note}" for note in motion.notes if note != doubt_about(motion)]
-    if options.mount in (None, "auto") and starts_askew(as_pose(motion(0.0))):
+    if (
+        isinstance(motion, Trajectory)
+        and options.mount in (None, "auto")
+        and starts_askew(as_pose(motion(0.0)))
+    ):
         notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
     return motion
 

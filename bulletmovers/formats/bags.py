@@ -1,80 +1,215 @@
-"""Reading poses from ROS 1 and ROS 2 bags."""
+"""Reading poses, transforms or an IMU's accelerations from ROS 1 and ROS 2 bags."""
 
 from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bulletmovers.core.checks import Array
+from bulletmovers.core.checks import LARGEST, Array
 from bulletmovers.core.errors import require
-from bulletmovers.formats.columns import POSITION, QUATERNION
-from bulletmovers.formats.options import MAX_LINES
+from bulletmovers.formats.frames import Edge, FrameTree, axes_remarks, one_pair
+from bulletmovers.formats.options import MAX_LINES, Options
+from bulletmovers.formats.samples import (
+    ACCELERATIONS,
+    POSES,
+    USE_ACCELEROGRAM,
+    Samples,
+    Series,
+    converted,
+    order_of,
+)
 
 if TYPE_CHECKING:
     from rosbags.highlevel import AnyReader
 
-_FIELDS = {
-    "nav_msgs/msg/Odometry": ("pose.pose.position", "pose.pose.orientation"),
-    "geometry_msgs/msg/PoseStamped": ("pose.position", "pose.orientation"),
-    "geometry_msgs/msg/PoseWithCovarianceStamped": ("pose.pose.position", "pose.pose.orientation"),
-    "geometry_msgs/msg/TransformStamped": ("transform.translation", "transform.rotation"),
+
+def _numbers(vector: str, turn: str | None = None) -> Callable[[Any], tuple[float, ...]]:
+    fields = [f"{vector}.{axis}" for axis in "xyz"] + [f"{turn}.{axis}" for axis in "xyzw" if turn]
+    return attrgetter(*fields)
+
+
+_TRANSFORM = _numbers("transform.translation", "transform.rotation")
+_POSES = {
+    "nav_msgs/msg/Odometry": _numbers("pose.pose.position", "pose.pose.orientation"),
+    "geometry_msgs/msg/PoseStamped": _numbers("pose.position", "pose.orientation"),
+    "geometry_msgs/msg/PoseWithCovarianceStamped": _numbers("pose.pose.position", "pose.pose.orientation"),
+    "geometry_msgs/msg/TransformStamped": _TRANSFORM,
 }
+_IMU = {"sensor_msgs/msg/Imu": _numbers("linear_acceleration")}
+_TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+_STATIC = "_static"
 _INDEX = "metadata.yaml"  # of a ROS 2 bag, which is a folder
+_STORAGE = (".mcap", ".db3")
 
 
-def is_bag(path: Path) -> bool:
-    return path.suffix in (".bag", ".mcap", ".db3") or path.name == _INDEX or (path / _INDEX).is_file()
+def bag_paths(path: Path) -> list[Path]:
+    """Return what to open for a ROS bag, or nothing if it is none. A recorder that died wrote no index."""
+    if path.name == _INDEX:
+        return [path.parent]
+    if path.is_dir() and not (path / _INDEX).is_file():
+        return sorted(file for file in path.iterdir() if file.suffix in _STORAGE)
+    return [path] if path.is_dir() or path.suffix in (".bag", *_STORAGE) else []
 
 
-def read_bag(path: Path, topic: str | None) -> dict[str, Array]:
-    """Return a topic's columns by role. The time is the header's stamp, in seconds from the first."""
+def read_bag(paths: Sequence[Path], given: Options) -> Samples:
+    """Return a bag's samples. Their times are the headers' stamps."""
+    given.refuse_for("a ROS bag")
     require("A ROS bag", "rosbags")
     from rosbags.highlevel import AnyReader, AnyReaderError
     from rosbags.highlevel.anyreader import ReaderErrors
     from rosbags.typesys import Stores, get_typestore
 
-    path.stat()  # a missing file gets the usual error
+    paths[0].stat()  # a missing file gets the usual error
     try:
-        # Bags from before ROS 2 Iron do not describe their messages. These four types have never changed.
-        with AnyReader(
-            [path.parent if path.name == _INDEX else path], default_typestore=get_typestore(Stores.LATEST)
-        ) as bag:
-            return _read_topic(bag, _choose(bag, topic))
+        # Bags from before ROS 2 Iron do not describe their messages. These types have never changed.
+        with AnyReader(paths, default_typestore=get_typestore(Stores.LATEST)) as bag:
+            return _Bag(bag, given).read()
     except (AnyReaderError, *ReaderErrors) as error:
         raise ValueError(f"it cannot be read as a ROS bag: {error}") from None
 
 
-def _choose(bag: "AnyReader", topic: str | None) -> str:
-    found = [name for name, info in bag.topics.items() if info.msgtype in _FIELDS and info.msgcount]
-    choices = " or ".join(f'topic="{name}"' for name in found)
-    if not found:
-        kinds = ", ".join(kind.rpartition("/")[2] for kind in _FIELDS)
-        others = ", ".join(f"{name} ({info.msgcount} of {info.msgtype})" for name, info in bag.topics.items())
-        raise ValueError(f"no topic has messages of {kinds}; it has {others or 'no topics'}")
-    if topic is None and len(found) > 1:
-        raise ValueError(f"several topics hold poses; give {choices}")
-    for name in found:
-        if topic is None or name.lstrip("/") == topic.lstrip("/"):
-            return name
-    raise ValueError(f"it has no poses on the topic {topic!r}; give {choices}")
+class _Bag:
+    """An open bag, with its topics sorted by what they hold."""
+
+    def __init__(self, bag: "AnyReader", given: Options) -> None:
+        self._bag, self._given = bag, given
+        self._poses, self._imus, transforms = (
+            [name for name, info in bag.topics.items() if info.msgtype in kinds and info.msgcount]
+            for kinds in (_POSES, _IMU, _TF)
+        )
+        self._static = [name for name in transforms if name.endswith(_STATIC)]
+        self._tf = [name for name in transforms if name not in self._static]
+
+    def read(self) -> Samples:
+        """Read the topic that was given. With none, a topic of poses comes first, then /tf, then an IMU."""
+        given, imus = self._given, self._imus if self._given.wanted != POSES else []
+        poses, tf = (self._poses, self._tf) if given.wanted != ACCELERATIONS else ([], [])
+        if not (poses or tf or imus):
+            raise ValueError(self._why_none())
+        if given.topic is not None:
+            topic = self._named(given.topic, [*poses, *tf, *imus])
+            return self._read_chain(self._tree([topic])) if topic in tf else self._read_topic(topic)
+        if tf and (not poses or given.given("frame", "reference")):
+            tree = self._tree(tf)
+            if not (poses or imus) or (
+                given.frame.lstrip("/") in tree.frames if given.frame else tree.moving
+            ):
+                try:
+                    return self._read_chain(tree)
+                except ValueError as error:
+                    others = f"; or else give {_choices([*poses, *imus])}" if poses or imus else ""
+                    raise ValueError(f"{error}{others}") from None
+        if len(topics := poses or imus) > 1:
+            raise ValueError(
+                f"several topics hold {POSES if poses else ACCELERATIONS}; give {_choices(topics)}"
+            )
+        return self._read_topic(topics[0])
+
+    def _why_none(self) -> str:
+        wanted = self._given.wanted
+        if wanted == POSES and self._imus:
+            return f"it has no poses, but {self._imus[0]} has accelerations; {USE_ACCELEROGRAM}"
+        kinds = [*([*_POSES, _TF[0]] if wanted != ACCELERATIONS else []), *(_IMU if wanted != POSES else [])]
+        others = ", ".join(
+            f"{name} ({info.msgcount} of {info.msgtype})" for name, info in self._bag.topics.items()
+        )
+        names = ", ".join(kind.rpartition("/")[2] for kind in kinds)
+        return f"no topic has messages of {names}; it has {others or 'no topics'}"
+
+    def _named(self, topic: str, usable: Sequence[str]) -> str:
+        for name in (*usable, *self._imus):
+            if name.lstrip("/") == topic.lstrip("/"):
+                if name not in usable:
+                    raise ValueError(f"{name} has accelerations; {USE_ACCELEROGRAM}")
+                return name
+        raise ValueError(
+            f"it has no {self._given.wanted or POSES} on the topic {topic!r}; give {_choices(usable)}"
+        )
+
+    def _messages(self, topic: str) -> Iterator[Any]:
+        info = self._bag.topics[topic]
+        if info.msgcount > MAX_LINES:
+            raise ValueError(f"{topic} has {info.msgcount:,} messages, and the limit is {MAX_LINES:,}")
+        for connection, _, data in self._bag.messages(info.connections):
+            yield self._bag.deserialize(data, connection.msgtype)
+
+    def _read_topic(self, topic: str) -> Samples:
+        given, is_imu = self._given, topic in self._imus
+        numbers_of = (_POSES | _IMU)[str(self._bag.topics[topic].msgtype)]
+        stamps, numbers, edges, known = array("q"), array("d"), [], dict[Edge, Edge]()
+        for message in self._messages(topic):
+            if is_imu and message.linear_acceleration_covariance[0] == -1:
+                raise ValueError(f"{topic} says that its IMU does not measure acceleration")
+            stamps.append(_stamp(message))
+            numbers.extend(numbers_of(message))
+            edge = message.header.frame_id, getattr(message, "child_frame_id", "")
+            edges.append(known.setdefault(edge, edge[::-1] if is_imu else edge))  # an IMU names its own frame
+        keep, remarks = one_pair(edges, given, topic)
+        rows, values = np.flatnonzero(keep), np.reshape(numbers, (len(stamps), -1))[keep]
+
+        def place(row: int) -> str:
+            return f"message {rows[row] + 1}"
+
+        values = converted(_finite(values, place), given.convention, place)
+        series = self._in_order((np.array(stamps)[keep] - stamps[rows[0]]) * 1e-9, values, place)
+        return Samples(*series, remarks=() if is_imu else remarks, says_gravity=is_imu or None)
+
+    def _in_order(self, times: Array, values: Array, place: Callable[[int], str]) -> Series:
+        if self._given.rate is not None:
+            return Series(np.arange(len(times)) / self._given.rate, values)
+        order = order_of(times, place, by_sender=True)
+        return Series(times[order], values[order])
+
+    def _tree(self, topics: Sequence[str]) -> FrameTree:
+        stamps: defaultdict[Edge, array[int]] = defaultdict(lambda: array("q"))
+        numbers: defaultdict[Edge, array[float]] = defaultdict(lambda: array("d"))
+        for topic in (*self._static, *topics):
+            for message in self._messages(topic):
+                for transform in message.transforms:
+                    edge = transform.header.frame_id.lstrip("/"), transform.child_frame_id.lstrip("/")
+                    if topic in self._static:  # it holds for all time, so only the last one counts
+                        del stamps[edge][:], numbers[edge][:]
+                    stamps[edge].append(_stamp(transform))
+                    numbers[edge].extend(_TRANSFORM(transform))
+        start = max((each[0] for each in stamps.values()), default=0)
+        return FrameTree(
+            {
+                edge: Series((np.array(stamps[edge]) - start) * 1e-9, np.reshape(numbers[edge], (-1, 7)))
+                for edge in stamps
+            },
+            self._checked,
+        )
+
+    def _checked(self, edge: Edge, series: Series) -> Series:
+        def place(row: int) -> str:
+            return f"transform {row + 1} of {edge[1]} in {edge[0]}"
+
+        return self._in_order(series.times, converted(_finite(series.values, place), None, place), place)
+
+    def _read_chain(self, tree: FrameTree) -> Samples:
+        given = self._given
+        frame, reference, (times, poses) = tree.chain(given.frame, given.reference)
+        remarks = axes_remarks([reference], given.convention)
+        if given.frame is None or given.reference is None:
+            remarks.append(f"it is the motion of {frame} in {reference}")
+        return Samples(times, converted(poses, given.convention, str), remarks=remarks)
 
 
-def _read_topic(bag: "AnyReader", topic: str) -> dict[str, Array]:
-    info = bag.topics[topic]
-    if info.msgcount > MAX_LINES:
-        raise ValueError(f"{topic} has {info.msgcount:,} messages, and the limit is {MAX_LINES:,}")
-    position, turn = _FIELDS[str(info.msgtype)]
-    pose_of = attrgetter(*(f"{position}.{axis}" for axis in "xyz"), *(f"{turn}.{axis}" for axis in "xyzw"))
-    stamps, poses, frames = array("q"), array("d"), set()
-    for connection, _, data in bag.messages(info.connections):
-        message: Any = bag.deserialize(data, connection.msgtype)
-        stamps.append(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
-        poses.extend(pose_of(message))
-        frames.add(getattr(message, "child_frame_id", ""))
-    if len(frames) > 1:
-        raise ValueError(f"{topic} mixes the poses of several frames: {', '.join(sorted(frames))}")
-    columns = np.array(poses).reshape(-1, 7).T
-    times = (np.array(stamps) - stamps[0]) * 1e-9
-    return {"time": times, **dict(zip((*POSITION, *QUATERNION), columns, strict=True))}
+def _stamp(message: Any) -> int:
+    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
+
+
+def _finite(values: Array, place: Callable[[int], str]) -> Array:
+    if (bad := np.flatnonzero(~(np.abs(values) <= LARGEST).all(axis=1))).size:
+        raise ValueError(
+            f"{place(bad[0])}: its {'pose' if values.shape[1] == 7 else 'acceleration'} is not finite"
+        )
+    return values
+
+
+def _choices(topics: Sequence[str]) -> str:
+    return " or ".join(f'topic="{name}"' for name in topics)

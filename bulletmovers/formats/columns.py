@@ -1,4 +1,4 @@
-"""What the names in a motion file's header mean, and which column to take for each part of a pose."""
+"""What the names in a motion file's header mean, and which column to take for each role."""
 
 import functools
 import math
@@ -36,8 +36,19 @@ UNITS = {
         }
     ),
     "angle": _table({"rad radian radians": 1.0, "deg ° º degree degrees": math.pi / 180, "mrad": 0.001}),
+    "acceleration": _table(
+        {
+            "m/s^2 m/s² m/s2 mps2": 1.0,
+            "g": 9.80665,
+            "mg": 0.00980665,
+            "cm/s^2 cmps2 gal": 0.01,
+            "mm/s^2 mmps2": 0.001,
+            "ft/s^2 ftps2": 0.3048,
+        }
+    ),
 }
 POSITION, EULER, QUATERNION = ("x", "y", "z"), ("roll", "pitch", "yaw"), ("qx", "qy", "qz", "qw")
+ACCELERATION = ("ax", "ay", "az")
 NUMBERED = ("q0", "q1", "q2", "q3", "q4")
 MARINE = {"surge": "x", "sway": "y", "heave": "z", "heading": "yaw"}
 MATRIX = tuple(f"r{row}{column}" for row in "123" for column in "123")
@@ -49,11 +60,26 @@ PRESETS = {
 
 _KINDS = (
     {"time": "time", "nanosec": "time"} | dict.fromkeys(POSITION, "length") | dict.fromkeys(EULER, "angle")
+) | dict.fromkeys(ACCELERATION, "acceleration")
+_PER_SECOND_SQUARED = re.compile(
+    r"(?<![a-z])([cm]?m|ft)(?:(?:/|_per_|_|p|)s(?:ec)?(?:\^?2|²|\*\*2|/s)|[ ·*]?s(?:\^?-2|⁻²))(?![a-z\d])"
+)
+_SPARE_TIME = "a time to use if there is no other"
+_ACCELEROMETER = "acc|accl|accel|acceleration|accelerometer"
+_WITHOUT_GRAVITY = re.compile(r"lin|user|free", re.IGNORECASE)
+_OTHER_READING = re.compile(
+    r"(.*(gyro?|gyroscope|rate|vel|velocity|speed|angular.*|mag|magnet.*|gravity|force|torque)\W*|[gmvw])[\W_]*[xyz]\b.*"
+    r"|.*(/s|s\^?-1|[uµμ]t\W).*"
 )
 _CLOCK = "utc gmt iso iso8601 unix epoch local"  # words that say how a time is written, not in what unit
 _ROLES = {
     rf"(elapsed|unix|epoch|utc|iso|date|sim|gps|.*header)?(time|timestamp|stamp)({_CLOCK.replace(' ', '|')})?"
     r"|t|ts|utc|elapsed": "time",
+    r"(relative|logging|sensor|system)time|time(relative|elapsed|sincestart)": _SPARE_TIME,
+    r"secondselapsed|epoch": _SPARE_TIME,
+    r"(?:a|arss|gf|gforce)([xyz])": r"a\1",
+    rf"(?!.*(?:angular|rot|bias)).*(?:{_ACCELEROMETER})(?:raw|lin|linear)?([xyz])(?:axis)?": r"a\1",
+    rf"([xyz])(?:axis)?(?:{_ACCELEROMETER})": r"a\1",
     r"(?:p|t|pos|trans|loc|p_?rs_?r|disp|displacement|.*(?:position|translation|location))?([xyz])": r"\1",
     r"([xyz])(?:pos|position|disp|displacement)": r"\1",
     r"(?:q|quat|qrs|ori|.*(?:quaternion|orientation|rotation))([xyzw0-4])": r"q\1",
@@ -64,7 +90,9 @@ _ROLES = {
     r"r[1-3][1-3]": r"\g<0>",
 }
 _FAST = {"surge": "x", "sway": "y", "heave": "z", "roll": "roll", "pitch": "pitch", "yaw": "yaw"}
-_INDEXED = re.compile(r"(?:.*[./_])?(q|quat|quaternion|orientation|position|pos)\s*[\[(.](\d+)[\])]?")
+_INDEXED = re.compile(
+    rf"(?:.*[./_])?(q|quat|quaternion|orientation|position|pos|(?:{_ACCELEROMETER})(?:_m_s2)?)\s*[\[(.](\d+)[\])]?"
+)
 _NANOSECONDS = "the nanoseconds of a stamp"
 _STAMP_PART = re.compile(r"(?:.*stamp[./_]+)?(?:(secs?)|nsecs?|nanosecs?)")
 
@@ -89,7 +117,7 @@ class Column(NamedTuple):
 
 
 def recognise(names: Sequence[str]) -> list[Column]:
-    """Return the columns that hold a time or a part of a pose."""
+    """Return the columns that hold a time, a part of a pose, or an acceleration."""
     texts = [name.strip().lower() for name in names]
     special = _stamp_parts(texts) | _indexed(texts) | _fast_platform(texts)
     found = []
@@ -97,20 +125,27 @@ def recognise(names: Sequence[str]) -> list[Column]:
         if (meaning := _meaning(special.get(position, text))) is not None:
             role, unit = meaning
             found.append(Column(position, name.strip(), MARINE.get(role, role), unit, role in MARINE))
-    return found
+    if any(column.role == "time" for column in found):
+        return [column for column in found if column.role != _SPARE_TIME]
+    return [column._replace(role="time") if column.role == _SPARE_TIME else column for column in found]
 
 
 def is_header(names: Sequence[str]) -> bool:
-    return any(column.role == "time" for column in recognise(names)) and names_a_pose(names)
+    return any(column.role == "time" for column in recognise(names)) and names_a_motion(names)
 
 
-def names_a_pose(names: Sequence[str]) -> bool:
+def names_a_motion(names: Sequence[str]) -> bool:
     roles = {column.role for column in recognise(names) if column.kind != "time"}
     return bool(roles - set(MATRIX)) or roles >= set(MATRIX)
 
 
 def is_unit(text: str) -> bool:
-    return any(text.lower() in known for known in UNITS.values())
+    return any(_PER_SECOND_SQUARED.sub(r"\1ps2", text.lower()) in known for known in UNITS.values())
+
+
+def is_other_reading(name: str) -> bool:
+    """Return whether a name is that of a rate, or of a sensor's reading that is no acceleration."""
+    return _OTHER_READING.fullmatch(name.lower().replace("_", " ")) is not None and not recognise([name])
 
 
 def _stamp_parts(texts: Sequence[str]) -> dict[int, str]:
@@ -122,14 +157,16 @@ def _stamp_parts(texts: Sequence[str]) -> dict[int, str]:
 
 
 def _indexed(texts: Sequence[str]) -> dict[int, str]:
-    """Return plain names for q[0] to q[3], and position[0] to position[2]. Longer arrays are not poses."""
+    """Return plain names for arrays such as q[0] to q[3], or position[0] to [2]. Longer ones are no poses."""
     arrays: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     for position, text in enumerate(texts):
         if match := _INDEXED.fullmatch(text.split(" [")[0]):
             arrays[text[: match.end(1)]].append((int(match[2]), position))
     plain = {}
     for name, items in arrays.items():
-        roles = POSITION if name.endswith(("pos", "position")) else NUMBERED[:4]
+        roles: Sequence[str] = POSITION if name.endswith(("pos", "position")) else NUMBERED[:4]
+        if accelerometer := re.search(rf"(?:{_ACCELEROMETER})(_m_s2)?$", name):
+            roles = [] if "angular" in name else [role + (accelerometer[1] or "") for role in ACCELERATION]
         for order, (_, position) in enumerate(sorted(items)):
             unit = "".join(texts[position].partition(" [")[1:])
             plain[position] = roles[order] + unit if len(items) == len(roles) else ""
@@ -147,7 +184,10 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
     """Return the role and the unit that a name in lower case gives, or None if it gives no role."""
     if text == _NANOSECONDS:
         return "nanosec", None
-    if text.startswith("/") or re.search(r"/(header|pose|position|orientation|transform)/", f"/{text}"):
+    text = _PER_SECOND_SQUARED.sub(r"\1ps2", text)
+    if text.startswith("/") or re.search(
+        r"/(header|pose|position|orientation|transform|linear_acceleration)/", f"/{text}"
+    ):
         text = text.replace("/", ".")  # the path of a field, and no unit
     units = []
     for inside in re.findall(r"[\[({](.*?)[\])}]", text) or re.findall(r"/(.*)", text):
@@ -167,17 +207,26 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
     if not words and unit in UNITS["time"] and len(unit) > 1 and unit != "min":
         words = ["time"]  # a column called "seconds"
     joined = "".join(words)
+    if unit in UNITS["acceleration"] and (
+        axis := re.fullmatch("([xyz])(?:axis)?", MARINE.get(joined, joined))
+    ):
+        joined = f"a{axis[1]}"
     for pattern, template in _ROLES.items():
         if match := re.fullmatch(pattern, joined):
             role = match.expand(template)
             if role != "time" and "min" in units:
                 return None  # a minimum
-            return role, unit
+            if role not in ACCELERATION and unit in UNITS["acceleration"]:
+                return None
+            return role, unit or ("g" if joined.startswith("gf") else None)
     return None
 
 
 def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str, Column]:
-    """Return the one column for each role. A header's stamp outranks other times, and a quaternion angles."""
+    """Return the one column for each role.
+    A header's stamp outranks other times, a quaternion outranks angles, and an acceleration with gravity one
+    without.
+    """
     roles = {column.role for column in columns}
     outranked: tuple[str, ...] = ()
     if quaternion_order is None and roles >= set(EULER):
@@ -187,6 +236,8 @@ def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str,
     if roles & {*QUATERNION, *EULER} or not roles >= set(MATRIX):
         outranked += MATRIX
     columns = [column for column in _without_arrival_times(columns) if column.role not in outranked]
+    whole = {c.role for c in columns if c.role in ACCELERATION and not _WITHOUT_GRAVITY.search(c.name)}
+    columns = [c for c in columns if c.role not in whole or not _WITHOUT_GRAVITY.search(c.name)]
     _check_unique(columns)
     by_role = {column.role: column for column in columns}
     numbered = [by_role.pop(role) for role in NUMBERED if role in by_role]
@@ -222,7 +273,7 @@ def _check_unique(columns: Sequence[Column]) -> None:
         return
     first = next(column for column in columns if column.role == second.role)
     choices = [
-        _spelled([column for column, rank in ranked if rank == min(choice, seen[column.role] - 1)])
+        spelled([column for column, rank in ranked if rank == min(choice, seen[column.role] - 1)])
         for choice in (0, 1)
     ]
     raise ValueError(
@@ -231,7 +282,7 @@ def _check_unique(columns: Sequence[Column]) -> None:
     )
 
 
-def _spelled(columns: Sequence[Column]) -> str:
+def spelled(columns: Sequence[Column]) -> str:
     """Return a value for `columns=` that reads just these columns, with their units."""
     marine = {role: name for name, role in MARINE.items()}
     names = ["-"] * (max(column.position for column in columns) + 1)
@@ -244,7 +295,7 @@ def _spelled(columns: Sequence[Column]) -> str:
 
 
 def scales(columns: Sequence[Column], kind: str, given: str | None) -> dict[str, float | None]:
-    """Return the size in s, m or rad of the unit of each role of this kind. It is None if none is named."""
+    """Return the size in SI of the unit of each role of this kind. It is None if none is named."""
     units, argument = UNITS[kind], f"{kind}_unit"
     ours = [column for column in columns if column.kind == kind and column.role != "nanosec"]
     for column in ours:
@@ -256,7 +307,8 @@ def scales(columns: Sequence[Column], kind: str, given: str | None) -> dict[str,
     bare = [column for column in ours if column.unit is None]
     stated = [column for column in ours if column.unit is not None]
     if given is None and bare and (kind == "angle" or any(units[c.unit or ""] != 1.0 for c in stated)):
-        example = 'angle_unit="deg" or angle_unit="rad"' if kind == "angle" else 'length_unit="m", or another'
+        example = f'{argument}="{next(iter(units))}", or another'
+        example = 'angle_unit="deg" or angle_unit="rad"' if kind == "angle" else example
         raise ValueError(f"the column {bare[0].name!r} has no unit; give {example}")
     if given is not None and stated and not bare and all(units[c.unit or ""] != units[given] for c in stated):
         raise ValueError(f'{argument}="{given}" contradicts the column {stated[0].name!r}')

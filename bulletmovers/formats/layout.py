@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, TypeAlias
 
-from bulletmovers.formats.columns import is_unit, names_a_pose, recognise
+from bulletmovers.formats.columns import is_other_reading, is_unit, names_a_motion, recognise
 
 DELIMITERS = ("\t", ";", ",", "|", None)  # None is any run of spaces
 COMMENT = r"(?:%|//|#(?![A-Z/0]+[!?]|N/A))"  # but no spreadsheet error, such as #DIV/0!
@@ -98,7 +98,10 @@ def find_body(
     for start, line in enumerate(lines):
         full = usual and not line.is_comment and usual <= line.figures(delimiter)
         if full and not (start + 2 < len(lines) and is_header(lines[start + 1])):
-            while start and _is_damaged_row(lines[start - 1], delimiter, usual):
+            while start and (
+                _is_damaged_row(lines[start - 1], delimiter, usual)
+                or _is_sparse_row(lines[start - 1], line, delimiter)
+            ):
                 start -= 1
             return RowLayout(delimiter, width, start)
     return None
@@ -120,6 +123,13 @@ def _is_damaged_row(line: Line, delimiter: str | None, usual: set[int]) -> bool:
     """Return whether a line is so like a row that it must be reported, and not passed over as a title."""
     found = len(line.figures(delimiter) & usual)
     return not line.is_comment and (found >= 3 or 2 * found > len(usual))
+
+
+def _is_sparse_row(line: Line, row: Line, delimiter: str | None) -> bool:
+    """Return whether a line has as many cells as a row, with figures in some and nothing in the rest."""
+    if delimiter is None or line.text.count(delimiter) != row.text.count(delimiter):
+        return False
+    return sum(map(bool, line.cells(delimiter))) == len(line.figures(delimiter)) > 1
 
 
 class Header(NamedTuple):
@@ -200,7 +210,7 @@ def _rows_over(above: Sequence[Line], index: int, delimiter: str | None) -> list
 
 def _stacked(names: list[str], over: list[list[str]]) -> list[str]:
     """Join each name to its group in the row above, as in "Position X", where that tells what it is."""
-    if not over or not names_a_pose(names):
+    if not over or not names_a_motion(names):
         return names
     groups, group, joined = over[0], "", []
     names = names + [""] * (len(groups) - len(names))
@@ -211,6 +221,7 @@ def _stacked(names: list[str], over: list[list[str]]) -> list[str]:
         joined.append(" ".join(label.split()) if name else own)
     grouped = {column.position: column.role for column in recognise(joined)}
     clashes = {column.position for column in recognise(names) if column.role in grouped.values()}
+    clashes |= {i for i, name in enumerate(joined) if is_other_reading(name) and len(names[i]) == 1}
     markers = {i for row in over[1:] for i, cell in enumerate(row) if _MARKERS.fullmatch(cell)}
     return [
         "marker" if i in markers else joined[i] if i in grouped or i in clashes else name

@@ -1,54 +1,81 @@
 """What a caller says about a motion file, checked."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from bulletmovers.core import checks
-from bulletmovers.formats.columns import PRESETS, UNITS, is_header, names_a_pose, recognise
-from bulletmovers.formats.poses import CONVENTIONS
+from bulletmovers.formats.columns import PRESETS, UNITS, is_header, names_a_motion, recognise
+from bulletmovers.formats.samples import ACCELERATIONS, CONVENTIONS, POSES
 
 MAX_LINES = 10_000_000
 MAX_BYTES = 2_000_000_000
 _FASTEST = 1e6  # Hz
+_ONLY_FOR = {
+    POSES: ("length_unit", "angle_unit", "quaternion_order", "reference"),
+    ACCELERATIONS: ("acceleration_unit", "includes_gravity"),
+}
 
 
-class Options(NamedTuple):
-    """The arguments of `Trajectory.load`."""
+@dataclass
+class Options:
+    """The arguments of `Trajectory.load` and `Accelerogram.load`. Making one checks them."""
 
-    columns: list[str] | None
-    units: dict[str, str | None]  # by kind: "time", "length" and "angle"
-    quaternion_order: str | None
-    convention: str | None
-    decimal: str | None
-    topic: str | None
-    sheet: str | int | None
-    rate: float | None
+    wanted: str | None = None
+    """POSES or ACCELERATIONS. With None the other options decide, or else the file does."""
+    columns: str | Iterable[str | None] | None = None
+    time_unit: str | None = None
+    length_unit: str | None = None
+    angle_unit: str | None = None
+    acceleration_unit: str | None = None
+    includes_gravity: bool | None = None
+    quaternion_order: str | None = None
+    convention: str | None = None
+    decimal: str | None = None
+    cutoff: float | None = None
+    topic: str | None = None
+    frame: str | None = None
+    reference: str | None = None
+    sheet: str | int | None = None
+    rate: float | None = None
 
-    @staticmethod
-    def checked(
-        *,
-        columns: str | Iterable[str | None] | None,
-        units: dict[str, str | None],
-        quaternion_order: str | None,
-        convention: str | None,
-        decimal: str | None,
-        topic: str | None,
-        sheet: str | int | None,
-        rate: float | None,
-    ) -> "Options":
-        return Options(
-            None if columns is None else _names(columns, timed=rate is None),
-            {
-                kind: None if unit is None else checks.choice(f"{kind}_unit", unit, list(UNITS[kind]))
-                for kind, unit in units.items()
-            },
-            checks.choice("quaternion_order", quaternion_order, (None, "xyzw", "wxyz")),
-            checks.choice("convention", convention, (None, *CONVENTIONS)),
-            checks.choice("decimal", decimal, (None, ".", ",")),
-            None if topic is None else checks.instance("topic", topic, str),
-            sheet if sheet is None or isinstance(sheet, str) else checks.integer("sheet", sheet),
-            None if rate is None else checks.positive("rate", rate, at_most=_FASTEST),
-        )
+    def __post_init__(self) -> None:
+        self.names = None if self.columns is None else _names(self.columns, timed=self.rate is None)
+        """The names that `columns` stands for."""
+        for kind, known in UNITS.items():
+            if self.unit(kind) is not None:
+                checks.choice(f"{kind}_unit", self.unit(kind), list(known))
+        checks.choice("quaternion_order", self.quaternion_order, (None, "xyzw", "wxyz"))
+        checks.choice("convention", self.convention, (None, *CONVENTIONS))
+        checks.choice("decimal", self.decimal, (None, ".", ","))
+        self.includes_gravity = checks.optional(checks.flag)("includes_gravity", self.includes_gravity)
+        self.cutoff = checks.optional(checks.positive)("cutoff", self.cutoff)
+        for name in self.given("topic", "frame", "reference"):
+            checks.instance(name, getattr(self, name), str)
+        if self.sheet is not None and not isinstance(self.sheet, str):
+            self.sheet = checks.integer("sheet", self.sheet)
+        if self.rate is not None:
+            self.rate = checks.positive("rate", self.rate, at_most=_FASTEST)
+        implied = {
+            quantity: found[0] for quantity, names in _ONLY_FOR.items() if (found := self.given(*names))
+        }
+        if len(implied) > 1:
+            raise ValueError(" and ".join(f"{name}= is for {quantity}" for quantity, name in implied.items()))
+        self.wanted = self.wanted or next(iter(implied), None)
+
+    def unit(self, kind: str) -> str | None:
+        """Return the unit that was given for one of the kinds in UNITS."""
+        unit: str | None = getattr(self, f"{kind}_unit")
+        return unit
+
+    def given(self, *names: str) -> list[str]:
+        """Return those of these options that were given."""
+        return [name for name in names if getattr(self, name) is not None]
+
+    def refuse_for(self, file: str, *more: str) -> None:
+        """Raise an error if a file that describes itself was given an option for tables, or one of `more`."""
+        units = [f"{kind}_unit" for kind in UNITS]
+        if unfit := self.given(*units, "columns", "quaternion_order", "decimal", "sheet", *more):
+            raise ValueError(f"{file} says all about its numbers, so leave out {unfit[0]}=")
 
 
 def _names(columns: str | Iterable[str | None], *, timed: bool) -> list[str]:
@@ -57,9 +84,12 @@ def _names(columns: str | Iterable[str | None], *, timed: bool) -> list[str]:
         checks.instance("a name in columns", "-" if name is None else name, str)
         for name in checks.items("columns", listed)
     ]
-    if not (is_header if timed else names_a_pose)(names):
-        advice = "; for a file with no times, give rate= too, in Hz" if names_a_pose(names) else ""
-        raise ValueError(f"columns must name a time and a part of a pose, got {checks.show(columns)}{advice}")
+    if not (is_header if timed else names_a_motion)(names):
+        advice = "; for a file with no times, give rate= too, in Hz" if names_a_motion(names) else ""
+        raise ValueError(
+            "columns must name a time and a part of a pose or an acceleration, got "
+            f"{checks.show(columns)}{advice}"
+        )
     known = {column.position for column in recognise(names)}
     for position, name in enumerate(names):
         if position not in known and name.strip() not in ("-", "_", ""):

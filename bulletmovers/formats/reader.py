@@ -1,131 +1,267 @@
-"""Reading a motion file into times and poses, or a file of points, in the library's units and axes.
+"""Reading a motion file into samples of poses or accelerations, or a file of points.
 
-It also knows what particular programs write, and what their files leave unsaid.
+Bags and ULog files have modules of their own. This one decides what a table's columns hold, and says what to
+give where the table leaves that open.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bulletmovers.core import checks
-from bulletmovers.core.checks import LARGEST, Array
-from bulletmovers.formats.bags import is_bag, read_bag
+from bulletmovers.core.checks import Array
+from bulletmovers.formats import programs
+from bulletmovers.formats.bags import bag_paths, read_bag
 from bulletmovers.formats.columns import (
+    ACCELERATION,
     MATRIX,
     POSITION,
     UNITS,
     Column,
     assign,
     is_header,
-    names_a_pose,
+    is_other_reading,
+    names_a_motion,
     recognise,
     scales,
+    spelled,
 )
-from bulletmovers.formats.layout import Line, RowLayout, find_header
+from bulletmovers.formats.frames import one_pair
+from bulletmovers.formats.layout import IsHeader, find_header
 from bulletmovers.formats.options import Options
-from bulletmovers.formats.poses import are_rotations, in_seconds, order_of, poses_of, turn_with_the_bow
+from bulletmovers.formats.samples import (
+    ACCELERATIONS,
+    GRAVITY,
+    POSES,
+    USE_ACCELEROGRAM,
+    Samples,
+    in_seconds,
+    order_of,
+    poses_of,
+    turn_with_the_bow,
+    vectors_of,
+)
 from bulletmovers.formats.sources import FoundTable, find_table
+from bulletmovers.formats.table import Table
+from bulletmovers.formats.ulog import read_ulog
 
 _QUOTED = 200  # characters of a header in a message
-
-PX4 = 'PX4 logs need time_unit="us", quaternion_order="wxyz" and convention="ned"'
-MOTIVE_AXES = (
-    'the file does not say which axis is up; give convention="y_up", as Motive exports by default, '
-    'or convention="nwu" if Z is up'
-)
-KITTI_AXES = (
-    'the file does not say which axis is up; give convention="camera", as in KITTI\'s own files, '
-    'or convention="nwu" if Z is up'
-)
-_POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
-# The frame names in a row, by its width: PoseStamped, the same with covariance, TransformStamped, Odometry.
-_ECHO_FRAMES = {10: 1, 46: 1, 11: 2, 89: 2}
+_NEAR_GRAVITY = 0.06  # the share by which a phone at rest may misread it
+_ABSURD = 10 * GRAVITY  # m/s² between most samples, which no deck has
 
 
-class PoseSamples(NamedTuple):
-    times: Array
-    poses: Array  # (n, 7): a position and a quaternion
-    ignored: list[str]  # the names of columns
-    remarks: list[str]
-
-
-def read(path: Path, given: Options) -> PoseSamples:
-    """Read a bag or a table. Raises ValueError, with the line or the option to give, if it cannot."""
-    if is_bag(path):
-        return _read_bag(path, given)
+def read(path: Path, given: Options) -> Samples:
+    """Read any motion file. Raises ValueError, with the line or the option to give, if it cannot."""
+    if paths := bag_paths(path):
+        return read_bag(paths, given)
+    if path.suffix.lower() in (".ulg", ".ulog"):
+        return read_ulog(path, given)
     if given.topic is not None:
         raise ValueError(
             "topic= is for a ROS bag: a .bag, .mcap or .db3 file, or a folder with a metadata.yaml"
         )
-    return _read_table(path, given)
+    return _TableReader(path, given).read()
 
 
-def _read_bag(path: Path, given: Options) -> PoseSamples:
-    unfit = {f"{kind}_unit": unit for kind, unit in given.units.items()}
-    unfit |= {name: getattr(given, name) for name in ("columns", "quaternion_order", "decimal", "sheet")}
-    if named := [name for name, value in unfit.items() if value is not None]:
-        raise ValueError(f"a ROS bag says all about its numbers, so leave out {named[0]}=")
-    values = read_bag(path, given.topic)
-    stamps = values.pop("time")
+class _TableReader:
+    """One table. Making it decides from the names which columns to read, and `read` reads their cells."""
 
-    def place(row: int) -> str:
-        return f"message {row + 1}"
+    def __init__(self, path: Path, given: Options) -> None:
+        self._given, self._file_name, self._remarks = given, path.stem, list[str]()
+        found = find_table(path, given.sheet, _header_tests(given), given.names)
+        self._names = names = given.names or _own_names(found, given)
+        self._frames = programs.frame_columns(found.header.names if found.header else names)
+        columns = [column for column in recognise(names) if given.rate is None or column.kind != "time"]
+        columns = columns if given.names else self._told_from_readings(columns)
+        self._quantity = _quantity_in(columns, given.wanted)
+        poses, accelerations = _by_quantity(columns)
+        self._unread = poses if self._quantity == ACCELERATIONS else accelerations
+        columns = [column for column in columns if column not in self._unread]
+        self._by_role = self._for_poses(found, columns) if self._quantity == POSES else assign(columns, None)
+        self._sizes: dict[str, float | None] = {}
+        for kind in UNITS:
+            self._sizes |= scales(list(self._by_role.values()), kind, given.unit(kind))
+        self._table: Table = found.table(names)
 
-    if (bad := np.flatnonzero(~(np.abs(list(values.values())) <= LARGEST).all(axis=0))).size:
-        raise ValueError(f"{place(bad[0])}: its pose is not finite")
-    poses = poses_of(values, given.convention, place)
-    if given.rate is not None:
-        return PoseSamples(np.arange(len(poses)) / given.rate, poses, [], [])
-    order = order_of(stamps, place, by_sender=True)
-    return PoseSamples(stamps[order], poses[order], [], [])
+    def read(self) -> Samples:
+        given, by_role = self._given, self._by_role
+        rows, values, start = self._table.values(by_role, given.decimal)
+        if given.rate is None:
+            seconds = in_seconds(values, by_role, self._sizes.get("time"), start, self._remarks)
+        else:
+            seconds = np.arange(len(rows)) / given.rate
+        values = {role: value for role, value in values.items() if by_role[role].kind != "time"}
+        if not (keep := self._rows_to_keep(rows, values)).all():
+            rows, seconds, values = (
+                rows[keep],
+                seconds[keep],
+                {role: value[keep] for role, value in values.items()},
+            )
+        for role, value in values.items():
+            value *= self._sizes.get(role) or 1.0
 
+        def place(row: int) -> str:
+            return f"line {self._table.line_of(rows[row])}"
 
-def _read_table(path: Path, given: Options) -> PoseSamples:
-    found = find_table(path, given.sheet, is_header if given.rate is None else names_a_pose, given.columns)
-    names = given.columns or _own_names(found, given)
-    by_role, sizes, remarks = _understand(found, names, given)
-    table = found.table(names)
-    del found  # and with it the text
-    rows, values, start = table.values(by_role, given.decimal)
-
-    if given.rate is None:
-        seconds = in_seconds(values, by_role, sizes.get("time"), start)
-    else:
-        seconds = np.arange(len(rows)) / given.rate
-    values = {role: value for role, value in values.items() if by_role[role].kind != "time"}
-    if (lost := np.isnan(next(iter(values.values())))).any():
-        remarks.append(
-            f"rows with no pose left out: {lost.sum()}, the first on line {table.line_of(rows[lost][0])}"
+        order = order_of(seconds, place, by_sender=any(column.is_stamp for column in by_role.values()))
+        used = {column.position for column in by_role.values()}
+        ignored = dict.fromkeys(
+            name for i, name in enumerate(self._names) if i not in used and name.strip("-_ ")
         )
-        rows, seconds = rows[~lost], seconds[~lost]
-        values = {role: value[~lost] for role, value in values.items()}
+        if self._quantity == ACCELERATIONS:
+            return self._accelerations(
+                seconds[order], vectors_of(values, given.convention)[order], list(ignored)
+            )
+        poses = poses_of(values, given.convention, place)[order]
+        if any(by_role[role].marine for role in ("x", "y") if role in by_role):
+            turn_with_the_bow(poses)
+        self._check_positions(seconds[order], poses[:, :3])
+        return Samples(seconds[order], poses, list(ignored), self._remarks)
 
-    def place(row: int) -> str:
-        return f"line {table.line_of(rows[row])}"
+    def _told_from_readings(self, columns: list[Column]) -> list[Column]:
+        """Return the columns, with a plain x, y and z as accelerations if the file or the caller says so."""
+        given, from_app = self._given, programs.is_sensor_logger(self._names)
+        if not _are_plain(columns) or (given.length_unit and not from_app):
+            return columns
+        sensor = programs.sensor_in(self._file_name)
+        if sensor == "accelerometer" or (sensor is None and given.acceleration_unit):
+            return _as_accelerations(columns)
+        if sensor is not None:
+            raise ValueError(
+                f"its name says that x, y and z are {sensor} readings, which are neither poses nor "
+                "accelerations; an Accelerogram needs the accelerometer's file"
+            )
+        if from_app:
+            raise ValueError(
+                "Sensor Logger writes this header for every sensor, and only the file's name tells which; "
+                "if it was "
+                "Accelerometer.csv, name it so again, or give "
+                f'columns="{spelled(_as_accelerations(columns))}" to '
+                "read it as an Accelerogram"
+            )
+        return columns
 
-    order = order_of(seconds, place, by_sender=any(column.is_stamp for column in by_role.values()))
-    poses = _poses(values, by_role, sizes, given.convention, place)
-    used = {column.position for column in by_role.values()}
-    ignored = [name for i, name in enumerate(names) if i not in used and name.strip("-_ ")]
-    return PoseSamples(seconds[order], poses[order], list(dict.fromkeys(ignored)), remarks)
+    def _for_poses(self, found: FoundTable, columns: list[Column]) -> dict[str, Column]:
+        """Return the column for each part of a pose, and note what had to be assumed."""
+        given, motive = self._given, programs.motive_settings(found.above, found.body.delimiter)
+        if motive and given.columns is None:
+            if motive.get("rotation type", "quaternion") != "quaternion":
+                raise ValueError(
+                    "its turns are Euler angles; export it from Motive with the Rotation Type Quaternion"
+                )
+            if given.convention is None:
+                raise ValueError(programs.MOTIVE_AXES)
+            columns = programs.with_length_unit(columns, motive["length units"])
+        from_px4 = given.columns is None and programs.is_px4(self._names)
+        try:
+            by_role = assign(columns, given.quaternion_order)
+        except ValueError as error:
+            raise ValueError(f"{error}; {programs.PX4}" if from_px4 else error) from None
+        if given.convention is None and (motive or from_px4):
+            self._remarks.append(
+                f"it was read with Z up, but {programs.MOTIVE_AXES if motive else programs.PX4}"
+            )
+        if self._unread and by_role.keys().isdisjoint(POSITION):
+            self._remarks.append(
+                "it has no positions, so the deck only turns; an Accelerogram has its accelerations"
+            )
+        _check_axes(list(by_role.values()), given.convention)
+        return by_role
+
+    def _rows_to_keep(self, rows: NDArray[np.intp], values: dict[str, Array]) -> NDArray[np.bool_]:
+        """Return which rows have a sample, and are in the one pair of frames that is meant."""
+        given, lost = self._given, np.logical_and.reduce([np.isnan(value) for value in values.values()])
+        for role, value in values.items():
+            if np.isnan(value).all():
+                raise ValueError(f"the column {self._by_role[role].name!r} is empty")
+        if lost.any():
+            first, missing = (
+                self._table.line_of(rows[lost][0]),
+                "pose" if self._quantity == POSES else "reading",
+            )
+            self._remarks.append(f"rows with no {missing} left out: {lost.sum()}, the first on line {first}")
+        if self._frames == [None, None]:
+            if unfit := given.given("frame", "reference"):
+                raise ValueError(f"{unfit[0]}= is for a ROS bag, or a table that names its frames")
+            return np.asarray(~lost)
+        names = [[""] * len(rows) if at is None else self._table.words(at, rows) for at in self._frames]
+        edges = list(zip(*(names if self._quantity == POSES else names[::-1]), strict=True))
+        keep, remarks = one_pair(edges, given, "it")
+        self._remarks += remarks if self._quantity == POSES else []
+        return np.asarray(keep & ~lost)
+
+    def _accelerations(self, times: Array, readings: Array, ignored: list[str]) -> Samples:
+        if missing := [role for role in ACCELERATION if role not in self._by_role]:
+            self._remarks.append(f"it has no {' or '.join(missing)}, which counts as 0")
+        if (empty := np.isnan(readings).any(axis=1)).any():
+            self._remarks.append(f"rows that lack an axis, which is interpolated there: {empty.sum()}")
+        return Samples(
+            times,
+            readings,
+            ignored,
+            self._remarks,
+            says_gravity=programs.says_gravity(self._names, self._file_name),
+            has_unit=all(size for role, size in self._sizes.items() if role in ACCELERATION),
+            has_turns=any(column.role not in POSITION for column in self._unread),
+        )
+
+    def _check_positions(self, times: Array, points: Array) -> None:
+        """Refuse or remark on a plain x, y and z whose numbers are like an accelerometer's."""
+        columns = list(self._by_role.values())
+        if not _are_plain(columns) or self._given.given("columns", "length_unit") or len(times) < 3:
+            return
+        size, step = np.median(np.linalg.norm(points, axis=1)), np.median(np.diff(times))
+        jumpy = np.median(np.linalg.norm(np.diff(points, 2, axis=0), axis=1)) > _ABSURD * step**2
+        like_gravity = abs(size / GRAVITY - 1) < _NEAR_GRAVITY
+        names = spelled(_as_accelerations(columns))
+        advice = f'if they are accelerations, give columns="{names}" for an Accelerogram'
+        if jumpy and like_gravity and self._given.cutoff is None:
+            raise ValueError(
+                f"x, y and z jitter about a size of {size:.1f}, as gravity does; {advice}, and if they are "
+                'positions, give length_unit="m"'
+            )
+        if jumpy or like_gravity:
+            self._remarks.append(f"x, y and z were read as positions; {advice}")
 
 
-def _poses(
-    values: dict[str, Array],
-    by_role: dict[str, Column],
-    sizes: dict[str, float | None],
-    convention: str | None,
-    place: Callable[[int], str],
-) -> Array:
-    for role, value in values.items():
-        value *= sizes.get(role) or 1.0
-    poses = poses_of(values, convention, place)
-    if any(by_role[role].marine for role in ("x", "y") if role in by_role):
-        turn_with_the_bow(poses)
-    return poses
+def _header_tests(given: Options) -> list[IsHeader]:
+    """Return tests for a header: first for one of the quantity that is preferred, and then for any."""
+    test, preferred = is_header if given.rate is None else names_a_motion, given.wanted == ACCELERATIONS
+    return [lambda names: test(names) and bool(_by_quantity(recognise(names))[preferred]), test]
+
+
+def _by_quantity(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]:
+    """Return the columns that hold parts of a pose, and those that hold accelerations."""
+    poses = [column for column in columns if column.kind not in ("time", "acceleration")]
+    return poses, [column for column in columns if column.kind == "acceleration"]
+
+
+def _quantity_in(columns: Sequence[Column], wanted: str | None) -> str:
+    """Return which to read.
+
+    Poses come first, unless they have no position and all three accelerations are there.
+    """
+    poses, accelerations = ({column.role for column in part} for part in _by_quantity(columns))
+    if wanted == POSES and not poses:
+        raise ValueError(f"it has accelerations, which are never integrated into poses; {USE_ACCELEROGRAM}")
+    if wanted == ACCELERATIONS and not accelerations:
+        advice = (
+            '; if x, y and z are some, give acceleration_unit="m/s^2" or "g"' if _are_plain(columns) else ""
+        )
+        raise ValueError(f"it has poses, for a Trajectory, and no accelerations{advice}")
+    only_turns = poses.isdisjoint(POSITION) and accelerations == set(ACCELERATION)
+    return wanted or (POSES if poses and not only_turns else ACCELERATIONS)
+
+
+def _are_plain(columns: Sequence[Column]) -> bool:
+    """Return whether the columns are a time and just "x", "y" and "z", which could be anything."""
+    return sorted(column.name.lower() for column in columns if column.kind != "time") == list(POSITION)
+
+
+def _as_accelerations(columns: Sequence[Column]) -> list[Column]:
+    return [each._replace(role=f"a{each.role}") if each.role in POSITION else each for each in columns]
 
 
 def _own_names(found: FoundTable, given: Options) -> list[str]:
@@ -133,22 +269,35 @@ def _own_names(found: FoundTable, given: Options) -> list[str]:
     if found.header is not None:
         return found.header.names
     line, width = found.unknown_header, found.body.width
-    if line is None and (names := ros2_echo_names(found.first_row, found.body)):
+    if line is None and (names := programs.ros2_echo_names(found.first_row, found.body)):
         return names
     naming = (
         f"name its {width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, roll, pitch and "
-        "yaw, each with its unit after an underscore, and - for one to leave out"
+        "yaw for poses, or ax, ay and az for an Accelerogram, each with its unit after an underscore, and - "
+        "for one to leave out"
     )
     if line is None:
-        preset = preset_advice(found.first_row, found.body)
+        preset = programs.preset_advice(found.first_row, found.body)
         advice = f"{preset}; or else {naming}" if preset else naming
         raise ValueError(f"there is no header above the numbers on line {found.first_row.number}; {advice}")
-    if (timeless := find_header(found.above, found.body, names_a_pose)) and timeless.lines[0] == line:
+    if readings := find_header(found.above, found.body, _names_only_readings):
+        raise ValueError(
+            f"the header {_quoted(','.join(readings.names))} names rates or other readings; a Trajectory "
+            "needs poses, and an Accelerogram needs accelerations"
+        )
+    if (timeless := find_header(found.above, found.body, names_a_motion)) and timeless.lines[0] == line:
         raise ValueError(
             f"the header {_quoted(line.text)} names no time; if the file has no times, give rate= in Hz; "
             f"if it has, {naming}"
         )
-    raise ValueError(f"the header {_quoted(line.text)} names no part of a pose; {naming}")
+    raise ValueError(
+        f"the header {_quoted(line.text)} names no part of a pose, and no acceleration; {naming}"
+    )
+
+
+def _names_only_readings(names: Sequence[str]) -> bool:
+    """Return whether at least half of the names are those of other readings, and none is of a motion."""
+    return 2 * sum(map(is_other_reading, names)) >= len(names) > 1 and not names_a_motion(names)
 
 
 def _quoted(text: str) -> str:
@@ -156,38 +305,9 @@ def _quoted(text: str) -> str:
     return repr(text if len(text) <= _QUOTED else text[:_QUOTED] + "...")
 
 
-def _understand(
-    found: FoundTable, names: Sequence[str], given: Options
-) -> tuple[dict[str, Column], dict[str, float | None], list[str]]:
-    """Return the column and the size of the unit for each role, and remarks on what was assumed."""
-    motive = motive_settings(found.above, found.body.delimiter)
-    columns = [column for column in recognise(names) if given.rate is None or column.kind != "time"]
-    remarks = []
-    if motive and given.columns is None:
-        if motive.get("rotation type", "quaternion") != "quaternion":
-            raise ValueError(
-                "its turns are Euler angles; export it from Motive with the Rotation Type Quaternion"
-            )
-        if given.convention is None:
-            raise ValueError(MOTIVE_AXES)
-        columns = with_length_unit(columns, motive["length units"])
-    from_px4 = given.columns is None and is_px4(names)
-    try:
-        by_role = assign(columns, given.quaternion_order)
-    except ValueError as error:
-        raise ValueError(f"{error}; {PX4}" if from_px4 else error) from None
-    if given.convention is None and (motive or from_px4):
-        remarks.append(f"it was read with Z up, but {MOTIVE_AXES if motive else PX4}")
-    _check_axes(list(by_role.values()), given.convention)
-    sizes: dict[str, float | None] = {}
-    for kind, unit in given.units.items():
-        sizes |= scales(list(by_role.values()), kind, unit)
-    return by_role, sizes, remarks
-
-
 def _check_axes(used: Sequence[Column], convention: str | None) -> None:
     if convention is None and any(column.role in MATRIX for column in used):
-        raise ValueError(KITTI_AXES)
+        raise ValueError(programs.KITTI_AXES)
     marine = [column.name for column in used if column.marine]
     if marine and convention not in ("ned", "ned_heave_up", "nwu"):
         raise ValueError(
@@ -197,64 +317,12 @@ def _check_axes(used: Sequence[Column], convention: str | None) -> None:
         )
 
 
-def is_px4(names: Sequence[str]) -> bool:
-    """Return whether `ulog2csv` wrote this header."""
-    return {"timestamp", "q[0]"} <= {name.lower() for name in names}
-
-
-def motive_settings(lines: Sequence[Line], delimiter: str | None) -> dict[str, str]:
-    """Return the settings on the first line of a Motive export, in lower case. Other files have none."""
-    for line in lines:
-        row = [cell.lower() for cell in line.cells(delimiter)]
-        if row[:1] == ["format version"] and "length units" in row:
-            return dict(zip(row[::2], row[1::2], strict=False))
-    return {}
-
-
-def with_length_unit(columns: Sequence[Column], unit: str | None) -> list[Column]:
-    return [
-        column._replace(unit=column.unit or unit) if column.kind == "length" else column for column in columns
-    ]
-
-
-def ros2_echo_names(row: Line, body: RowLayout) -> list[str] | None:
-    """Return names for the output of `ros2 topic echo --csv`, which has no header, if this row fits."""
-    frames, cells = _ECHO_FRAMES.get(body.width, 0), row.cells(body.delimiter)
-    figures = row.figures(body.delimiter)
-    if (
-        frames
-        and all(map(str.isdigit, cells[:2]))
-        and set(range(body.width)) - figures == set(range(2, 2 + frames))
-    ):
-        return ["header.stamp.sec", "header.stamp.nanosec", *["-"] * frames, *_POSE]
-    return None
-
-
-def preset_advice(row: Line, body: RowLayout) -> str | None:
-    """Return advice that names the preset which fits a row of a file with no header, if one does."""
-    cells = row.cells(body.delimiter)
-    if not all(re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in cells):
-        return None
-    numbers = np.array(cells, dtype=float)
-    if len(cells) == 12 and are_rotations(numbers.reshape(1, 3, 4)[:, :, :3])[0]:
-        return (
-            'its rows are 3 x 4 matrices with no times, so give columns="kitti", rate= in Hz (10 for KITTI) '
-            'and convention="camera" (or "nwu" if Z is up)'
-        )
-    if len(cells) >= 8 and abs(np.linalg.norm(numbers[4:8]) - 1) < 0.02:
-        return (
-            'give columns="tum" if a row is time, x, y, z, qx, qy, qz, qw, '
-            'or columns="euroc" if qw comes first and the time is in ns'
-        )
-    return None
-
-
 def read_points(
     path: Path, most: int, *, length_unit: str | None, decimal: str | None, sheet: str | None = None
 ) -> Array:
     """Return rows of x, y and z (m), from a table with such columns, or with two or three and no header."""
     unit = None if length_unit is None else checks.choice("length_unit", length_unit, list(UNITS["length"]))
-    found = find_table(path, sheet, _is_header, None)
+    found = find_table(path, sheet, [_is_header], None)
     names = _names(found)
     columns = [column for column in recognise(names) if column.role in POSITION]
     if len({column.role for column in columns}) < len(columns):

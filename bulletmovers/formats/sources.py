@@ -2,11 +2,13 @@
 
 import datetime
 import itertools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
+import filetype
 import pandas as pd
 from python_calamine import CalamineError
 
@@ -29,20 +31,47 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Latin-1 stands in for Windows-1252, which has the same ° and µ, and which UTF-8 is easily mistaken for.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 _ANY_MESS = 10.0  # a table is mostly digits and punctuation, which the detector would reject as no language
+_DAY_ZERO = datetime.date(1899, 12, 31)  # of a workbook, whose clock shows 1 January 1900 once it passes 24
+_HEAD = 8192  # bytes that show what kind of file it is
+_CONTROL = "[\0-\x08\x0e-\x19]"
+_MARKUP = {
+    "XML": (r"<[?!\w]", ">"),
+    "JSON": (r'\{\s*"|\[\s*[-\d\[{"]', "]}"),
+    "YAML": (r"(?:(?:---|[ -]*\w+:(?: .*)?)\r?\n){30}", ""),
+}
+"""How each kind of text begins, and the characters that end it."""
+_NO_TABLE = "and no table; a motion is read from a table as text, a workbook, a ROS bag or a ULog file"
 _TITLES = 200  # rows of a sheet that are searched for a header
 
 
-def read_text(path: Path, sheet: str | int | None, has_header: Callable[[str], bool]) -> str:
+def read_text(path: Path, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
     """Return a file as text.
 
-    A sheet has tabs between its cells, and of several it is the one with a header.
+    A sheet has tabs between its cells. Of several, it is the one whose header passes the earliest of `tests`.
     """
     _check_size(path)
     if path.suffix.lower() in _WORKBOOKS:
-        return _sheet_text(path, sheet, has_header)
+        return _sheet_text(path, sheet, tests)
     if sheet is not None:
         raise ValueError(f"sheet= is for a workbook, whose name ends in one of {', '.join(_WORKBOOKS)}")
-    return str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best())
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if re.search(_CONTROL.encode(), head) and (kind := filetype.guess(head)):
+        if filetype.archive_match(head) and re.search("zip|compress|x-xz|zstd|lz4|tar", kind.mime):
+            raise ValueError(f"it is compressed or packed ({kind.extension}); unpack it first")
+        raise ValueError(f"it is a binary file ({kind.extension}), {_NO_TABLE}, each with its usual suffix")
+    text = str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best())
+    if len(re.findall(_CONTROL, text[:1000].rstrip("\0"))) > 3:
+        raise ValueError(f"it is a binary file, not a text file, {_NO_TABLE}, each with its usual suffix")
+    return text
+
+
+def _check_not_markup(text: str, has_names: bool) -> None:
+    """Refuse XML, JSON or YAML. A table whose columns have names may have a title that begins as those do."""
+    for kind, (start, ends) in _MARKUP.items():
+        closed = text[-100:].rstrip().endswith(tuple(ends))
+        if re.match(rf"[\s\ufeff]*(?:{start})", text) and (closed or not has_names):
+            raise ValueError(f"it is {kind}, {_NO_TABLE}")
 
 
 def _check_size(path: Path) -> None:
@@ -57,20 +86,22 @@ def _check_size(path: Path) -> None:
                 raise ValueError(f"it has more than the limit of {MAX_LINES:,} lines")
 
 
-def _sheet_text(path: Path, sheet: str | int | None, has_header: Callable[[str], bool]) -> str:
+def _sheet_text(path: Path, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
-            return _as_text(book, _choose(book, sheet, has_header))
+            return _as_text(book, _choose(book, sheet, tests))
     except CalamineError as error:
         raise ValueError(f"it cannot be opened as a workbook: {error}") from None
 
 
-def _choose(book: pd.ExcelFile, sheet: str | int | None, has_header: Callable[[str], bool]) -> str:
+def _choose(book: pd.ExcelFile, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
     names = [str(name) for name in book.sheet_names]
     if sheet is None:
         starts = {name: _as_text(book, name, _TITLES) for name in names} if len(names) > 1 else {}
         filled = [name for name, text in starts.items() if text.strip()] or names[:1]
-        found = [name for name in filled if has_header(starts.get(name, ""))] or filled
+        lines = {name: layout.first_lines(starts.get(name, "")) for name in filled}
+        passing = ([name for name in filled if find_header(lines[name], None, test)] for test in tests)
+        found = next(filter(None, passing), filled)
         if len(found) > 1:
             raise ValueError(
                 "it has several sheets; give " + " or ".join(f'sheet="{name}"' for name in found)
@@ -90,6 +121,12 @@ def _as_text(book: pd.ExcelFile, name: str, rows: int | None = None) -> str:
 
 
 def _plain(cell: object) -> object:
+    """Return a cell as a text file would have it. A clock time with no date may pass 24 hours."""
+    if isinstance(cell, datetime.time):
+        return cell.isoformat()
+    if isinstance(cell, datetime.date) and cell.year <= _DAY_ZERO.year + 1:
+        moment = pd.Timestamp(cell)
+        return f"{24 * (moment.date() - _DAY_ZERO).days + moment.hour}:{moment:%M:%S.%f}"
     return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
 
 
@@ -128,21 +165,24 @@ class FoundTable(NamedTuple):
 
 
 def find_table(
-    path: Path, sheet: str | int | None, is_header: IsHeader, names: Sequence[str] | None
+    path: Path, sheet: str | int | None, tests: Sequence[IsHeader], names: Sequence[str] | None
 ) -> FoundTable:
-    """Read a file, and find the table in it. `names`, if given, say which cells should be numbers."""
+    """Read a file, and find the table in it.
 
-    def has_header(text: str) -> bool:
-        return find_header(layout.first_lines(text), None, is_header) is not None
-
-    text = read_text(path, sheet, has_header)
+    Args:
+        path: the file.
+        sheet: which sheet of a workbook, if the caller says.
+        tests: the last tells whether names are a header. Any before it say which sheet to prefer.
+        names: names for the columns in place of a header, which say which cells should be numbers.
+    """
+    text, is_header = read_text(path, sheet, tests), tests[-1]
     lines = layout.first_lines(text)
     wanted = None if names is None else [column.position for column in recognise(names)]
-    if (body := layout.find_body(lines, wanted, lambda line: is_header_line(line, is_header))) is not None:
-        return FoundTable(text, lines, body, find_header(lines[: body.start], body, is_header))
-    if "\0" in text[:1000]:
-        raise ValueError("it is not a text file, and its name is not that of a workbook or a ROS bag")
-    header = find_header(lines, None, is_header)
+    body = layout.find_body(lines, wanted, lambda line: is_header_line(line, is_header))
+    header = find_header(lines if body is None else lines[: body.start], body, is_header)
+    _check_not_markup(text, body is not None and (header is not None or names is not None))
+    if body is not None:
+        return FoundTable(text, lines, body, header)
     if header is None:
         raise ValueError("it has no rows of numbers")
     if header.lines[-1] == lines[-1]:

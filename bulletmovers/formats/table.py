@@ -33,11 +33,12 @@ _MARKS = ".,"
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'", "\x92": "'"})
 _DATE_AND_CLOCK = r"^(.*?)[T_/,\s-]*(\d\d?:\d\d:\d\d.*)$"
 _DAY = pd.Timedelta(days=1)
+_MIDNIGHT = pd.Timedelta(hours=23)  # a clock with no date that goes back by more has passed midnight
 
 
 class Values(NamedTuple):
     rows: NDArray[np.intp]  # for `Table.line_of`
-    by_role: dict[str, Array]  # NaN throughout a lost sample. A time counts from the first.
+    by_role: dict[str, Array]  # NaN for a lost sample or an empty acceleration. A time counts from the first.
     start: float | None  # the first time, if times are bare numbers
 
 
@@ -97,6 +98,11 @@ class Table:
             )
         return mark, dated
 
+    def words(self, position: int, rows: NDArray[np.intp]) -> list[str]:
+        """Return the cells of one column in these rows. One that is a number counts as empty."""
+        cells = pd.concat(batch[position] for batch in self._batches([position], [position], ".", _BATCH))
+        return list(cells[rows].fillna("").str.strip().replace(r"^[-\d.,]+$", "", regex=True))
+
     def line_of(self, row: int) -> int:
         return next(self._rows_at([row]))[0]
 
@@ -137,10 +143,12 @@ class Table:
         found = ~lost if len(columns) >= _LOST else np.full(len(batch), True)
         values = {
             role: _as_numbers(batch[column.position], mark)
-            for role, column in by_role.items()
+            for role, column in sorted(by_role.items(), key=lambda item: item[1].kind != "time")
             if role != "time"
         }
         for role, column in values.items():
+            if by_role[role].kind == "acceleration":  # each axis may have rows of its own
+                found = batch[by_role[role].position].notna().to_numpy()
             self._checked(column[found], batch.index[found], by_role[role], LARGEST, "a number")
         return values
 
@@ -247,6 +255,12 @@ def _are_dates(cells: Cells) -> bool:
 
 def _as_dates(cells: Cells) -> Array:
     """Return the seconds from the first of these clock times, which may have a date and a zone."""
+    if cells.str.fullmatch(
+        r"\s*\d+:[0-5]\d:[0-5]\d([.,]\d+)?\s*"
+    ).all():  # a clock may pass 24, or start again
+        spans = pd.to_timedelta(cells.str.strip().str.replace(",", "."), errors="coerce")
+        spans += pd.to_timedelta((spans.diff() < -_MIDNIGHT).cumsum(), unit="D")
+        return np.asarray((spans - spans.iloc[0]).to_numpy() / np.timedelta64(1, "s"))
     moments = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
     if moments.isna().any():
         parts = cells.astype("string").str.strip().str.upper().str.extract(_DATE_AND_CLOCK)

@@ -5,14 +5,15 @@ next.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from bulletmovers.core.checks import Array
 from bulletmovers.formats.options import MAX_LINES
+from bulletmovers.formats.samples import GAP
 
-GAP = 5.0  # an interval this many times the usual one, or a neighbouring one, is a gap
 _BLOCK, _OVERLAP = 4096, 64  # samples. One's pull on a slope at least halves with each sample between them.
 _FILTER_ORDER = 4  # of the Butterworth filter, which is run both ways and so adds no delay
 _PADDING = 3.0  # periods of the cutoff that are mirrored at each end, for the filter to settle in
@@ -67,8 +68,12 @@ def hermite(times: Array, values: Array, rates: Array, t: float) -> Array:
     return np.asarray(np.dot(powers, [values[0], rates[0], square, cube]))
 
 
-def low_pass(times: Array, values: Array, cutoff: float) -> tuple[Array, Array]:
-    """Return evenly spaced times and values, with all motion above `cutoff` (Hz) filtered out."""
+def low_pass(times: Array, values: Array, cutoff: float, *, smooth: bool = True) -> tuple[Array, Array]:
+    """Return evenly spaced times and values, with all motion above `cutoff` (Hz) filtered out.
+
+    Poses are `smooth`: they are resampled on their curve, and keep their velocity at each end. Accelerations
+    are resampled on straight lines, and mirrored at each end, or the first sample's noise would stay.
+    """
     from scipy.interpolate import CubicHermiteSpline
     from scipy.signal import butter, sosfiltfilt
 
@@ -85,10 +90,14 @@ def low_pass(times: Array, values: Array, cutoff: float) -> tuple[Array, Array]:
     sections = butter(_FILTER_ORDER, cutoff, fs=rate, output="sos")
     padding = min(count - 1, int(_PADDING * rate / cutoff))
     result = np.empty((count, values.shape[1]))
-    for axis, (column, slope) in enumerate(zip(values.T, slopes(times, values).T, strict=True)):
-        result[:, axis] = sosfiltfilt(
-            sections, CubicHermiteSpline(times, column, slope)(even), padlen=padding
+    rates = slopes(times, values).T if smooth else None
+    for axis, column in enumerate(values.T):
+        spaced = (
+            np.interp(even, times, column)
+            if rates is None
+            else CubicHermiteSpline(times, column, rates[axis])(even)
         )
+        result[:, axis] = sosfiltfilt(sections, spaced, padtype="odd" if smooth else "even", padlen=padding)
     return even, result
 
 
@@ -159,14 +168,42 @@ class SensorNoise(NamedTuple):
         made = self.acceleration if cutoff is None else self._filtered(cutoff)
         if made <= _HARMLESS or made < _SHARE * np.quantile(_accelerations(times, poses), 0.99):
             return None
-        allowed = [hz for hz in _CUTOFFS if 0.5 / times[-1] <= hz < 0.4 * self.rate]
-        return max(
-            (hz for hz in allowed if self._filtered(hz) <= _HARMLESS), default=min(allowed, default=None)
-        )
+        return _highest_cutoff(times[-1], self.rate, lambda hz: self._filtered(hz) <= _HARMLESS)
 
     def _filtered(self, cutoff: float) -> float:
         """Return the noise's peak acceleration below a cutoff: the integral of ω⁴ over a white spectrum."""
         return _PEAK * self.size * (2 * math.pi * cutoff) ** 2 * math.sqrt(2 * cutoff / (5 * self.rate))
+
+
+def doubt_about_readings(times: Array, sideways: Array, cutoff: float | None, peak: float) -> str | None:
+    """Return a warning with its cure, if an accelerometer's noise makes up much of the load on the friction.
+
+    Args:
+        times: those of its samples.
+        sideways: their X and Y, as they were read (m/s²).
+        cutoff: the frequency above which they are filtered, if any (Hz).
+        peak: their largest size after that filter, with the odd jolt left out (m/s²).
+    """
+    size, rate, _ = SensorNoise.of(times, sideways)
+
+    def made(hz: float | None) -> float:
+        return _PEAK * size * (1.0 if hz is None else math.sqrt(2 * hz / rate))
+
+    if made(cutoff) <= max(_HARMLESS, _SHARE * peak):
+        return None
+    # The real motion is what the noise leaves of the peak. A cutoff that is lower than need be would remove
+    # it.
+    real = math.sqrt(max(0.0, peak**2 - made(cutoff) ** 2))
+    cure = _highest_cutoff(times[-1], rate, lambda hz: made(hz) <= max(_HARMLESS, 0.7 * _SHARE * real))
+    if cure is None or (cutoff is not None and cure >= cutoff):
+        return None
+    return f"noise of {size:.2g} m/s^2 in its readings makes up the friction needed; give cutoff={cure:g}"
+
+
+def _highest_cutoff(duration: float, rate: float, cures: Callable[[float], bool]) -> float | None:
+    """Return the highest round cutoff (Hz) that cures, or else the lowest that such a recording allows."""
+    allowed = [hz for hz in _CUTOFFS if 0.5 / duration <= hz < 0.4 * rate]
+    return max(filter(cures, allowed), default=min(allowed, default=None))
 
 
 def _accelerations(times: Array, poses: Array) -> Array:

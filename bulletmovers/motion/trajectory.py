@@ -6,7 +6,6 @@ import copy
 import math
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,12 +16,11 @@ from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose
-from bulletmovers.formats import PACKAGES
 from bulletmovers.formats.options import MAX_LINES, Options
-from bulletmovers.motion import smoothing
+from bulletmovers.formats.samples import POSES, Samples, short_way
+from bulletmovers.motion import recorded, smoothing
+from bulletmovers.motion.recorded import Recorded
 
-_SAME_TIME = 1e-9  # s
-_LISTED = 12  # names in a note
 _Number = TypeVar("_Number", float, Array)
 
 
@@ -74,7 +72,7 @@ def _transform_matrix(turn: pm.Quat) -> Array:
     return matrix
 
 
-class Trajectory:
+class Trajectory(Recorded):
     """A recorded motion, as a smooth function of time. It can be pickled, and needs the extra `full`.
 
     Call it with a time, counted from its first sample, to get a CFrame. Its velocity is continuous.
@@ -89,24 +87,13 @@ class Trajectory:
         ValueError: the times go back, there are fewer than two, or they are not as many as the poses.
     """
 
-    # Pickles from version 1.0 lack these two.
-    _remarks: tuple[str, ...] = ()
-    _doubt: str | None = None
-
     def __init__(
         self, times: Iterable[float], poses: Iterable[CFrame | VectorLike], *, cutoff: float | None = None
     ) -> None:
-        stamps = [checks.number("times", time) for time in checks.items("times", times, most=MAX_LINES)]
         frames = [placement("poses", pose) for pose in checks.items("poses", poses, most=MAX_LINES)]
-        if len(stamps) != len(frames):
-            raise ValueError(
-                f"times and poses must be as long as each other, got {len(stamps)} and {len(frames)}"
-            )
-        if (back := np.flatnonzero(np.diff(stamps) < 0)).size:
-            raise ValueError(f"times must not go back, but times[{back[0] + 1}] does")
-        self._fit(
-            np.array(stamps), np.array([position + turn for position, turn in frames]), _cutoff(cutoff), []
-        )
+        stamps = recorded.checked_times(times, "poses", len(frames))
+        values = np.array([position + turn for position, turn in frames])
+        self._fit(Samples(stamps, values), Options(cutoff=cutoff).cutoff)
 
     @staticmethod
     def load(
@@ -121,15 +108,18 @@ class Trajectory:
         decimal: str | None = None,
         cutoff: float | None = None,
         topic: str | None = None,
+        frame: str | None = None,
+        reference: str | None = None,
         sheet: str | int | None = None,
         rate: float | None = None,
     ) -> Trajectory:
-        """Read a ROS bag, or a table with a time and any of x, y, z, a quaternion or Euler angles.
+        """Read a ROS bag, a ULog file, or a table with a time and any part of a pose.
 
         The options settle what the file leaves open. Most files need none.
 
         Args:
-            path: a text file or a workbook of at most 10,000,000 lines and 2 GB, or a ROS 1 or ROS 2 bag.
+            path: a text file or a workbook of at most 10,000,000 lines and 2 GB, a ULog file, or a ROS 1 or
+                ROS 2 bag.
             columns: names for the columns in order, in place of the header: "time_ms,x_mm,-,yaw_deg", a
                 list, "tum", "euroc" or "kitti". "-" leaves a column out.
             time_unit: "s", "ms", "us", "ns", for a time whose name has no unit.
@@ -140,100 +130,40 @@ class Trajectory:
             decimal: "." or ",", for numbers such as 1,234.
             cutoff: Hz above which motion is filtered out.
             topic: of a bag in which several topics hold poses.
+            frame: the frame of a bag's `/tf` whose poses to read. None will do if only one moves. It also
+                picks one child from a topic that mixes several.
+            reference: the frame that they are given in. None is `odom` if that is above `frame`, and else the
+                root.
             sheet: of a workbook in which several sheets hold a motion: a name, or an index from 0.
             rate: rows a second, for a file with no times, or in place of bad ones.
 
         Raises:
-            ValueError: the file is ambiguous or damaged. The message gives the line, or the option to add.
+            ValueError: the file is ambiguous or damaged. The message gives the line, or the option to add. A
+                file of accelerations is refused: it is an Accelerogram.
             OSError: the file cannot be opened.
         """
-        if not isinstance(path, (str, os.PathLike)):
-            raise TypeError(f"path must be a file name or a path, got {checks.show(path)}")
-        options = Options.checked(
-            columns=columns,
-            units={"time": time_unit, "length": length_unit, "angle": angle_unit},
-            quaternion_order=quaternion_order,
-            convention=convention,
-            decimal=decimal,
-            topic=topic,
-            sheet=sheet,
-            rate=rate,
-        )
-        cutoff = _cutoff(cutoff)
-        require("Trajectory.load", "scipy", *PACKAGES)
-        from bulletmovers.formats.reader import read
+        given = Options(
+            POSES, columns=columns, time_unit=time_unit, length_unit=length_unit, angle_unit=angle_unit,
+            quaternion_order=quaternion_order, convention=convention, decimal=decimal, cutoff=cutoff,
+            topic=topic, frame=frame, reference=reference, sheet=sheet, rate=rate,
+        )  # fmt: skip
+        return recorded.load(path, given, trajectory_of)
 
-        trajectory: Trajectory = Trajectory.__new__(Trajectory)
-        try:
-            times, poses, ignored, remarks = read(Path(path), options)
-            trajectory._fit(times, poses, cutoff, ignored)
-        except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from None
-        trajectory._remarks = tuple(remarks)
-        return trajectory
-
-    def _fit(self, times: Array, poses: Array, cutoff: float | None, ignored: list[str]) -> None:
-        """Take these samples, note their gaps, repeats and noise, and fit the curve through them."""
+    def _fit(self, samples: Samples, cutoff: float | None) -> None:
+        """Take these samples, note their noise, and fit the curve through them."""
         require("Trajectory", "scipy")
-        times = times - times[:1]
-        fresh = np.diff(times, prepend=-1.0) > _SAME_TIME
-        if fresh.sum() < 2:
-            raise ValueError("a trajectory needs poses at two or more different times")
-        checks.number("the duration", float(times[-1]))
-        self._repeats = tuple(times[~fresh].tolist())
-        turns = poses[:, 3:]  # q and -q are one rotation: take the one nearer the last, for the short way
-        flips = np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0)
-        turns[1:] *= np.cumprod(flips)[:, None]
+        (times, fresh), poses = self._take(samples), samples.values
+        short_way(poses[:, 3:])
         stamps = smoothing.doubt_about_stamps(times, poses)
         if self._repeats:
             times, poses = times[fresh], poses[fresh]
-        gaps = np.flatnonzero(np.diff(times) > smoothing.GAP * smoothing.usual_interval(times))
-        self._gaps = tuple(zip(times[gaps].tolist(), times[gaps + 1].tolist(), strict=True))
-        self._ignored = tuple(ignored)
         scatter = smoothing.SensorNoise.of(times, poses)
         if cutoff is not None:
             times, poses = smoothing.low_pass(times, poses, cutoff)
         doubt = scatter.doubt(times, poses, cutoff)
-        self._doubt = (stamps or doubt) if cutoff is None else doubt
+        self._doubt = recorded.joined((stamps or doubt) if cutoff is None else doubt, *samples.doubts)
         self._times, self._values, self._slopes = times, poses, smoothing.slopes(times, poses)
         self._frame = pm.IDENTITY
-
-    @property
-    def duration(self) -> float:
-        """Seconds from the first sample to the last."""
-        return float(self._times[-1])
-
-    @property
-    def times(self) -> Array:
-        """The times of its samples, from 0."""
-        return self._times.copy()
-
-    @property
-    def gaps(self) -> list[tuple[float, float]]:
-        """The start and end (s) of each interval between samples that is over five times the usual one."""
-        return list(self._gaps)
-
-    @property
-    def repeats(self) -> list[float]:
-        """The time of each sample that was dropped for repeating a time."""
-        return list(self._repeats)
-
-    @property
-    def notes(self) -> list[str]:
-        """Sentences on why its accelerations may be false, on its gaps and repeats, and on unread columns."""
-        notes = [*filter(None, [self._doubt]), *self._remarks]
-        if self._gaps:
-            start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
-            notes.append(f"gaps: {len(self._gaps)}, the longest {end - start:.3g} s from t = {start:.2f} s")
-        if self._repeats:
-            notes.append(
-                f"repeated times dropped: {len(self._repeats)}, the first at t = {self._repeats[0]:.2f} s"
-            )
-        if self._ignored:
-            more = len(self._ignored) - _LISTED
-            listed = ", ".join(self._ignored[:_LISTED])
-            notes.append(f"columns not used: {listed}" + (f" and {more} more" if more > 0 else ""))
-        return notes
 
     def __call__(self, t: float) -> CFrame:
         """Return the pose at `t` seconds. Before the start and after the end, it stays as it is there."""
@@ -285,14 +215,8 @@ class Trajectory:
         moved._frame = pm.compose(shift, self._frame)
         return moved
 
-    def __repr__(self) -> str:
-        return f"<Trajectory of {len(self._times):,} samples, {self.duration:g} s>"
 
-
-def doubt_about(motion: object) -> str | None:
-    """Return why a Trajectory's accelerations cannot be trusted, and the cure. Other motions give None."""
-    return motion._doubt if isinstance(motion, Trajectory) else None  # noqa: SLF001 - kept out of its public names
-
-
-def _cutoff(cutoff: float | None) -> float | None:
-    return None if cutoff is None else checks.positive("cutoff", cutoff)
+def trajectory_of(samples: Samples, given: Options) -> Trajectory:
+    trajectory = Trajectory.__new__(Trajectory)
+    trajectory._fit(samples, given.cutoff)  # noqa: SLF001 - a second constructor
+    return trajectory

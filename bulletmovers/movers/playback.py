@@ -11,6 +11,7 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.primitives import motion_behind
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import handle_for
@@ -64,6 +65,8 @@ class Playback(Controller):
         self._joints = checks.optional(checks.function)("joints", joints)
         if motion is None and joints is None:
             raise TypeError("motion must be callable, got None; that needs joints=")
+        if isinstance(motion, Accelerogram):
+            raise TypeError("motion is an Accelerogram, which has no poses to play; give it to a RideCase")
         self._motion = checks.optional(checks.function)("motion", motion)
         duration = getattr(motion, "duration", getattr(joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)

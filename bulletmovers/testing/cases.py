@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TypeVar
@@ -16,7 +16,8 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.motion.trajectory import Trajectory, doubt_about
+from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording
+from bulletmovers.motion.recorded import Recorded, doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.sim.world import World
 from bulletmovers.testing.recorder import Recorder, run_recorders
@@ -30,6 +31,7 @@ MOUNTS = ("auto", "recorded", "level")
 _THICKNESS = 0.2  # m
 _BOX_FRICTION = 0.5
 _MOST_LASHINGS = 100
+_TICKS_AT_ONCE = 4096  # for which an accelerogram is read
 _SHORTEST_LASHING = 0.001  # m
 _NEAR_A_GAP = 0.2  # s
 _SETTLE = 1.0  # s on a level deck before the ride
@@ -41,8 +43,9 @@ class RideCase:
     """One load on one motion. It is immutable, and can be pickled if its motion can.
 
     Args:
-        motion: the pose of the middle of the deck's top: a Trajectory, a file that needs no options, or a
-            function of time.
+        motion: the pose of the middle of the deck's top: a Trajectory, or a function of time. Or an
+            Accelerogram, under which the deck stands still and gravity varies. Or a file of either that needs
+            no options.
         rider: a URDF, by path or name, which rides with its joints locked. None means a box.
         size: the box's full size (m).
         mass: the box's mass (kg).
@@ -136,24 +139,27 @@ class RideScene:
     """A case, built in a world and ready to run."""
 
     def __init__(self, world: World, case: RideCase) -> None:
-        motion = Trajectory.load(case.motion) if isinstance(case.motion, (str, os.PathLike)) else case.motion
+        motion = load_recording(case.motion) if isinstance(case.motion, (str, os.PathLike)) else case.motion
         self._motion, self._duration = motion, getattr(motion, "duration", math.inf)
         self.seconds = self._duration if case.seconds is None else case.seconds
-        origin, attitude = placement("motion(t)", motion(0.0))
-        self._origin, turn = origin, pm.NO_TURN
-        if case.mount == "level" or (case.mount == "auto" and starts_askew((origin, attitude))):
-            turn = pm.multiply(
-                pm.conjugate(attitude), as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
-            )
-        self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
-
         size = (*case.deck_size, _THICKNESS)
         grip = 1.0 if case.friction is None else case.friction
         self.deck = world.kinematic(world.add_box(size, (0, 0, -_THICKNESS / 2), mass=0, friction=grip))
         self.rider = _add_rider(world, case)
         world.run(_SETTLE)
-        Playback(self.deck, self._deck_pose)
+        if not isinstance(motion, Accelerogram):
+            self._play(world, case.mount)
         self._lash(world, case)
+
+    def _play(self, world: World, mount: str) -> None:
+        origin, attitude = placement("motion(t)", self._motion(0.0))
+        self._origin, turn = origin, pm.NO_TURN
+        if mount == "level" or (mount == "auto" and starts_askew((origin, attitude))):
+            turn = pm.multiply(
+                pm.conjugate(attitude), as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
+            )
+        self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
+        Playback(self.deck, self._deck_pose)
 
         # A recording starts in mid-motion, so the load starts with the deck's velocity, as it would have had.
         dt, start = world.time_step, as_pose(self.deck.get_pivot())
@@ -164,11 +170,17 @@ class RideScene:
         )
 
     def run(self) -> RideReport:
-        dt = self.deck.world.time_step
+        world, motion, dt = self.deck.world, self._motion, self.deck.world.time_step
         whole_ticks = max(1, math.floor(self.seconds / dt + 1e-6)) * dt  # a tick past the end is a dead stop
-        recorder = Recorder(self.deck.world, self.deck, self.rider, under_way=True)
-        (report,) = run_recorders(self.deck.world, [recorder], whole_ticks)
-        return with_doubts(report, doubt_about(self._motion) or self._doubt_about_gaps(report))
+        recorder = Recorder(
+            world, self.deck, self.rider, under_way=True, by_gravity=isinstance(motion, Accelerogram)
+        )
+        if isinstance(motion, Accelerogram):
+            gravities = _gravities(motion, dt)
+            world.gravity = next(gravities)
+            world.stepped.connect(lambda dt: setattr(world, "gravity", next(gravities)))
+        (report,) = run_recorders(world, [recorder], whole_ticks)
+        return with_doubts(report, doubt_about(motion) or self._doubt_about_gaps(report))
 
     def _lash(self, world: World, case: RideCase) -> None:
         for number, (deck_point, load_point) in enumerate(case.lashings):
@@ -180,7 +192,7 @@ class RideScene:
 
     def _doubt_about_gaps(self, report: RideReport) -> str | None:
         worst = float(report.times[report.frictions_needed.argmax()])
-        for start, end in self._motion.gaps if isinstance(self._motion, Trajectory) else ():
+        for start, end in self._motion.gaps if isinstance(self._motion, Recorded) else ():
             if start - _NEAR_A_GAP <= worst <= end + _NEAR_A_GAP:
                 return (
                     f"its worst moment is at the recording's gap from t = {start:.2f} s to {end:.2f} s, "
@@ -191,6 +203,12 @@ class RideScene:
     def _deck_pose(self, t: float) -> CFrame:
         position, attitude = placement("motion(t)", self._motion(min(t, self._duration)))
         return from_pose(pm.compose((pm.sub(position, self._origin), attitude), self._mount))
+
+
+def _gravities(accelerogram: Accelerogram, dt: float) -> Iterator[list[float]]:
+    """Yield for each tick the gravity under which a still deck's load feels what the accelerometer felt."""
+    for first in itertools.count(0, _TICKS_AT_ONCE):
+        yield from (-forces_for_ticks(accelerogram, range(first, first + _TICKS_AT_ONCE), dt)).tolist()
 
 
 def _add_rider(world: World, case: RideCase) -> int:

@@ -17,7 +17,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.motion.trajectory import doubt_about
+from bulletmovers.motion.recorded import doubt_about
 from bulletmovers.movers.playback import Playback
 from bulletmovers.riding import support
 from bulletmovers.riding.rigging import Line, Rigging
@@ -66,14 +66,23 @@ class Recorder:
         strict: refuse a rider that is not aboard. Without it, one that is given with a KinematicBody may
             board later, and the report says so if it never does.
         under_way: count the carrier's first velocity as one that it had already.
+        by_gravity: the carrier stands still, and changes of gravity stand for its acceleration.
     """
 
     def __init__(
-        self, world: World, deck: PartLike, rider: BodyLike, *, strict: bool = False, under_way: bool = False
+        self,
+        world: World,
+        deck: PartLike,
+        rider: BodyLike,
+        *,
+        strict: bool = False,
+        under_way: bool = False,
+        by_gravity: bool = False,
     ) -> None:
         subsystems, carrier = subsystems_of(world), Carrier(world, deck)
         self._client = client = world.client
         self._clock, self._family = subsystems.clock, carrier.family
+        self._true_gravity = self._clock.gravity if by_gravity else None
         self.carrier, self.rider = carrier.part.id, carrier.rider_id("rider", rider)
         if not bodies.mass(client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
@@ -134,7 +143,10 @@ class Recorder:
         if self._fell_at is None:
             self._follow_rider(dt)
         self._ropes.sample(self._now)
-        self._add_row(pm.rotate(before, acceleration), pm.rotate(before, pm.sub(acceleration, clock.gravity)))
+        load = pm.sub(acceleration, clock.gravity)
+        if self._true_gravity is not None:
+            acceleration = pm.add(load, self._true_gravity)
+        self._add_row(pm.rotate(before, acceleration), pm.rotate(before, load))
 
     def _was_removed(self) -> bool:
         watched = {"carrier": self._surface.part.token}
@@ -205,6 +217,7 @@ class Recorder:
             has_joints=self._has_joints,
             is_loaded=self._is_loaded,
             not_aboard=self._not_aboard,
+            note=None if self._true_gravity is None else "an accelerogram leaves out the deck's turning",
         )
         report = RideReport(
             times, slips, slides, tilts, track, np.linalg.norm(accelerations, axis=1), needed,

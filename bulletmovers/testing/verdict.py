@@ -79,6 +79,8 @@ class Evidence(SameValues):
     """Whether another body stood on it."""
     not_aboard: str | None = None
     """Where it was instead, if it was never on the carrier."""
+    note: str | None = None
+    """What the simulation leaves out."""
     doubts: tuple[str, ...] = ()
     """Those that hold under any limits."""
 
@@ -111,7 +113,7 @@ class Judgement:
         if self._evidence.not_aboard:
             return f"was never on the deck; {self._evidence.not_aboard}"
         doubt = self.doubt()
-        clauses = filter(None, (self._event(), self._snaps(), self._cause()))
+        clauses = filter(None, (self._event(), self._snaps(), self._cause(), self._evidence.note))
         return "; ".join(clauses) + (f". Do not trust this: {doubt}" if doubt else "")
 
     def doubt(self) -> str | None:

@@ -261,7 +261,7 @@ def test_a_thousand_or_one(load, mark):
         ("yaw_deg", "qw", "lacks qx, qy, qz"),
         (CLEAN.partition("\n")[2], "", "header but no rows"),
         (CLEAN, "", "no rows"),
-        (CLEAN, "PK\3\4\0\0\0", "not a text file"),
+        (CLEAN, "PK\3\4\0\0\0", "compressed or packed"),
         (CLEAN, "t,x\n0,1\n0,2\n", "two or more different times"),
         (CLEAN, "t qx qy qz qw\n0 0 0 0 1\n1 0 0 0 0\n", "line 3: the quaternion has length 0"),
         (CLEAN, "time,x\n01/02/2024 10:00:00,1\n05/02/2024 10:00:01,2\n", "day or the month first"),

@@ -1,0 +1,221 @@
+"""Samples, and how a file's times, axes and ways of writing a turn become the library's own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bulletmovers.core.checks import Array
+from bulletmovers.formats.columns import ACCELERATION, EULER, MATRIX, POSITION, QUATERNION, Column
+
+POSES, ACCELERATIONS = "poses", "accelerations"
+USE_ACCELEROGRAM = "read it with Accelerogram.load"
+GRAVITY = 9.81  # m/s²
+GAP = 5.0
+"""An interval between samples that is this many times the usual one is a gap."""
+
+_NORM = 0.02  # by which a quaternion's length, or a rotation matrix's, may miss 1
+
+_EPOCHS = (1e9, 4e9)  # s; Unix times from 2001 to 2096
+_SERIAL_DATES = (36526, 73051)  # a spreadsheet's count of days, from 2000 to 2100
+_SLOWEST = 60.0  # s between samples, beyond which a guessed time unit is not believed
+_MILLISECONDS = (2.0, 200.0)  # steps in an accelerometer's times, which then samples at 500 to 5 Hz
+_OVERTAKEN = 0.5  # s by which a message may arrive out of turn
+
+
+class Series(NamedTuple):
+    times: Array
+    values: Array
+
+
+class Samples(NamedTuple):
+    """What a motion file holds, in the library's units and axes."""
+
+    times: Array
+    values: Array
+    """For each time, a position and a quaternion.
+
+    Or an acceleration, with NaN for an axis that was not read.
+    """
+    ignored: Sequence[str] = ()
+    """The names of the columns that were not used."""
+    remarks: Sequence[str] = ()
+    doubts: Sequence[str] = ()
+    says_gravity: bool | None = None
+    """Whether the kind of file says that its accelerations include gravity."""
+    has_unit: bool = True
+    """Whether their unit was stated."""
+    has_turns: bool = False
+    """Whether the file has attitudes beside them, which were not used."""
+
+
+class Convention(NamedTuple):
+    axes: str  # the file's axes that become x, y and z, for the world and the body alike
+    angles: tuple[int, int, int]  # the signs of roll, pitch and yaw, which are about those three
+    heave: int = 1  # a further sign for the height alone
+
+
+CONVENTIONS = {
+    "ned": Convention("x -y -z", (1, -1, -1)),
+    "ned_heave_up": Convention("x -y -z", (1, -1, -1), heave=-1),
+    "nwu": Convention("x y z", (1, 1, 1)),
+    "y_up": Convention("x -z y", (1, -1, 1)),
+    "camera": Convention("z -x -y", (1, -1, -1)),
+}
+
+
+def converted(rows: Array, convention: str | None, place: Callable[[int], str]) -> Array:
+    """Return rows of a pose's seven numbers, or of an acceleration's three, in the library's axes."""
+    if rows.shape[1] == len(ACCELERATION):
+        return vectors_of(dict(zip(ACCELERATION, rows.T, strict=True)), convention)
+    return poses_of(dict(zip((*POSITION, *QUATERNION), rows.T, strict=True)), convention, place)
+
+
+def vectors_of(values: Mapping[str, Array], convention: str | None, prefix: str = "a") -> Array:
+    """Return rows of three numbers, from the columns whose roles are the prefix and an axis.
+
+    A missing one is 0.
+    """
+    axes, _, heave = CONVENTIONS[convention or "nwu"]
+    vectors = np.zeros((len(next(iter(values.values()))), 3))
+    for i, axis in enumerate(axes.split()):
+        vectors[:, i] = (-1.0 if axis.startswith("-") else 1.0) * values.get(prefix + axis[-1], 0.0)
+    vectors[:, 2] *= 1 if prefix == "q" else heave
+    return vectors
+
+
+def poses_of(values: Mapping[str, Array], convention: str | None, place: Callable[[int], str]) -> Array:
+    """Return rows of a position and a quaternion, from columns in m and rad. `place` names a bad row."""
+    signs = CONVENTIONS[convention or "nwu"].angles
+    poses = np.zeros((len(next(iter(values.values()))), 7))
+    if MATRIX[0] in values:
+        values = {**values, **dict(zip(QUATERNION, _from_matrices(values, place).T, strict=True))}
+    poses[:, :3] = vectors_of(values, convention, "")
+    if "qw" in values:
+        poses[:, 3:6], poses[:, 6] = vectors_of(values, convention, "q"), values["qw"]
+        length = np.sqrt(np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:]))
+        if (bad := np.flatnonzero(np.abs(length - 1) > _NORM)).size:
+            raise ValueError(f"{place(bad[0])}: the quaternion has length {length[bad[0]]:.3g}, not 1")
+        poses[:, 3:] /= length[:, None]
+    else:
+        zeros = np.zeros(len(poses))
+        halves = [0.5 * sign * values.get(role, zeros) for role, sign in zip(EULER, signs, strict=True)]
+        (cr, cp, cy), (sr, sp, sy) = np.cos(halves), np.sin(halves)
+        poses[:, 3], poses[:, 4] = sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy
+        poses[:, 5], poses[:, 6] = cr * cp * sy - sr * sp * cy, cr * cp * cy + sr * sp * sy
+    return poses
+
+
+def short_way(turns: Array) -> None:
+    """Give each quaternion the sign that puts it nearer the last. q and -q are one rotation."""
+    flips = np.where(np.einsum("ij,ij->i", turns[1:], turns[:-1]) < 0, -1.0, 1.0)
+    turns[1:] *= np.cumprod(flips)[:, None]
+
+
+def resampled(parts: Sequence[Series], lead: int | None = None) -> tuple[Array, list[Array]]:
+    """Return the times of one series, and the values of each at those times, from a cubic spline.
+
+    Times are left out where another series has not begun, has ended or has a gap.
+
+    Args:
+        parts: series of positions, quaternions or poses, each in the order of time.
+        lead: which one's times to use. None is the one with the shortest interval.
+    """
+    from scipy.interpolate import CubicSpline
+
+    if len(parts) == 1:
+        return parts[0].times, [parts[0].values]
+    firsts = [np.unique(part.times, return_index=True)[1] for part in parts]
+    parts = [
+        Series(times[first], values[first]) for (times, values), first in zip(parts, firsts, strict=True)
+    ]
+    usual = [np.median(np.diff(part.times)) for part in parts]
+    times = parts[int(np.argmin(usual)) if lead is None else lead].times
+    for (own, values), interval in zip(parts, usual, strict=True):
+        times = times[(own[0] <= times) & (times <= own[-1])]
+        around = own[own.searchsorted(times)] - own[own.searchsorted(times, "right") - 1]
+        times = times[around <= GAP * interval]
+        if values.shape[1] > 3:
+            short_way(values[:, -4:])
+    if len(times) < 2:
+        raise ValueError("the parts of its motion were not recorded at the same time")
+    return times, [CubicSpline(*part)(times) for part in parts]
+
+
+def turn_with_the_bow(poses: Array) -> None:
+    """Make x and y, which hold surge and sway, into places in the world."""
+    x, y, z, w = poses[:, 3:].T
+    flat = (poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * np.arctan2(w * z + x * y, 0.5 - y * y - z * z))
+    poses[:, 0], poses[:, 1] = flat.real, flat.imag
+
+
+def are_rotations(matrices: Array) -> Array:
+    error = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2))
+    return np.asarray((error <= _NORM) & (np.linalg.det(matrices) > 0))
+
+
+def _from_matrices(values: Mapping[str, Array], place: Callable[[int], str]) -> Array:
+    from scipy.spatial.transform import Rotation
+
+    matrices = np.column_stack([values[role] for role in MATRIX]).reshape(-1, 3, 3)
+    if (bad := np.flatnonzero(np.logical_not(are_rotations(matrices)))).size:
+        raise ValueError(f"{place(bad[0])}: the matrix is not a rotation")
+    return np.asarray(Rotation.from_matrix(matrices).as_quat())
+
+
+def in_seconds(
+    values: Mapping[str, Array],
+    by_role: Mapping[str, Column],
+    size: float | None,
+    start: float | None,
+    remarks: list[str],
+) -> Array:
+    """Return the times in seconds from the first.
+
+    `size` is that of the time's unit, if it is known. `start` is the first time, or None for dates. A guess
+    that could be wrong is added to `remarks`.
+    """
+    times, column = values["time"], by_role["time"]
+    if start is not None and size is None:
+        step = float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 0.0
+        from_sensor = not by_role.keys().isdisjoint(ACCELERATION)
+        if from_sensor and _MILLISECONDS[0] <= step <= _MILLISECONDS[1] and abs(start) < 1e3 * _EPOCHS[0]:
+            size = 1e-3
+            remarks.append(f"{column.name!r} has no unit, and was read as ms; give time_unit= if it is not")
+        else:
+            size = _unit(column, start, step, np.nextafter(1.0, 0.0) if from_sensor else _SLOWEST)
+    times = times if start is None else times * (size or 1.0)
+    return times + 1e-9 * values["nanosec"] if "nanosec" in values else times
+
+
+def _unit(column: Column, start: float, step: float, slowest: float) -> float:
+    """Guess a time's unit: seconds, unless the times are too large and are a Unix time in another unit.
+
+    `step` is the usual one between the times, and `slowest` the most seconds that it can be.
+    """
+    maybe_days = _SERIAL_DATES[0] <= start < _SERIAL_DATES[1] and 0 < step < 9e-4
+    if abs(start) < _EPOCHS[1] and step <= slowest and not maybe_days:
+        return 1.0
+    if column.is_stamp and column.name.lower().startswith("field.") and step > _SLOWEST:
+        return 1e-9  # as rostopic writes it, also for a simulation's clock that starts at 0
+    for size in (1e-3, 1e-6, 1e-9):
+        if _EPOCHS[0] <= start * size < _EPOCHS[1] and step * size <= _SLOWEST:
+            return size
+    raise ValueError(
+        f"the column {column.name!r} has no unit, and from {start:g} in steps of {step:g} "
+        "it may not be seconds; give time_unit= as s, ms, us, ns or days"
+    )
+
+
+def order_of(times: Array, place: Callable[[int], str], *, by_sender: bool) -> NDArray[np.intp] | slice:
+    """Return the rows in the order of time. Only messages stamped `by_sender` may be a little out of it."""
+    if by_sender and len(times) > 1 and not np.ptp(times):
+        raise ValueError("every header has the same stamp; give rate= in Hz in place of the stamps")
+    behind = np.maximum.accumulate(times) - times
+    if (back := np.flatnonzero(behind > (_OVERTAKEN if by_sender else 0.0))).size:
+        raise ValueError(
+            f"{place(back[0])} goes back in time by {behind[back[0]]:g} s; sort the rows or split the file, "
+            "or if the rows are in order and evenly spaced, give rate= in Hz"
+        )
+    return np.argsort(times, kind="stable") if behind.any() else slice(None)
