@@ -1,5 +1,6 @@
-"""The time and memory that loading a long TUM file takes. Each size runs in a process of its own."""
+"""The time and memory that loading a long file takes. Each one runs in a process of its own."""
 
+import itertools
 import resource
 import sys
 import tempfile
@@ -12,24 +13,35 @@ import numpy as np
 import bulletmovers as bm
 
 
-def write(path: Path, rows: int) -> None:
+def write_poses(path: Path, rows: int) -> None:
     t = np.arange(rows) / 200
     table = [1.3e9 + t, np.sin(t), np.cos(t), np.sin(0.3 * t), 0 * t, 0 * t, np.sin(0.1 * t), np.cos(0.1 * t)]
     np.savetxt(path, np.transpose(table), "%.6f", header="timestamp tx ty tz qx qy qz qw")
 
 
-def load(path: Path) -> tuple[float, float]:
+def write_accelerations(path: Path, rows: int) -> None:
+    t = np.arange(rows) / 200
+    forces = [np.sin(t), np.cos(t), 9.81 + np.sin(0.3 * t)] + np.random.default_rng(0).normal(
+        0, 0.02, (3, rows)
+    )
+    names = ["Time (s)", *(f"Acceleration {axis} (m/s^2)" for axis in "xyz"), "Absolute acceleration (m/s^2)"]
+    table = np.transpose([t, *forces, np.linalg.norm(forces, axis=0)])
+    np.savetxt(path, table, "%.9E", ",", header=",".join(names), comments="")
+
+
+def load(path: Path, kind: type[bm.Trajectory | bm.Accelerogram]) -> tuple[float, float]:
     bm.Trajectory([0, 1], [(0, 0, 0)] * 2)  # imports scipy
     start = time.perf_counter()
-    bm.Trajectory.load(path)
+    kind.load(path)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 if __name__ == "__main__":
-    print("| Rows | Load (s) | Peak memory (MB) |\n|--:|--:|--:|")
-    for rows in map(int, sys.argv[1:] or (250_000, 500_000, 1_000_000)):
+    print("| File | Rows | Load (s) | Peak memory (MB) |\n|---|--:|--:|--:|")
+    files = ("TUM", write_poses, bm.Trajectory), ("phyphox", write_accelerations, bm.Accelerogram)
+    for (name, write, kind), rows in itertools.product(files, map(int, sys.argv[1:] or (250_000, 1_000_000))):
         with tempfile.TemporaryDirectory() as folder:
-            for job, arguments in ((write, (rows,)), (load, ())):
+            for job, arguments in ((write, (rows,)), (load, (kind,))):
                 with ProcessPoolExecutor(1) as pool:
                     result = pool.submit(job, Path(folder, "long.txt"), *arguments).result()
-        print(f"| {rows:,} | {result[0]:.1f} | {result[1]:.0f} |")
+        print(f"| {name} | {rows:,} | {result[0]:.1f} | {result[1]:.0f} |")

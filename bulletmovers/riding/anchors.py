@@ -16,6 +16,7 @@ from bulletmovers.riding.support import bearing, footprint_width
 
 _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
 _ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
+_FAST = 0.2  # m/s against the deck
 _LEVEL = math.cos(0.002)  # normals closer than this are the same
 _NEAR_SLIDING = 0.8  # share of the friction in use
 _PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
@@ -53,7 +54,9 @@ class Anchors(Stateful):
         """Anchor or free a rider, by the contacts that bear it."""
         client, rider = self._client, token.body_id
         record = self._anchored.get(rider)
-        if record is not None and record.points == len(footing):
+        if _slides_fast(client, rider, footing[0], deck, link):
+            self.free(rider)
+        elif record is not None and record.points == len(footing):
             sloping = may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL
             if sloping and self._held_by_mistake(rider, footing):
                 bodies.drop_contacts(client, rider)
@@ -124,3 +127,15 @@ class Anchors(Stateful):
                 force = pm.add_scaled(force, contacts.force_on_a(contact), side)
         grip = contacts.friction(self._client, first)
         return math.hypot(*pm.cross(force, normal)) > _NEAR_SLIDING * grip * pm.dot(force, normal)
+
+
+def _slides_fast(client: int, rider: int, contact: Contact, deck: Deck, link: int) -> bool:
+    """Return whether a body with no joints slides so fast that anchors would make it chatter.
+
+    An anchored point stays where it was until it breaks, so such a body keeps losing corners.
+    """
+    if deck.belt is not None or deck.id not in (contact[A], contact[B]):
+        return False
+    linear = bodies.velocity(client, rider)[0]
+    slides = math.dist(linear, deck.carry_at(bodies.centre(client, rider)[0], link)) > _FAST
+    return slides and len(bodies.links(client, rider)) == 1

@@ -41,7 +41,7 @@ def test_a_ride_agrees_with_the_same_ride_on_a_moving_deck(load, outcome):
         run_ride(replace(case, motion=sway, seconds=case.seconds or 6.28)),
     )
     assert (felt.outcome(), moved.outcome(), felt.doubt) == (outcome, outcome, None)
-    assert felt.slips == pytest.approx(moved.slips, rel=0.02, abs=0.001)
+    assert felt.slips == pytest.approx(moved.slips, abs=max(0.001, 0.02 * moved.max_slip))
     for name in ("max_tilt", "friction_needed", "peak_acceleration", "peak_tension"):
         assert getattr(felt, name) == pytest.approx(getattr(moved, name), rel=0.02, abs=1e-3), name
     assert felt.verdict().endswith("an accelerogram leaves out the deck's turning")

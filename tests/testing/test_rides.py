@@ -154,6 +154,10 @@ def test_one_run_judges_several_riders(world):
 
 
 def sweep():
+    return [*cases_on_a_trajectory(), RideCase(bm.Accelerogram([0, 1], [(0, 0, 0), (3, 0, 0)]), friction=0.1)]
+
+
+def cases_on_a_trajectory():
     motion = bm.Trajectory(np.arange(0, 2, 0.1), [shuttle(t) for t in np.arange(0, 2, 0.1)])
     return [RideCase(motion, rider, friction=mu) for rider in (None, "crate.urdf") for mu in (0.1, 0.5)]
 
