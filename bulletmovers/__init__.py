@@ -23,6 +23,7 @@ from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
 from bulletmovers.movers.curve_follower import CurveFollower
 from bulletmovers.movers.directly_to import DirectlyTo
+from bulletmovers.movers.joint_planning import plan_joints
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
@@ -80,6 +81,7 @@ __all__ = [
     "Weld",
     "World",
     "bake_navmesh",
+    "plan_joints",
     "plan_motion",
     "record",
     "save_picture",

@@ -245,6 +245,7 @@ class Program:
                 deck,
                 [self.pose(), self.point()],
                 max_acceleration=limit,
+                max_jerk=limit and choose([None, 50]),
                 mode=choose(["loop", "call"]),
                 on_crush=choose([None, "reverse"]),
             ),

@@ -20,11 +20,13 @@ class Joint(NamedTuple):
 
     number: int
     name: str
+    link_name: str
     parent: int
     fixed: bool
     revolute: bool
     prismatic: bool
     limits: tuple[float, float] | None  # None if it has none
+    max_velocity: float  # 0 if it has none
     origin: Vec
     axis: Vec
     position: float
@@ -40,7 +42,9 @@ def read(client: int, body_id: int) -> list[Joint]:
             Joint(
                 number=number,
                 name=info[1].decode(errors="replace"),
+                link_name=info[12].decode(errors="replace"),
                 parent=info[16],
+                max_velocity=max(0.0, info[11]),
                 fixed=info[2] == p.JOINT_FIXED,
                 revolute=info[2] == p.JOINT_REVOLUTE,
                 prismatic=info[2] == p.JOINT_PRISMATIC,

@@ -11,8 +11,8 @@ from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
 from bulletmovers.cli.plan_report import Usage, save_plot
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
-from bulletmovers.motion.constraints import AccelerationLimit, load_constraints
-from bulletmovers.motion.curve import MAX_POINTS, Curve
+from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
+from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
 from bulletmovers.motion.planned import PathMotion, PlannedMotion, path_motion_of
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
@@ -29,6 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the motion").add_argument
     add("--speed", type=float, required=True, metavar="M/S", help="its top speed")
     add("--max-acceleration", type=float, metavar="M/S^2", help="default: only the load limits it")
+    add("--max-jerk", type=float, metavar="M/S^3", help="default: the acceleration changes in steps")
+    add("--max-turn-rate", type=float, metavar="RAD/S", help="default: none")
+    add(
+        "--tilt",
+        choices=TILTS,
+        default="level",
+        help="path pitches the deck as a cart on a ramp; default: level",
+    )
     add("--blend-radius", type=float, metavar="M", help="keep to straight legs; default: pass every point")
     add("--closed", action="store_true", help="go back to the first point")
     add("--facing", type=float, metavar="RAD", help="a yaw to keep; default: face along the path")
@@ -76,10 +84,17 @@ def run(options: argparse.Namespace) -> int:
         loads=[load],
         margin=options.margin,
         facing="path" if options.facing is None else options.facing,
+        max_jerk=options.max_jerk,
+        max_turn_rate=options.max_turn_rate,
+        tilt=options.tilt,
     )
     limits = load_constraints("the load", named_cargo("load", load)[1], options.margin)
+    limits += [] if options.max_turn_rate is None else [TurnRateLimit(options.max_turn_rate)]
     usage = Usage.of(
-        path_motion_of(motion), options.speed, [AccelerationLimit(options.max_acceleration), *limits]
+        path_motion_of(motion),
+        options.speed,
+        options.max_jerk,
+        [AccelerationLimit(options.max_acceleration), *limits],
     )
     if options.out:
         _write(path_motion_of(motion), motion.duration, options.out)
@@ -122,9 +137,8 @@ def _write(motion: PathMotion, duration: float, path: Path) -> None:
         raise ValueError(f"the run takes {duration:,.0f} s, and --out writes at most {_LONGEST:,.0f} s")
     times = np.arange(math.ceil((duration + 2.0 * _REST) * _RATE) + 1) / _RATE
     rows = motion.path.at(motion.profile.sample(np.maximum(0.0, times - _REST)))
-    np.savetxt(
-        path, np.column_stack([times, rows]), "%.10f", ",", header="time_s,x_m,y_m,z_m,yaw_rad", comments=""
-    )
+    names = ("time_s", "x_m", "y_m", "z_m", "yaw_rad", "pitch_rad")[: 1 + rows.shape[1]]
+    np.savetxt(path, np.column_stack([times, rows]), "%.10f", ",", header=",".join(names), comments="")
 
 
 def _print(usage: Usage) -> None:

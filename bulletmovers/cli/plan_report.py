@@ -11,7 +11,9 @@ import numpy as np
 
 from bulletmovers.core.checks import Array
 from bulletmovers.motion.constraints import Constraint, terms_along
+from bulletmovers.motion.jerk import jerk_along
 from bulletmovers.motion.planned import PathMotion
+from bulletmovers.motion.profile import JerkProfile
 
 _SHORTEST = 0.01  # of the whole time: a shorter stage counts with the one before it
 _FEWEST = 400  # samples
@@ -40,16 +42,19 @@ class Usage(NamedTuple):
     """For each sample, the name of the constraint that is nearest to the share that it may have."""
 
     @staticmethod
-    def of(run: PathMotion, speed: float, constraints: Sequence[Constraint]) -> Usage:
+    def of(run: PathMotion, speed: float, jerk: float | None, constraints: Sequence[Constraint]) -> Usage:
         changes = run.profile.times
         edges = np.union1d(changes, np.linspace(0.0, changes[-1], _FEWEST))
         spans = np.diff(edges)
         times = (edges[:-1] + 1e-3 * spans)[spans > 1e-9 * changes[-1]]  # just after each change
         times = np.append(times, np.nextafter(changes[-1], 0.0))
         distances, speeds, rates = np.transpose([run.profile.state_at(t) for t in times.tolist()])
-        a, b = terms_along(run.path, distances)
-        terms = a * rates[:, None] + b * (speeds * speeds)[:, None]
-        shares, usable = {"speed": speeds / speed}, [1.0]
+        a, b, c = terms_along(run.path, distances)
+        terms = a * rates[:, None] + b * (speeds * speeds)[:, None] + c
+        shares = {"speed": speeds / speed}
+        if jerk is not None and isinstance(run.profile, JerkProfile):
+            shares["max_jerk"] = jerk_along(run.path, *run.profile.states(times)) / jerk
+        usable = [1.0] * len(shares)
         for constraint in constraints:
             shares[constraint.name] = constraint.share(terms)
             usable.append(constraint.usable)

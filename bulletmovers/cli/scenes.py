@@ -16,6 +16,7 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.motion.curve import Curve
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
+from bulletmovers.movers.joint_planning import plan_joints
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
@@ -26,8 +27,16 @@ from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.world import World
 from bulletmovers.vehicles.vehicle import Vehicle
+from bulletmovers.welds.weld import Weld
 
 _PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
+
+_SERVING = (
+    (-1.4, 0.5, 0, -1.3, 0, -1.8, 0),
+    (-0.4, 0.2, 0, -1, 0, -1.25, 0),
+    (0.6, 0.7, 0, -0.8, 0, -1.45, 0),
+    (1.4, 0.5, 0, -1.3, 0, -1.8, 0),
+)
 
 
 class Scene(NamedTuple):
@@ -245,6 +254,42 @@ def race(world: World) -> Scene:
     return Scene(12.0, Camera((21, 4, 0), 34, 0, -40), panels, log.text, paths=(path,))
 
 
+def waiter(world: World) -> Scene:
+    """Two arms serve two cups each along one path: one plans for its cups, and the other ignores them."""
+    log, panels, arms = _Log(world), {}, {}
+    _block(world, (5.4, 2.6, 0.1), (1.2, 0.2, -0.05))
+    for x, name in ((0.0, "plans for its cups"), (2.4, "ignores them")):
+        arms[name] = _arm_with_cups(world, (x, 0.0, 0.0))
+        panels[name] = Camera((x, 0.2, 0.6), 2.8, 180, -20)
+    world.run(0.5)
+
+    def serve(name: str, arm: KinematicBody, tray: KinematicBody) -> None:
+        loads = [Load.of(tray, cup) for cup in tray.riders()] if name.startswith("plans") else []
+        plan = plan_joints(arm, _SERVING, max_acceleration=30, tray=tray, loads=loads)
+        slip = _watch_slip(tray)
+        Playback(arm, None, joints=plan).finished.connect(
+            lambda: log.note(f"the arm that {name}: they slipped {slip():,.2f} mm", since=start)
+        )
+
+    start = world.time
+    for name, (arm, tray) in arms.items():
+        serve(name, arm, tray)
+    return Scene(3.0, Camera((1.2, 0.2, 0.5), 4.5, 180, -25), panels, log.text)
+
+
+def _arm_with_cups(world: World, at: Vec) -> tuple[KinematicBody, KinematicBody]:
+    """Return a KUKA at the start of its run, and the tray that is welded to its last link."""
+    arm = world.kinematic(world.load_urdf("kuka_iiwa/model.urdf", CFrame.angles(0, 0, math.pi / 2) + at))
+    arm.teleport(arm.get_pivot(), joints=dict(enumerate(_SERVING[0])))
+    place = np.add(bodies.pivot(world.client, arm.id, 6)[0], (0, 0, 0.06))
+    tray = world.kinematic(_block(world, (0.3, 0.3, 0.02), as_pose(CFrame(place))[0], BLUE))
+    Weld(world, (arm, 6), tray)
+    for x in (-0.08, 0.08):
+        cup = world.add_box((0.06, 0.06, 0.14), place + (x, 0, 0.08), mass=0.2, friction=0.5)
+        view.paint(world.client, cup, view.WOOD)
+    return arm, tray
+
+
 def _loaded_deck(world: World, at: VectorLike) -> KinematicBody:
     deck = world.kinematic(world.add_box((2, 1.4, 0.2), at, mass=0, friction=1))
     view.paint(world.client, deck.id, BLUE)
@@ -267,5 +312,5 @@ def _watch_slip(deck: KinematicBody) -> Callable[[], float]:
 
 
 SCENES: dict[str, Callable[[World], Scene]] = {
-    scene.__name__: scene for scene in (platform, crossing, ferry, building, race)
+    scene.__name__: scene for scene in (platform, crossing, ferry, building, race, waiter)
 }

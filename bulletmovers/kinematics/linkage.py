@@ -1,6 +1,6 @@
 """Linkage: where a body's links are, for any positions of its joints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from bulletmovers.bullet import bodies, joints
@@ -9,11 +9,13 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.motion.chain import Step
 
 Positions: TypeAlias = tuple[float, ...]
 """A position for each of a body's joints, the fixed ones too (m or rad)."""
 
-_SLACK = 1e-6  # m or rad past a limit, which a script's rounding may take
+SLACK = 1e-6
+"""How far past a limit a script's rounding may take a joint (m or rad)."""
 
 
 class _Link(NamedTuple):
@@ -40,6 +42,7 @@ class Linkage:
             link.joint for link in self._links if link.joint.revolute or link.joint.prismatic
         )
         """Its revolute and prismatic joints."""
+        self.as_measured: Positions = tuple(link.joint.position for link in self._links)
 
     def frame(self, pivot: Pose, positions: Positions, number: int) -> Pose:
         """Return a link's frame in the world, with the base at `pivot` and the joints at `positions`."""
@@ -53,6 +56,26 @@ class Linkage:
                 local = pm.add(local[0], move), local[1]
             local, number = pm.compose(on_parent, local), joint.parent
         return pm.compose(pivot, local)
+
+    def chain(self, number: int, positions: Positions, moving: Sequence[Joint]) -> list[Step]:
+        """Return the steps from the base to a link.
+
+        The `moving` joints are their columns, and the rest stay.
+        """
+        steps: list[Step] = []
+        while number != bodies.BASE:
+            joint, _, axis = self._links[number]
+            column = moving.index(joint) if joint in moving else None
+            held = tuple(0.0 if column is not None else position for position in positions)
+            parent, own = (self.frame(pm.IDENTITY, held, link) for link in (joint.parent, number))
+            steps.append(Step(pm.compose(pm.invert(parent), own), column, axis, joint.prismatic))
+            number = joint.parent
+        return steps[::-1]
+
+    def link_named(self, name: str, key: str) -> int:
+        """Check an argument that is a link's name, and return the link's index."""
+        names = [link.joint.link_name for link in self._links]
+        return names.index(checks.choice(name, key, names))
 
     def check_scriptable(self) -> None:
         for joint, _, _ in self._links:
@@ -69,17 +92,18 @@ class Linkage:
         self.check_scriptable()
         result = list(present)
         for key, value in given.items():
-            joint = self._joint(name, key)
+            joint = self.joint(name, key)
             result[joint.number] = position = checks.number(f"{name}[{key!r}]", value)
             lower, upper = joint.limits or (position, position)
-            if not lower - _SLACK <= position <= upper + _SLACK:
+            if not lower - SLACK <= position <= upper + SLACK:
                 raise ValueError(
                     f"{name}[{key!r}] is {position:g}, outside the limits of joint {joint.name!r}: "
                     f"{lower:g} to {upper:g}"
                 )
         return tuple(result)
 
-    def _joint(self, name: str, key: Any) -> Joint:
+    def joint(self, name: str, key: Any) -> Joint:
+        """Return the movable joint that a key of the argument `name` stands for."""
         key = key if isinstance(key, str) else checks.integer(f"a joint index in {name}", key, least=-1)
         for joint in self.movable:
             if key in (joint.name, joint.number):

@@ -63,7 +63,7 @@ def twist_between(start: Pose, end: Pose, dt: float, steps: int) -> Twist | None
     if steps == 1 and not (turn[0] or turn[1]):
         return _about_z(mean, turn[2], dt)
     angle = math.hypot(*turn)
-    if angle == 0.0:
+    if angle * angle == 0.0:  # a spline's tail can leave a turn so small that its square is 0
         return mean, pm.ZERO
     if angle > MAX_SPEED * dt or angle > MAX_TURN * steps:
         return None

@@ -16,6 +16,9 @@ from bulletmovers.core.paths import Waypoint, point_of
 from bulletmovers.motion.path import SAME_POINT, GeometricPath, blended_legs, nodes_of, spline_through
 
 MAX_POINTS = 10_000
+TILTS = ("level", "path")
+_JITTER = 0.0015  # m from the last point, within which a logged one must not shape the curve
+_SMALL = 0.05  # of its whole size, which takes the place of that for a tiny curve
 
 
 class Curve:
@@ -25,7 +28,8 @@ class Curve:
     extra `full`.
 
     Args:
-        points: up to 10,000 points (m) or Waypoints. A point that repeats the one before is dropped.
+        points: up to 10,000 points (m) or Waypoints. One within 1.5 mm of the one before is dropped, so a
+            logged path may have standstills.
         closed: go on from the last point back to the first.
         blend_radius: with None, the curve passes through every point. With a distance (m), it keeps to the
             straight legs between them, and leaves those at most that far from each corner.
@@ -93,24 +97,36 @@ class Curve:
         return f"<{kind} of {len(self._points):,} points, {self.length:g} m>"
 
 
-def path_along(curve: Any, facing: Any) -> GeometricPath:
-    """Check the arguments `curve` and `facing`, and return the path of a deck that follows them."""
+def path_along(curve: Any, facing: Any, tilt: Any) -> GeometricPath:
+    """Check the arguments of these names, and return the path of a deck that follows them."""
     checked = checks.instance("curve", curve, Curve)
     if isinstance(facing, str) and facing != "path":
         raise ValueError(f"facing must be 'path' or a yaw in radians, got {checks.show(facing)}")
     yaw = None if isinstance(facing, str) else checks.number("facing", facing)
-    return GeometricPath.along(checked._nodes, yaw, checked.closed)  # noqa: SLF001 (the one way behind a Curve's face)
+    if (tilts := checks.choice("tilt", tilt, TILTS) == "path") and yaw is not None:
+        raise ValueError("tilt='path' points the deck's +X along the curve, so it needs facing='path'")
+    return GeometricPath.along(checked._nodes, yaw, checked.closed, tilts)  # noqa: SLF001 (the one way behind its face)
 
 
 def _distinct(points: Any, closed: bool) -> Array:
-    """Check the argument `points`, and return them without repeats."""
-    kept: list[tuple[float, float, float]] = []
-    for index, given in enumerate(checks.items("points", points, most=MAX_POINTS)):
-        point = point_of(given) if isinstance(given, Waypoint) else checks.vector(f"points[{index}]", given)
-        if not kept or math.dist(point, kept[-1]) > SAME_POINT:
+    """Check the argument `points`, and return them without repeats or jitter.
+
+    An open curve keeps both its ends.
+    """
+    given = [
+        point_of(point) if isinstance(point, Waypoint) else checks.vector(f"points[{index}]", point)
+        for index, point in enumerate(checks.items("points", points, most=MAX_POINTS))
+    ]
+    near = max(SAME_POINT, min(_JITTER, _SMALL * float(np.ptp(given, axis=0).max()))) if given else 0.0
+    kept = given[:1]
+    for point in given:
+        if math.dist(point, kept[-1]) > near:
             kept.append(point)
-    while closed and len(kept) > 1 and math.dist(kept[0], kept[-1]) <= SAME_POINT:
-        kept.pop()
+    if len(kept) > 1:
+        end = kept[0] if closed else given[-1]
+        while len(kept) > 1 and math.dist(end, kept[-1]) <= near:
+            kept.pop()
+        kept += [] if closed else [end]
     if len(kept) < 2 + closed:
         kind = "a closed curve needs three" if closed else "a curve needs two"
         raise ValueError(f"{kind} or more different points, got {len(kept)}")

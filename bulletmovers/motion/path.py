@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bulletmovers.core.checks import Array
+from bulletmovers.motion.chain import DECK, Step
 
 if TYPE_CHECKING:
     from scipy.interpolate import BPoly, CubicSpline
@@ -23,6 +24,9 @@ _MOST_TURN = 0.03  # rad from one node to the next
 _UNEVENNESS = 0.004  # the share by which the curvature between two nodes may stray from a straight line
 # A blend's control points on a leg. They are in line, so it ends with no curvature.
 _BLEND = np.array([1.0, 0.7, 0.35])
+
+_FEWEST, _MOST = 64, 20_000  # cells along a straight path; turns add to them
+_LONGEST = 0.25  # m for one cell, unless that makes too many
 
 _UPRIGHT = 0.1  # the horizontal part of a tangent, below which the curve has no heading: 6° from vertical
 
@@ -148,20 +152,30 @@ def _sizes(vectors: Array) -> Array:
 
 
 class GeometricPath:
-    """The x, y, z and yaw of a level deck, as immutable functions of the distance along a curve."""
+    """A deck's coordinates, as immutable functions of the distance along a curve.
+
+    They are x, y, z and yaw, and for a deck that tilts also pitch.
+    """
+
+    joint_names: tuple[str, ...] = ()
+    """Those of the coordinates, if they are joints with limits of their own."""
 
     def __init__(self, distances: Array, coefficients: Array) -> None:
         from scipy.interpolate import PPoly
 
         self.distances, self.length = distances, float(distances[-1])
         self._function = PPoly(coefficients, distances)
+        self.chain: tuple[Step, ...] = DECK[: coefficients.shape[2]]
+        """How the coordinates place the deck."""
 
     @staticmethod
-    def along(nodes: Nodes, yaw: float | None, closed: bool) -> GeometricPath:
+    def along(nodes: Nodes, yaw: float | None, closed: bool, tilts: bool = False) -> GeometricPath:
         """Return the path through some nodes. The deck keeps `yaw`, or with None faces its way."""
         from scipy.interpolate import CubicHermiteSpline
 
-        coefficients = np.zeros((6, len(nodes.distances) - 1, 4))
+        coefficients = np.zeros((6, len(nodes.distances) - 1, 4 + tilts))
+        if tilts:
+            coefficients[2:, :, 4] = CubicHermiteSpline(nodes.distances, *_pitches(nodes)).c
         coefficients[:, :, :3] = _quintics(nodes)
         if yaw is None:
             coefficients[2:, :, 3] = CubicHermiteSpline(nodes.distances, *_headings(nodes, closed)).c
@@ -170,8 +184,27 @@ class GeometricPath:
         return GeometricPath(nodes.distances, coefficients)
 
     def at(self, distance: Array | float, derivative: int = 0) -> Array:
-        """Return x, y, z and the yaw in the last axis, or their derivatives by the distance."""
+        """Return the coordinates in the last axis, or their derivatives by the distance."""
         return np.asarray(self._function(distance, derivative))
+
+    def edges(self) -> Array:
+        """Return distances that cut it into cells, so short that the motion changes little within each."""
+        spans, turns = (
+            np.diff(self.distances),
+            np.abs(np.diff(self.at(self.distances)[:, 3:], axis=0)).max(axis=1),
+        )
+        longest = min(self.length / _FEWEST, max(_LONGEST, self.length / _MOST))
+        return self.subdivided(np.maximum(spans / longest, turns / _MOST_TURN))
+
+    def subdivided(self, counts: Array) -> Array:
+        """Return the distances that cut each of its polynomials into at least that many even parts."""
+        ends = np.append(0, np.cumsum(np.ceil(counts).astype(int)))
+        return np.interp(np.arange(ends[-1] + 1), ends, self.distances)
+
+    def describe(self, distance: float) -> str:
+        """Return a place on it in words, for an error."""
+        x, y, z = self.at(distance)[:3].round(2) + 0.0
+        return f"{distance:.2f} m along the curve, at ({x:g}, {y:g}, {z:g})"
 
     def nearest(self, point: Array, near: float) -> float:
         """Return the distance at which the path is closest to `point`. A tie goes to that nearest `near`."""
@@ -202,6 +235,12 @@ def _quintics(nodes: Nodes) -> Array:
     fourth = (-15.0 * left + 7.0 * turn - bend) / h**2
     third = (10.0 * left - 4.0 * turn + 0.5 * bend) / h
     return np.array([fifth, fourth, third, 0.5 * curvature, tangent, position])
+
+
+def _pitches(nodes: Nodes) -> tuple[Array, Array]:
+    """Return the pitch and its slope at each node. A deck that climbs has a negative one."""
+    flat = np.hypot(*nodes.tangents.T[:2])
+    return -np.arctan2(nodes.tangents[:, 2], flat), -nodes.curvatures[:, 2] / np.maximum(flat, _STRAIGHT)
 
 
 def _headings(nodes: Nodes, closed: bool) -> tuple[Array, Array]:

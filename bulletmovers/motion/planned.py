@@ -1,5 +1,6 @@
 """PlannedMotion: a geometric path and a speed profile along it, together as a function of time."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,22 +12,28 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose
 from bulletmovers.motion.path import GeometricPath
 from bulletmovers.motion.primitives import pose_columns
-from bulletmovers.motion.profile import SpeedProfile
+from bulletmovers.motion.profile import JerkProfile, SpeedProfile
 
 
 class PathMotion(NamedTuple):
     """The Motion of a deck that goes along `path` at the speeds of `profile`."""
 
     path: GeometricPath
-    profile: SpeedProfile
+    profile: SpeedProfile | JerkProfile
 
     def pose_at(self, t: float) -> Pose:
-        x, y, z, yaw = self.path.at(self.profile.state_at(t)[0]).tolist()
-        return (x, y, z), pm.from_yaw(yaw)
+        x, y, z, yaw, *pitch = self.path.at(self.profile.state_at(t)[0]).tolist()
+        if not pitch:
+            return (x, y, z), pm.from_yaw(yaw)
+        return (x, y, z), pm.multiply(pm.from_yaw(yaw), pm.from_rotation_vector((0.0, pitch[0], 0.0)))
 
     def sample(self, times: Array) -> Array:
         rows = self.path.at(self.profile.sample(times))
-        return pose_columns(rows[:, :3].T, pm.UP, rows[:, 3], pm.NO_TURN)
+        poses = pose_columns(rows[:, :3].T, pm.UP, rows[:, 3], pm.NO_TURN)
+        if rows.shape[1] > 4:
+            (z, w), cos, sin = poses[5:], np.cos(0.5 * rows[:, 4]), np.sin(0.5 * rows[:, 4])
+            poses[3:] = -z * sin, w * sin, z * cos, w * cos
+        return poses
 
 
 Run = PathMotion  # its name in the pickles of version 1.1.0
@@ -58,7 +65,11 @@ class PlannedMotion:
     def angular_velocity(self, t: float) -> Array:
         """Return the deck's angular velocity at `t` seconds (rad/s, world axes)."""
         distance, speed, _ = self._state_at(t)
-        return np.array([0.0, 0.0, speed * self._run.path.at(distance, 1)[3]])
+        yaw, (yaw_rate, *pitch_rate) = (
+            self._run.path.at(distance)[3],
+            speed * self._run.path.at(distance, 1)[3:],
+        )
+        return np.array([-math.sin(yaw) * sum(pitch_rate), math.cos(yaw) * sum(pitch_rate), yaw_rate])
 
     def acceleration(self, t: float) -> Array:
         """Return the pivot's acceleration at `t` seconds (m/s², world axes), without gravity."""

@@ -8,7 +8,7 @@ import numpy as np
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Quat, Twist, Vec
-from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed
+from bulletmovers.motion.profile import TINY, JerkProfile, Limits, SpeedProfile, braking_speed
 
 
 class Motion(Protocol):
@@ -62,8 +62,16 @@ class Leg:
 
     __slots__ = ("_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
 
-    def __init__(self, start: Pose, goal: Pose, limits: Limits, twist: Twist, hardest_braking: float) -> None:
-        """Plan a leg for a deck that is moving with `twist`.
+    def __init__(
+        self,
+        start: Pose,
+        goal: Pose,
+        limits: Limits,
+        twist: Twist,
+        hardest_braking: float,
+        gain: Twist = pm.NO_TWIST,
+    ) -> None:
+        """Plan a leg for a deck that is moving with `twist`, which grows by `gain` each second.
 
         The deck keeps only the part of that twist which lies along the leg, and from which `hardest_braking`
         (m/s²) can stop it at the goal.
@@ -76,9 +84,15 @@ class Leg:
         self.goal = goal
         self._travel, self._turn = pm.scale(travel, per_unit), pm.scale(turn, per_unit)
         self._half_turn = pm.multiply((*pm.unit(turn), 0.0), goal[1]) if turn != pm.ZERO else None
-        speed = min(self._part_along(twist), braking_speed(length, hardest_braking))
+        speed = min(max(0.0, self._part_along(twist)), braking_speed(length, hardest_braking))
         top_speed = min(_rate_for(limits.speed, self._travel), _rate_for(limits.turn_speed, self._turn))
-        self._profile = SpeedProfile.fastest(length, speed, top_speed, limits.acceleration)
+        self._profile = (
+            SpeedProfile.fastest(length, speed, top_speed, limits.acceleration)
+            if limits.jerk is None
+            else JerkProfile.fastest(
+                length, speed, self._part_along(gain) if speed else 0.0, top_speed, limits
+            )
+        )
         self.duration = self._profile.duration
 
     def pose_at(self, t: float) -> Pose:
@@ -102,12 +116,18 @@ class Leg:
         speed = self._profile.state_at(t)[1]
         return pm.scale(self._travel, speed), pm.scale(self._turn, speed)
 
+    def gain_at(self, t: float) -> Twist:
+        """Return the linear and angular acceleration at the time `t`."""
+        rate = self._profile.state_at(t)[2]
+        return pm.scale(self._travel, rate), pm.scale(self._turn, rate)
+
     def _part_along(self, twist: Twist) -> float:
-        """Return the speed along the leg that a twist has, or 0 if it leads away from the goal."""
+        """Return the part of a twist that lies along the leg.
+
+        It is negative if it leads away from the goal.
+        """
         along = pm.dot(twist[0], self._travel) + pm.dot(twist[1], self._turn)
-        if along <= 0.0:
-            return 0.0
-        return along / (pm.dot(self._travel, self._travel) + pm.dot(self._turn, self._turn))
+        return along and along / (pm.dot(self._travel, self._travel) + pm.dot(self._turn, self._turn))
 
 
 def _rate_for(speed: float, per_unit: Vec) -> float:

@@ -1,4 +1,4 @@
-"""SpeedProfile: how far something has gone at each time, in pieces of constant acceleration.
+"""How far something has gone at each time: in pieces of constant acceleration, or of constant jerk.
 
 Platforms, path followers and plans all move by one. Distances are in metres or radians, as the caller likes.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 import bisect
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from bulletmovers.core.checks import Array
 TINY = 1e-9
 """What rounding leaves of a distance (m), an angle (rad) or a time (s) that should be zero."""
 _STANDSTILL = 1e-7  # m/s that rounding may leave of the speed after several phases
+
+_OVERSHOOT = 1e-7  # m by which an S-curve may miss its goal, as rounding
+_HARDER = 1.05  # the steps in which limits are raised for one that cannot stop in time
 
 Column: TypeAlias = Sequence[float] | Array
 
@@ -27,6 +30,8 @@ class Limits(NamedTuple):
     speed: float
     turn_speed: float
     acceleration: float
+    jerk: float | None = None
+    """In m/s³, and rad/s³ for turning. Only a platform has one."""
 
 
 class SpeedProfile(NamedTuple):
@@ -123,6 +128,109 @@ class SpeedProfile(NamedTuple):
         times = [min(t, end) for t in self.times]
         spans = zip(times, times[1:], self.accelerations, strict=False)
         return [(stop - start, acceleration) for start, stop, acceleration in spans if stop > start]
+
+
+class JerkProfile(NamedTuple):
+    """Motion along one axis whose acceleration never jumps. It is laid out and read as a SpeedProfile is."""
+
+    times: Column
+    positions: Column
+    speeds: Column
+    accelerations: Column
+    jerks: Column
+
+    @staticmethod
+    def through(times: Array, positions: Array) -> JerkProfile:
+        """Return the cubic spline through these positions, from rest to rest."""
+        from scipy.interpolate import CubicSpline
+
+        sixths, halves, speeds, _ = np.pad(
+            CubicSpline(times, positions, bc_type="clamped").c, ((0, 0), (0, 1))
+        )
+        return JerkProfile(times, positions, speeds, 2.0 * halves, 6.0 * sixths)
+
+    @staticmethod
+    def fastest(
+        distance: float, speed: float, acceleration: float, top_speed: float, limits: Limits
+    ) -> JerkProfile:
+        """Return the quickest S-curve that covers `distance` and stops, as `SpeedProfile.fastest` does.
+
+        It starts with `speed` and `acceleration`. If it cannot stop in time, the limits on acceleration and
+        jerk are raised until it can.
+        """
+        if distance <= TINY:
+            return JerkProfile((0.0,), (0.0,), (0.0,), (0.0,), (0.0,))
+        assert limits.jerk is not None
+        start, most = (-distance, speed, acceleration), (limits.acceleration, limits.jerk)
+        while (halt := _s_curve(start, 0.0, *most)).positions[-1] > _OVERSHOOT:
+            most = _HARDER * most[0], _HARDER**2 * most[1]
+        if not top_speed and halt.positions[-1] < -_OVERSHOOT:
+            return JerkProfile((*halt.times, math.inf), *((*column, column[-1]) for column in halt[1:]))
+        run = _s_curve(start, top_speed, *most) if halt.positions[-1] < -_OVERSHOOT else halt
+        return run._replace(positions=(*run.positions[:-1], 0.0))
+
+    @property
+    def duration(self) -> float:
+        """The time at which the last piece begins."""
+        return float(self.times[-1])
+
+    def state_at(self, t: float) -> tuple[float, float, float]:
+        """Return the position, the speed and the acceleration at the time `t`, which is 0 or more."""
+        piece = bisect.bisect_right(self.times, t) - 1
+        start, *state = (column[piece] for column in self)
+        return _after(t - start, *state)
+
+    def states(self, times: Array) -> Array:
+        """Return the position, the speed, the acceleration and the jerk at each of many times."""
+        pieces = np.searchsorted(self.times, times, "right") - 1
+        starts, *state = (np.take(column, pieces) for column in self)
+        return np.array([*_after(times - starts, *state), state[-1]])
+
+    def sample(self, times: Array) -> Array:
+        """Return the position at each of many times."""
+        return np.asarray(self.states(times)[0])
+
+    def slowed(self, factor: float) -> JerkProfile:
+        """Return the same motion, taking this many times as long."""
+        return JerkProfile(
+            np.multiply(self.times, factor), *(np.divide(self[n + 1], factor**n) for n in range(4))
+        )
+
+
+def _after(t: Any, position: Any, speed: Any, acceleration: Any, jerk: Any) -> tuple[Any, Any, Any]:
+    """Return the position, the speed and the acceleration after `t` seconds of constant jerk."""
+    gain = jerk * t
+    return (
+        position + (speed + (acceleration / 2 + gain / 6) * t) * t,
+        speed + (acceleration + gain / 2) * t,
+        acceleration + gain,
+    )
+
+
+def _s_curve(
+    start: tuple[float, float, float], top_speed: float, acceleration: float, jerk: float
+) -> JerkProfile:
+    """Have ruckig bring an axis to rest at 0, or with no `top_speed` as soon as it can.
+
+    Its own trajectories cannot be pickled or sampled in bulk, so their phases are copied out.
+    """
+    import ruckig
+
+    wanted, found = ruckig.InputParameter(1), ruckig.Trajectory(1)
+    wanted.current_position, wanted.current_velocity, wanted.current_acceleration = (
+        [value] for value in start
+    )
+    wanted.max_velocity, wanted.max_acceleration, wanted.max_jerk = [top_speed], [acceleration], [jerk]
+    wanted.target_position = [0.0]
+    if not top_speed:
+        wanted.control_interface = ruckig.ControlInterface.Velocity
+    ruckig.Ruckig(1).calculate(wanted, found)
+    phases, time, state, pieces = found.profiles[0][0], 0.0, start, []
+    for seconds, rate in zip((*phases.brake.t, *phases.t), (*phases.brake.j, *phases.j), strict=True):
+        if seconds > 0.0:
+            pieces.append((time, *state, rate))
+            time, state = time + seconds, _after(seconds, *state, rate)
+    return JerkProfile(*zip(*pieces, (time, state[0], 0.0, 0.0, 0.0), strict=True))
 
 
 def braking_speed(distance: float, acceleration: float) -> float:

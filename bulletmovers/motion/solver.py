@@ -1,19 +1,19 @@
 """The solver: the fastest way along a path within some constraints, by TOPP-RA (Pham and Pham 2018).
 
-The path is cut into the cells of a `Grid`. A backward pass, which toppra makes, finds the highest speed at
-each edge from which the rest of the path can still be driven. A `ForwardPass` then goes as fast as it may
-under that ceiling. That pass is our own, because toppra's starts only at the beginning of the path, and
-cannot brake for a pause.
+The path is cut into the cells of a `Grid`. A backward pass finds the highest speed at each edge from which
+the rest of the path can still be driven. A `ForwardPass` then goes as fast as it may under that ceiling, from
+any place, and can also brake for a pause.
 
-As in the paper, x is the square of the speed along the path, and u is the acceleration along it.
+As in the paper, x is the square of the speed along the path, and u is the acceleration along it. A path is
+accepted only if the deck can stand still everywhere on it. So crawling always works, and neither pass can
+fail. The toppra package cannot count on that, and its rounding refuses some such paths.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,22 +25,19 @@ from bulletmovers.motion.profile import TINY, SpeedProfile
 FASTEST = 1000.0
 """The highest speed that can be planned (m/s)."""
 
-_FEWEST, _MOST = 64, 20_000  # cells along a straight path; turns add to them
-_LONGEST = 0.25  # m for one cell, unless that makes too many
-_MOST_TURN = 0.03  # rad of yaw in one cell
 _PLACES = np.array([1e-6, 0.5, 1.0 - 1e-6])  # just inside, as the angular acceleration may jump at an edge
 _NOTHING = 1e-7  # a capacity or a demand that is only rounding
-_CHUNK = 512  # cells that are worked on together, to spare memory
-_INSIDE = 1.0 - 1e-7  # keeps toppra's rounding on the safe side
+_CHUNK = 20_000  # bounds at one place of each cell that are worked on together, to spare memory
+_INSIDE = 1.0 - 1e-7  # keeps rounding on the safe side
 _ROOM = 1.00001  # keeps a ceiling's rounding above the top speed, or a cruise would flutter
 _STRETCH = 64  # cells that the forward pass crosses in one call
+_MOST_CUTS = 30  # in the search for a cell's highest speed, which takes about six
 
 
-def solve(path: GeometricPath, constraints: Sequence[Constraint], speed: float) -> SpeedProfile:
-    """Return the fastest profile along the whole path, from rest to rest, with this top speed (m/s)."""
-    forward = ForwardPass.for_speed(Grid.of(path, constraints), speed)
-    points = [PathPoint(0.0, 0.0)]
-    while points[-1].distance + TINY < path.length:
+def solve(grid: Grid, speed: float) -> SpeedProfile:
+    """Return the fastest profile along a whole grid, from rest to rest, with this top speed."""
+    forward, points = ForwardPass.for_speed(grid, speed), [PathPoint(0.0, 0.0)]
+    while points[-1].distance + TINY < grid.edges[-1]:
         points += forward.advance(points[-1], speed)[1:]
     return profile_through(points)
 
@@ -50,113 +47,128 @@ class Grid(NamedTuple):
 
     edges: Array
     """The distances at which the cells begin and end, in the direction of travel."""
-    a: Array
-    """The factor of u in each term, for each cell and each of its three places."""
-    b: Array
-    """The factor of x in each term, likewise."""
+    terms: Array
+    """The factors a, b and c of the terms, for each cell and each of its three places."""
     rows: Array
-    """All the constraints' bounds. Each row times the terms may be at most 1."""
+    """All the constraints' bounds. Each row times the terms may be at most its capacity."""
+    capacities: Array
 
     @staticmethod
     def of(path: GeometricPath, constraints: Sequence[Constraint]) -> Grid:
         """Cut up a path. Raises ValueError, with the place, if a constraint cannot be met at any speed."""
-        edges = _edges(path)
+        edges = path.edges()
         places = edges[:-1, None] + np.diff(edges)[:, None] * _PLACES
-        a, b = (terms.reshape(*places.shape, -1) for terms in terms_along(path, places.ravel()))
-        grid = Grid(edges, a, b, np.empty(0))
-        return grid._replace(rows=np.vstack([_rows(constraint, grid, path) for constraint in constraints]))
+        terms = terms_along(path, places.ravel())
+        standing = terms[2] if (terms[2] != terms[2, 0]).any() else terms[2, :1]
+        parts = [constraint.inequalities(terms.shape[2]) for constraint in constraints]
+        for constraint, (rows, capacities) in zip(constraints, parts, strict=True):
+            if problem := _first_problem(constraint, rows, capacities - standing @ rows.T, terms):
+                distance = places.flat[problem[0]]
+                raise ValueError(
+                    f"no motion can work: {path.describe(distance)}, {constraint.name} {problem[1]}"
+                )
+        rows, capacities = map(np.concatenate, zip(*parts, strict=True))
+        return Grid(edges, terms.reshape(3, *places.shape, -1), rows, capacities)
 
     def reversed(self) -> Grid:
         """Return the grid for backing along the path from its end."""
-        return Grid(self.edges[-1] - self.edges[::-1], -self.a[::-1, ::-1], self.b[::-1, ::-1], self.rows)
+        terms = self.terms[:, ::-1, ::-1] * np.reshape([-1.0, 1.0, 1.0], (3, 1, 1, 1))
+        return self._replace(edges=self.edges[-1] - self.edges[::-1], terms=terms)
 
     def part(self, start: int, end: int) -> Grid:
         """Return the cells from the index `start` up to `end`."""
-        return Grid(self.edges[start : end + 1], self.a[start:end], self.b[start:end], self.rows)
+        return self._replace(edges=self.edges[start : end + 1], terms=self.terms[:, start:end])
 
-    def a_from_start(self) -> Array:
-        """Return `a` for use with the x at a cell's start. Inside the cell, x grows by 2·u for each metre."""
-        return np.asarray(self.a + 2.0 * (np.diff(self.edges)[:, None] * _PLACES)[:, :, None] * self.b)
+    def chunks(self) -> Iterator[tuple[int, Grid]]:
+        """Yield parts that together are the whole, each with the index of its first cell."""
+        size = 1 + _CHUNK // len(self.rows)
+        return ((start, self.part(start, start + size)) for start in range(0, len(self.edges) - 1, size))
+
+    def bounds(self) -> tuple[Array, Array, Array]:
+        """Return a, a from the start, and b, with a row for each cell, in which a·u + b·x ≤ 1.
+
+        The second is for use with the x at a cell's start. Inside the cell, x grows by 2·u for each metre.
+        """
+        a, b = scaled_bounds(self.terms, self.rows, self.capacities)
+        from_start = a + 2.0 * (np.diff(self.edges)[:, None] * _PLACES)[:, :, None] * b
+        return a.reshape(len(a), -1), from_start.reshape(len(a), -1), b.reshape(len(a), -1)
 
     def steady_limits(self) -> Array:
         """Return, for each cell, the highest x that can be held all through it."""
-        chunks = np.array_split(self.b, len(self.b) // _CHUNK + 1)
-        demand = np.concatenate([(b @ self.rows.T).max(axis=(1, 2)) for b in chunks])
-        return np.asarray(1.0 / np.maximum(demand, 1e-30))
+        return np.concatenate([_steady(chunk.bounds()[2]) for _, chunk in self.chunks()])
 
 
-def _edges(path: GeometricPath) -> Array:
-    nodes = path.distances
-    spans, turns = np.diff(nodes), np.abs(np.diff(path.at(nodes)[:, 3]))
-    longest = min(path.length / _FEWEST, max(_LONGEST, path.length / _MOST))
-    counts = np.ceil(np.maximum(spans / longest, turns / _MOST_TURN)).astype(int)
-    return np.interp(np.arange(counts.sum() + 1), np.append(0, np.cumsum(counts)), nodes)
+def scaled_bounds(terms: Array, rows: Array, capacities: Array) -> tuple[Array, Array]:
+    """Return a and b for each place and each bound, such that the bound is a·u + b·x ≤ 1."""
+    a, b, c = terms.reshape(3, -1, terms.shape[-1])
+    spare = capacities - (c if (c != c[0]).any() else c[:1]) @ rows.T
+    scale = np.divide(
+        1.0, spare, out=np.zeros_like(spare), where=spare > _NOTHING
+    )  # else it is never called on
+    shape = (*terms.shape[1:-1], len(rows))
+    return ((a @ rows.T) * scale).reshape(shape), ((b @ rows.T) * scale).reshape(shape)
 
 
-def _rows(constraint: Constraint, grid: Grid, path: GeometricPath) -> Array:
-    """Scale a constraint's bounds to a capacity of 1. One that has no capacity must never be called on."""
-
-    def impossible(distance: float, reason: str) -> ValueError:
-        x, y, z, _ = path.at(distance).round(3) + 0.0
-        return ValueError(
-            f"no motion can work: {distance:.2f} m along the curve, at ({x:g}, {y:g}, {z:g}), "
-            f"{constraint.name} {reason}"
-        )
-
-    rows, capacity = constraint.inequalities()
-    if (capacity < -_NOTHING).any():
-        raise impossible(0.0, f"even at rest, as {constraint.why_not_at_rest}")
-    empty = capacity <= _NOTHING
-    if empty.any():
-        demanding = (
-            np.abs(np.concatenate([grid.a, grid.b], axis=1) @ rows[empty].T).max(axis=(1, 2)) > _NOTHING
-        )
-        if demanding.any():
-            raise impossible(grid.edges[demanding.argmax()], f"at any speed, as {constraint.why_no_capacity}")
-    return np.asarray(rows[~empty] / capacity[~empty, None])
+def _first_problem(constraint: Constraint, rows: Array, spare: Array, terms: Array) -> tuple[int, str] | None:
+    """Return a place at which no speed meets a constraint, and why. `spare` is what standing leaves."""
+    if (least := spare.min(axis=1, initial=math.inf)).min() < -_NOTHING:
+        worst = int((least < 0.999 * least.min()).argmax())
+        return worst, f"even at rest, as {constraint.why_broken_at_rest(terms[2, worst])}"
+    if (empty := spare <= _NOTHING).any():
+        called_on = (empty & (np.abs(terms[:2] @ rows.T) > _NOTHING).any(axis=0)).any(axis=1)
+        if called_on.any():
+            return int(called_on.argmax()), f"at any speed, as {constraint.why_no_capacity}"
+    return None
 
 
-def _backward_pass(grid: Grid, bounds: Array, at_end: float) -> Array:
+def _steady(b: Array) -> Array:
+    return np.asarray(1.0 / b.max(axis=1, initial=1e-30))
+
+
+def _backward_pass(grid: Grid, limits: Array, at_end: float) -> Array:
     """Return, for each edge, the highest x from which the rest of the path can be driven.
 
-    `bounds` limits x at each edge, and `at_end` limits it further at the last.
+    `limits` bounds x at each edge, and `at_end` bounds it further at the last.
     """
-    result = np.full(len(grid.edges), min(at_end, bounds[-1]))
-    unit = min(1.0, float(bounds.max()))  # toppra's tolerances suit numbers near 1
-    for end in range(len(result) - 1, 0, -_CHUNK):
-        start = max(0, end - _CHUNK)
-        chunk = grid.part(start, end)._replace(rows=unit * grid.rows)
-        ceiling = _controllable_sets(chunk, bounds[start : end + 1] / unit, result[end] / unit)
-        result[start:end] = unit * ceiling[:-1]
-    if not (result[:-1] > 0.0).all():
-        place = grid.edges[np.flatnonzero(~(result[:-1] > 0.0))[-1]]
-        raise ValueError(
-            f"no motion was found at {place:.2f} m along the curve: the limits are too tight to plan"
-        )
-    result *= _INSIDE
-    return result
+    result = [min(at_end, limits[-1])]
+    for start, chunk in reversed(list(grid.chunks())):
+        # With x at a cell's start and y at its end, each bound is p·x + q·y ≤ 1.
+        _, a, b = chunk.bounds()
+        q = a * (0.5 / np.diff(chunk.edges))[:, None]
+        own, none = 1.0 / limits[start : start + len(q) + 1], np.zeros(len(q))
+        p, q = np.column_stack([b - q, own[:-1], none]), np.column_stack([q, none, own[1:]])
+        highest, reached = (column.tolist() for column in _highest_starts(p, q))
+        for cell in reversed(range(len(p))):
+            x, y = highest[cell], result[-1]
+            if y < reached[cell]:  # it must end slower than that, and so start slower
+                binding = p[cell] > 0.0
+                x = max(x * y / reached[cell], ((1.0 - q[cell, binding] * y) / p[cell, binding]).min())
+            result.append(x)
+    return np.multiply(result[::-1], _INSIDE)
 
 
-def _controllable_sets(grid: Grid, bounds: Array, at_end: float) -> Array:
-    """Have toppra make the backward pass over one chunk of cells."""
-    from scipy.linalg import block_diag
-    from toppra.algorithm import TOPPRA
-    from toppra.constraint import LinearConstraint
+def _highest_starts(p: Array, q: Array) -> tuple[Array, Array]:
+    """Return for each cell the highest x for which some y meets all of p·x + q·y ≤ 1, and that y.
 
-    a, b = (
-        np.pad(terms.reshape(len(terms), -1), ((0, 1), (0, 0))) for terms in (grid.a_from_start(), grid.b)
-    )
-    rows, x_bounds = block_diag(*[grid.rows] * len(_PLACES)), np.column_stack([0.0 * bounds, bounds])
-
-    class Bounds(LinearConstraint):  # type: ignore[misc]
-        def compute_constraint_params(self, *_: Any) -> tuple[Any, ...]:
-            return a, b, np.zeros_like(a), rows, np.ones(len(rows)), None, x_bounds
-
-    constraint = Bounds()
-    constraint.identical = True
-    path = SimpleNamespace(path_interval=grid.edges[[0, -1]])
-    solver = TOPPRA([constraint], path, gridpoints=grid.edges, solver_wrapper="seidel")
-    return np.asarray(solver.compute_controllable_sets(0.0, math.sqrt(at_end))[:, 1])
+    With y = t·x, x is 1 over the highest of the lines p + q·t. The lowest point of those is found by cutting
+    planes. Any t gives an x that meets the bounds, so rounding cannot make the result unsafe.
+    """
+    cells = np.arange(len(p))
+    falling, rising = p.argmax(axis=1), q.argmax(axis=1)
+    t, height = np.zeros(len(p)), p[cells, falling]
+    cells = cells[q[cells, falling] < 0.0]
+    for _ in range(_MOST_CUTS):
+        if not len(cells):
+            break
+        left, right = (cells, falling[cells]), (cells, rising[cells])
+        t[cells] = (p[left] - p[right]) / (q[right] - q[left])
+        lines = p[cells] + q[cells] * t[cells, None]
+        top = lines.argmax(axis=1)
+        height[cells] = lines[np.arange(len(top)), top]
+        falls, crossing = q[cells, top] < 0.0, p[right] + q[right] * t[cells]
+        falling[cells[falls]], rising[cells[~falls]] = top[falls], top[~falls]
+        cells = cells[(top != left[1]) & (top != right[1]) & (height[cells] > crossing * (1.0 + TINY))]
+    return 1.0 / height, t / height
 
 
 class PathPoint(NamedTuple):
@@ -180,7 +192,7 @@ class ForwardPass:
     """Goes along a grid as fast as the constraints and the ceiling allow, from any place and speed."""
 
     def __init__(self, grid: Grid, ceiling: Array) -> None:
-        self._grid, self._steady, self._ceiling = grid, grid.steady_limits(), ceiling
+        self._grid, self._ceiling = grid, ceiling
 
     @staticmethod
     def for_speed(grid: Grid, speed: float) -> ForwardPass:
@@ -210,9 +222,9 @@ class ForwardPass:
         edges, points, cap = self._grid.edges, [start], min(speed, FASTEST) ** 2
         first = int(edges.searchsorted(start.distance + TINY, "right")) - 1
         part, span = self._grid.part(first, first + _STRETCH), slice(first, first + _STRETCH)
-        bounds = (terms @ part.rows.T for terms in (part.a, part.a_from_start(), part.b))
-        limits = (column[span].tolist() for column in (edges[1:], self._ceiling[1:], self._steady))
-        for cell in map(_Cell, *bounds, *limits):
+        bounds = part.bounds() if first + 1 < len(edges) else np.zeros((3, 0, 0))
+        limits = edges[1:][span], self._ceiling[1:][span], _steady(bounds[2])
+        for cell in map(_Cell, *bounds, *(column.tolist() for column in limits)):
             if not cap and not points[-1].x:
                 break
             points += cell.cross(points[-1], cap)

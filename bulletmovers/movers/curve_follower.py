@@ -8,7 +8,6 @@ import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import from_pose
-from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Signal
 from bulletmovers.motion.curve import Curve, path_along
@@ -92,7 +91,7 @@ class CurveFollower(Controller):
     to the nearest point of the curve, and goes on from there. It needs the extra `full`.
 
     Args:
-        body: the deck. It stays level.
+        body: the deck.
         curve: the way of its pivot.
         speed: its top speed (m/s).
         max_acceleration: the limit (m/s²) on the pivot's acceleration, along the curve and across it
@@ -100,6 +99,8 @@ class CurveFollower(Controller):
         loads: the Loads that must not slide, tip or lift off.
         margin: the share of each load's limits that is left unused.
         facing: "path" turns the deck's +X along the curve. A number is a yaw (rad) to keep.
+        max_turn_rate: the limit (rad/s) on the size of the deck's angular velocity.
+        tilt: "level", or "path", with which the deck's +X follows the curve's slope too.
         mode: "once"; "loop", which laps a closed curve without slowing at the seam; or "ping_pong", which
             backs to the start, and goes again.
 
@@ -110,7 +111,8 @@ class CurveFollower(Controller):
 
     __slots__ = (
         "_arrived", "_body", "_circuit", "_curve", "_facing", "_handle", "_loads", "_margin",
-        "_max_acceleration", "_mode", "_paused", "_speed", "_stretch", "_task", "finished",
+        "_max_acceleration", "_max_turn_rate", "_mode", "_paused", "_speed", "_stretch", "_task", "_tilt",
+        "finished",
     )  # fmt: skip
     _PARTS = ("_handle",)
 
@@ -121,6 +123,8 @@ class CurveFollower(Controller):
     loads = Option[tuple[Load, ...]](FIXED)
     margin = Option[float](FIXED)
     facing = Option[str | float](FIXED)
+    max_turn_rate = Option[float | None](FIXED)
+    tilt = Option[str](FIXED)
     mode = Option[str](FIXED)
 
     def __init__(
@@ -133,16 +137,18 @@ class CurveFollower(Controller):
         loads: Iterable[Load] = (),
         margin: float = 0.1,
         facing: str | float = "path",
+        max_turn_rate: float | None = None,
+        tilt: str = "level",
         mode: str = "once",
     ) -> None:
         self._body, self._handle = body, handle_for(body)
-        path, self._curve, self._facing = path_along(curve, facing), curve, facing
+        path, self._curve, self._facing = path_along(curve, facing, tilt), curve, facing
+        self._max_turn_rate, self._tilt = max_turn_rate, tilt
         self._speed, self._mode = checks.non_negative("speed", speed), checks.choice("mode", mode, MODES)
         if mode == "loop" and not curve.closed:
             raise ValueError("mode='loop' needs a Curve with closed=True; for an open one use 'ping_pong'")
         self._max_acceleration, self._loads, self._margin = max_acceleration, loads_of(loads), margin
-        constraints = constraints_of(max_acceleration, self._loads, margin)
-        require("CurveFollower", "toppra")
+        constraints = constraints_of(max_acceleration, max_turn_rate, self._loads, margin)
         self._circuit = Circuit(path, Grid.of(path, constraints), self._mode)
         self._stretch = self._circuit.starting(0.0, 0.0, False, self._speed)
         self._paused = self._arrived = False

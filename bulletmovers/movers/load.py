@@ -11,7 +11,7 @@ from bulletmovers.bullet import bodies, contacts, unusual
 from bulletmovers.bullet.contacts import NORMAL, POINT, B, Contact
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose
+from bulletmovers.core.cframe import CFrame, as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import Pose, Quat, Vec
@@ -44,9 +44,6 @@ class Load:
             values.
     """
 
-    _stance: Quat = pm.NO_TURN
-    """The axes of its Cargo, in its deck's. They differ if the deck's Z is not up, as on an arm's hand."""
-
     def __init__(self, size: VectorLike, *, at: VectorLike = (0, 0, 0), friction: float = 0.5) -> None:
         self._size = x, y, z = checks.vector("size", size)
         checks.positive("size", min(self._size))
@@ -55,7 +52,16 @@ class Load:
         edges = (1.0, 0.0, 0.5 * x), (0.0, 1.0, 0.5 * y), (-1.0, 0.0, 0.5 * x), (0.0, -1.0, 0.5 * y)
         twist_arm = math.hypot(x, y) / 6.0  # its inertia over its mass, divided by the reach of its corners
         friction = checks.non_negative("friction", friction)
-        self._cargo = Cargo(self._at[:2], 0.5 * z, edges, twist_arm, friction, GRAVITY)
+        self._cargo = Cargo(
+            self._at[:2], 0.5 * z, edges, twist_arm, friction, GRAVITY, self._at[2], _box_inertia(self._size)
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Open a pickle. One from version 1.1.0 has no inertia, so that of a box of its size stands in."""
+        vars(self).update(state)
+        self._cargo = cargo = Cargo(*self._cargo)
+        if cargo.twist_arm and not cargo.inertia[2][2]:
+            self._cargo = cargo._replace(floor=self._at[2], inertia=_box_inertia(self._size))
 
     @staticmethod
     def of(deck: PartLike, body_id: BodyLike, *, world: World | None = None) -> Load:
@@ -77,7 +83,7 @@ class Load:
         require("Load.of", "shapely")
         measured = _measure(world_for(world, deck, body_id), deck, body_id)
         load = Load(measured.size, at=measured.at)
-        load._cargo, load._body_id, load._stance = measured.cargo, measured.body_id, measured.stance
+        load._cargo, load._body_id = measured.cargo, measured.body_id
         return load
 
     @property
@@ -105,11 +111,13 @@ class Load:
 def named_cargo(name: str, value: object) -> tuple[str, Cargo]:
     """Check an argument that must be a Load. Returns a name for it in errors, and its Cargo."""
     load = checks.instance(name, value, Load)
-    body_id, cargo, stance = load._body_id, load._cargo, load._stance  # noqa: SLF001 (the one way behind it)
-    name = name if body_id is None else f"{name} (body {body_id})"
-    if stance != pm.NO_TURN:
-        raise ValueError(f"{name} was measured on a part whose Z axis is not up, and a plan keeps that up")
-    return name, cargo
+    body_id, cargo = load._body_id, load._cargo  # noqa: SLF001 (the one way behind it)
+    return name if body_id is None else f"{name} (body {body_id})", cargo
+
+
+def _box_inertia(size: Vec) -> tuple[Vec, ...]:
+    x, y, z = (side * side / 12.0 for side in size)
+    return (y + z, 0.0, 0.0), (0.0, x + z, 0.0), (0.0, 0.0, x + y)
 
 
 class _Measurement(NamedTuple):
@@ -117,7 +125,6 @@ class _Measurement(NamedTuple):
     size: Vec
     at: Vec
     cargo: Cargo
-    stance: Quat
 
 
 def _measure(world: World, deck: PartLike, rider: BodyLike) -> _Measurement:
@@ -133,20 +140,25 @@ def _measure(world: World, deck: PartLike, rider: BodyLike) -> _Measurement:
     stance = _stance_on(pivot, bearing)
     frame = pm.compose(pivot, (pm.ZERO, stance))
     if agent := subsystems.riders.find_floating(body_id):
-        cargo = Cargo(pm.unapply(frame, agent.feet())[:2], 0.0, (), 0.0, _SURE_FOOTED, gravity)
-        return _Measurement(body_id, (_SPECK,) * 3, pm.unapply(pivot, agent.feet()), cargo, stance)
+        x, y, z = pm.unapply(frame, agent.feet())
+        cargo = Cargo((x, y), 0.0, (), 0.0, _SURE_FOOTED, gravity, z, stance=stance)
+        return _Measurement(body_id, (_SPECK,) * 3, pm.unapply(pivot, agent.feet()), cargo)
     _check_footprint(client, body_id, bearing)
-    centre, gyration = _mass_of(subsystems, body_id, aboard)
+    centre, inertia = _mass_of(subsystems, body_id, aboard)
+    axes = from_pose(frame).to_matrix()[:3, :3]
+    tensor = tuple((x, y, z) for x, y, z in (axes.T @ inertia @ axes).tolist())
     x, y, z = pm.unapply(frame, centre)
     floor = min(pm.unapply(frame, contact[POINT])[2] for contact in bearing)
     corners = _corners(footprint(client, body_id, bearing, pm.compose(frame, ((x, y, floor), pm.NO_TURN))))
     reach = max(_SPECK, float(np.linalg.norm(corners, axis=1).mean()))
     friction = min(contacts.friction(client, contact) for contact in bearing)
-    cargo = Cargo((x, y), z - floor, _edges(corners), gyration / reach, friction, gravity)
+    cargo = Cargo(
+        (x, y), z - floor, _edges(corners), tensor[2][2] / reach, friction, gravity, floor, tensor, stance
+    )
     (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     size = max(_SPECK, x1 - x0), max(_SPECK, y1 - y0), max(_SPECK, 2.0 * cargo.height)
     at = pm.rotate(stance, (x + 0.5 * (x0 + x1), y + 0.5 * (y0 + y1), floor))
-    return _Measurement(body_id, size, at, cargo, stance)
+    return _Measurement(body_id, size, at, cargo)
 
 
 def _checked_gravity(world: World) -> float:
@@ -185,8 +197,8 @@ def _bearing(client: int, body_id: int, others: set[int]) -> list[Contact]:
     ]
 
 
-def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Vec, float]:
-    """Return the centre of mass of a body with all that it carries, and their inertia about Z per kg."""
+def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Vec, Array]:
+    """Return the centre of mass of a body with all that it carries, and their inertia tensor for each kg."""
     client = subsystems.client.id
 
     def carried(lower: int) -> list[int]:
@@ -194,16 +206,18 @@ def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Ve
         return [*subsystems.assemblies.children_of(lower), *support.on_top(client, lower, touching)]
 
     stack, own_centre = support.reachable([body_id], carried), bodies.centre_of_mass(client, body_id)
-    masses, places, inertia = [], [], 0.0
+    masses, places, inertia = [], [], np.zeros((3, 3))
     for member in stack:
         shared = member != body_id and _bearing(client, member, others - stack.keys())
         for link in bodies.links(client, member):
             mass, (place, turn) = bodies.mass(client, member, link), bodies.centre(client, member, link)
             masses.append(mass.kg)
             places.append((*own_centre[:2], place[2]) if shared else place)  # it may bear all of a bridge
-            inertia += float(np.square(pm.rotate(pm.conjugate(turn), pm.UP)) @ mass.inertia)
+            axes = from_pose((place, turn)).to_matrix()[:3, :3]
+            inertia += axes @ np.diag(mass.inertia) @ axes.T
     centre = np.average(places, axis=0, weights=masses)
-    inertia += float(np.square(places - centre)[:, :2].sum(axis=1) @ masses)
+    spread = (places - centre).T * masses @ (places - centre)
+    inertia += np.trace(spread) * np.eye(3) - spread
     x, y, z = centre.tolist()
     return (x, y, z), inertia / sum(masses)
 

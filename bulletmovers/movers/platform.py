@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.motion.profile import TINY
@@ -29,6 +29,12 @@ from bulletmovers.sim.world import subsystems_of
 
 MODES = ("loop", "ping_pong", "once", "call")
 _crush_response = partial(checks.choice, choices=(None, "stop", "reverse"))
+
+
+def _jerk(name: str, value: Any) -> float:
+    jerk = checks.positive(name, value)
+    require(name, "ruckig")
+    return jerk
 
 
 class Visit(NamedTuple):
@@ -52,6 +58,8 @@ class MovingPlatform(Controller):
         speed: its top speed (m/s).
         max_acceleration: its limit in m/s², and in rad/s² for turning. A load slides if this nears friction
             times g. None gives the classic platform, which starts and stops at once.
+        max_jerk: its limit in m/s³, and in rad/s³ for turning, which makes each change of speed an S-curve.
+            It needs a `max_acceleration`, and the extra `full`.
         turn_speed: its top rate of turn (rad/s). A tight limit slows the whole leg. The classic platform
             ignores it.
         dwell: the seconds that it waits at each stop.
@@ -75,6 +83,7 @@ class MovingPlatform(Controller):
         "_guard",
         "_handle",
         "_max_acceleration",
+        "_max_jerk",
         "_mode",
         "_on_crush",
         "_reach_threshold",
@@ -91,6 +100,7 @@ class MovingPlatform(Controller):
     stops = Option(FIXED, as_given)
     speed = Option[float](checks.non_negative)
     max_acceleration = Option[float | None](checks.optional(checks.positive))
+    max_jerk = Option[float | None](checks.optional(_jerk))
     turn_speed = Option[float](checks.positive)
     dwell = Option[float](checks.non_negative)
     mode = Option[str](FIXED)
@@ -104,6 +114,7 @@ class MovingPlatform(Controller):
         *,
         speed: float = 5.0,
         max_acceleration: float | None = 1.0,
+        max_jerk: float | None = None,
         turn_speed: float = 1.0,
         dwell: float = 0.0,
         mode: str = "loop",
@@ -114,6 +125,7 @@ class MovingPlatform(Controller):
         self._stops = stops_of(stops)
         self._speed = checks.non_negative("speed", speed)
         self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
+        self._max_jerk = checks.optional(_jerk)("max_jerk", max_jerk)
         self._turn_speed = checks.positive("turn_speed", turn_speed)
         self._dwell = checks.non_negative("dwell", dwell)
         self._mode = checks.choice("mode", mode, MODES)
@@ -237,8 +249,17 @@ class MovingPlatform(Controller):
         return visits
 
     def _settings(self) -> Settings:
+        if self._max_acceleration is None and self._max_jerk is not None:
+            raise ValueError(
+                "max_jerk needs a max_acceleration: the classic platform starts and stops at once"
+            )
         return Settings(
-            self._speed, self._max_acceleration, self._turn_speed, self._dwell, self._reach_threshold
+            self._speed,
+            self._max_acceleration,
+            self._turn_speed,
+            self._dwell,
+            self._reach_threshold,
+            self._max_jerk,
         )
 
     def _crushed(self, body_id: int) -> None:

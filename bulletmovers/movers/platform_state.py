@@ -120,6 +120,7 @@ class Settings(NamedTuple):
     turn_speed: float
     dwell: float
     reach_threshold: float
+    max_jerk: float | None
 
 
 class PlatformState(Stateful):
@@ -195,9 +196,9 @@ class PlatformState(Stateful):
         speeds = (0.0, 0.0) if self.paused else (self._settings.speed, self._settings.turn_speed)
         # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
         braking = acceleration if handle.was_moved() else math.inf
-        return Leg(
-            start, self.itinerary.goal(start), Limits(*speeds, acceleration), self._twist(handle), braking
-        )
+        limits, twist = Limits(*speeds, acceleration, self._settings.max_jerk), self._twist(handle)
+        gain = pm.NO_TWIST if self._leg is None else self._leg.gain_at(handle.elapsed())
+        return Leg(start, self.itinerary.goal(start), limits, twist, braking, gain)
 
     def _twist(self, handle: Handle) -> pm.Twist:
         if self._leg is None or self._settings.max_acceleration is None or handle.was_teleported():

@@ -63,7 +63,9 @@ class Carrier:
         platform, goal = self.platform, self.stops[stop]
         if not platform.speed:
             return NEVER
-        limits = Limits(platform.speed, platform.turn_speed, platform.max_acceleration or 1e6)
+        limits = Limits(
+            platform.speed, platform.turn_speed, platform.max_acceleration or 1e6, platform.max_jerk
+        )
         return Leg(start, goal, limits, pm.NO_TWIST, math.inf).duration
 
     def arrival(self, on: int, off: int, ready: float, loads_ahead: int) -> float:

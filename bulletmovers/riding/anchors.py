@@ -18,6 +18,7 @@ _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
 _ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
 _FAST = 0.2  # m/s against the deck
 _LEVEL = math.cos(0.002)  # normals closer than this are the same
+_STALE = math.cos(0.04)  # a normal that is further off could make a load slide within a plan's margin
 _NEAR_SLIDING = 0.8  # share of the friction in use
 _PATIENCE = 3  # scans without a footprint before anchors go: a mesh finds its contacts one per tick
 
@@ -58,7 +59,7 @@ class Anchors(Stateful):
             self.free(rider)
         elif record is not None and record.points == len(footing):
             sloping = may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL
-            if sloping and self._held_by_mistake(rider, footing):
+            if sloping and self._has_stale_normals(rider, footing):
                 bodies.drop_contacts(client, rider)
         elif footprint_width(footing) < _LINE or bodies.is_round(client, rider):
             if record is not None:
@@ -107,11 +108,12 @@ class Anchors(Stateful):
                 bodies.wake(client, rider)
             self._anchored[rider] = record._replace(frictions=frictions)
 
-    def _held_by_mistake(self, rider: int, footing: list[Contact]) -> bool:
-        """Return whether a rider is near sliding, on a surface that has tilted since they first touched.
+    def _has_stale_normals(self, rider: int, footing: list[Contact]) -> bool:
+        """Return whether a rider's surface has tilted since they first touched, by enough to matter.
 
         An anchored contact keeps its first normal, so to the engine a deck that tilts stays level, and holds
-        any load. Finding the contacts anew costs a little creep, so that waits until it matters.
+        any load. Finding the contacts anew costs a little creep, so a small tilt waits until the rider is
+        near sliding.
         """
         first = footing[0]
         other, side = (first[B], 1.0) if first[A] == rider else (first[A], -1.0)
@@ -119,8 +121,11 @@ class Anchors(Stateful):
         if not fresh:
             return True  # too steep to count as support any more
         normal = max((contact[NORMAL] for contact in fresh), key=lambda normal: normal[2])
-        if all(abs(pm.dot(contact[NORMAL], normal)) > _LEVEL for contact in footing):
-            return False
+        alike = min(
+            abs(pm.dot(contact[NORMAL], normal)) for contact in footing if other in (contact[A], contact[B])
+        )
+        if not _STALE < alike <= _LEVEL:
+            return alike <= _STALE
         force = pm.ZERO
         for contact in footing:
             if (contact[A], contact[B]) == (first[A], first[B]):

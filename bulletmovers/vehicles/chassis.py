@@ -89,6 +89,8 @@ class Chassis:
             raise BulletMoversError("a wheel has no collision shape to measure; give wheel_radius=")
         self.length = max(wheel.x for wheel in self._wheels) - min(wheel.x for wheel in self._wheels)
         """The distance from its first axle to its last (m)."""
+        self.track = 2.0 * max(abs(wheel.y) for wheel in self._wheels)
+        """The distance between its outermost wheels (m)."""
         self.wheelbase = max((abs(at.x) for at in self._steering), default=0.0)
         self.max_curvature = math.inf
         """The curvature of its tightest turn (1/m). It is infinite for skid steering."""
@@ -96,7 +98,7 @@ class Chassis:
             lower, upper = joint.limits or (0.0, 0.0)
             tangent = math.tan(min(_MAX_STEER, min(-lower, upper) or _MAX_STEER))
             self.max_curvature = min(self.max_curvature, tangent / max(abs(at.x) + abs(at.y) * tangent, 1e-3))
-        if not turning and max(abs(wheel.y) for wheel in self._wheels) < 1e-3:
+        if not turning and self.track < 2e-3:
             raise BulletMoversError(f"with no steering, it needs wheels on both sides; {self._listing()}")
         # Enough for any one wheel to slip under the whole weight.
         self._torque = bodies.total_mass(client, body_id) * 9.81 * self.wheel_radius

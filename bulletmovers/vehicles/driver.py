@@ -22,6 +22,8 @@ from bulletmovers.vehicles.chassis import Chassis
 MARGIN = 0.8  # share of the acceleration limit that corners and planned braking use
 SKID_TURN = 1.5  # rad/s at most
 _SKID_GAIN = 12.0  # 1/s; skidding wheels turn it by less than half of what they roll, so this adds the rest
+_TRACKING_GAIN = 6.0  # 1/s; the same along a plan, whose changes of yaw rate are also passed straight on
+_SCRUB = 1.5  # wheels must roll a turn 1 + this · (length / track)² times over. That is 2.2 for a husky.
 _CLEARANCE = 1.25  # turning circles are taken this much wider than the geometry says, for the tyres' slip
 _FAST = 5.0  # m/s at which countersteering has half of its effect
 
@@ -97,12 +99,14 @@ def curvature_for(aim: Aim, chassis: Chassis) -> float:
 class Driver(Stateful):
     """Keeps what the motors were last told, and changes that within the acceleration limit."""
 
-    __slots__ = ("_agility", "_wheelbase", "curvature", "pace", "trim", "yaw_rate")
+    __slots__ = ("_agility", "_asked", "_scrub", "_wheelbase", "curvature", "pace", "trim", "yaw_rate")
 
     def __init__(self, chassis: Chassis) -> None:
         self._wheelbase = chassis.wheelbase
         self._agility = 1.0 / math.sqrt(max(1.0, chassis.length))  # a long one slides about if it turns fast
         self.pace = self.yaw_rate = self.curvature = self.trim = 0.0
+        self._scrub = 1.0 + _SCRUB * (chassis.length / max(chassis.track, 1e-3)) ** 2
+        self._asked = 0.0  # the yaw rate that a plan last wanted
 
     def steer(self, curvature: float, speed: float, limit: float, dt: float) -> None:
         """Go along an arc, as fast as the grip allows up to `speed`. A negative speed is backward."""
@@ -123,9 +127,29 @@ class Driver(Stateful):
         rate = self.yaw_rate + _SKID_GAIN * (wanted - movement.yaw_rate) * dt
         self.yaw_rate = max(-4 * SKID_TURN, min(4 * SKID_TURN, rate))
 
+    def keep_to(
+        self, speed: float, yaw_rate: float, tightest: float, movement: Movement, limit: float, dt: float
+    ) -> None:
+        """Go at a speed and a yaw rate.
+
+        `tightest` is the most curvature, which is infinite for skid steering.
+        """
+        self.pace = move_toward(self.pace, speed, limit * dt)
+        if tightest == math.inf:
+            rate = (
+                self.yaw_rate
+                + _TRACKING_GAIN * (yaw_rate - movement.yaw_rate) * dt
+                + self._scrub * (yaw_rate - self._asked)
+            )
+            self.yaw_rate, self._asked = max(-4 * SKID_TURN, min(4 * SKID_TURN, rate)), yaw_rate
+        else:
+            self.curvature = max(-tightest, min(tightest, yaw_rate / speed)) if speed else self.curvature
+            self.yaw_rate = self.pace * self.curvature
+            self.countersteer(movement)
+
     def brake(self, limit: float, dt: float) -> None:
         self.pace = move_toward(self.pace, 0.0, limit * dt)
-        self.yaw_rate = self.pace * self.curvature
+        self.yaw_rate = self._asked = self.pace * self.curvature
 
     def countersteer(self, movement: Movement) -> None:
         """Steer into a slide, and against yaw that was not asked for. At speed, either grows into a spin."""

@@ -23,6 +23,7 @@ from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
 from bulletmovers.vehicles.driver import GENTLE, MARGIN, Aim, Driver, Movement, PursuitPath, Traction
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Outline, Situation
+from bulletmovers.vehicles.tracking import TrackedMotion, Tracker
 
 _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
@@ -33,6 +34,7 @@ _GINGERLY = 0.3  # of its acceleration limit, with which it brakes for a wall in
 _FAR = 100.0  # m; further than it would ever back by choice
 _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are let go
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
+_CRAWL = 0.1  # of the speed that a plan asks for, below which it is not getting on
 _OVERTURNED = 0.2  # the Z of its up axis
 
 
@@ -64,8 +66,8 @@ class Vehicle(PathMover):
     __slots__ = (
         "_body", "_body_id", "_can_reverse", "_changes", "_chassis", "_course", "_detour", "_driver",
         "_elapsed", "_halted", "_hand_brake", "_holding", "_manoeuvre", "_max_acceleration", "_outline",
-        "_parked", "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_traction",
-        "_turned", "_wheel_radius", "_wheels", "_world",
+        "_parked", "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_tracker",
+        "_traction", "_turned", "_wheel_radius", "_wheels", "_world",
     )  # fmt: skip
     _PARTS = ("_orders", "_driver", "_traction")
 
@@ -109,6 +111,7 @@ class Vehicle(PathMover):
         self._outline: Callable[[], Outline] = functools.cache(measure)
         self._driver, self._traction = Driver(chassis), Traction(self._body, subsystems.riders)
         self._course: PursuitPath | None = None
+        self._tracker: Tracker | None = None
         self._manoeuvre = Manoeuvre()
         self._elapsed = self._rethink = self._detour = self._turned = 0.0
         self._holding = True
@@ -126,6 +129,25 @@ class Vehicle(PathMover):
         from then on. The vehicle then stops on the last step, and holds its hand brake however the path ends.
         """
         self._follow(path, relative_to)
+
+    def track(self, motion: TrackedMotion) -> None:
+        """Drive a planned motion by the wheels, on time. It ends in one `arrived`, as a path does.
+
+        The plan sets the speed and the acceleration, and the vehicle's own two options do not. Any present
+        path ends with `arrived(False)`.
+
+        Args:
+            motion: a result of `plan_motion` for the vehicle's pivot. Its heights are ignored.
+
+        Raises:
+            ValueError: it starts elsewhere or facing another way, goes sideways or backward, or turns more
+                tightly than the vehicle can.
+        """
+        self._task.check_open()
+        tracker = Tracker.of(motion, self._current_pose(), self._chassis, self._step_distance)
+        self._follow([motion(motion.duration).position], None)
+        if self._steps and not self._replacing:
+            self._tracker = tracker
 
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
         """Slow to a halt. A path that is under way ends with `arrived(False)`.
@@ -149,7 +171,7 @@ class Vehicle(PathMover):
 
     def _begin(self) -> None:
         self._hand_brake = self._straighten = False
-        self._course = self._parked = None
+        self._course = self._parked = self._tracker = None
         self._manoeuvre, self._rethink = Manoeuvre(), 0.0
         self._traction.reset()
 
@@ -167,6 +189,9 @@ class Vehicle(PathMover):
         on_path = pivot if self._frame is None else pm.compose(pm.invert(self._frame.pose()), pivot)
         course, position = self._course or self._set_off(on_path[0], movement), on_path[0]
         self._elapsed += dt
+        if self._tracker is not None:
+            self._track(self._tracker, pivot, movement, dt)
+            return
         if self._has_reached(course, on_path):
             self._reach()
             return
@@ -183,6 +208,19 @@ class Vehicle(PathMover):
         if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self._speed:
             self._stalled = 0.0  # it is waiting for its time
         self._watch_way(pm.flat_distance(position, point_of(self._steps[self._index])), aim, movement, dt)
+
+    def _track(self, tracker: Tracker, pivot: Pose, movement: Movement, dt: float) -> None:
+        """Drive for a tick of a plan. Once its time is up, what is left is a path to its end."""
+        wanted, tracker = tracker.steered(self._elapsed, pm.compose(pivot, self._chassis.frame), dt)
+        self._tracker = tracker if self._elapsed < tracker.motion.duration else None
+        self._driver.keep_to(
+            wanted.speed, wanted.yaw_rate, self._chassis.max_curvature, movement, wanted.limit, dt
+        )
+        self._drive_on(pivot, movement, dt)
+        stuck = wanted.speed > PROGRESS and movement.ahead < _CRAWL * wanted.speed
+        self._stalled = self._stalled + dt if stuck else 0.0
+        if self._stuck_timeout is not None and self._stalled >= self._stuck_timeout:
+            self._give_up()
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
         self._hand_brake = True  # for whenever it stands, and afterwards
@@ -264,8 +302,12 @@ class Vehicle(PathMover):
                 self._manoeuvre.curvature(aim, self._chassis), max(-most, min(most, speed)), limit, dt
             )
             driver.countersteer(movement)
+        self._drive_on(pivot, movement, dt)
+
+    def _drive_on(self, pivot: Pose, movement: Movement, dt: float) -> None:
+        """Give the motors what the driver has decided."""
         facing = pm.multiply(pivot[1], self._chassis.frame[1])
-        self._traction.watch(facing, driver.pace, movement.ahead, dt)
+        self._traction.watch(facing, self._driver.pace, movement.ahead, dt)
         self._holding, self._halted, self._parked = True, 0.0, None
         self._send()
 

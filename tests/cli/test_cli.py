@@ -33,7 +33,7 @@ def cli(tmp_path):
     return cli
 
 
-EXTRAS = ("pandas", "rosbags", "viser", "shapely", "scipy", "toppra", "matplotlib", "PIL", "tqdm")
+EXTRAS = ("pandas", "rosbags", "viser", "shapely", "scipy", "ruckig", "matplotlib", "PIL", "tqdm")
 
 
 def test_the_demo_needs_no_extras(cli):

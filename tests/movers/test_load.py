@@ -166,5 +166,5 @@ def test_a_cup_on_a_tray_is_measured_in_the_axes_of_a_hand_that_points_down(worl
     across = 0.06 * np.abs(hand.to_matrix()[:2, 0]).sum()  # the hand is turned by about 45° against the cup
     assert load.size == pytest.approx((across, across, 0.1), rel=0.02)
     assert hand * load.at == pytest.approx(world.get_pivot(cup) * (0, 0, -0.05), abs=1e-3)
-    with pytest.raises(ValueError, match="Z axis is not up"):
+    with pytest.raises(ValueError, match="even at rest, as the deck slopes by 180.0 degrees"):
         hardest(load)

@@ -147,7 +147,7 @@ def rider(world):
 
 
 LOADS = [bm.Load((0.3, 0.3, 1.2), at=(0.5, -0.4, 0), friction=0.8), bm.Load((0.4, 0.4, 0.4), friction=0.3)]
-PLANNED = 1e-6  # m and rad; a plan's last digits depend on the versions of scipy and toppra
+PLANNED = 1e-6  # m and rad; a plan's last digits depend on the version of scipy
 
 
 def planned(world):
