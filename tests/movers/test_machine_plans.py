@@ -160,7 +160,7 @@ def test_a_slope_on_which_a_load_cannot_stand_is_refused(world):
     ):
         bm.plan_motion(HILL, speed=1, loads=loads, tilt="path")
     with pytest.raises(ValueError, match="slides even at rest.*within the margin"):
-        bm.CurveFollower(bodies.deck(world), HILL, loads=[bm.Load((0.4,) * 3, friction=0.26)], tilt="path")
+        bm.CurveFollower(bodies.deck(world), HILL, loads=[bm.Load((0.4,) * 3, friction=0.29)], tilt="path")
     with pytest.raises(ValueError, match="needs facing='path'"):
         bm.plan_motion(HILL, speed=1, loads=loads, tilt="path", facing=0)
 
