@@ -78,6 +78,11 @@ def trajectory(body: bm.KinematicBody, number: int, crates: bool) -> None:
     bm.Playback(body, bm.Trajectory(times, poses).relative_to(body.get_pivot()), loop=True)
 
 
+def keyframes(body: bm.KinematicBody, number: int, crates: bool) -> None:
+    points = [body.get_pivot().position, *square(body, number)]
+    bm.Playback(body, bm.Keyframes({4.0 * i: point for i, point in enumerate(points)}), loop=True)
+
+
 class Shuttle(bm.Controller):
     """A user's own controller, which can never be batched."""
 
@@ -95,7 +100,17 @@ def own_controller(body: bm.KinematicBody, number: int, crates: bool) -> None:
     Shuttle(body)
 
 
-DRIVES = mover, limited_mover, platform, turning_platform, spinner, planned, trajectory, own_controller
+DRIVES = (
+    mover,
+    limited_mover,
+    platform,
+    turning_platform,
+    spinner,
+    planned,
+    trajectory,
+    keyframes,
+    own_controller,
+)
 SCENES = {drive.__name__: drive for drive in DRIVES} | {"idle": None}
 
 

@@ -19,6 +19,7 @@ from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
 from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.curve import Curve
+from bulletmovers.motion.keyframes import Keyframes
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
 from bulletmovers.movers.curve_follower import CurveFollower
@@ -38,6 +39,7 @@ from bulletmovers.sim.controller import Controller
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.world import World
+from bulletmovers.sim.zone import Zone
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment, Imu
 from bulletmovers.welds.rope import Rope
@@ -57,6 +59,7 @@ __all__ = [
     "CurveFollower",
     "DirectlyTo",
     "Imu",
+    "Keyframes",
     "KinematicBody",
     "Load",
     "Motor6D",
@@ -80,6 +83,7 @@ __all__ = [
     "Waypoint",
     "Weld",
     "World",
+    "Zone",
     "bake_navmesh",
     "plan_joints",
     "plan_motion",

@@ -208,7 +208,7 @@ class MovementAgent(Controller):
         task.on_destroy, task.on_option = self._finish, self._option_changed
         subsystems, model = subsystems_of(self._world), VelocityModel(self._rate)
         take_control(task, body, subsystems.changes)
-        probe = GroundProbe(body, shape, subsystems.assemblies)
+        probe = GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions)
         follower = GroundFollower(body, shape, model, probe, subsystems.clock, subsystems.poses)
         self._character = Character(
             task,

@@ -185,8 +185,13 @@ class GroundFollower(Stateful):
     def reach(self) -> float:
         return self.shape.bottom + max(self.shape.step, LEAD) + TOUCH
 
+    def extent(self) -> tuple[float, float]:
+        return self.shape.bottom, self.shape.top - self.shape.bottom
+
     def link_under(self, body_id: int) -> int | None:
         client, shape = self._client, self.shape
+        if body_id != self.ground and self._probe.passes(body_id):
+            return None
         ground = self.ground if self.ground is not None and bodies.exists(client, self.ground) else None
         if ground is not None and (points := contacts.closest(client, self._id, ground, self.reach())):
             return _nearest_link(points) if body_id == ground else None
@@ -224,7 +229,7 @@ class GroundFollower(Stateful):
             self.heading = walk[0] / speed, walk[1] / speed
         depth = max(shape.step, LEAD) + (0.0 if self.grounded else max(0.0, -vz * dt))
         support, ahead = self._probe.look(
-            shape, feet, self.heading, depth, speed * dt if speed > PUSH else 0.0
+            shape, feet, self.heading, depth, speed * dt if speed > PUSH else 0.0, self._is_borne_by
         )
         landing, self.blocker = not self.grounded, None
         vz = self._stand(feet, support, walk, vz, dt)
@@ -240,6 +245,14 @@ class GroundFollower(Stateful):
             self.place(feet, pm.ZERO)
         bodies.set_velocity(self._client, self._id, (vx, vy, vz), pm.ZERO)
         self.expected = vx + gx * dt, vy + gy * dt, vz + gz * dt
+
+    def _is_borne_by(self, one_way: Support) -> bool:
+        """Return whether it stands on a one-way deck already, or its feet were above that a tick ago."""
+        if one_way.body_id == self.ground:
+            return True
+        deck, dt = self._poses.find(one_way.body_id), self._clock.dt
+        rise = 0.0 if deck is None else abs(deck.carry_at(one_way.point, one_way.link)[2])
+        return one_way.height <= self.feet()[2] + 2 * SAME_LEVEL + rise * dt
 
     def _changed(self, walk: Pair, change: Pair) -> Pair:
         self._model.push(*change)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.riding.collisions import Collisions
 from bulletmovers.sim.parts import Part
 
 WALL = 0.1  # a normal with a smaller Z is a wall's, and not a slope's
@@ -114,7 +115,9 @@ class Support(NamedTuple):
 class GroundProbe:
     """Finds an agent's ground. A ray finds plain floor, and else a shape as wide as the body is dropped."""
 
-    def __init__(self, body: Part, shape: AgentShape, assemblies: Assemblies) -> None:
+    def __init__(self, body: Part, shape: AgentShape, assemblies: Assemblies, collisions: Collisions) -> None:
+        self._collisions = collisions
+        self._through: frozenset[int] = frozenset()  # the bodies that the present look passes through
         self._client, self._id, self._assemblies = body.client, body.id, assemblies
         self._start = max(shape.bottom, shape.step + SAME_LEVEL)
         self._size = shape.radius + _WIDER, max(shape.top - self._start, LEAD)
@@ -128,9 +131,37 @@ class GroundProbe:
         return contacts.cylinder_probe(self._client, *self._size)
 
     def look(
+        self,
+        shape: AgentShape,
+        feet: Vec,
+        heading: tuple[float, float],
+        depth: float,
+        travel: float,
+        bears: Callable[[Support], bool],
+    ) -> tuple[Support | None, Sequence[Hit]]:
+        """Return the highest ground down to `depth` below the feet, and the hits ahead for this `travel`.
+
+        A one-way deck is no wall, and is a ground only if it `bears` the agent.
+        """
+        self._through, one_ways = self._collisions.passable_for(self._id)
+        support, ahead = self._look(shape, feet, heading, depth, travel)
+        if not one_ways:
+            return support, ahead
+        while support is not None and support.body_id in one_ways and not bears(support):
+            self._through |= {support.body_id}
+            support, ahead = self._look(shape, feet, heading, depth, travel)
+        if any(hit[0] in one_ways for hit in ahead):
+            self._through |= one_ways
+            ahead = self._look(shape, feet, heading, depth, travel)[1]
+        return support, ahead
+
+    def passes(self, body_id: int) -> bool:
+        """Return whether the agent's body passes through another, be that a one-way deck or not."""
+        return any(body_id in ids for ids in self._collisions.passable_for(self._id))
+
+    def _look(
         self, shape: AgentShape, feet: Vec, heading: tuple[float, float], depth: float, travel: float
     ) -> tuple[Support | None, Sequence[Hit]]:
-        """Return the highest ground down to `depth` below the feet, and the hits ahead for this `travel`."""
         if self._looks % _SURVEY_TICKS == 0:
             self._survey(shape, feet, depth, _SURVEY_TICKS * travel)
         self._looks += 1
@@ -149,7 +180,7 @@ class GroundProbe:
             for height in (knee, z + shape.top - 0.002) if travel > 0.3 * shape.radius else (knee,):
                 starts.append((x, y, height))
                 ends.append((x + hx * reach, y + hy * reach, height))
-        hits = rays.cast(self._client, starts, ends)
+        hits = rays.cast(self._client, starts, ends, self._through)
         support = self._highest(shape, feet, hits[:down], None)
         if support is None or support.height < z - 2 * SAME_LEVEL:
             support = self._highest(shape, feet, self._under_footprint(shape, feet, depth), support)
@@ -159,7 +190,7 @@ class GroundProbe:
         """Return the bodies whose boxes are within `margin` of the agent's, and are not welded to it."""
         reach = shape.span + margin
         low, high = pm.sub(feet, (reach, reach, depth + _STALE)), pm.add(feet, (reach, reach, shape.top))
-        others = contacts.bodies_in_box(self._client, low, high) - {self._id}
+        others = contacts.bodies_in_box(self._client, low, high) - {self._id} - self._through
         return others and others - self._assemblies.hanging_from(self._id).keys()
 
     def _survey(self, shape: AgentShape, feet: Vec, depth: float, margin: float) -> None:
@@ -230,7 +261,11 @@ class GroundProbe:
         targets = [(pm.add(point, (x, y, 0.0)), pm.UP) for x, y in _AROUND] + [(point, normal)]
         starts = [pm.add_scaled(at, way, 2.0 * SAME_LEVEL) for at, way in targets]
         ends = [pm.add_scaled(at, way, -4.0 * SAME_LEVEL) for at, way in targets]
-        return [hit for hit in rays.cast(self._client, starts, ends) if hit[0] not in (-1, self._id)]
+        return [
+            hit
+            for hit in rays.cast(self._client, starts, ends, self._through)
+            if hit[0] not in (-1, self._id)
+        ]
 
 
 def _as_hit(hold: Hold, bottom: Vec, faces: list[Hit], min_up: float) -> Hit:

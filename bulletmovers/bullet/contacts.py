@@ -1,6 +1,7 @@
 """Asking the engine what touches what: contacts, closest points, overlaps, and probes with no body."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
@@ -12,6 +13,9 @@ from bulletmovers.core.pose import Pose, Vec
 Contact: TypeAlias = tuple[Any, ...]
 """A row of getContactPoints. Its normal is the direction in which B pushes A."""
 A, B, LINK_A, LINK_B, POINT, POINT_ON_B, NORMAL, GAP, FORCE = 1, 2, 3, 4, 5, 6, 7, 8, 9
+
+Overlaps: TypeAlias = tuple[tuple[int, int], ...] | None
+"""Pairs of a body and a link."""
 
 MOST_FRICTION = 10.0
 """The engine gives no contact more."""
@@ -43,6 +47,11 @@ def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:
 def bodies_in_box(client: int, low: Vec, high: Vec) -> set[int]:
     """Return the bodies whose bounding boxes overlap this one. Those date from the last step's start."""
     return {body_id for body_id, _ in p.getOverlappingObjects(low, high, client) or ()}
+
+
+def overlaps(client: int, lows: Sequence[Vec], highs: Sequence[Vec]) -> list[Overlaps]:
+    """Do what `bodies_in_box` does for many boxes, and leave the answers as the engine gives them."""
+    return list(map(p.getOverlappingObjects, lows, highs, repeat(client)))
 
 
 def friction(client: int, contact: Contact) -> float:

@@ -1,7 +1,7 @@
 """Ray casts."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,13 +23,23 @@ class Hits(NamedTuple):
     normals: Array
 
 
-def cast(client: int, starts: Sequence[Vec], ends: Sequence[Vec]) -> Sequence[Hit]:
+def cast(
+    client: int, starts: Sequence[Vec], ends: Sequence[Vec], through: Collection[int] = ()
+) -> Sequence[Hit]:
     """Return the first hit of each ray. A ray that starts inside a convex shape does not hit it.
 
     The engine now and then reports such a shape all the same, at no distance. Which of two it reports depends
-    on its broadphase, so a replay could differ. Such a hit therefore counts as a miss.
+    on its broadphase, so a replay could differ. Such a hit therefore counts as a miss. The rays pass
+    `through` the bodies with those ids.
     """
-    return [hit if hit[2] else _MISS for hit in p.rayTestBatch(starts, ends, 1, physicsClientId=client)]
+    hits = [hit if hit[2] else _MISS for hit in p.rayTestBatch(starts, ends, 1, physicsClientId=client)]
+    for i, hit in enumerate(hits) if through else ():
+        if hit[0] in through:
+            beyond = (
+                each for each in _all_hits(client, starts[i], ends[i]) if each[2] and each[0] not in through
+            )
+            hits[i] = min(beyond, key=lambda each: (each[2], each[0]), default=_MISS)
+    return hits
 
 
 def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) -> Hits:
@@ -62,8 +72,13 @@ def cast_many(client: int, starts: Array, ends: Array, wanted: Collection[int]) 
 
 def meets_another(client: int, start: Vec, end: Vec, body_id: int) -> bool:
     """Return whether a ray meets any body but this one."""
+    return any(hit[0] != body_id for hit in _all_hits(client, start, end))
+
+
+def _all_hits(client: int, start: Vec, end: Vec) -> Iterator[Hit]:
+    """Yield every hit of one ray, in no order."""
     for number in itertools.count():
         hit = p.rayTestBatch([start], [end], 1, reportHitNumber=number, physicsClientId=client)[0]
-        if hit[0] != body_id:
-            break
-    return bool(hit[0] >= 0)
+        if hit[0] < 0:
+            return
+        yield hit

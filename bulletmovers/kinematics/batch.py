@@ -144,7 +144,12 @@ class Batch(Stateful):
         """Consider playing the motion on, whose pose at `time` has just been commanded. Call it `in_tick`."""
         if until - time < _SHORTEST * self._dt or self._barred.get(deck, 0) > self.ticks:
             return
-        if deck.belt is None and deck.joints is None and deck.inertial is None:
+        if (
+            deck.belt is None
+            and deck.joints is None
+            and deck.inertial is None
+            and not (deck.mount or deck.mounted)
+        ):
             self.withdraw(deck)
             if player.stand_by():
                 self._offers[deck] = _Offer(player, motion, time, until, deck.revision)

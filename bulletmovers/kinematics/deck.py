@@ -1,5 +1,7 @@
 """Deck: one kinematic body's row in the pose table."""
 
+from __future__ import annotations
+
 from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies
@@ -51,13 +53,27 @@ class ScriptedJoints(NamedTuple):
     earlier: Positions
 
 
+class Mount(NamedTuple):
+    """How a deck moves relative to another: in a frame that was the world's when it was mounted."""
+
+    parent: Deck | None
+    """None once that is gone, and the frame stands still."""
+    origin: Pose
+    """The frame, in the parent's axes."""
+    pivot: Pose
+    """The deck's commanded pivot, in the frame."""
+
+    def frame(self) -> Pose:
+        return self.origin if self.parent is None else pm.compose(self.parent.pivots.target, self.origin)
+
+
 class Deck(Stateful):
     """One kinematic body's row in the pose table. Anyone may read it, and only the table changes it."""
 
     __slots__ = (
         "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
-        "joints", "left", "pivots", "removed", "revision", "since_jump", "stored", "teleport_revision",
-        "token",
+        "joints", "left", "mount", "mounted", "pivots", "removed", "revision", "since_jump", "stored",
+        "teleport_revision", "token",
     )  # fmt: skip
     _PARTS = ("stored",)
 
@@ -79,6 +95,9 @@ class Deck(Stateful):
         self.dt = self.earlier_dt = 1.0
         """The lengths of the last written tick, and of the one before it (s)."""
         self.joints: ScriptedJoints | None = None
+        self.mount: Mount | None = None
+        self.mounted: tuple[Deck, ...] = ()
+        """The decks that move relative to this one."""
         self.at_rest = True
         """Whether it stayed as it was in the last written tick."""
         self.since_jump = 0

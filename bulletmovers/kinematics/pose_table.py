@@ -1,6 +1,6 @@
 """PoseTable: the commanded poses of a world's kinematic bodies, and the only writer of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, joints
@@ -9,7 +9,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.batch import Batch, Player
-from bulletmovers.kinematics.deck import Deck, ScriptedJoints
+from bulletmovers.kinematics.deck import Deck, Mount, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import MAX_SPEED, twist_between
@@ -81,6 +81,10 @@ class PoseTable(Stateful):
         """Return all the decks, including those whose bodies were removed unnoticed."""
         return list(dict.fromkeys([*self._by_id.values(), *self._active, *self._batch.decks()]))
 
+    def has_any(self, body_ids: Collection[int]) -> bool:
+        """Return whether any of these bodies is a deck."""
+        return any(map(self.find, self._by_id.keys() & body_ids))
+
     def is_empty(self) -> bool:
         return not self._by_id
 
@@ -96,6 +100,42 @@ class PoseTable(Stateful):
                 self._activate(deck)
         deck.stored.target = pose
         deck.revision += 1
+        if deck.mount is not None or deck.mounted:
+            self._remount(deck)
+
+    def command_relative(self, deck: Deck, pivot: Pose) -> None:
+        """Set a mounted deck's pivot in its own frame, for the end of the coming tick."""
+        assert deck.mount is not None
+        deck.mount, deck.revision = deck.mount._replace(pivot=pivot), deck.revision + 1
+        self._follow_mount(deck, deck.mount)
+
+    def set_mount(self, deck: Deck, mount: Mount | None) -> None:
+        """Make a deck move with another from now on, or with None by itself. Neither can be batched."""
+        self.hand_back(deck)
+        if deck.mount is not None and (old := deck.mount.parent) is not None:
+            old.mounted = tuple(other for other in old.mounted if other is not deck)
+        deck.mount = mount
+        if mount is not None and mount.parent is not None:
+            self.hand_back(mount.parent)
+            mount.parent.mounted += (deck,)
+
+    def carry_mounted(self, deck: Deck) -> None:
+        """Command all that move relative to a deck, at any depth. Their movers do not notice."""
+        for child in deck.mounted:
+            assert child.mount is not None
+            self._follow_mount(child, child.mount)
+
+    def _follow_mount(self, deck: Deck, mount: Mount) -> None:
+        deck.stored.target = pose = pm.compose(mount.frame(), mount.pivot)
+        if deck not in self._active and pose != deck.stored.current:
+            self._activate(deck)
+        self.carry_mounted(deck)
+
+    def _remount(self, deck: Deck) -> None:
+        """Take in that a deck was given a pivot in the world's axes."""
+        if (mount := deck.mount) is not None:
+            deck.mount = mount._replace(pivot=pm.compose(pm.invert(mount.frame()), deck.stored.target))
+        self.carry_mounted(deck)
 
     def play(self, deck: Deck, player: Player, motion: Motion, time: float, until: float) -> Pose:
         """Command a motion's pose at `time`, and return it. The batch may then play it on, up to `until`."""
@@ -158,6 +198,7 @@ class PoseTable(Stateful):
         """Put a deck at a pose at once, and have its controller start again from rest."""
         self.put(deck, pose, positions)
         deck.teleport_revision = deck.revision = deck.revision + 1
+        self._remount(deck)
 
     def halt_all(self) -> None:
         for deck in (*self._active, *self._batch.decks()):

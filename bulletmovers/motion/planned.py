@@ -76,7 +76,7 @@ class PlannedMotion:
         (distance, speed, rate), path = self._state_at(t), self._run.path
         return (rate * path.at(distance, 1) + speed * speed * path.at(distance, 2))[:3]
 
-    def _as_motion(self) -> PathMotion:
+    def _as_motion(self, orientation: pm.Quat = pm.NO_TURN) -> PathMotion:
         return self._run
 
     def _state_at(self, t: float) -> tuple[float, float, float]:

@@ -21,15 +21,16 @@ class Motion(Protocol):
         """Return the poses at ascending times, as columns of seven: a position and a quaternion."""
 
 
-def motion_behind(value: object) -> Motion | None:
+def motion_behind(value: object, orientation: Quat) -> Motion | None:
     """Return the Motion of a public motion such as a Trajectory, or None for a user's own function of time.
 
-    A user's subclass may give other poses than its base would, so it counts as their own function.
+    A user's subclass may give other poses than its base would, so it counts as their own function. A motion
+    that has only points gets this orientation.
     """
     kind = type(value)
     if not (kind.__module__.startswith("bulletmovers.") and hasattr(kind, "_as_motion")):
         return None
-    motion: Motion = kind._as_motion(value)  # noqa: SLF001 (the one way behind a public motion's face)
+    motion: Motion = kind._as_motion(value, orientation)  # noqa: SLF001 (the one way behind its face)
     return motion
 
 
@@ -115,6 +116,19 @@ class Leg:
         """Return the linear and angular velocity at the time `t`."""
         speed = self._profile.state_at(t)[1]
         return pm.scale(self._travel, speed), pm.scale(self._turn, speed)
+
+    @property
+    def rests_from(self) -> float:
+        """The time from which the deck stands still, be that at the goal or short of it."""
+        return float(self._profile.times[-1 if self.duration < math.inf else -2])
+
+    def leads_to(self, goal: Pose) -> bool:
+        """Return whether another goal lies straight ahead on this leg's line, past where it stops."""
+        position, orientation = self.pose_at(self.rests_from)
+        way = pm.sub(goal[0], position), pm.turn_between(orientation, goal[1])
+        along = self._part_along(way)
+        aside = math.dist(way[0] + way[1], pm.scale(self._travel, along) + pm.scale(self._turn, along))
+        return along >= 0.0 and aside < TINY
 
     def gain_at(self, t: float) -> Twist:
         """Return the linear and angular acceleration at the time `t`."""

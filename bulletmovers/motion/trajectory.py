@@ -169,7 +169,7 @@ class Trajectory(Recorded):
         """Return the pose at `t` seconds. Before the start and after the end, it stays as it is there."""
         return from_pose(self._as_motion().pose_at(min(max(checks.number("t", t), 0.0), self.duration)))
 
-    def _as_motion(self) -> SplineMotion:
+    def _as_motion(self, orientation: pm.Quat = pm.NO_TURN) -> SplineMotion:
         return SplineMotion(self._times, self._values, self._slopes, self._frame)
 
     def velocity(self, t: float) -> Array:

@@ -15,7 +15,7 @@ from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
-from bulletmovers.core.paths import point_of
+from bulletmovers.core.paths import PathLike, point_of
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.motion.profile import TINY, Limits
@@ -28,8 +28,8 @@ from bulletmovers.motion.steering import (
     plan_corners,
     redirected,
 )
-from bulletmovers.movers.handles import Handle, PivotHandle, handle_for
-from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle, handle_for
+from bulletmovers.movers.path_mover import PROGRESS, PathFrame, PathMover
 from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import MANUAL
@@ -58,6 +58,7 @@ class MoverNoise:
             checks.non_negative("loudness", self.loudness)
 
 
+_kinematic = partial(checks.instance, kind=KinematicBody)
 _noise = checks.optional(partial(checks.instance, kind=MoverNoise))
 
 
@@ -91,7 +92,7 @@ class CFrameMover(PathMover):
     __slots__ = (
         "_aim", "_corners", "_face", "_handle", "_height_offset", "_leg", "_leg_start", "_manual",
         "_manual_ticks", "_max_acceleration", "_motion", "_noise", "_nudge", "_since_noise", "_stale",
-        "_step_distance", "_target", "_turn_speed", "_uneventful_until", "_world",
+        "_step_distance", "_steps_frame", "_target", "_turn_speed", "_uneventful_until", "_world",
     )  # fmt: skip
     _PARTS = ("_orders", "_handle")
 
@@ -134,6 +135,7 @@ class CFrameMover(PathMover):
         self._manual = checks.flag("manual", manual)
         self._world = _world_for(body, world, self._manual)
         self._manual_ticks = 0
+        self._steps_frame: Pose | None = None  # the frame of the steps in the handle's, if they differ
         self._nudge = pm.ZERO
         self._face: Vec | None = None
         self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
@@ -145,6 +147,17 @@ class CFrameMover(PathMover):
         self._leg = 0  # and the step that it heads for, which it may have reported as reached already
         phase = MANUAL if self._manual else "move"
         super().__init__(self._world, body, phase=phase, speed=speed, stuck_timeout=stuck_timeout)
+        if isinstance(self._handle, DeckHandle):
+            self._handle.take(self._task, None)
+
+    def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
+        """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
+
+        With `relative_to`, the path is given in world coordinates as they are now, and moves with that body
+        from then on. So does the target, which must be a KinematicBody, until it gets a path without.
+        """
+        self._handle.checked_parent(checks.optional(_kinematic)("relative_to", relative_to))
+        self._follow(path, relative_to)
 
     @staticmethod
     def advance(
@@ -184,7 +197,7 @@ class CFrameMover(PathMover):
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
         self._task.check_open()
-        self._face, self._stale = point, True
+        self._face, self._stale = point and pm.unapply(self._handle.frame(), point), True
         self._task.wake()
 
     def set_nudge(self, offset: VectorLike | None) -> None:
@@ -205,13 +218,26 @@ class CFrameMover(PathMover):
             if not self._task.destroyed:
                 self._task.check_open()
                 self._motion = None
-                self._handle.teleport((point, self._handle.pose()[1]))
+                self._handle.teleport((pm.unapply(self._handle.frame(), point), self._handle.pose()[1]))
 
     def _now(self) -> int:
         return self._manual_ticks if self._manual else super()._now()
 
     def _current_pose(self) -> Pose:
-        return self._handle.pose()
+        handle = self._handle
+        return handle.deck.pivots.target if isinstance(handle, DeckHandle) else handle.pose()
+
+    def _use_frame(self, frame: PathFrame | None) -> None:
+        handle, before = self._handle, self._handle.frame()
+        if frame is not None or before != pm.IDENTITY or self._frame is not None:
+            velocity, yaw_rate = self._rates()
+            handle.move_with(None if frame is None else frame.deck)
+            self._steps_frame = None if frame is None else pm.invert(handle.frame())
+            change = pm.compose(pm.invert(handle.frame()), before)
+            self._face = self._face and pm.apply(change, self._face)
+            if self._motion is not None and self._max_acceleration is not None:
+                self._brake((pm.rotate(change[1], velocity), yaw_rate), self._max_acceleration)
+        self._frame = frame
 
     def _begin(self) -> None:
         self._leg_start, self._leg = self._handle.pose()[0], 0
@@ -230,7 +256,8 @@ class CFrameMover(PathMover):
         if not self._steps:
             return
         if self._height_offset is None:
-            self._height_offset = max(0.0, self._leg_start[2] - point_of(self._steps[0])[2])
+            first = pm.apply(self._steps_frame or pm.IDENTITY, point_of(self._steps[0]))
+            self._height_offset = max(0.0, self._leg_start[2] - first[2])
         self._aim, self._leg = self._goal(self._index), max(self._leg, self._index)
         if self._max_acceleration is not None:
             goals = [self._goal(index) for index in range(len(self._steps))]
@@ -250,7 +277,8 @@ class CFrameMover(PathMover):
 
     def _goal(self, index: int) -> Vec:
         point = point_of(self._steps[index])
-        x, y, z = point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
+        point = point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
+        x, y, z = point if self._steps_frame is None else pm.apply(self._steps_frame, point)
         return x, y, z + (self._height_offset or 0.0)
 
     def _travel(self, dt: float) -> None:
@@ -374,11 +402,15 @@ class CFrameMover(PathMover):
             self._motion = None
             return False
         if self._stale or move is None or self._was_pushed():
-            limits = Limits(0.0, self._turn_speed, limit)
-            self._start(move := LimitedMove(handle.pose(), self._rates(), limits, None, face=self._face))
+            move = self._brake(self._rates(), limit)
         handle.advance(dt)
         handle.play(move, 0.0)
         return True
+
+    def _brake(self, rates: Rates, limit: float, start: Pose | None = None) -> LimitedMove:
+        limits = Limits(0.0, self._turn_speed, limit)
+        self._start(move := LimitedMove(start or self._handle.pose(), rates, limits, None, face=self._face))
+        return move
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:
         self._since_noise += dt if self._speed else 0.0

@@ -103,6 +103,8 @@ class CurveFollower(Controller):
         tilt: "level", or "path", with which the deck's +X follows the curve's slope too.
         mode: "once"; "loop", which laps a closed curve without slowing at the seam; or "ping_pong", which
             backs to the start, and goes again.
+        relative_to: a KinematicBody. The curve is as the world is now, and moves with it from then on. The
+            limits are relative to it, and so do not allow for its own motion.
 
     Raises:
         ValueError: no motion can keep a load aboard, or `mode="loop"` is given with an open curve.
@@ -110,8 +112,23 @@ class CurveFollower(Controller):
     """
 
     __slots__ = (
-        "_arrived", "_body", "_circuit", "_curve", "_facing", "_handle", "_loads", "_margin",
-        "_max_acceleration", "_max_turn_rate", "_mode", "_paused", "_speed", "_stretch", "_task", "_tilt",
+        "_arrived",
+        "_body",
+        "_circuit",
+        "_curve",
+        "_facing",
+        "_handle",
+        "_loads",
+        "_margin",
+        "_max_acceleration",
+        "_max_turn_rate",
+        "_mode",
+        "_paused",
+        "_relative_to",
+        "_speed",
+        "_stretch",
+        "_task",
+        "_tilt",
         "finished",
     )  # fmt: skip
     _PARTS = ("_handle",)
@@ -126,6 +143,7 @@ class CurveFollower(Controller):
     max_turn_rate = Option[float | None](FIXED)
     tilt = Option[str](FIXED)
     mode = Option[str](FIXED)
+    relative_to = Option[KinematicBody | None](FIXED)
 
     def __init__(
         self,
@@ -140,6 +158,7 @@ class CurveFollower(Controller):
         max_turn_rate: float | None = None,
         tilt: str = "level",
         mode: str = "once",
+        relative_to: KinematicBody | None = None,
     ) -> None:
         self._body, self._handle = body, handle_for(body)
         path, self._curve, self._facing = path_along(curve, facing, tilt), curve, facing
@@ -154,8 +173,10 @@ class CurveFollower(Controller):
         self._paused = self._arrived = False
         self.finished = Signal()
         """`()`: it has come to rest at the end. Only `mode="once"` does."""
+        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
         super().__init__(body.world, body)
         self._task = task = task_of(self)
+        self._handle.take(task, parent)
         task.forecast, task.on_option = self._pivot_after, self._option_changed
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's

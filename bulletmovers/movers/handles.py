@@ -6,17 +6,19 @@ It commands poses, times a motion, and tells if someone else has meddled.
 import math
 from functools import partial
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose, pose_of
+from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful, library_class
-from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.deck import Deck, Mount
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.motion.primitives import Motion
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.sim.decks import Decks
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
+from bulletmovers.sim.kinematic_body import KinematicBody, deck_among, deck_of
 from bulletmovers.sim.schedule import Schedule, Task
 from bulletmovers.sim.world import subsystems_of
 
@@ -71,6 +73,22 @@ class Handle(Stateful):
     def check(self) -> None:
         """Raise an error if it can no longer be moved."""
 
+    def frame(self) -> Pose:
+        """Return the pose, in the world, of the frame in which its other methods take and give poses."""
+        return pm.IDENTITY
+
+    def checked_parent(self, relative_to: KinematicBody | None) -> Deck | None:
+        """Check an argument `relative_to`, and return its deck."""
+        if relative_to is not None:
+            raise BulletMoversError("relative_to needs a target that is a KinematicBody")
+        return None
+
+    def move_with(self, parent: Deck | None) -> None:
+        """Make its frame move with a deck from now on, or with None be the world's.
+
+        A new frame starts as the world's. One that already moves with that deck stays as it is.
+        """
+
 
 class DeckHandle(Handle):
     """The handle on a KinematicBody.
@@ -92,22 +110,46 @@ class DeckHandle(Handle):
         return self._elapsed + self._poses.seconds_played(self.deck)
 
     def play(self, motion: Motion, until: float = math.inf) -> Pose:
+        if self.deck.mount is not None:
+            return super().play(motion, until)
         pose = self._poses.play(self.deck, self, motion, self._elapsed, until)
         self._revision = self.deck.revision
         return pose
 
     def pose(self) -> Pose:
-        return self.deck.pivots.target
+        mount = self.deck.mount
+        return self.deck.pivots.target if mount is None else mount.pivot
+
+    def frame(self) -> Pose:
+        return pm.IDENTITY if self.deck.mount is None else self.deck.mount.frame()
+
+    def checked_parent(self, relative_to: KinematicBody | None) -> Deck | None:
+        if relative_to is None:
+            return None
+        self.decks.check_mount(self.deck, parent := deck_among(self.decks, "relative_to", relative_to))
+        return parent
+
+    def move_with(self, parent: Deck | None) -> None:
+        deck = self.deck
+        if parent is None:
+            if deck.mount is not None:
+                self.decks.set_mount(deck, None)
+        elif deck.mount is None or deck.mount.parent is not parent:
+            self.decks.set_mount(deck, Mount(parent, pm.invert(parent.pivots.target), deck.pivots.target))
 
     def command(self, pose: Pose) -> None:
-        self._poses.command(self.deck, pose)
+        (self._poses.command if self.deck.mount is None else self._poses.command_relative)(self.deck, pose)
         self._revision = self.deck.revision
 
     def teleport(
         self, pose: Pose, positions: Positions | None = None, *, keep_momentum: bool = False
     ) -> None:
         self.check()
-        self._teleporter.teleport(self.deck, pose, positions, carry=True, keep_momentum=keep_momentum)
+        mount = self.deck.mount
+        in_world = pose if mount is None else pm.compose(mount.frame(), pose)
+        self._teleporter.teleport(self.deck, in_world, positions, carry=True, keep_momentum=keep_momentum)
+        if mount is not None:
+            self._poses.set_mount(self.deck, mount._replace(pivot=pose))  # without the rounding
 
     def was_moved(self) -> bool:
         return self.deck.revision != self._revision
@@ -117,6 +159,11 @@ class DeckHandle(Handle):
 
     def check(self) -> None:
         self.decks.check(self.deck)
+
+    def take(self, task: Task, parent: Deck | None) -> None:
+        """Serve the mover with this task, in a frame that moves with `parent` until the task ends."""
+        task.on_release = partial(self.move_with, None)
+        self.move_with(parent)
 
     def stand_by(self) -> bool:
         task = self._schedule.owner(self.deck)

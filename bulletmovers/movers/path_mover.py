@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from bulletmovers.core.paths import PathAhead, PathLike, Waypoint, point_of, ste
 from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY
 from bulletmovers.sim.controller import Controller, Option, start_task
-from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
 from bulletmovers.sim.schedule import MANUAL, task_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -33,21 +33,21 @@ _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from th
 class PathFrame:
     """The coordinates of a path that moves with a deck. They equal the world's when it is made."""
 
-    def __init__(self, decks: Decks, relative_to: Any) -> None:
-        self._deck = deck_among(decks, "relative_to", relative_to)
-        self._client = relative_to.world.client
-        self._origin = pm.invert(self._deck.pivots.target)
+    def __init__(self, client: int, deck: Deck, origin: Pose | None = None) -> None:
+        self._client, self.deck = client, deck
+        self.origin = origin or pm.invert(deck.pivots.target)
+        """The frame, in the deck's axes."""
 
     def exists(self) -> bool:
-        return bodies.alive(self._client, self._deck.token)
+        return bodies.alive(self._client, self.deck.token)
 
     def pose(self) -> Pose:
         """Return its pose in the world. It is read from the engine, to be of the same moment as a rider's."""
-        return pm.compose(bodies.pivot(self._client, self._deck.id), self._origin)
+        return pm.compose(bodies.pivot(self._client, self.deck.id), self.origin)
 
     def twist_at(self, point: Vec) -> Twist:
         """Return its velocity at a world point, over the last written tick, without a belt's surface."""
-        deck = self._deck
+        deck = self.deck
         return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
 
 
@@ -160,7 +160,10 @@ class PathMover(Controller):
 
     def _follow(self, path: PathLike, relative_to: KinematicBody | None) -> None:
         steps = tuple(steps_of(path))
-        frame = None if relative_to is None or self._decks is None else PathFrame(self._decks, relative_to)
+        frame = None
+        if relative_to is not None and self._decks is not None:
+            deck = deck_among(self._decks, "relative_to", relative_to)
+            frame = PathFrame(relative_to.world.client, deck)
         self._task.check_open()
         if self._task.destroyed:
             return
@@ -175,7 +178,7 @@ class PathMover(Controller):
             finally:
                 self._replacing = False
             if not self._task.destroyed:
-                self._frame = frame
+                self._use_frame(frame)
                 self._take_on(steps)
 
     def stop(self) -> None:
@@ -246,6 +249,10 @@ class PathMover(Controller):
     def _obey(self, guidance: Guidance, dt: float) -> None:
         """Move for one tick as a navigator says."""
         raise NotImplementedError
+
+    def _use_frame(self, frame: PathFrame | None) -> None:
+        """Take the frame of a path that is about to begin."""
+        self._frame = frame
 
     def _begin(self) -> None:
         """Get ready for a path with steps, which has just been taken on."""

@@ -68,6 +68,8 @@ class MovingPlatform(Controller):
         on_crush: what to do if it pinches a body. "stop" halts it at once until `resume`. "reverse" takes it
             back to where the leg began. A loop or a ping-pong then tries again, and the other modes drop that
             trip.
+        relative_to: a KinematicBody. The stops are as the world is now, and move with it from then on. The
+            speeds and limits are relative to it.
 
     Raises:
         ValueError: there are no stops.
@@ -87,6 +89,7 @@ class MovingPlatform(Controller):
         "_mode",
         "_on_crush",
         "_reach_threshold",
+        "_relative_to",
         "_speed",
         "_state",
         "_stops",
@@ -106,6 +109,7 @@ class MovingPlatform(Controller):
     mode = Option[str](FIXED)
     reach_threshold = Option[float](checks.non_negative)
     on_crush = Option[str | None](_crush_response)
+    relative_to = Option[KinematicBody | None](FIXED)
 
     def __init__(
         self,
@@ -120,6 +124,7 @@ class MovingPlatform(Controller):
         mode: str = "loop",
         reach_threshold: float = 0.05,
         on_crush: str | None = None,
+        relative_to: KinematicBody | None = None,
     ) -> None:
         self._body, self._handle = body, handle_for(body)
         self._stops = stops_of(stops)
@@ -137,8 +142,10 @@ class MovingPlatform(Controller):
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
         self._clock, self._crushes = subsystems_of(body.world).clock, subsystems_of(body.world).crushes
+        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
         super().__init__(body.world, body)
         self._task = task = task_of(self)
+        self._handle.take(task, parent)
         task.forecast, task.on_option, task.on_destroy = (
             self._pivot_after,
             self._option_changed,
@@ -154,21 +161,29 @@ class MovingPlatform(Controller):
     @property
     def current_stop(self) -> int | None:
         """The index of the stop at which it stands, or None between stops."""
-        arrived = self._handle.was_teleported() or self._state.rested is not None or self._handle.deck.at_rest
+        still = self._handle.deck.at_rest if self._relative_to is None else not self._state.is_under_way
+        arrived = self._handle.was_teleported() or self._state.rested is not None or still
         return self._state.itinerary.stop_at(self._handle.pose()) if arrived else None
 
-    def go_to(self, index: int) -> None:
+    def go_to(self, index: int, *, interrupt: bool = False) -> None:
         """Call a lift to the stop with this index. Calls are served in order.
+
+        With `interrupt`, it drops its other calls and any dwell, and turns to this stop at once. It keeps its
+        limits, so unless the stop is straight ahead it first brakes to a halt.
 
         Raises:
             BulletMoversError: its mode is not "call".
         """
         index = checks.integer("index", index, most=len(self._stops) - 1)
+        interrupt = checks.flag("interrupt", interrupt)
         self._task.check_open()
         if self._mode != "call":
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
-        self._state.itinerary.call(index)
         self._task.wake()
+        if interrupt:
+            self._state.divert(index)
+        else:
+            self._state.itinerary.call(index)
 
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""

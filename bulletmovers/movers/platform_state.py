@@ -14,7 +14,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.core.pose import Pose, Quat, Vec
+from bulletmovers.core.pose import Pose, Quat, Twist, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
@@ -129,12 +129,13 @@ class PlatformState(Stateful):
     It moves the deck only through a Handle, so a forecast can run a copy of it ahead.
     """
 
-    __slots__ = ("_leg", "_replan", "_settings", "itinerary", "paused", "reached", "rested")
+    __slots__ = ("_leg", "_old_goal", "_replan", "_settings", "itinerary", "paused", "reached", "rested")
     _PARTS = ("itinerary",)
 
     def __init__(self, itinerary: Itinerary, settings: Settings) -> None:
         self.itinerary, self._settings = itinerary, settings
         self._leg: Leg | None = None  # the motion that is under way
+        self._old_goal: Pose | None = None  # toward which it is still braking, after it was diverted
         self._replan = False
         self.rested: float | None = None
         """The seconds for which it has dwelt at a stop, or None when it may leave."""
@@ -150,9 +151,19 @@ class PlatformState(Stateful):
     def change(self, settings: Settings, paused: bool) -> None:
         self._settings, self.paused, self._replan = settings, paused, True
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._leg is not None
+
+    def divert(self, index: int) -> None:
+        """Drop the calls, and make for this stop."""
+        self.itinerary.calls, self.itinerary.retreating = (index,), False
+        self._old_goal = None if self._leg is None else self._leg.goal
+        self._replan, self.rested = True, None
+
     def halt(self) -> None:
         """Stop at once, whatever the acceleration limit."""
-        self._leg = None
+        self._leg = self._old_goal = None
 
     def is_halted(self, handle: Handle) -> bool:
         return self.paused and self._twist(handle) == pm.NO_TWIST
@@ -178,27 +189,42 @@ class PlatformState(Stateful):
 
     def _move_along_leg(self, handle: Handle, acceleration: float, dt: float, ticks: int) -> int:
         if self._leg is None or self._replan or handle.was_moved():
-            self._leg, self._replan = self._plan(handle, acceleration), False
+            (self._leg, self._old_goal), self._replan = self._plan(handle, acceleration), False
             handle.restart()
-        end = self._leg.duration - TINY
+        end = (self._leg.duration if self._old_goal is None else self._leg.rests_from) - TINY
         if ticks > 1 and end < math.inf:
             ticks = min(ticks, max(1, math.ceil((end - handle.elapsed()) / dt)))
         if handle.advance(ticks * dt) < end:
             handle.play(self._leg, end)
+        elif self._old_goal is not None:
+            handle.command(self._leg.pose_at(self._leg.rests_from))
+            self.halt()
         else:
             handle.command(self._leg.goal)
             self._arrive(handle)
         return ticks
 
-    def _plan(self, handle: Handle, acceleration: float) -> Leg:
-        """Plan a leg from where the deck is now, and at the speed that it has."""
-        start = handle.pose()
-        speeds = (0.0, 0.0) if self.paused else (self._settings.speed, self._settings.turn_speed)
+    def _plan(self, handle: Handle, acceleration: float) -> tuple[Leg, Pose | None]:
+        """Plan a leg from where the deck is now, and at the speed that it has.
+
+        Also returns the old goal, if the leg only brakes toward that.
+        """
         # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
         braking = acceleration if handle.was_moved() else math.inf
-        limits, twist = Limits(*speeds, acceleration, self._settings.max_jerk), self._twist(handle)
         gain = pm.NO_TWIST if self._leg is None else self._leg.gain_at(handle.elapsed())
-        return Leg(start, self.itinerary.goal(start), limits, twist, braking, gain)
+        start, twist = handle.pose(), self._twist(handle)
+        if self._old_goal is not None and twist != pm.NO_TWIST:
+            halting = self._leg_from(start, twist, gain, self._old_goal, braking)
+            if not halting.leads_to(self.itinerary.goal(start)):
+                return halting, self._old_goal
+        return self._leg_from(start, twist, gain, None, braking), None
+
+    def _leg_from(self, start: Pose, twist: Twist, gain: Twist, old_goal: Pose | None, braking: float) -> Leg:
+        settings = self._settings
+        assert settings.max_acceleration is not None
+        speeds = (0.0, 0.0) if self.paused or old_goal else (settings.speed, settings.turn_speed)
+        limits = Limits(*speeds, settings.max_acceleration, settings.max_jerk)
+        return Leg(start, old_goal or self.itinerary.goal(start), limits, twist, braking, gain)
 
     def _twist(self, handle: Handle) -> pm.Twist:
         if self._leg is None or self._settings.max_acceleration is None or handle.was_teleported():
@@ -207,7 +233,7 @@ class PlatformState(Stateful):
 
     def _move_at_constant_speed(self, handle: Handle, dt: float, ticks: int) -> int:
         """Move the classic platform. The tick of its snap depends on rounding, so every tick is played."""
-        self._leg = None
+        self.halt()
         position, orientation = pose = handle.pose()
         goal, reach = self.itinerary.goal(pose), self._settings.speed * dt
         near = max(reach, self._settings.reach_threshold)

@@ -36,6 +36,8 @@ class Playback(Controller):
             given, which leaves the base to your own calls.
         loop: start again at the end, by a teleport if the motion ends somewhere else than it began.
         joints: takes the seconds from now, and returns positions as `body.set_joints` takes them.
+        relative_to: a KinematicBody. The motion's poses are as the world is now, and move with it from then
+            on.
 
     Raises:
         ValueError: `loop` is True for a motion with no duration.
@@ -43,8 +45,8 @@ class Playback(Controller):
     """
 
     __slots__ = (
-        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_sampled",
-        "_task", "finished",
+        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_relative_to",
+        "_sampled", "_task", "finished",
     )  # fmt: skip
     _PARTS = ("_handle",)
 
@@ -52,6 +54,7 @@ class Playback(Controller):
     motion = Option[Motion | None](FIXED)
     joints = Option[JointMotion | None](FIXED)
     loop = Option[bool](checks.flag)
+    relative_to = Option[KinematicBody | None](FIXED)
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Playback(Controller):
         *,
         loop: bool = False,
         joints: JointMotion | None = None,
+        relative_to: KinematicBody | None = None,
     ) -> None:
         self._body, self._handle = body, handle_for(body)
         self._joints = checks.optional(checks.function)("joints", joints)
@@ -70,15 +74,17 @@ class Playback(Controller):
         self._motion = checks.optional(checks.function)("motion", motion)
         duration = getattr(motion, "duration", getattr(joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
-        self._sampled = motion_behind(motion) if joints is None else None  # which the batch can play
+        self._sampled = motion_behind(motion, self._handle.pose()[1])  # which the batch can play
         self._loop = checks.flag("loop", loop)
         self._check_loop()
         self.finished = Signal()
         """`()`: the motion has ended. A loop never does."""
         self._ended = self._paused = False
         start, positions = self._pose_at(0.0), self._joints_at(0.0)
+        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
         super().__init__(body.world, body)
         self._task = task = task_of(self)
+        self._handle.take(task, parent)
         task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
         task.on_option = self._option_changed
         try:
@@ -122,7 +128,7 @@ class Playback(Controller):
         return max(0.0, (time + TINY) % self._duration - TINY) if self._loop else self._duration
 
     def _command(self, time: float) -> None:
-        if self._sampled is not None and self._duration is not None:
+        if self._sampled is not None and self._duration is not None and self._joints is None:
             self._handle.play(self._sampled, self._duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
@@ -132,7 +138,7 @@ class Playback(Controller):
             self._handle.command(pose)
 
     def _pivot_after(self, seconds: float) -> Pose:
-        if self._motion is None:
+        if self._motion is None and self._relative_to is None:
             return self._handle.decks.extrapolate(self._handle.deck, seconds)
         if self._paused or self._ended or not seconds:
             return self._handle.pose()
@@ -167,6 +173,8 @@ class Playback(Controller):
         return tuple(position + first - last for position, first, last in zip(now, start, end, strict=True))
 
     def _pose_at(self, time: float) -> Pose:
+        if self._sampled is not None and self._duration is not None:
+            return self._sampled.pose_at(min(time, self._duration))
         present = self._handle.pose()
         return present if self._motion is None else placement("motion(t)", self._motion(time), present[1])
 

@@ -25,18 +25,30 @@ class Spinner(Controller):
         angular_velocity: a vector along the axis, whose length is the rate (rad/s).
         space: "local" if that vector is in the deck's own axes, or "world".
         about: a world point (m) on the axis, round which the deck then orbits. None is the deck's pivot.
+        relative_to: a KinematicBody. The other arguments are as the world is now, and move with it from then
+            on.
 
     Raises:
         BulletMoversError: the body already has a controller.
     """
 
-    __slots__ = ("_about", "_angular_velocity", "_body", "_handle", "_space", "_spin", "_task")
+    __slots__ = (
+        "_about",
+        "_angular_velocity",
+        "_body",
+        "_handle",
+        "_relative_to",
+        "_space",
+        "_spin",
+        "_task",
+    )
     _PARTS = ("_handle",)
 
     body = Option[KinematicBody](FIXED)
     angular_velocity = Option[Array](checks.vector, np.array)
     space = Option[str](_space)
     about = Option[Array | None](checks.optional(checks.vector), np.array)
+    relative_to = Option[KinematicBody | None](FIXED)
 
     def __init__(
         self,
@@ -45,14 +57,17 @@ class Spinner(Controller):
         *,
         space: str = "local",
         about: VectorLike | None = None,
+        relative_to: KinematicBody | None = None,
     ) -> None:
         self._body, self._handle = body, handle_for(body)
         self._angular_velocity = checks.vector("angular_velocity", angular_velocity)
         self._space = _space("space", space)
         self._about = checks.optional(checks.vector)("about", about)
         self._spin: Spin | None = None
+        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
         super().__init__(body.world, body)
         self._task = task = task_of(self)
+        self._handle.take(task, parent)
         task.forecast, task.on_option = self._pivot_after, self._option_changed
 
     def tick(self, dt: float) -> None:

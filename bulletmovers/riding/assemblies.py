@@ -8,9 +8,13 @@ from bulletmovers.riding.support import reachable
 
 
 class Assemblies(Stateful):
-    """The trees of welded bodies. A body is the child of one weld at most, so that names the weld."""
+    """The trees of welded bodies. A body is the child of one weld at most, so that names the weld.
 
-    __slots__ = ("_children", "_client", "_constraint_ids", "_constraints", "_maximal", "_parents")
+    A deck that moves relative to another is a *loose* child. It goes where its parent jumps, but not the
+    reverse.
+    """
+
+    __slots__ = ("_children", "_client", "_constraint_ids", "_constraints", "_loose", "_maximal", "_parents")
 
     def __init__(self, client: int) -> None:
         self._client = client
@@ -18,6 +22,7 @@ class Assemblies(Stateful):
         self._children: dict[int, tuple[Token, ...]] = {}  # the same, by the parent's id
         self._constraints: dict[Token, WeldConstraint] = {}
         self._constraint_ids: dict[Token, int] = {}
+        self._loose: set[Token] = set()
         self._maximal: set[Token] = set()  # the children whose constraints outlive them
 
     def children_of(self, body_id: int) -> dict[int, int]:
@@ -35,7 +40,7 @@ class Assemblies(Stateful):
 
     def root_of(self, body: Token) -> int:
         """Return the body at the top of this one's chain of welds."""
-        while body in self._parents and self._stands(body):
+        while body in self._parents and body not in self._loose and self._stands(body):
             body = self._parents[body][0]
         return body.body_id
 
@@ -53,7 +58,9 @@ class Assemblies(Stateful):
     def is_child(self, body: Token) -> bool:
         return body in self._parents
 
-    def join(self, parent: Token, link: int, child: Token) -> None:
+    def join(self, parent: Token, link: int, child: Token, *, loose: bool = False) -> None:
+        if loose:
+            self._loose.add(child)
         self._parents[child] = parent, link
         self._children[parent.body_id] = (*self._children.get(parent.body_id, ()), child)
 
@@ -72,6 +79,7 @@ class Assemblies(Stateful):
         self._remove_constraint(child)
         self._constraints.pop(child, None)
         self._maximal.discard(child)
+        self._loose.discard(child)
         parent_id = self._parents.pop(child)[0].body_id
         if others := tuple(other for other in self._children.pop(parent_id) if other != child):
             self._children[parent_id] = others

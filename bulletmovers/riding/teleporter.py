@@ -1,6 +1,7 @@
 """Teleporter: moves a deck at once, with what is welded to it and what rides it."""
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies
@@ -125,6 +126,8 @@ class Teleporter(Stateful):
         group.add_assembly(root if movable else deck.id)
         self._move(group, deck, carry, keep_momentum)
         self._poses.teleport(deck, pose, positions)
+        for part in filter(None, map(self._poses.find, group.moves)):
+            self._poses.carry_mounted(part)  # in mid-tick, the jump has lost their commands
         if self._poses.in_flight:
             self.settle()  # no write will come before the step
 
@@ -138,8 +141,8 @@ class Teleporter(Stateful):
 
     def move_welded(self, body_id: int, jump: Pose, velocity: Vec) -> None:
         """Move all that is welded to a body that is no deck, before that body itself is moved by `jump`."""
-        for part in list(self._assemblies.hanging_from(body_id))[1:]:
-            self._move_one(part, Move(jump, None))
+        for part in list(family := self._assemblies.hanging_from(body_id))[1:]:
+            self._move_one(part, Move(jump, None), family)
             if self._poses.find(part) is None:
                 bodies.set_velocity(self._client, part, velocity, pm.ZERO)
 
@@ -182,17 +185,25 @@ class Teleporter(Stateful):
         for body_id, move in sorted(group.moves.items(), key=lambda item: bool(self._poses.find(item[0]))):
             if body_id != deck.id:
                 if carry or body_id in welded:
-                    self._move_one(body_id, move._replace(carrier=None) if keep_momentum else move)
+                    self._move_one(
+                        body_id, move._replace(carrier=None) if keep_momentum else move, group.moves
+                    )
                 elif floating := self._riders.find_floating(body_id):
                     floating.lift_off()
                 bodies.wake(self._client, body_id)  # left behind, a sleeper would hang in the air
 
-    def _move_one(self, body_id: int, move: Move) -> None:
+    def _move_one(self, body_id: int, move: Move, together: Container[int]) -> None:
+        """Move one of the bodies that jump `together`.
+
+        A deck's mover notices nothing if its frame jumps too.
+        """
         part = self._poses.find(body_id)
         if part is None:
             self._carry(bodies.token(self._client, body_id), move)
-        else:
-            self._poses.teleport(part, pm.compose(move.jump, bodies.pivot(self._client, body_id)))
+            return
+        parent = None if part.mount is None else part.mount.parent
+        place = self._poses.put if parent is not None and parent.id in together else self._poses.teleport
+        place(part, pm.compose(move.jump, bodies.pivot(self._client, body_id)))
 
     def _carry(self, token: Token, move: Move) -> None:
         client, rider, (jump, carrier) = self._client, token.body_id, move

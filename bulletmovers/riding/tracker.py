@@ -15,6 +15,7 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
+from bulletmovers.riding.collisions import Collisions
 from bulletmovers.riding.creep import CreepCanceller, StandingRider
 from bulletmovers.riding.support import ContactScan, scan_contacts
 
@@ -39,6 +40,9 @@ class FloatingRider(Protocol):
 
     def reach(self) -> float:
         """Return how far below its body its ground may be (m)."""
+
+    def extent(self) -> tuple[float, float]:
+        """Return how high its body hovers above its feet, and how tall that body is (m)."""
 
     def link_under(self, body_id: int) -> int | None:
         """Return the link of that body on which it stands now, if any. `ground` dates from the last tick."""
@@ -67,16 +71,28 @@ class RiderTracker(Stateful):
     """
 
     __slots__ = (
-        "_anchors", "_client", "_creep", "_floating", "_loads", "_longest_reach", "_on_belts", "_poses",
-        "_scans", "_since_scan", "_standing", "_tokens", "_wait",
+        "_anchors",
+        "_client",
+        "_collisions",
+        "_creep",
+        "_floating",
+        "_loads",
+        "_on_belts",
+        "_poses",
+        "_scans",
+        "_since_scan",
+        "_standing",
+        "_tokens",
+        "_wait",
+        "longest_reach",
     )  # fmt: skip
     _PARTS = ("_anchors", "_creep")
 
-    def __init__(self, client: Client, poses: PoseTable, changes: Changes) -> None:
-        self._client, self._poses = client, poses
+    def __init__(self, client: Client, poses: PoseTable, changes: Changes, collisions: Collisions) -> None:
+        self._client, self._poses, self._collisions = client, poses, collisions
         self._anchors, self._creep = Anchors(client.id, changes), CreepCanceller(client.id)
         self._floating: dict[int, FloatingRider] = {}
-        self._longest_reach = 0.0  # of those
+        self.longest_reach = 0.0  # of those
         self._loads: dict[Deck, _DeckRiders] = {}  # of the decks that have, or just had, riders
         self._tokens: dict[int, Token] = {}  # of every rider
         self._standing: dict[Deck, tuple[StandingRider, ...]] = {}  # the riders whose creep is cancelled
@@ -86,11 +102,13 @@ class RiderTracker(Stateful):
 
     def add_floating(self, rider: FloatingRider) -> None:
         self._floating[rider.token.body_id] = rider
-        self._longest_reach = max(self._longest_reach, rider.reach())
+        self._collisions.set_agent(rider.token, True)
+        self.longest_reach = max(self.longest_reach, rider.reach())
 
     def remove_floating(self, rider: FloatingRider) -> None:
         if self._floating.get(rider.token.body_id) is rider:
             del self._floating[rider.token.body_id]
+            self._collisions.set_agent(rider.token, False)
 
     def find_floating(self, body_id: int) -> FloatingRider | None:
         rider = self._floating.get(body_id)
@@ -102,7 +120,9 @@ class RiderTracker(Stateful):
     def on_top(self, body_id: int) -> dict[int, int]:
         """Return the bodies that stand directly on this one now, and the link under each."""
         margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
-        near = support.near(self._client.id, body_id, margin, self._longest_reach)
+        near = support.near(self._client.id, body_id, margin, self.longest_reach)
+        if ghosts := self._collisions.passable_for(body_id).ghosts:
+            near = [other for other in near if other not in ghosts]
         if body_id in self._floating:  # in a crowd, nearly all of them stand beside it
             height = bodies.centre(self._client.id, body_id)[0][2] + support.TOUCH
             near = [other for other in near if bodies.centre(self._client.id, other)[0][2] > height]
@@ -111,6 +131,7 @@ class RiderTracker(Stateful):
             if other not in found:
                 self._warn_if_soft(other)
         for rider in filter(None, map(self.find_floating, near)):
+            found.pop(rider.token.body_id, None)  # its body may be passing through a one-way deck
             if (link := rider.link_under(body_id)) is not None:
                 found[rider.token.body_id] = link
         return found

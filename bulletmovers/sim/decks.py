@@ -9,9 +9,10 @@ from bulletmovers.core.cframe import pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Twist
 from bulletmovers.kinematics.clock import Clock
-from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.deck import Deck, Mount
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import mean_twist
+from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.tracker import RiderTracker
 from bulletmovers.sim.schedule import Schedule
 
@@ -30,7 +31,9 @@ class Decks:
         poses: PoseTable,
         riders: RiderTracker,
         schedule: Schedule,
+        assemblies: Assemblies,
     ) -> None:
+        self._assemblies = assemblies
         self._client, self._clock, self._changes = client, clock, changes
         self._poses, self._riders, self._schedule = poses, riders, schedule
 
@@ -45,8 +48,35 @@ class Decks:
         if self._poses.find(deck.id) is deck:
             bodies.set_velocity(self._client.id, deck.id, *twist)
             self._riders.free_load(deck)
+        for child in deck.mounted:
+            assert child.mount is not None
+            self.set_mount(child, Mount(None, child.mount.frame(), child.mount.pivot))
         self._poses.remove(deck)
         self._schedule.dismiss(self._schedule.owner(deck))
+
+    def check_mount(self, deck: Deck, parent: Deck) -> None:
+        """Refuse to let a deck move relative to one that moves with it."""
+        if self._assemblies.would_make_a_cycle(parent.token, deck.token):
+            raise ValueError(
+                f"relative_to is body {parent.id}, which moves with body {deck.id}; that is a cycle"
+            )
+
+    def set_mount(self, deck: Deck, mount: Mount | None) -> None:
+        """Make a deck move relative to another, or with None by itself."""
+        if deck.mount is not None and deck.mount.parent is not None:
+            self._assemblies.separate(deck.token)
+        self._poses.set_mount(deck, mount)
+        if mount is not None and mount.parent is not None:
+            self._assemblies.join(mount.parent.token, bodies.BASE, deck.token, loose=True)
+            self.requeue_welds_below(deck.id)
+
+    def requeue_welds_below(self, body_id: int) -> None:
+        """Give the welds that hang from a body the last turns of their phase, parents first."""
+        for child in list(self._assemblies.hanging_from(body_id))[1:]:
+            task = self._schedule.owner(self._poses.find(child))
+            if task is not None and task.phase == "follow" and self._schedule.is_awake(task):
+                task.sleep()
+                task.wake()
 
     def check(self, deck: Deck) -> None:
         """Raise an error if a deck was removed or released, or if its world is closed."""
@@ -91,8 +121,13 @@ class Decks:
         if task is not None:
             if callable(users := getattr(task.controller, "forecast", None)):
                 return pose_of("the result of forecast(seconds)", users(seconds))
+            awake, mount = self._schedule.is_awake(task), deck.mount
+            if mount is not None and (task.forecast is not None or not awake):
+                pivot = task.forecast(seconds) if task.forecast is not None and awake else mount.pivot
+                parent = pm.IDENTITY if mount.parent is None else self.forecast(mount.parent, seconds)
+                return pm.compose(pm.compose(parent, mount.origin), pivot)
             if task.forecast is not None:
-                return task.forecast(seconds) if self._schedule.is_awake(task) else deck.pivots.target
+                return task.forecast(seconds) if awake else deck.pivots.target
         return self.extrapolate(deck, seconds)
 
     def link_forecast(self, deck: Deck, link: int, seconds: float) -> Pose:

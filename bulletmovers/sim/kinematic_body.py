@@ -86,6 +86,20 @@ class KinematicBody:
             self._subsystems.riders.free_load(self._deck)
 
     @property
+    def one_way(self) -> bool:
+        """Whether agents pass through it from below and from the side, and land on it from above.
+
+        It can be set. To all other bodies it is solid.
+        """
+        return self._subsystems.collisions.is_one_way(self._deck.token)
+
+    @one_way.setter
+    def one_way(self, value: bool) -> None:
+        one_way = checks.flag("one_way", value)
+        self._subsystems.decks.check(self._deck)
+        self._subsystems.collisions.set_one_way(self._deck.token, one_way)
+
+    @property
     def surface_velocity(self) -> Array:
         """The velocity of its surface alone (m/s, in its own axes). Set it, up to 50 m/s, to make a belt."""
         return np.array(self._deck.belt or pm.ZERO)
@@ -232,6 +246,7 @@ class KinematicBody:
         subsystems, deck = self._subsystems, self._deck
         twist = pm.NO_TWIST
         if subsystems.poses.find(deck.id) is deck:
+            subsystems.collisions.set_one_way(deck.token, False)
             for change in reversed(self._masses):
                 subsystems.changes.undo(change)
             if self._was_dynamic:

@@ -33,6 +33,8 @@ class Task:
 
     on_destroy: Callable[[], None] | None = None
     """Cleans up, while the controller's signals still have their handlers. Its body or client may be gone."""
+    on_release: Callable[[], None] | None = None
+    """Lets go of the controller's deck, before `on_destroy`."""
     on_option: Callable[[str], None] | None = None
     """Makes the new value of the option with this name take effect. If it raises, the old value returns."""
     forecast: Callable[[float], Pose] | None = None
@@ -90,6 +92,8 @@ class Task:
         """
         if not self.destroyed:
             self.schedule.leave(self)
+            if self.on_release is not None:
+                self.on_release()
             try:
                 if self.on_destroy is not None:
                     self.on_destroy()

@@ -7,10 +7,12 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.assemblies import Assemblies
+from bulletmovers.riding.collisions import Collisions
 from bulletmovers.riding.crush import CrushDetector
 from bulletmovers.riding.rigging import Rigging
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.riding.tracker import RiderTracker
+from bulletmovers.riding.volumes import Volumes
 from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.schedule import Schedule
 
@@ -24,6 +26,7 @@ class Subsystems(Stateful):
 
     _PARTS = (
         "clock", "changes", "poses", "schedule", "riders", "assemblies", "rigging", "teleporter", "crushes",
+        "collisions", "volumes",
     )  # fmt: skip
     __slots__ = (*_PARTS, "client", "decks", "state_slots", "ties")
 
@@ -35,9 +38,13 @@ class Subsystems(Stateful):
         self.changes = Changes(client)
         self.poses = PoseTable(client.id)
         self.schedule = Schedule()
-        self.riders = RiderTracker(client, self.poses, self.changes)
+        self.collisions = Collisions(client.id, self.changes)
+        self.riders = RiderTracker(client, self.poses, self.changes, self.collisions)
+        self.volumes = Volumes(client.id, self.poses, self.riders)
         self.assemblies = Assemblies(client.id)
         self.rigging = Rigging(client.id, self.clock, self.poses)
         self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies, self.rigging)
         self.crushes = CrushDetector(client.id, self.poses, self.riders)
-        self.decks = Decks(client, self.clock, self.changes, self.poses, self.riders, self.schedule)
+        self.decks = Decks(
+            client, self.clock, self.changes, self.poses, self.riders, self.schedule, self.assemblies
+        )

@@ -181,6 +181,7 @@ class World:
             schedule.run("move", dt, errors)
             schedule.run("follow", dt, errors)  # 2: welds follow
             self._write_decks(errors)  # 3
+            self._subsystems.collisions.before_step()
             schedule.run("act", dt, errors)  # 4: agents and vehicles act
             self._subsystems.assemblies.before_step()
             self._subsystems.ties.before_step()
@@ -214,6 +215,7 @@ class World:
             subsystems.schedule.run("settle", clock.dt, errors)
             subsystems.riders.after_step(clock.dt, clock.steps, errors)
             subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
+            subsystems.volumes.after_step(clock.dt, errors)
             errors.call(self.stepped.fire, clock.dt)
         finally:
             clock.ticking = False
@@ -282,6 +284,18 @@ class World:
         elif not anchor:
             self._bodies[body_id].anchor = False
         return self._bodies[body_id]
+
+    def set_collision(self, a: BodyLike, b: BodyLike, enabled: bool) -> None:
+        """Switch the collisions between two bodies, for all their links.
+
+        Unlike a rule from `setCollisionFilterPair`, agents obey it, snapshots save it, and it ends when
+        either body is removed.
+        """
+        first, second = id_of(self._subsystems, "a", a), id_of(self._subsystems, "b", b)
+        if first == second:
+            raise ValueError(f"a and b are both body {first}")
+        tokens = bodies.token(self.client, first), bodies.token(self.client, second)
+        self._subsystems.collisions.switch(*tokens, checks.flag("enabled", enabled))
 
     def clear_controllers(self) -> None:
         """Destroy every controller, and forget the bodies that were removed. Call it to end an episode."""

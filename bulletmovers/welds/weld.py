@@ -271,14 +271,10 @@ class Weld(Controller):
         if not self._assemblies.children_of(self._child.id):
             return
         above = schedule.owner(self._parent.deck)
-        if above is None or above.phase != "follow":
+        if not self._assemblies.is_child(self._parent.token) and (above is None or above.phase != "follow"):
             schedule.put_first(self._task)  # which is quicker than to move all of them
-            return
-        for body_id in list(self._assemblies.hanging_from(self._child.id))[1:]:
-            task = schedule.owner(self._poses.find(body_id))
-            if task is not None and schedule.is_awake(task):
-                task.sleep()
-                task.wake()
+        else:
+            self._decks.requeue_welds_below(self._child.id)
 
     def _current_offset(self) -> Pose:
         if self._offset is None:

@@ -1,0 +1,129 @@
+"""Collisions: which pairs of bodies pass through each other, and which decks agents pass from below."""
+
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from bulletmovers.bullet import bodies, constraints
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.changes import Change, Changes
+from bulletmovers.core.state import Stateful
+
+Pair: TypeAlias = tuple[Token, Token]
+"""Two bodies, of which the one with the lower id is first."""
+
+
+class Passable(NamedTuple):
+    """The ids of the bodies that one agent does not collide with."""
+
+    ghosts: frozenset[int] = frozenset()
+    """It never stands on these."""
+    one_ways: frozenset[int] = frozenset()
+    """It lands on these from above."""
+
+
+NOTHING = Passable()
+
+
+class Collisions(Stateful):
+    """Switches pairs of bodies in the engine, and remembers what the engine cannot report.
+
+    An agent hovers, and finds its ground with rays. So its collisions with a one-way deck are always off, and
+    it alone decides when that deck bears it.
+    """
+
+    __slots__ = (
+        "_agents",
+        "_changes",
+        "_client",
+        "_data",
+        "_made",
+        "_off",
+        "_one_ways",
+        "_passable",
+        "_queries",
+    )
+
+    def __init__(self, client: int, changes: Changes) -> None:
+        self._client, self._changes = client, changes
+        self._off: set[Pair] = set()
+        self._one_ways: set[Token] = set()
+        self._agents: set[Token] = set()
+        self._made: dict[Pair, Change] = {}
+        self._passable: dict[int, Passable] = {}
+        self._queries: list[
+            bodies.Query
+        ] = []  # for the tokens of all bodies with a rule, and the right answers
+        self._data: list[bytes] = []
+
+    def switch(self, a: Token, b: Token, enabled: bool) -> None:
+        (self._off.discard if enabled else self._off.add)(_pair(a, b))
+        self._update()
+        if enabled and _pair(a, b) not in self._made:  # a raw call or a collision group may have had them off
+            self._changes.make(self._change(_pair(a, b), True))
+        for body in (a, b):
+            bodies.wake(self._client, body.body_id)
+
+    def set_one_way(self, body: Token, one_way: bool) -> None:
+        if one_way != self.is_one_way(body):
+            self._one_ways ^= {body}
+            self._update()
+
+    def set_agent(self, body: Token, is_agent: bool) -> None:
+        (self._agents.add if is_agent else self._agents.discard)(body)
+        if self._one_ways:
+            self._update()
+
+    def is_one_way(self, body: Token) -> bool:
+        return body in self._one_ways
+
+    def switched_off(self) -> list[Pair]:
+        """Return the pairs that `switch` has off, of the bodies that are still there."""
+        return sorted(pair for pair in self._off if self._stands(pair))
+
+    def passable_for(self, body_id: int) -> Passable:
+        return self._passable.get(body_id, NOTHING)
+
+    def before_step(self) -> None:
+        """Drop the rules of removed bodies. The engine would apply them to newcomers with the same ids."""
+        if self._queries and bodies.answers(self._queries) != self._data:
+            self._update()
+
+    def _update(self) -> None:
+        """Make the engine's rules, and the tables that are read in a tick, agree with the sets."""
+        client = self._client
+        self._off = set(self.switched_off())
+        self._agents, self._one_ways = (
+            {body for body in group if bodies.alive(client, body)} for group in (self._agents, self._one_ways)
+        )
+        wanted = self._off | {_pair(agent, deck) for agent in self._agents for deck in self._one_ways}
+        for pair in sorted(self._made.keys() - wanted):
+            self._changes.undo(self._made.pop(pair))
+        for pair in sorted(wanted - self._made.keys()):
+            self._made[pair] = self._changes.make(self._change(pair, False))
+        ghosts: dict[int, set[int]] = {agent.body_id: set() for agent in self._agents if self._one_ways}
+        for a, b in self._off:
+            ghosts.setdefault(a.body_id, set()).add(b.body_id)
+            ghosts.setdefault(b.body_id, set()).add(a.body_id)
+        one_ways = frozenset(deck.body_id for deck in self._one_ways)
+        self._passable = {
+            body_id: Passable(frozenset(ids), one_ways - ids) for body_id, ids in ghosts.items()
+        }
+        tokens = {body for pair in wanted for body in pair}
+        self._queries, self._data = (
+            [bodies.query(client, body) for body in tokens],
+            [body.data for body in tokens],
+        )
+
+    def _change(self, pair: Pair, enabled: bool) -> Change:
+        ids = pair[0].body_id, pair[1].body_id
+        switch = partial(
+            constraints.set_collisions, self._client, *ids, constraints.link_pairs(self._client, *ids)
+        )
+        return Change((*ids, "collisions"), None, partial(switch, enabled), partial(switch, True))
+
+    def _stands(self, pair: Pair) -> bool:
+        return bodies.alive(self._client, pair[0]) and bodies.alive(self._client, pair[1])
+
+
+def _pair(a: Token, b: Token) -> Pair:
+    return (a, b) if a < b else (b, a)

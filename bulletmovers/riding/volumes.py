@@ -1,0 +1,182 @@
+"""Volumes: the boxes of a world's zones, and which bodies overlap each.
+
+Most zones are empty on most ticks. So the engine's broadphase is asked about all of them in one sweep, and a
+zone gets a closer look only if that finds something besides scenery.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+from bulletmovers.bullet import bodies, contacts, joints
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.contacts import GAP, Overlaps
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.core.state import State, Stateful
+from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.riding.tracker import RiderTracker
+
+_FASTEST = 30.0  # m/s. The broadphase is a step old, so a faster body may be found a tick late.
+_STICKY = 1e-4  # m by which a body must be clear to leave, or one that rests on the edge would flicker
+_RECHECK = 24  # ticks between looks at whether scenery has been given a mass
+
+
+class Volume(Stateful):
+    """The state of one zone.
+
+    Args:
+        probe: a box of its size.
+        size: that size (m).
+        place: returns its pose in the world.
+        own: the body that it moves with, if any.
+    """
+
+    __slots__ = ("entered", "inside", "left", "own", "place", "probe", "size")
+
+    def __init__(
+        self, probe: contacts.Probe, size: Vec, place: Callable[[], Pose], own: Token | None
+    ) -> None:
+        self.probe, self.size, self.place, self.own = probe, size, place, own
+        self.inside: dict[int, Token] = {}
+        self.entered, self.left = Signal(), Signal()
+
+    def admit(
+        self, found: dict[int, Token], errors: FirstError, is_watched: Callable[[], bool] = bool
+    ) -> None:
+        """Make these the bodies inside, and fire for each that has gone or come.
+
+        A handler may end the zone, so none comes in unless `is_watched()`.
+        """
+        for body_id, token in sorted(self.inside.items()):
+            if found.get(body_id) != token and body_id in self.inside:
+                del self.inside[body_id]
+                errors.call(self.left.fire, body_id)
+        for body_id in sorted(found.keys() - self.inside.keys()):
+            if is_watched():
+                self.inside[body_id] = found[body_id]
+                errors.call(self.entered.fire, body_id)
+
+
+class Volumes(Stateful):
+    """Finds what is in each volume, at the end of every tick."""
+
+    __slots__ = ("_client", "_poses", "_riders", "_sweep", "_ticks", "_volumes")
+
+    def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
+        self._client, self._poses, self._riders = client, poses, riders
+        self._volumes: dict[Volume, None] = {}
+        self._ticks = 0
+        self._sweep: _Sweep | None = None
+
+    def add(self, volume: Volume) -> None:
+        """Begin to watch a volume, or note that it has moved."""
+        self._volumes[volume], self._sweep = None, None
+
+    def has(self, volume: Volume) -> bool:
+        return volume in self._volumes
+
+    def remove(self, volume: Volume) -> None:
+        self._volumes.pop(volume, None)
+        self._sweep = None
+
+    def load(self, state: State) -> None:
+        super().load(state | {"_sweep": None})
+
+    def after_step(self, dt: float, errors: FirstError) -> None:
+        if not self._volumes:
+            return
+        self._ticks += 1
+        margins, sweep = (_FASTEST * dt, self._riders.longest_reach), self._sweep
+        if sweep is None or sweep.margins != margins or not sweep.knows_scenery(self._ticks % _RECHECK == 0):
+            self._sweep = sweep = _Sweep(self._client, self._poses, list(self._volumes), margins)
+        for volume, near in sweep.busy():
+            if volume in self._volumes:
+                self._look_into(volume, near, errors)
+
+    def _look_into(self, volume: Volume, near: Iterable[int], errors: FirstError) -> None:
+        client, pose = self._client, volume.place()
+        known = {body_id: token for body_id, token in volume.inside.items() if bodies.alive(client, token)}
+        found = {
+            body_id: known.get(body_id) or bodies.token(client, body_id)
+            for body_id in {*near, *known}
+            if (body_id in known or bodies.exists(client, body_id))
+            and self._overlaps(volume, pose, body_id, _STICKY * (body_id in known))
+        }
+        if found != volume.inside:
+            volume.admit(found, errors, lambda: volume in self._volumes)
+
+    def _overlaps(self, volume: Volume, pose: Pose, body_id: int, within: float) -> bool:
+        """Return whether a body's shape is in a volume. An agent hovers, so it is also tried lower down."""
+        agent, lifts = self._riders.find_floating(body_id), [0.0]
+        if agent is not None:
+            hover, height = agent.extent()
+            steps = math.ceil(hover / height)
+            lifts += [hover * (step + 1) / steps for step in range(steps)]
+        return any(
+            point[GAP] <= within
+            for lift in lifts
+            for point in volume.probe.closest((pm.add_scaled(pose[0], pm.UP, lift), pose[1]), body_id, within)
+        )
+
+
+class _Sweep:
+    """The boxes to ask the broadphase about, and the answers that are known to hold only scenery."""
+
+    def __init__(
+        self, client: int, poses: PoseTable, volumes: list[Volume], margins: tuple[float, float]
+    ) -> None:
+        """The margins are for how far a body goes in a tick, and for how high an agent hovers (m)."""
+        self._client, self._poses, self._volumes, self.margins = client, poses, volumes, margins
+        self._lows, self._highs = map(list, zip(*map(self._box, volumes), strict=True))
+        self._moving = [index for index, volume in enumerate(volumes) if volume.own is not None]
+        self._quiet: list[Overlaps | bool] = [False] * len(volumes)  # False if it needs a look in any case
+        self._scenery: dict[int, Token] = {}
+        self._queries: list[bodies.Query] = []
+        self._data: list[bytes] = []
+
+    def knows_scenery(self, weigh: bool) -> bool:
+        """Return whether all that it takes for scenery still is.
+
+        With `weigh`, it also asks for the masses.
+        """
+        if bodies.answers(self._queries) != self._data or self._poses.has_any(self._scenery):
+            return False
+        return not weigh or not any(bodies.mass(self._client, body_id).kg for body_id in self._scenery)
+
+    def busy(self) -> list[tuple[Volume, set[int]]]:
+        """Return each volume that needs a closer look, with the bodies that may be in it."""
+        for index in self._moving:
+            self._lows[index], self._highs[index] = self._box(self._volumes[index])
+        answers, result = contacts.overlaps(self._client, self._lows, self._highs), []
+        for index, (answer, quiet) in enumerate(zip(answers, self._quiet, strict=True)):
+            if answer != quiet:
+                volume = self._volumes[index]
+                own = -1 if volume.own is None else volume.own.body_id
+                near = {i for i, _ in answer or () if i >= 0 and i != own and not self._is_scenery(i)}
+                self._quiet[index] = False if near or volume.inside else answer
+                if near or volume.inside:
+                    result.append((volume, near))
+        return result
+
+    def _box(self, volume: Volume) -> tuple[Vec, Vec]:
+        (position, turn), (margin, hover), (x, y, z) = volume.place(), self.margins, volume.size
+        edges = [pm.rotate(turn, edge) for edge in ((x, 0.0, 0.0), (0.0, y, 0.0), (0.0, 0.0, z))]
+        a, b, c = (margin + 0.5 * sum(map(abs, parts)) for parts in zip(*edges, strict=True))
+        return pm.sub(position, (a, b, c)), pm.add(position, (a, b, c + hover))
+
+    def _is_scenery(self, body_id: int) -> bool:
+        client = self._client
+        if body_id not in self._scenery:
+            if (
+                bodies.mass(client, body_id).kg
+                or self._poses.find(body_id)
+                or joints.first_movable(client, body_id) is not None
+            ):
+                return False
+            self._scenery[body_id] = token = bodies.token(client, body_id)
+            self._queries.append(bodies.query(client, token))
+            self._data.append(token.data)
+        return True
