@@ -72,14 +72,14 @@ def scene(world, tmp_path, monkeypatch):
     s.agent, s.free_agent = bm.MovementAgent(world, (3, 0, 0)), bm.MovementAgent(world, (-3, 0, 0))
     s.walker, s.predictor = bm.AgentMover(s.agent), bm.Predictor(s.agent)
     s.mesh, s.trajectory = bm.Navmesh.from_polygon(SQUARE), bm.Trajectory([0, 1], [V, V])
-    s.navigator = bm.Navigator(world, s.mesh)
+    s.navigator, s.zone = bm.Navigator(world, s.mesh), bm.Zone(world, V, V)
     s.attachment, s.other_attachment = bm.Attachment(world, s.floor, F), bm.Attachment(world, s.crate, F)
     s.rope = bm.Rope(s.attachment, s.other_attachment)
     with testing.watch_ride(s.floor, s.crate, world=world) as s.watch:
         world.step()
     s.report = testing.measure_ride(s.deck, s.crate, 0.01)
     s.predictor.apply((0, 0))
-    s.snapshot = world.snapshot()
+    s.snapshot, s.state = world.snapshot(), {}
     return s
 
 
@@ -107,6 +107,11 @@ def calls(s):
         (w.snapshot, []),
         (w.restore, [s.snapshot]),
         (w.tick, []),
+        (w.get_state, []),
+        (w.set_state, [s.state]),
+        (w.set_collision, [s.crate, s.floor, False]),
+        (bm.Zone, [w, V, V]),
+        (s.zone.bodies, []),
         (s.deck.get_pivot, []),
         (s.deck.pivot_to, [F]),
         (s.deck.teleport, [F]),
@@ -210,10 +215,11 @@ def calls(s):
         (s.curve.position, [0]),
         (s.curve.tangent, [0]),
         (bm.Load, [V]),
+        (bm.Keyframes, [{0: V}]),
         (plan_motion, [s.curve]),
         *[
             (getattr(motion, name), [0])
-            for motion in (s.trajectory, plan_motion(s.curve))
+            for motion in (s.trajectory, plan_motion(s.curve), bm.Keyframes({0: V}))
             for name in ("__call__", "velocity", "angular_velocity", "acceleration")
         ],
         (s.trajectory.relative_to, [F]),
@@ -232,7 +238,7 @@ def calls(s):
 
 def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
-    for owner in (s.world, s.deck, s.follower, s.rope, *controllers):
+    for owner in (s.world, s.deck, s.follower, s.rope, s.zone, *controllers):
         for name, member in inspect.getmembers(type(owner)):
             if (isinstance(member, Option) and not member.is_fixed) or (
                 isinstance(member, property) and member.fset

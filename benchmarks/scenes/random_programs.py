@@ -2,9 +2,12 @@
 
 A round has a history of any calls, then a snapshot, then a script of calls that leave the bodies in place.
 After a detour and a restore the script runs again, and all that can be observed must be the same.
+
+`hand_over` uses the same calls to try world states.
 """
 
 import functools
+import json
 import math
 import random
 
@@ -18,7 +21,7 @@ from scenes import bodies, motions, readings
 ROUNDS = 10
 MOST_BODIES = 14
 SIGNALS = ("arrived", "step_reached", "stop_reached", "finished", "boarded", "left", "crushed", "meddled")
-SIGNALS += ("landed", "touched", "snapped")
+SIGNALS += ("landed", "touched", "snapped", "entered")
 READINGS = ("ground", "calls", "acceleration", "distance", "yaw", "ground_normal", "tension")
 OPTIONS = {
     "speed": [0, 1, 6],
@@ -49,7 +52,7 @@ def circuit(deck_id):
     return curve, bm.plan_motion(curve, speed=4, max_acceleration=9)
 
 
-class Meddler(bm.Controller):
+class Meddler(bm.Controller, portable=True):
     """A user's controller, with state of many kinds and a handler that gives orders."""
 
     def __init__(self, body, phase, seed):
@@ -57,6 +60,14 @@ class Meddler(bm.Controller):
         self.random, self.memory = np.random.default_rng(seed), {"offset": np.zeros(3), "boarded": []}
         super().__init__(body.world, body, phase=phase)
         self.connection = body.boarded.connect(self.board)
+
+    def get_state(self):
+        memory = self.memory
+        return [self.random.bit_generator.state, memory["offset"].tolist(), memory["boarded"]]
+
+    def set_state(self, state):
+        self.random.bit_generator.state = state[0]
+        self.memory = {"offset": np.array(state[1]), "boarded": state[2]}
 
     def board(self, body_id):
         self.memory["boarded"].append(body_id)
@@ -75,7 +86,8 @@ class Meddler(bm.Controller):
 
 
 class Program:
-    def __init__(self, world, seed):
+    def __init__(self, world, seed, navigates=True):
+        self.navigates = navigates
         self.world, self.random = world, random.Random(seed)
         self.decks, self.controllers, self.log, self.calls = [], [], [], 0
         self.mesh = bm.Navmesh.from_polygon([(-3, -3), (3, -3), (3, 3), (-3, 3)])
@@ -123,6 +135,9 @@ class Program:
             call()
         except (ZeroDivisionError, bm.BulletMoversError) as error:
             self.log.append(repr(error))
+        except ValueError as error:
+            if "that is a cycle" not in str(error):
+                raise
 
     def observe(self):
         client, seen = self.world.client, {"time": self.world.time, "log": list(self.log)}
@@ -240,6 +255,8 @@ class Program:
         world, choose = self.world, self.random.choice
         deck, a, b = choose(self.decks), choose(self.ids()), choose(self.ids()[1:] or [0])
         limit, home, rate = choose([None, 3, 40]), deck.get_pivot(), self.random.uniform(1, 4)
+        parent = choose([None, None, choose(self.decks)])
+        keys = {0: home, 0.3: home, 0.3 + rate: self.pose(), 6: self.point()}
         makers = [
             lambda: bm.MovingPlatform(
                 deck,
@@ -248,17 +265,26 @@ class Program:
                 max_jerk=limit and choose([None, 50]),
                 mode=choose(["loop", "call"]),
                 on_crush=choose([None, "reverse"]),
+                dwell=choose([0, 0.3]),
+                relative_to=parent,
             ),
             lambda: bm.CFrameMover(deck, speed=4, max_acceleration=limit),
             lambda: bm.CFrameMover(bm.Pivot(), world=world),
-            lambda: bm.Spinner(deck, (0, 0, rate)),
+            lambda: bm.Spinner(deck, (0, 0, rate), relative_to=parent),
+            lambda: bm.Playback(deck, bm.Keyframes(keys), loop=choose([False, True]), relative_to=parent),
+            lambda: bm.Zone(world, (2, 2, 2), self.point(), part=choose([None, a])),
             lambda: bm.Playback(deck, lambda t: home * motions.six_dof(rate * t)),
             lambda: bm.CurveFollower(
-                deck, circuit(deck.id)[0], speed=4, max_acceleration=9, mode=choose(["once", "loop"])
+                deck,
+                circuit(deck.id)[0],
+                speed=4,
+                max_acceleration=9,
+                mode=choose(["once", "loop", "ping_pong"]),
+                relative_to=parent,
             ),
             lambda: bm.Playback(deck, circuit(deck.id)[1], loop=True),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
-            lambda: bm.Navigator(world, self.mesh),
+            lambda: bm.Navigator(world, self.mesh) if self.navigates else bm.Controller(world),
             lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),
             lambda: bm.Motor6D(world, a, b, c0=CFrame((0, 0, 1)), desired_angle=rate),
@@ -305,7 +331,9 @@ class Program:
         name = choose(names)
         if name in OPTIONS:
             setattr(controller, name, choose(OPTIONS[name]))
-        elif name == "follow" and not isinstance(controller, bm.CFrameMover):
+        elif name == "go_to":
+            controller.go_to(*arguments[name], interrupt=choose([False, True]))
+        elif name == "follow":
             controller.follow(*arguments[name], relative_to=choose([None, choose(self.decks)]))
         else:
             getattr(controller, name)(*arguments[name])
@@ -322,6 +350,11 @@ class Program:
                 ),
                 lambda: setattr(deck, "surface_velocity", (self.random.choice([0, 1]), 0, 0)),
                 lambda: setattr(deck, "anchor", not deck.anchor),
+                lambda: setattr(deck, "one_way", not deck.one_way),
+                lambda: (
+                    (other := self.random.choice(self.ids())) != deck.id
+                    and self.world.set_collision(deck, other, self.random.random() < 0.5)
+                ),
             ]
         )()
 
@@ -330,6 +363,84 @@ class Program:
             self.world.clear_controllers()
         elif self.controllers:
             self.random.choice(self.controllers).destroy()
+
+
+TOLERANCES = {"kinematic": 1e-6, "rider": 0.001, "walker": 0.02}
+
+
+def hand_over(seed, seconds):
+    """Load one world's state into a twin that has gone another way, and run both.
+
+    Returns the kinds of its controllers, and the kind and the error (m) of each body that is judged. Those
+    are the riders that keep their places, the kinematic bodies and the walkers. These scenes are violent, so
+    in a third twin all loose bodies are lifted by 0.2 mm. A body that this changes is left out, as is a
+    crushed one.
+    """
+    with bm.World() as source, bm.World() as target, bm.World() as nudged:
+        _, second, third = programs = [_with_history(world, seed) for world in (source, target, nudged)]
+        state = json.loads(json.dumps(source.get_state(), allow_nan=False))
+        for _ in range(12):
+            second.call(second.random.choice([second.step, second.order, second.move_deck]))
+        kinds = [controller["kind"] for controller in state["controllers"]]
+        if kinds != [controller["kind"] for controller in target.get_state()["controllers"]]:
+            return [], []  # a Meddler has destroyed itself
+        second.log.clear()
+        target.set_state(state)
+        assert not second.log
+        judged = {each["bodies"][0]: "walker" for each in state["controllers"] if each["kind"] in _WALKERS}
+        judged |= {body["id"]: "kinematic" for body in state["bodies"] if body["kinematic"]}
+        rides = [
+            (body["id"], i) for body in state["bodies"] for i in (body["kinematic"] or {}).get("riders", ())
+        ]
+        places = {ride: _place(source, *ride) for ride in rides if ride[1] not in judged}
+        _nudge(nudged, [i for i in third.ids()[1:] if judged.get(i) != "kinematic"])
+        crushed = set()
+        for _ in range(round(seconds / readings.DT)):
+            for program in programs:
+                program.call(program.world.step)
+            crushed |= {
+                c[i]
+                for c in p.getContactPoints(physicsClientId=source.client)
+                if c[8] < -0.01
+                for i in (1, 2)
+            }
+        judged |= {
+            ride[1]: "rider" for ride, at in places.items() if math.dist(_place(source, *ride), at) < 0.001
+        }
+        errors = []
+        for i, kind in judged.items():
+            here, there, near = (
+                readings.pose(world, i) * (0.2, 0.2, 0.2) for world in (source, target, nudged)
+            )
+            if math.dist(here, near) < 0.2 * TOLERANCES[kind] and (kind == "kinematic" or i not in crushed):
+                errors.append((kind, math.dist(here, there)))
+        return kinds, errors
+
+
+def _with_history(world, seed):
+    program = Program(world, seed, navigates=False)
+    calls = [*program.anything(), *[program.add_controller, program.order] * 3]
+    for _ in range(60):
+        program.call(program.random.choice(calls))
+    program.call(program.step)
+    return program
+
+
+def _place(world, deck_id, rider):
+    return readings.pose(world, deck_id).point_to_object_space(readings.position(world, rider))
+
+
+_WALKERS = ("MovementAgent", "Vehicle")
+
+
+def _nudge(world, ids):
+    for i in ids:
+        (position, turn), velocity = (
+            f(i, world.client) for f in (p.getBasePositionAndOrientation, p.getBaseVelocity)
+        )
+        p.resetBasePositionAndOrientation(i, np.add(position, (0, 0, 2e-4)), turn, world.client)
+        p.resetBaseVelocity(i, *velocity, world.client)
+        p.setCollisionFilterPair(i, i, -1, -1, 0, world.client)  # which drops its contacts
 
 
 def play(seed):

@@ -17,9 +17,10 @@ from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal, handlers_of
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -206,6 +207,7 @@ class MovementAgent(Controller):
         super().__init__(self._world, phase="act")
         self._task = task = task_of(self)
         task.on_destroy, task.on_option = self._finish, self._option_changed
+        task.fields, task.on_load = self._fields, self._loaded
         subsystems, model = subsystems_of(self._world), VelocityModel(self._rate)
         take_control(task, body, subsystems.changes)
         probe = GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions)
@@ -231,6 +233,7 @@ class MovementAgent(Controller):
         return np.array(self._character.follower.feet())
 
     @position.setter
+    @order
     def position(self, value: VectorLike) -> None:
         self.teleport(value)
 
@@ -246,6 +249,7 @@ class MovementAgent(Controller):
         return np.array(self._character.velocity())
 
     @velocity.setter
+    @order
     def velocity(self, value: VectorLike) -> None:
         velocity = checks.vector("velocity", value)
         self._character.body.check()
@@ -263,6 +267,7 @@ class MovementAgent(Controller):
         return self._character.follower.facing.yaw
 
     @yaw.setter
+    @order
     def yaw(self, value: float) -> None:
         yaw = checks.number("yaw", value)
         self._character.body.check()
@@ -275,6 +280,7 @@ class MovementAgent(Controller):
         return self._lock.options.meshes
 
     @navmeshes.setter
+    @order
     def navmeshes(self, value: Iterable[Navmesh]) -> None:
         self._lock.change(meshes=_meshes(value))
 
@@ -284,6 +290,7 @@ class MovementAgent(Controller):
         return self._lock.options.enabled
 
     @lock_to_navmesh.setter
+    @order
     def lock_to_navmesh(self, value: bool) -> None:
         self._lock.change(enabled=checks.flag("lock_to_navmesh", value))
 
@@ -293,9 +300,11 @@ class MovementAgent(Controller):
         return self._lock.options.only
 
     @navmesh_to_lock_to.setter
+    @order
     def navmesh_to_lock_to(self, value: Navmesh | None) -> None:
         self._lock.change(only=_mesh("navmesh_to_lock_to", value))
 
+    @order
     def teleport(self, position: VectorLike) -> None:
         """Put its feet at `position` (m), at rest. An impulse that has not acted yet is dropped."""
         feet = checks.vector("position", position)
@@ -308,6 +317,7 @@ class MovementAgent(Controller):
         self._character.body.check()
         return read_state(self._character.model, self._character.follower)
 
+    @order
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Take over a state from `get_state` of an agent of the same size, in this world or another.
 
@@ -351,6 +361,16 @@ class MovementAgent(Controller):
             except Exception as error:
                 errors.keep(error)
         return velocity
+
+    def _fields(self) -> Fields:
+        options = option_fields(self, MovementAgent, "max_slope rate presses_ground snap_to_ground turns")
+        return options | {"lock_to_navmesh": self._lock.field()} | self._character.fields()
+
+    def _loaded(self) -> None:
+        follower = self._character.follower
+        follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
+        self._character.model.period = 1.0 / self._rate
+        self._lock.forget_floor()
 
     def _option_changed(self, name: str) -> None:
         model, follower = self._character.model, self._character.follower

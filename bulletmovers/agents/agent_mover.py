@@ -10,9 +10,10 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import Gate, PathLike, is_past, point_of
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.movers.path_mover import Guidance, PathMover
-from bulletmovers.sim.controller import FIXED, Option
+from bulletmovers.sim.controller import FIXED, Option, option_fields, order
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import task_of
 
@@ -67,7 +68,9 @@ class AgentMover(PathMover):
         self._guided = False  # whether the agent's input is left over from guidance
         super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
         schedule.claim(self._task, self._character)
+        self._task.bodies = (self._character.body.token,)
 
+    @order
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
         """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
 
@@ -76,6 +79,7 @@ class AgentMover(PathMover):
         """
         self._follow(path, relative_to)
 
+    @order
     def face(self, point: VectorLike | None) -> None:
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
@@ -83,12 +87,14 @@ class AgentMover(PathMover):
         self._face = point
         self._task.wake()
 
+    @order
     def set_nudge(self, offset: VectorLike | None) -> None:
         """Shift every step but the last by `offset` (m, in the path's axes). None ends that."""
         offset = pm.ZERO if offset is None else checks.vector("offset", offset)
         self._task.check_open()
         self._nudge = offset
 
+    @order
     def teleport(self, position: VectorLike) -> None:
         """Drop the path, then put the agent's feet at `position`, at rest, keeping its facing."""
         point = checks.vector("position", position)
@@ -98,6 +104,15 @@ class AgentMover(PathMover):
                 errors.call(self.stop)
             if not self._task.destroyed:
                 MovementAgent.teleport(self._agent, point)
+
+    def _fields(self) -> Fields:
+        progress: Fields = {
+            "nudge": (self, "_nudge", checks.vector),
+            "face": (self, "_face", checks.optional(checks.vector)),
+            "set_off_from": (self, "_start", checks.optional(checks.vector)),
+            "guided": (self, "_guided", checks.flag),
+        }
+        return super()._fields() | option_fields(self, AgentMover, "step_distance") | progress
 
     def _current_pose(self) -> Pose:
         """An agent that has never been given a yaw faces the way that it last walked."""

@@ -14,9 +14,10 @@ from bulletmovers.agents.velocity_model import STILL, Steer, VelocityModel
 from bulletmovers.bullet import bodies, characters, contacts
 from bulletmovers.bullet.changes import Change, Changes
 from bulletmovers.bullet.contacts import FORCE, NORMAL, B
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Field, Fields
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.riding.teleporter import Teleporter
@@ -48,6 +49,10 @@ class TouchTracker(Stateful):
     def __init__(self, body: Part, clock: Clock) -> None:
         self._body, self._clock = body, clock
         self._felt: dict[int, float] = {}  # when each body last pushed it
+
+    def field(self) -> Field:
+        felt = Accessor(lambda: sorted(self._felt.items()), lambda pairs: setattr(self, "_felt", dict(pairs)))
+        return felt.field(records.each(records.pair(checks.integer, checks.number)))
 
     def pushing(self, min_up: float) -> set[int]:
         """Return the bodies that pushed it in the last step, other than from below."""
@@ -103,6 +108,15 @@ class Character(Stateful):
         self._taken_over = Change((body.id, "character"), body.token, take_over, give_back)
         changes.make(self._taken_over)
         riders.add_floating(follower)
+
+    def fields(self) -> Fields:
+        """Return what a world state holds of it."""
+        follower = self.follower
+        owners = (self.model, _MODEL), (follower, _FOLLOWER), (follower.weight, _WEIGHT)
+        own: Fields = {
+            key: (owner, key, partial(_checked_value, key)) for owner, keys in owners for key in keys
+        }
+        return own | follower.fields() | {"touched": self.touches.field()}
 
     def check_in_tick(self) -> None:
         """If the body was removed, destroy the agent and raise StaleBodyError."""
@@ -197,15 +211,15 @@ def checked_state(state: Any) -> dict[str, Any]:
     names = [name for name in _SIZES if version > 1 or name not in _SINCE_VERSION_2]
     if missing := sorted({"version", "grounded", *names} - state.keys()):
         raise ValueError(f"state lacks {', '.join(missing)}; start from get_state()")
-    values = {name: _checked_value(name, state[name]) for name in names}
+    values = {name: _checked_value(name, f"state[{name!r}]", state[name]) for name in names}
     values["grounded"] = checks.flag("state['grounded']", state["grounded"])
-    checks.non_negative("state['due']", values["due"] + 1e-6)
     x, y = values["heading"]
     return {"yaw": math.atan2(y, x), "normal": pm.UP, "parting": 0.0, "rise": None} | values
 
 
-def _checked_value(name: str, value: Any) -> Any:
-    label = f"state[{name!r}]"
+def _checked_value(name: str, label: str, value: Any) -> Any:
+    if name == "due":
+        checks.non_negative(label, checks.number(label, value) + 1e-6)
     if value is None and name in _OPTIONAL:
         return None
     if name in _SHARES:

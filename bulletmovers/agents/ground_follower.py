@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bulletmovers.agents.ground_probe import LEAD, PUSH, SAME_LEVEL, WALL, AgentShape, GroundProbe, Support
@@ -11,8 +12,10 @@ from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, Pair, Velocity
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, Contact
 from bulletmovers.bullet.rays import Hit
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Quat, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -43,6 +46,14 @@ class Facing(Stateful):
         """Whether its agent was destroyed, so that the body is no longer its to turn."""
         self.chosen = False
         """Whether anyone has set the yaw."""
+
+    def fields(self) -> Fields:
+        return {
+            "yaw": (self, "yaw", checks.number),
+            "yaw_chosen": (self, "chosen", checks.flag),
+            "body_yaw": (self, "_body_yaw", checks.number),
+            "upright": (self, "orientation", records.quaternion),
+        }
 
     def choose(self, yaw: float) -> None:
         self.yaw, self.chosen = pm.wrap(yaw), True
@@ -121,6 +132,16 @@ class _Foothold(NamedTuple):
     orientation: Quat
 
 
+_checked_foothold = records.record(
+    _Foothold,
+    body_id=checks.integer,
+    link=partial(checks.integer, least=bodies.BASE),
+    local=checks.vector,
+    forecast=checks.vector,
+    orientation=records.quaternion,
+)
+
+
 class GroundFollower(Stateful):
     """Keeps an agent's body floating above its ground, by its velocity.
 
@@ -161,6 +182,16 @@ class GroundFollower(Stateful):
         self.blocker: int | None = None
         """The body for which it braked in its last tick."""
         self.lift_off()
+
+    def fields(self) -> Fields:
+        """Return what a world state holds of it, besides what an agent's own state does."""
+        return self.facing.fields() | {
+            "grounded": (self, "grounded", checks.flag),
+            "ground": (self, "ground", checks.optional(checks.integer)),
+            "foothold": (self, "foothold", checks.optional(_checked_foothold)),
+            "sag": (self, "sag", checks.number),
+            "blocker": (self, "blocker", checks.optional(checks.integer)),
+        }
 
     def lift_off(self) -> None:
         self.grounded, self.sag, self.normal = False, 0.0, pm.UP

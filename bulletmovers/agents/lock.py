@@ -10,6 +10,7 @@ from bulletmovers.agents.character import Character
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Field
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.sim.controller import Controller
 from bulletmovers.sim.schedule import task_of
@@ -37,11 +38,17 @@ class NavmeshLock(Controller):
         self._last: tuple[Navmesh, int, float] | None = None  # the mesh, triangle and height last stood on
         super().__init__(world, phase="settle")
         self._task = task_of(self)
+        self._task.is_helper = True
 
     def change(self, **options: Any) -> None:
         self._task.check_open()
         self.options = self.options._replace(**options)
         self._task.wake()
+
+    def field(self) -> Field:
+        """Return whether it is enabled, as a field of its agent's state."""
+        enabled = Accessor(lambda: self.options.enabled, lambda value: self.change(enabled=value))
+        return enabled.field(checks.flag)
 
     def forget_floor(self) -> None:
         self._last = None

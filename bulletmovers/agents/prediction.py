@@ -1,6 +1,6 @@
 """Predictor: client-side prediction for one agent."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from bulletmovers.agents.agent import MovementAgent, character_of
 from bulletmovers.agents.character import checked_state
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import FirstError
 from bulletmovers.sim.controller import FIXED, Option
-from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot
+from bulletmovers.sim.journal import Order
+from bulletmovers.sim.rewind import Interlude, Mark, Rewind
 from bulletmovers.sim.world import subsystems_of
+from bulletmovers.sim.world_state import WorldState
 
 _MAX_HISTORY = 10_000
 
@@ -29,8 +30,8 @@ class Command(NamedTuple):
 
 class _Frame(NamedTuple):
     command: Command
-    yaw: float | None  # if the player set one before it
-    snapshot: Snapshot  # taken after it
+    interlude: Interlude  # before it
+    mark: Mark  # taken after it
     state: dict[str, Any]
 
 
@@ -38,7 +39,8 @@ class Predictor:
     """Applies a player's inputs at once, and corrects the result when the server's state arrives.
 
     The server must run the same inputs in the same order, each for `ticks_per_input` ticks. Step the
-    client's world through `apply` alone.
+    client's world through `apply` alone. Between inputs the game may give orders, and add or remove bodies
+    and controllers. A correction undoes none of that.
 
     Args:
         agent: the player's agent in the client's world.
@@ -58,11 +60,13 @@ class Predictor:
         self._body = character_of(agent).body
         self._body.check()
         subsystems = subsystems_of(agent.world)
-        self._clock, self._save_world = subsystems.clock, partial(WorldSnapshot, subsystems, exact=False)
+        self._clock, self._journal = subsystems.clock, subsystems.schedule.journal
+        self._mark_world = partial(Mark.of, subsystems)
         self._frames: list[_Frame] = []
         self._count = 0
         self._replaying = False
-        self._yaw = agent.yaw  # as the last input left it
+        self._last: Mark | None = None  # as the last input left the world
+        self._orders: list[Order] = []  # since then
 
     @property
     def pending(self) -> list[Command]:
@@ -90,66 +94,87 @@ class Predictor:
         command = Command(self._count, checks.floats("input", input, 2), checks.vector("impulse", impulse))
         self._body.check()
         self._clock.check_idle("step")
+        interlude = self._interlude()
         self._count += 1
         with FirstError() as errors:
-            self._run(command, self._chosen_yaw(), errors)
+            self._run(command, interlude, self._mark_world, errors)
         return command.number
 
-    def reconcile(self, number: int, state: Mapping[str, Any]) -> float | None:
+    def reconcile(
+        self, number: int, state: Mapping[str, Any], *, world_state: Mapping[str, Any] | None = None
+    ) -> float | None:
         """Take the server's state, and replay the later inputs from it.
 
         Args:
             number: the last input that the server had run.
             state: what `get_state()` of the server's agent returned after that input.
+            world_state: what the server's `world.get_state()` returned then. With it, platforms, crates and
+                all else are corrected too.
 
         Returns:
             How far the correction moved the agent (m). None if the state is older than the last one, or than
             the history.
 
         Raises:
-            ValueError: no input with that number was applied, or the state is bad.
-            BulletMoversError: a body was added or removed since that input.
+            ValueError: no input with that number was applied, or a state is bad, or `world_state` does not
+                have the bodies and controllers that the client had after that input. Nothing has changed.
         """
         number = checks.integer("number", number)
         checked_state(state)
-        agent = self._agent
-        before = agent.position
+        before = self._agent.position
         if number >= self._count:
             raise ValueError(f"number is {number}, but only {self._count} inputs were applied")
         index = len(self._frames) - (self._count - number)
         if index < 0:
             return None
         confirmed, later = self._frames[index], self._frames[index + 1 :]
-        if state == confirmed.state:
+        if world_state is None and state == confirmed.state:
             self._frames = later
             return 0.0
-        chosen = self._chosen_yaw()
-        try:
-            agent.world.restore(confirmed.snapshot)
-        except BulletMoversError as error:
-            raise BulletMoversError(f"{error}; states for inputs made after that change will work") from error
-        agent.set_state(state)
-        self._frames, self._replaying, self._yaw = [], True, agent.yaw
+        self._clock.check_idle("restore")
+        servers = None if world_state is None else confirmed.mark.state.with_data("world_state", world_state)
+        self._replay(confirmed.mark, state, servers, later)
+        return float(np.linalg.norm(self._agent.position - before))
+
+    def _replay(
+        self, start: Mark, state: Mapping[str, Any], servers: WorldState | None, frames: list[_Frame]
+    ) -> None:
+        latest, self._journal.log = self._interlude(), None
+        self._frames, self._replaying = [], True
         with FirstError() as errors:
             try:
-                for frame in later:
-                    self._run(frame.command, frame.yaw, errors)
+                rewind = Rewind(start, [*(frame.interlude for frame in frames), latest], errors)
+                if servers is not None:
+                    errors.call(servers.load)
+                if self._agent.get_state() != state:
+                    self._agent.set_state(state)
+                if not frames:
+                    self._note(rewind.catch_up(start))
+                for command, interlude, mark, _ in frames:
+                    self._journal.log = None
+                    interlude.repeat(errors)
+                    self._run(command, interlude, partial(rewind.catch_up, mark), errors)
+                self._journal.log = None
+                latest.repeat(errors)
+                self._orders[:] = latest.orders
             finally:
-                self._replaying = False
-                if chosen is not None:
-                    agent.yaw = chosen
-        return float(np.linalg.norm(agent.position - before))
+                self._replaying, self._journal.log = False, self._orders
 
-    def _chosen_yaw(self) -> float | None:
-        return None if self._agent.yaw == self._yaw else self._agent.yaw
+    def _interlude(self) -> Interlude:
+        return Interlude.since(self._last or self._mark_world(), tuple(self._orders))
 
-    def _run(self, command: Command, yaw: float | None, errors: FirstError) -> None:
-        agent = self._agent
+    def _run(
+        self, command: Command, interlude: Interlude, mark: Callable[[], Mark], errors: FirstError
+    ) -> None:
+        agent, self._journal.log = self._agent, None
         agent.input, agent.impulse = command.input, agent.impulse + command.impulse
-        if yaw is not None:
-            agent.yaw = yaw
         for _ in range(self._ticks_per_input):
             errors.call(agent.world.step)
-        snapshot, self._yaw = Snapshot(self._save_world()), agent.yaw
-        self._frames.append(_Frame(command, yaw, snapshot, agent.get_state()))
+        self._frames.append(_Frame(command, interlude, self._note(mark()), agent.get_state()))
         del self._frames[: -self._history]
+
+    def _note(self, mark: Mark) -> Mark:
+        """Take a mark for the present moment, and begin to note the game's orders."""
+        self._last, self._orders = mark, []
+        self._journal.log = self._orders
+        return mark

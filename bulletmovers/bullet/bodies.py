@@ -33,6 +33,9 @@ class Token(NamedTuple):
     data_id: int
     data: bytes
 
+    def as_record(self) -> int:
+        return self.body_id
+
 
 class Mass(NamedTuple):
     kg: float
@@ -64,6 +67,12 @@ def checked_id(client: int, name: str, value: Any) -> int:
     if not exists(client, body_id):
         raise ValueError(f"{name} is {body_id}, but client {client} has no such body")
     return body_id
+
+
+def checked_token(client: int, name: str, value: Any) -> Token:
+    """Check an id in a stored state. If there is no such body, the token is that of a removed one."""
+    body_id = checks.integer(name, value)
+    return token(client, body_id) if exists(client, body_id) else Token(body_id, -1, b"removed")
 
 
 def token(client: int, body_id: int) -> Token:

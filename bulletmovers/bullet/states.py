@@ -7,7 +7,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pybullet as p
 
@@ -15,7 +15,10 @@ from bulletmovers.bullet import bodies, constraints, joints, unusual
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.core.pose import NO_TWIST
+from bulletmovers.core import checks, records
+from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.pose import NO_TWIST, Pose, Twist
 
 _SAME = 1e-9  # by which a restore may round a body's coordinates
 _FAR = 1e4  # m; clear of any scene
@@ -128,6 +131,68 @@ class EngineState:
         """Wake some bodies. One that was asleep still sits out the next step."""
         for body_id in body_ids:
             bodies.wake(self._client, body_id)
+
+
+class BodyState(NamedTuple):
+    """One body's coordinates, in a form that another client can take."""
+
+    model: str
+    """The name in the file that it was loaded from, if any."""
+    pose: Pose
+    """That of its pivot."""
+    velocity: Twist
+    """That of its base's centre of mass."""
+    joints: tuple[tuple[tuple[float, ...], tuple[float, ...]], ...]
+    """The positions and the velocities of each joint. A fixed one has none, and a spherical one several."""
+
+
+def rigid_bodies(client: int) -> list[Token]:
+    """Return the bodies that have a BodyState, and warn of whatever has none."""
+    return [bodies.token(client, i) for i in bodies.all_ids(client) if _is_restorable(client, i)]
+
+
+def read_body(client: int, body_id: int) -> BodyState:
+    numbers = range(p.getNumJoints(body_id, client))
+    rows = p.getJointStatesMultiDof(body_id, numbers, client) if numbers else ()
+    return BodyState(
+        p.getBodyInfo(body_id, client)[1].decode(errors="replace"),
+        bodies.pivot(client, body_id),
+        bodies.velocity(client, body_id),
+        tuple([row[:2] for row in rows]),
+    )
+
+
+def checked_body(name: str, data: Any, like: BodyState) -> BodyState:
+    """Check the data of a BodyState, for a body that has joints like these."""
+    values = records.mapping(
+        pose=records.pose, velocity=records.twist, joints=records.each(_JOINT, len(like.joints))
+    )(name, data)
+    for number, (joint, own) in enumerate(zip(values["joints"], like.joints, strict=True)):
+        if list(map(len, joint)) != list(map(len, own)):
+            raise ValueError(f"{name}['joints'][{number}] is for another kind of joint")
+        if len(joint[0]) == 4:
+            records.quaternion(f"{name}['joints'][{number}][0]", joint[0])
+    return BodyState(like.model, **values)
+
+
+_JOINT = records.each(records.each(checks.number), 2)
+
+
+def has_moved(before: BodyState, after: BodyState) -> bool:
+    """Return whether two states have poses that differ by more than rounding."""
+    return not from_pose(before.pose).is_close(from_pose(after.pose), _SAME)
+
+
+def write_body(client: int, body_id: int, state: BodyState, present: BodyState) -> None:
+    """Give a body a state in place of its `present` one, and wake it."""
+    if movable := [number for number, (positions, _) in enumerate(state.joints) if positions]:
+        positions, velocities = ([state.joints[number][part] for number in movable] for part in (0, 1))
+        p.resetJointStatesMultiDof(body_id, movable, positions, velocities, client)  # tuples would crash it
+    centre = pm.compose(state.pose, bodies.inertial_offset(client, body_id))
+    bodies.place_moving(client, body_id, centre, state.velocity)
+    if has_moved(present, state):
+        bodies.drop_contacts(client, body_id)  # an old one could last, as an anchor or as a deep overlap
+    bodies.wake(client, body_id)
 
 
 def _coordinates(client: int, body_id: int) -> list[float]:

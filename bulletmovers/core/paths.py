@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Vec
@@ -113,6 +113,39 @@ def steps_of(path: PathLike, name: str = "path") -> list[Waypoint]:
         step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"{name}[{index}]", step))
         for index, step in enumerate(checks.items(name, path, most=MAX_STEPS))
     ]
+
+
+class StoredSteps(NamedTuple):
+    """A path, as a world state holds it."""
+
+    steps: tuple[Waypoint, ...]
+
+    def as_record(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "position": point_of(step),
+                "time": step.time,
+                "label": records.users_data("the label of a Waypoint", step.label),
+                "within": step.radius if isinstance(step, Gate) else None,
+            }
+            for step in self.steps
+        ]
+
+    @staticmethod
+    def checked(name: str, data: Any) -> StoredSteps:
+        def step(within: float | None, **given: Any) -> Waypoint:
+            return Waypoint(**given) if within is None else Gate(Waypoint(**given), within)
+
+        size = checks.optional(checks.non_negative)
+        check = records.record(step, position=checks.vector, time=size, label=records.users_data, within=size)
+        return StoredSteps(records.each(check)(name, data))
+
+
+def steps_field(owner: object, attribute: str) -> records.Field:
+    """Return an attribute that holds a tuple of Waypoints, as a field of a world state."""
+    return records.Accessor(
+        lambda: StoredSteps(getattr(owner, attribute)), lambda stored: setattr(owner, attribute, stored.steps)
+    ).field(StoredSteps.checked)
 
 
 def straight_line_path(

@@ -67,7 +67,7 @@ def save_attributes(owner: object, rule: CopyRule | None = None) -> State:
     values = ((name, getattr(owner, name)) for name in names)
     state = {name: value.save() if name in parts else _shallow_copy(value) for name, value in values}
     if rule is not None:
-        added = _undeclared(owner, attributes_of(owner))
+        added = undeclared(owner, attributes_of(owner))
         state |= _deep_copy(owner, added, rule)
         if rule.thorough:
             state[REFERENCES] = References.within(added.values(), rule)
@@ -84,9 +84,9 @@ def load_attributes(owner: object, state: State, rule: CopyRule | None = None) -
             setattr(owner, name, _shallow_copy(state[name]))
     if rule is None:
         return
-    saved = _undeclared(owner, state)
+    saved = undeclared(owner, state)
     if rule.thorough:
-        present = _undeclared(owner, attributes_of(owner))
+        present = undeclared(owner, attributes_of(owner))
         state[REFERENCES].restore(References.within(present.values(), rule))
         for name in present.keys() - saved.keys():
             object.__delattr__(owner, name)
@@ -170,7 +170,8 @@ def _declared(owner: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return _slots(own), getattr(own, "_PARTS", ())
 
 
-def _undeclared(owner: object, values: Mapping[str, Any]) -> dict[str, Any]:
+def undeclared(owner: object, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of an object's attributes that the library has not declared."""
     declared = _declared(owner)[0]
     return {
         name: value for name, value in values.items() if not (name in declared or name.startswith(RESERVED))

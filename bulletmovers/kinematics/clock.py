@@ -27,6 +27,10 @@ class Clock(Stateful):
         if self.ticking:
             raise BulletMoversError(f"cannot {action} the world from inside one of its ticks")
 
+    def set_time(self, time: float) -> None:
+        if time != self.time:
+            self.time, self._owed = time, 0.0
+
     def begin_tick(self, settings: Settings, steps: int) -> None:
         self.ticking = True
         self.ticks += 1

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
+from bulletmovers.bullet.changes import Change
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import RigidMotion, continued, mean_twist
+
+MAX_BELT_SPEED = 50.0
+"""In m/s. It leaves half of the engine's limit for the belt's own motion."""
 
 
 class Pivots(Protocol):
@@ -53,6 +57,19 @@ class ScriptedJoints(NamedTuple):
     earlier: Positions
 
 
+class DeckMotion(NamedTuple):
+    """How a deck has just moved, and what it is told to do next."""
+
+    past: tuple[Pose, ...] | None
+    """Its pivots two ticks ago and one tick ago, or None if it was where it is."""
+    next: Pose | None
+    """Its commanded pivot, or None if that is where it is."""
+    since_jump: int
+    """How many ticks were written since it last jumped, counted up to 2."""
+    scripted: tuple[Positions, ...] | None
+    """The positions of its scripted joints, from two ticks ago to the commanded ones."""
+
+
 class Mount(NamedTuple):
     """How a deck moves relative to another: in a frame that was the world's when it was mounted."""
 
@@ -63,6 +80,9 @@ class Mount(NamedTuple):
     pivot: Pose
     """The deck's commanded pivot, in the frame."""
 
+    def as_record(self) -> dict[str, Any]:
+        return {"body": self.parent and self.parent.id, "frame": self.origin, "pivot": self.pivot}
+
     def frame(self) -> Pose:
         return self.origin if self.parent is None else pm.compose(self.parent.pivots.target, self.origin)
 
@@ -72,8 +92,8 @@ class Deck(Stateful):
 
     __slots__ = (
         "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
-        "joints", "left", "mount", "mounted", "pivots", "removed", "revision", "since_jump", "stored",
-        "teleport_revision", "token",
+        "joints", "left", "masses", "mount", "mounted", "pivots", "removed", "revision", "since_jump",
+        "stored", "teleport_revision", "token",
     )  # fmt: skip
     _PARTS = ("stored",)
 
@@ -95,6 +115,8 @@ class Deck(Stateful):
         self.dt = self.earlier_dt = 1.0
         """The lengths of the last written tick, and of the one before it (s)."""
         self.joints: ScriptedJoints | None = None
+        self.masses: tuple[Change, ...] = ()
+        """The changes that took the masses of its scripted links."""
         self.mount: Mount | None = None
         self.mounted: tuple[Deck, ...] = ()
         """The decks that move relative to this one."""
@@ -115,6 +137,16 @@ class Deck(Stateful):
         """Whether the deck's Z is exactly the world's."""
         x, y, _, _ = self.pivots.current[1]
         return x == y == 0.0
+
+    def recent_motion(self) -> DeckMotion:
+        pivots = self.pivots
+        past, current, target = (pivots.earlier, pivots.previous), pivots.current, pivots.target
+        return DeckMotion(
+            None if past == (current, current) else past,
+            None if target == current else target,
+            min(self.since_jump, 2),
+            None if self.joints is None else self.joints[:0:-1],
+        )
 
     def centre(self, pivot: Pose) -> Pose:
         """Return the centre-of-mass frame for this pivot. The engine's pose calls use that frame."""

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.changes import Change
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.batch import Batch, Player
-from bulletmovers.kinematics.deck import Deck, Mount, ScriptedJoints
+from bulletmovers.kinematics.deck import Deck, DeckMotion, Mount, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import MAX_SPEED, twist_between
@@ -153,9 +154,10 @@ class PoseTable(Stateful):
         if self._batch.withdraw(deck):
             self._active[deck] = None
 
-    def script(self, deck: Deck, linkage: Linkage) -> None:
-        """Begin to script a deck's joints, whose links must have no mass. They hold still for now."""
+    def script(self, deck: Deck, linkage: Linkage, masses: tuple[Change, ...]) -> None:
+        """Begin to script a deck's joints, whose links' `masses` were taken. They hold still for now."""
         self.hand_back(deck)
+        deck.masses = masses
         now = joints.positions(self._client, deck.id)
         deck.joints = ScriptedJoints(linkage, now, now, now, now)
         self.free_links.remove(deck)
@@ -199,6 +201,24 @@ class PoseTable(Stateful):
         self.put(deck, pose, positions)
         deck.teleport_revision = deck.revision = deck.revision + 1
         self._remount(deck)
+
+    def load_motion(self, deck: Deck, pose: Pose, motion: DeckMotion, dt: float) -> None:
+        """Give a deck's row a pose and a recent motion, in ticks of `dt` seconds. The engine is not told."""
+        self.hand_back(deck)
+        pivots, joints = deck.stored, deck.joints
+        pivots.earlier, pivots.previous = motion.past or (pose, pose)
+        pivots.current, pivots.target = pose, motion.next or pose
+        deck.dt, deck.earlier_dt, deck.since_jump = dt, dt, motion.since_jump
+        if joints is not None and motion.scripted is not None:
+            deck.joints = joints = ScriptedJoints(joints.linkage, *motion.scripted[::-1])
+        deck.at_rest = pivots.previous == pose and (joints is None or joints.previous == joints.current)
+        if deck not in self._active and not (deck.at_rest and _stays(deck)):
+            self._activate(deck)
+
+    def renumber(self, deck: Deck) -> None:
+        """Give a deck the revision of a command, which comes straight after that of a teleport."""
+        self.hand_back(deck)
+        deck.teleport_revision, deck.revision = deck.revision + 1, deck.revision + 2
 
     def halt_all(self) -> None:
         for deck in (*self._active, *self._batch.decks()):

@@ -94,7 +94,7 @@ class Keyframes:
 
     Args:
         keys: maps up to 100,000 times (s, from 0) to CFrames or points. A point keeps the orientation of the
-            key before. If all are points, a Playback keeps that of its deck.
+            key before. Points at the start have none, or under a Playback that of its deck.
         easing: "smooth" is at rest, with no acceleration, at each key. "linear" keeps a steady speed between
             keys. A function takes the share of the time between two keys to the share of the way, from 0 to
             1.
@@ -142,8 +142,8 @@ class Keyframes:
         return key, self._motion.eased(share, derivative) / span**derivative if t >= self._keys[0][0] else 0.0
 
     def _as_motion(self, orientation: Quat = pm.NO_TURN) -> KeyMotion:
-        """Return its Motion. That has this orientation if none of its keys has one."""
-        turn, poses = next((turn for _, _, turn in self._keys if turn), orientation), []
+        """Return its Motion. That has this orientation until a key gives another."""
+        turn, poses = orientation, []
         for _, point, own in self._keys:
             poses.append((point, turn := own or turn))
         return KeyMotion.through([time for time, _, _ in self._keys], poses, self._easing)

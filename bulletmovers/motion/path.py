@@ -183,6 +183,11 @@ class GeometricPath:
             coefficients[5, :, 3] = yaw
         return GeometricPath(nodes.distances, coefficients)
 
+    @property
+    def coefficients(self) -> Array:
+        """Those of its polynomials: by falling power, by piece and by coordinate."""
+        return np.asarray(self._function.c)
+
     def at(self, distance: Array | float, derivative: int = 0) -> Array:
         """Return the coordinates in the last axis, or their derivatives by the distance."""
         return np.asarray(self._function(distance, derivative))
@@ -217,7 +222,7 @@ class GeometricPath:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it as arrays, which any version of scipy can read."""
-        return GeometricPath, (self.distances, self._function.c)
+        return GeometricPath, (self.distances, self.coefficients)
 
 
 def _quintics(nodes: Nodes) -> Array:

@@ -1,11 +1,11 @@
 """PlannedMotion: a geometric path and a speed profile along it, together as a function of time."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
@@ -26,6 +26,10 @@ class PathMotion(NamedTuple):
         if not pitch:
             return (x, y, z), pm.from_yaw(yaw)
         return (x, y, z), pm.multiply(pm.from_yaw(yaw), pm.from_rotation_vector((0.0, pitch[0], 0.0)))
+
+    def as_record(self) -> dict[str, Any]:
+        path = self.path
+        return {"distances": path.distances, "polynomials": path.coefficients, "profile": tuple(self.profile)}
 
     def sample(self, times: Array) -> Array:
         rows = self.path.at(self.profile.sample(times))
@@ -85,6 +89,26 @@ class PlannedMotion:
 
     def __repr__(self) -> str:
         return f"<Planned motion of {self._run.path.length:g} m, {self.duration:g} s>"
+
+
+def _plan_from(distances: Any, polynomials: Any, profile: Any) -> PlannedMotion:
+    coefficients, columns = np.array(polynomials), np.array(profile)
+    if coefficients.shape[2:] not in ((4,), (5,)) or columns.shape[:-1] not in ((4,), (5,)):
+        raise ValueError("its arrays have the wrong shapes")
+    if columns[0, :1].tolist() != [0.0] or (np.diff(columns[0]) < 0.0).any():
+        raise ValueError("its times do not ascend from 0")
+    speeds = SpeedProfile(*columns) if len(columns) == 4 else JerkProfile(*columns)
+    return PlannedMotion(PathMotion(GeometricPath(np.array(distances), coefficients), speeds))
+
+
+_numbers = records.each(checks.number)
+checked_plan = records.record(
+    _plan_from,
+    distances=_numbers,
+    polynomials=records.each(records.each(_numbers)),
+    profile=records.each(_numbers),
+)
+"""Checks the data of a PathMotion, and returns it as a PlannedMotion."""
 
 
 def path_motion_of(motion: PlannedMotion) -> PathMotion:

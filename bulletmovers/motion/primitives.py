@@ -1,14 +1,15 @@
 """The Motion protocol, and the two simplest motions: a straight leg and a steady spin."""
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bulletmovers.core import pose as pm
+from bulletmovers.core import records
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Quat, Twist, Vec
-from bulletmovers.motion.profile import TINY, JerkProfile, Limits, SpeedProfile, braking_speed
+from bulletmovers.motion.profile import TINY, JerkProfile, Limits, SpeedProfile, braking_speed, checked_limits
 
 
 class Motion(Protocol):
@@ -61,7 +62,7 @@ class Leg:
     metres or in radians, whichever it has more of.
     """
 
-    __slots__ = ("_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
+    __slots__ = ("_given", "_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
 
     def __init__(
         self,
@@ -77,6 +78,7 @@ class Leg:
         The deck keeps only the part of that twist which lies along the leg, and from which `hardest_braking`
         (m/s²) can stop it at the goal.
         """
+        self._given = start, goal, limits, twist, hardest_braking, gain
         travel, turn = pm.sub(goal[0], start[0]), pm.turn_between(start[1], goal[1])
         if math.hypot(*turn) < TINY:
             goal, turn = (goal[0], start[1]), pm.ZERO
@@ -95,6 +97,9 @@ class Leg:
             )
         )
         self.duration = self._profile.duration
+
+    def as_record(self) -> dict[str, Any]:
+        return dict(zip(_LEG, self._given, strict=True))
 
     def pose_at(self, t: float) -> Pose:
         back = self._profile.state_at(t)[0]  # negative, and 0 at the goal
@@ -142,6 +147,18 @@ class Leg:
         """
         along = pm.dot(twist[0], self._travel) + pm.dot(twist[1], self._turn)
         return along and along / (pm.dot(self._travel, self._travel) + pm.dot(self._turn, self._turn))
+
+
+_LEG: dict[str, records.Check[Any]] = {
+    "start": records.pose,
+    "goal": records.pose,
+    "limits": checked_limits,
+    "velocity": records.twist,
+    "hardest_braking": records.or_infinite,
+    "acceleration": records.twist,
+}
+checked_leg = records.record(lambda **given: Leg(*given.values()), **_LEG)
+"""Checks the data of a Leg, and plans it again."""
 
 
 def _rate_for(speed: float, per_unit: Vec) -> float:

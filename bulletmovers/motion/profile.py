@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from bulletmovers.core import checks, records
 from bulletmovers.core.checks import Array
 
 TINY = 1e-9
@@ -32,6 +33,15 @@ class Limits(NamedTuple):
     acceleration: float
     jerk: float | None = None
     """In m/s³, and rad/s³ for turning. Only a platform has one."""
+
+
+checked_limits = records.record(
+    Limits,
+    speed=checks.non_negative,
+    turn_speed=checks.non_negative,
+    acceleration=checks.positive,
+    jerk=checks.optional(checks.positive),
+)
 
 
 class SpeedProfile(NamedTuple):

@@ -7,17 +7,18 @@ A `SteadyMove` has no acceleration limit. A `LimitedMove` keeps within one, and 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.motion.primitives import along_line, pose_columns
-from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed, move_toward
+from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed, checked_limits, move_toward
 
 _STRAIGHT = 1e-9  # the sine of half a corner's angle, below which it is no corner
 
@@ -82,23 +83,31 @@ class SteadyMove:
     __slots__ = ("_error", "_goal", "_length", "_level", "_offset", "_speed", "_start", "_turn_speed", "_yaw")
 
     def __init__(self, start: Pose, goal: Vec, speed: float, turn_speed: float) -> None:
-        self._start, self._goal, self._speed, self._turn_speed = start[0], goal, speed, turn_speed
+        self._start, self._goal, self._speed, self._turn_speed = start, goal, speed, turn_speed
         self._offset = pm.sub(goal, start[0])
         self._length = math.hypot(*self._offset)
         self._yaw, self._level = pm.yaw_of(start[1]), levelled(start[1])
         self._error = heading_error(self._yaw, self._offset)
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "start": self._start,
+            "goal": self._goal,
+            "speed": self._speed,
+            "turn_speed": self._turn_speed,
+        }
 
     def pose_at(self, t: float) -> Pose:
         turn = move_toward(0.0, self._error, self._turn_speed * t)
         orientation = pm.from_yaw(self._yaw + turn) if turn else self._level
         if self._length <= self._speed * t + TINY:
             return self._goal, orientation
-        return pm.add_scaled(self._start, self._offset, self._speed * t / self._length), orientation
+        return pm.add_scaled(self._start[0], self._offset, self._speed * t / self._length), orientation
 
     def sample(self, times: Array) -> Array:
         shares = np.minimum(1.0, self._speed * times / max(self._length, TINY))
         turns = np.clip(self._error, -self._turn_speed * times, self._turn_speed * times)
-        return pose_columns(along_line(self._start, self._offset, shares), pm.UP, turns, self._level)
+        return pose_columns(along_line(self._start[0], self._offset, shares), pm.UP, turns, self._level)
 
     def rates_at(self, t: float) -> tuple[Vec, float]:
         """Return its velocity, and a yaw rate of 0, because its turning starts and stops at once."""
@@ -223,7 +232,7 @@ class LimitedMove:
     The body is level, and turns to face its way meanwhile.
     """
 
-    __slots__ = ("_approach", "_level", "_travel", "_turn", "_yaw", "duration", "settled")
+    __slots__ = ("_approach", "_given", "_level", "_travel", "_turn", "_yaw", "duration", "settled")
 
     def __init__(
         self,
@@ -235,6 +244,7 @@ class LimitedMove:
         face: Vec | None = None,
     ) -> None:
         """Plan a move toward `goal`. With no goal it brakes, and turns toward the point `face`, if given."""
+        self._given = start, rates, limits, goal, corner, face
         (position, orientation), (velocity, yaw_rate), limit = start, rates, limits.acceleration
         self._approach = (
             None if goal is None else Approach(position, velocity, goal, corner, limits.speed, limit)
@@ -251,6 +261,9 @@ class LimitedMove:
         self._turn = _turning(yaw_rate, heading_error(self._yaw, ahead), ahead, limits)
         self.settled = max(self.duration, self._turn.duration)
         """The time at which it has finished turning as well."""
+
+    def as_record(self) -> dict[str, Any]:
+        return dict(zip(_LIMITED, self._given, strict=True))
 
     def pose_at(self, t: float) -> Pose:
         turn = self._turn.state_at(t)[0]
@@ -275,6 +288,24 @@ class LimitedMove:
             return math.inf
         left = distance if in_3d else slant_distance(self._approach.offset, distance)
         return min(self.duration, self._approach.time_within(left))
+
+
+_LIMITED: dict[str, records.Check[Any]] = {
+    "start": records.pose,
+    "rates": records.pair(checks.vector, checks.number),
+    "limits": checked_limits,
+    "goal": checks.optional(checks.vector),
+    "corner": records.record(Corner, **dict.fromkeys(Corner._fields, records.or_infinite)),
+    "face": checks.optional(checks.vector),
+}
+
+
+def checked_move(name: str, data: Any) -> SteadyMove | LimitedMove:
+    """Check the data of either kind of move, and plan it again."""
+    if isinstance(data, Mapping) and "limits" in data:
+        return records.record(LimitedMove, **_LIMITED)(name, data)
+    speeds = dict.fromkeys(("speed", "turn_speed"), checks.non_negative)
+    return records.record(SteadyMove, start=records.pose, goal=checks.vector, **speeds)(name, data)
 
 
 def _turning(rate: float, error: float, ahead: Vec, limits: Limits) -> SpeedProfile:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.checks import VectorLike
@@ -17,6 +17,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.paths import PathLike, point_of
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.motion.steering import (
@@ -25,12 +26,13 @@ from bulletmovers.motion.steering import (
     LimitedMove,
     Rates,
     SteadyMove,
+    checked_move,
     plan_corners,
     redirected,
 )
 from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle, handle_for
 from bulletmovers.movers.path_mover import PROGRESS, PathFrame, PathMover
-from bulletmovers.sim.controller import FIXED, Option
+from bulletmovers.sim.controller import FIXED, Option, option_fields, order
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import MANUAL
 from bulletmovers.sim.world import World
@@ -150,6 +152,7 @@ class CFrameMover(PathMover):
         if isinstance(self._handle, DeckHandle):
             self._handle.take(self._task, None)
 
+    @order
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
         """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
 
@@ -182,6 +185,7 @@ class CFrameMover(PathMover):
         pose = SteadyMove(start, goal, *speeds).pose_at(checks.non_negative("dt", dt))
         return from_pose(pose), pose[0] == goal
 
+    @order
     def step(self, dt: float) -> None:
         """Advance a mover by `dt` seconds. Raises BulletMoversError unless it has `manual=True`."""
         dt = checks.non_negative("dt", dt)
@@ -193,6 +197,7 @@ class CFrameMover(PathMover):
             self._manual_ticks += 1
             PathMover.tick(self, dt)
 
+    @order
     def face(self, point: VectorLike | None) -> None:
         """Turn toward `point` whenever no path is running. None ends that."""
         point = None if point is None else checks.vector("point", point)
@@ -200,6 +205,7 @@ class CFrameMover(PathMover):
         self._face, self._stale = point and pm.unapply(self._handle.frame(), point), True
         self._task.wake()
 
+    @order
     def set_nudge(self, offset: VectorLike | None) -> None:
         """Shift every step but the last by `offset` (m, world axes). None ends that."""
         offset = pm.ZERO if offset is None else checks.vector("offset", offset)
@@ -209,6 +215,7 @@ class CFrameMover(PathMover):
             self._nudge = offset
             self._replan()
 
+    @order
     def teleport(self, position: VectorLike) -> None:
         """Drop the path, then jump to `position` with any riders, keeping the facing."""
         point = checks.vector("position", position)
@@ -219,6 +226,29 @@ class CFrameMover(PathMover):
                 self._task.check_open()
                 self._motion = None
                 self._handle.teleport((pm.unapply(self._handle.frame(), point), self._handle.pose()[1]))
+
+    def _fields(self) -> Fields:
+        progress: Fields = {
+            "nudge": (self, "_nudge", checks.vector),
+            "face": (self, "_face", checks.optional(checks.vector)),
+            "set_off_from": (self, "_leg_start", checks.vector),
+            "steps_frame": (self, "_steps_frame", checks.optional(records.pose)),
+            "heading_for": (self, "_leg", checks.integer),
+            "move": (self, "_motion", checks.optional(checked_move)),
+            "new_orders": (self, "_stale", checks.flag),
+            "since_noise": (self, "_since_noise", checks.non_negative),
+        }
+        options = option_fields(self, CFrameMover, "turn_speed height_offset step_distance max_acceleration")
+        return super()._fields() | options | progress | self._handle.fields()
+
+    def _loaded(self) -> None:
+        super()._loaded()
+        if self._steps and self._leg >= len(self._steps):
+            raise ValueError("the state of a CFrameMover heads for a step that its path does not have")
+        stale, leg = self._stale, self._leg
+        self._replan()
+        self._stale, self._leg = stale, leg
+        self._uneventful_until = 0.0 if self._motion is None else self._first_event(self._motion)
 
     def _now(self) -> int:
         return self._manual_ticks if self._manual else super()._now()
@@ -342,11 +372,15 @@ class CFrameMover(PathMover):
         return move
 
     def _start(self, motion: SteadyMove | LimitedMove) -> None:
-        self._motion, self._stale, self._uneventful_until = motion, False, 0.0
+        self._motion, self._stale, self._uneventful_until = motion, False, self._first_event(motion)
         self._handle.restart()
+
+    def _first_event(self, motion: SteadyMove | LimitedMove) -> float:
+        """Return the time of a motion before which its ticks would only play it."""
         brisk = self._speed * min(1.0, self._stuck_timeout or 1.0) > 2.0 * PROGRESS  # so it cannot seem stuck
         if self._steps and brisk and self._noise is None:
-            self._uneventful_until = motion.time_within(self._step_distance + TINY, self._is_steep(self._leg))
+            return motion.time_within(self._step_distance + TINY, self._is_steep(self._leg))
+        return 0.0
 
     def _was_pushed(self) -> bool:
         """Return whether someone has put the target somewhere other than where its motion has it."""
@@ -407,9 +441,9 @@ class CFrameMover(PathMover):
         handle.play(move, 0.0)
         return True
 
-    def _brake(self, rates: Rates, limit: float, start: Pose | None = None) -> LimitedMove:
+    def _brake(self, rates: Rates, limit: float) -> LimitedMove:
         limits = Limits(0.0, self._turn_speed, limit)
-        self._start(move := LimitedMove(start or self._handle.pose(), rates, limits, None, face=self._face))
+        self._start(move := LimitedMove(self._handle.pose(), rates, limits, None, face=self._face))
         return move
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.motion.curve import Curve, path_along
 from bulletmovers.motion.path import GeometricPath
@@ -18,11 +19,12 @@ from bulletmovers.motion.solver import ForwardPass, Grid, PathPoint, profile_thr
 from bulletmovers.movers.handles import handle_for
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import constraints_of, loads_of
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import task_of
 
 MODES = ("once", "loop", "ping_pong")
+_SLACK = 1.01  # by which rounding and interpolation may leave a speed's square above the safe one
 _KEPT = 256  # stretches: laps repeat them, and a tick takes up those of a forecast
 
 
@@ -31,10 +33,15 @@ class Stretch(NamedTuple):
 
     motion: PathMotion
     duration: float
+    start: PathPoint
     end: PathPoint
-    """Where it ends, measured in the direction of travel."""
+    """Where it starts and ends, measured in the direction of travel."""
     backing: bool
     speed: float
+
+    def as_record(self) -> dict[str, Any]:
+        (distance, squared), backing = self.start, self.backing
+        return {"distance": distance, "speed_squared": squared, "backing": backing, "top_speed": self.speed}
 
 
 class Circuit:
@@ -52,6 +59,18 @@ class Circuit:
         onward = self.path.length - distance if backing else distance
         x = min(present_speed * present_speed, self._passes[backing].ceiling_at(onward))
         return self._stretch(PathPoint(onward, x), backing, speed)
+
+    def checked_stretch(self, name: str, data: Any) -> Stretch:
+        """Check the data of a Stretch, and plan it again."""
+
+        def plan(distance: float, speed_squared: float, backing: bool, top_speed: float) -> Stretch:
+            if backing not in self._passes or distance > self.path.length + TINY:
+                raise ValueError("it is not a part of this curve")
+            most = _SLACK * self._passes[backing].ceiling_at(distance) + TINY
+            return self._stretch(PathPoint(distance, min(speed_squared, most)), backing, top_speed)
+
+        sizes = dict.fromkeys(("distance", "speed_squared", "top_speed"), checks.non_negative)
+        return records.record(plan, backing=checks.flag, **sizes)(name, data)
 
     def advanced(self, stretch: Stretch, time: float) -> tuple[Stretch, float]:
         """Return the stretch under way `time` seconds after this one began, and the time within it."""
@@ -81,7 +100,7 @@ class Circuit:
         if backing:
             times, distances, speeds, accelerations = map(np.asarray, profile)
             profile = SpeedProfile(times, self.path.length - distances, -speeds, -accelerations)
-        return Stretch(PathMotion(self.path, profile), profile.duration, points[-1], backing, speed)
+        return Stretch(PathMotion(self.path, profile), profile.duration, start, points[-1], backing, speed)
 
 
 class CurveFollower(Controller):
@@ -177,7 +196,7 @@ class CurveFollower(Controller):
         super().__init__(body.world, body)
         self._task = task = task_of(self)
         self._handle.take(task, parent)
-        task.forecast, task.on_option = self._pivot_after, self._option_changed
+        task.forecast, task.on_option, task.fields = self._pivot_after, self._option_changed, self._fields
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
@@ -187,12 +206,14 @@ class CurveFollower(Controller):
         distance = float(self._stretch.motion.profile.state_at(self._handle.elapsed())[0])
         return min(max(distance, 0.0), self._circuit.path.length)
 
+    @order
     def pause(self) -> None:
         """Brake within the limits, and wait for `resume`."""
         self._task.check_open()
         self._paused = True
         self._replan()
 
+    @order
     def resume(self) -> None:
         """Go on after `pause`, speeding up within the limits."""
         self._task.check_open()
@@ -225,6 +246,14 @@ class CurveFollower(Controller):
         start = (self._stretch, self._handle.elapsed() + seconds) if rejoined is None else (rejoined, seconds)
         stretch, time = self._circuit.advanced(*start)
         return stretch.motion.pose_at(time)
+
+    def _fields(self) -> Fields:
+        progress: Fields = {
+            "paused": (self, "_paused", checks.flag),
+            "finished": (self, "_arrived", checks.flag),
+            "stretch": (self, "_stretch", self._circuit.checked_stretch),
+        }
+        return option_fields(self, CurveFollower, "speed") | progress | self._handle.fields()
 
     def _option_changed(self, name: str) -> None:
         self._replan()

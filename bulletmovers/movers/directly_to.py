@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
-from bulletmovers.core.paths import Gate, PathAhead, Waypoint, straight_line_path
+from bulletmovers.core.paths import Gate, PathAhead, Waypoint, steps_field, straight_line_path
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.path_mover import PathMover, orders_of, park
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World
 
@@ -103,6 +104,7 @@ class DirectlyTo(Controller):
         super().__init__(world, phase="drive")
         self._task = task = task_of(self)
         task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
+        task.fields, task.on_load = self._fields, self._loaded
         self._connection = vehicle.arrived.connect(self._path_ended)
         self._start()
 
@@ -116,6 +118,7 @@ class DirectlyTo(Controller):
         """Whether it has arrived. Only `reset` clears this."""
         return self._complete
 
+    @order
     def reset(self, target: VectorLike | None = None) -> None:
         """Stop the vehicle, and start again on the next tick, toward `target` if one is given."""
         point = self._target if target is None else checks.vector("target", target)
@@ -141,6 +144,34 @@ class DirectlyTo(Controller):
     def load_state(self, state: Any) -> None:
         super().load_state(state)
         self._connection.connected = True
+
+    def _fields(self) -> Fields:
+        names = "target target_velocity min_distance max_step_distance"
+        names += " hand_brake_when_finished straighten_wheels_when_finished"
+        start = records.mapping(overruled=checks.flag, speed=checks.number)
+        return option_fields(self, DirectlyTo, names) | {
+            "starting": Accessor(self._starting, self._set_starting).field(checks.optional(start)),
+            "path": steps_field(self, "_path"),
+            "driving": (self, "_driving", checks.flag),
+            "complete": (self, "_complete", checks.flag),
+            "last_seen": (self, "_last", checks.vector),
+        }
+
+    def _starting(self) -> dict[str, Any] | None:
+        if (pending := self._pending) is None:
+            return None
+        return {"overruled": pending.orders != self._latest_order(), "speed": pending.speed}
+
+    def _set_starting(self, start: dict[str, Any] | None) -> None:
+        """Its vehicle is older than it is, and so has its state already."""
+        if start is None:
+            self._pending = None
+        else:
+            self._pending = _Pending(-1 if start["overruled"] else self._latest_order(), start["speed"])
+
+    def _loaded(self) -> None:
+        orders = orders_of(self._vehicle)
+        self._sent = None if orders is None else orders.path
 
     def _start(self) -> None:
         """Send a path on the next tick, in place of any that another driver was about to send."""

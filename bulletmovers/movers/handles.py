@@ -5,12 +5,15 @@ It commands poses, times a motion, and tells if someone else has meddled.
 
 import math
 from functools import partial
+from typing import Any
 
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.state import State, Stateful, library_class
 from bulletmovers.kinematics.deck import Deck, Mount
 from bulletmovers.kinematics.linkage import Positions
@@ -21,6 +24,8 @@ from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among, deck_of
 from bulletmovers.sim.schedule import Schedule, Task
 from bulletmovers.sim.world import subsystems_of
+
+_DISTURBANCES = (None, "moved", "teleported")
 
 
 class Handle(Stateful):
@@ -88,6 +93,18 @@ class Handle(Stateful):
 
         A new frame starts as the world's. One that already moves with that deck stays as it is.
         """
+
+    def fields(self) -> Fields:
+        """Return what a world state holds of it."""
+        disturbed = Accessor(lambda: _DISTURBANCES[self.was_moved() + self.was_teleported()], self._disturb)
+        return {
+            "seconds": Accessor(self.elapsed, self.restart).field(checks.non_negative),
+            "disturbed": disturbed.field(partial(checks.choice, choices=_DISTURBANCES)),
+        }
+
+    def _disturb(self, how: str | None) -> None:
+        """Make `was_moved` and `was_teleported` say that this has happened."""
+        raise NotImplementedError
 
 
 class DeckHandle(Handle):
@@ -164,6 +181,40 @@ class DeckHandle(Handle):
         """Serve the mover with this task, in a frame that moves with `parent` until the task ends."""
         task.on_release = partial(self.move_with, None)
         self.move_with(parent)
+
+    def fields(self) -> Fields:
+        return self.mount_fields() | super().fields()
+
+    def mount_fields(self) -> Fields:
+        mount = Accessor(self._mount, self._set_mount, self._leave_mount)
+        return {"relative_to": mount.field(self._checked_mount)}
+
+    def _disturb(self, how: str | None) -> None:
+        self._poses.renumber(self.deck)
+        self._revision = self.deck.revision - _DISTURBANCES.index(how)
+
+    def _mount(self) -> Mount | None:
+        mount = self.deck.mount
+        if mount is None or self.decks.stands(mount.parent):
+            return mount
+        return Mount(None, mount.frame(), mount.pivot)
+
+    def _checked_mount(self, name: str, data: Any) -> Mount | None:
+        check = records.mapping(body=self.decks.with_id, frame=records.pose, pivot=records.pose)
+        return None if data is None else Mount(*check(name, data).values())
+
+    def _leave_mount(self, wanted: Mount | None) -> None:
+        if self.deck.mount is not None and (wanted is None or wanted.parent is not self.deck.mount.parent):
+            self.decks.set_mount(self.deck, None)
+
+    def _set_mount(self, mount: Mount | None) -> None:
+        if mount is None or mount == self.deck.mount:
+            return
+        if mount.parent is not None and self.decks.stands(mount.parent):
+            self.decks.check_mount(self.deck, mount.parent)
+            self.decks.set_mount(self.deck, mount)
+        else:
+            self.decks.set_mount(self.deck, Mount(None, mount.frame(), mount.pivot))
 
     def stand_by(self) -> bool:
         task = self._schedule.owner(self.deck)
@@ -243,6 +294,12 @@ class PivotHandle(Handle):
 
     def was_moved(self) -> bool:
         return self.pose() != self._commanded
+
+    def fields(self) -> Fields:
+        return {"pose": Accessor(self.pose, self.teleport).field(records.pose)} | super().fields()
+
+    def _disturb(self, how: str | None) -> None:
+        self._commanded = None if how else self.pose()
 
     def save(self) -> State:
         return super().save() | {"pose": self.pose()}

@@ -5,22 +5,24 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bulletmovers.bullet import bodies
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
-from bulletmovers.core.paths import PathAhead, PathLike, Waypoint, point_of, steps_of
+from bulletmovers.core.paths import MAX_STEPS, PathAhead, PathLike, Waypoint, point_of, steps_field, steps_of
 from bulletmovers.core.pose import Pose, Twist, Vec
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY
-from bulletmovers.sim.controller import Controller, Option, start_task
+from bulletmovers.sim.controller import Controller, Option, option_fields, order, start_task
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
 from bulletmovers.sim.schedule import MANUAL, task_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -33,21 +35,25 @@ _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from th
 class PathFrame:
     """The coordinates of a path that moves with a deck. They equal the world's when it is made."""
 
-    def __init__(self, client: int, deck: Deck, origin: Pose | None = None) -> None:
-        self._client, self.deck = client, deck
-        self.origin = origin or pm.invert(deck.pivots.target)
-        """The frame, in the deck's axes."""
+    def __init__(self, client: int, deck: Deck | None, origin: Pose) -> None:
+        """`origin` is the frame in the deck's axes. The deck is None in a stored one whose body was gone."""
+        self._client, self.deck, self._origin = client, deck, origin
+
+    def as_record(self) -> dict[str, Any]:
+        return {"body": self.deck.id if self.deck and self.exists() else None, "frame": self._origin}
 
     def exists(self) -> bool:
-        return bodies.alive(self._client, self.deck.token)
+        return self.deck is not None and bodies.alive(self._client, self.deck.token)
 
     def pose(self) -> Pose:
         """Return its pose in the world. It is read from the engine, to be of the same moment as a rider's."""
-        return pm.compose(bodies.pivot(self._client, self.deck.id), self.origin)
+        assert self.deck is not None
+        return pm.compose(bodies.pivot(self._client, self.deck.id), self._origin)
 
     def twist_at(self, point: Vec) -> Twist:
         """Return its velocity at a world point, over the last written tick, without a belt's surface."""
-        deck = self.deck
+        if (deck := self.deck) is None:
+            return pm.NO_TWIST
         return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
 
 
@@ -89,6 +95,11 @@ class Orders(Stateful):
     def open_path(self) -> None:
         self.path = self._paths = self._paths + 1
         self.count()
+
+    def set_open(self, is_open: bool) -> None:
+        """Have a new path open, or none, for a state that is being loaded."""
+        self.open_path()
+        self.path, self.guidance = self.path if is_open else None, None
 
     def count_stop(self) -> None:
         if not self._excused:
@@ -152,8 +163,10 @@ class PathMover(Controller):
             super().__init__(world, body, phase=phase)
         self._task = task = task_of(self)
         task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
+        task.fields, task.on_load = self._fields, self._loaded
         task.sleep()
 
+    @order
     def follow(self, path: PathLike) -> None:
         """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`."""
         self._follow(path, None)
@@ -163,7 +176,7 @@ class PathMover(Controller):
         frame = None
         if relative_to is not None and self._decks is not None:
             deck = deck_among(self._decks, "relative_to", relative_to)
-            frame = PathFrame(relative_to.world.client, deck)
+            frame = PathFrame(relative_to.world.client, deck, pm.invert(deck.pivots.target))
         self._task.check_open()
         if self._task.destroyed:
             return
@@ -181,6 +194,7 @@ class PathMover(Controller):
                 self._use_frame(frame)
                 self._take_on(steps)
 
+    @order
     def stop(self) -> None:
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
         self._task.check_open()
@@ -234,6 +248,37 @@ class PathMover(Controller):
         shown = self._steps[self._index : self._index + _SHOWN]
         *points, goal = (pm.apply(frame, point_of(step)) for step in (*shown, self._steps[-1]))
         return [PathAhead(self, [self._current_pose()[0], *points], goal)]
+
+    def _fields(self) -> Fields:
+        """Return what a world state holds of it. A subclass adds its own."""
+        orders = self._orders
+        refused = Accessor(lambda: len(self._refused), lambda count: setattr(self, "_refused", (-1,) * count))
+        return option_fields(self, PathMover, "speed stuck_timeout") | {
+            "path": steps_field(self, "_steps"),
+            "under_way": Accessor(lambda: orders.path is not None, orders.set_open).field(checks.flag),
+            "path_frame": (self, "_frame", checks.optional(self._checked_frame)),
+            "step": (self, "_index", checks.integer),
+            "closest": (self, "_closest", records.or_infinite),
+            "stalled": (self, "_stalled", checks.non_negative),
+            "refused_paths": refused.field(partial(checks.integer, most=MAX_STEPS)),
+        }
+
+    def _checked_frame(self, name: str, data: Any) -> PathFrame:
+        assert self._task.client is not None
+        client = self._task.client.id
+        body = checks.optional(partial(bodies.checked_token, client))
+        token, origin = records.mapping(body=body, frame=records.pose)(name, data).values()
+        if self._decks is None or token is None or not bodies.alive(client, token):
+            return PathFrame(client, None, origin)
+        # A body that was released since the path began has no row in the pose table.
+        return PathFrame(
+            client, self._decks.with_id(name, token.body_id) or Deck(client, token, False), origin
+        )
+
+    def _loaded(self) -> None:
+        self._given_at = -1
+        if self._steps and (self._index >= len(self._steps) or self._orders.path is None):
+            raise ValueError(f"the state of a {type(self).__name__} has a path that it is not on")
 
     def _current_pose(self) -> Pose:
         raise NotImplementedError

@@ -10,6 +10,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import ForecastHandle, handle_for
@@ -21,7 +22,7 @@ from bulletmovers.movers.platform_state import (
     as_given,
     stops_of,
 )
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.decks import MAX_FORECAST
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import task_of
@@ -146,11 +147,8 @@ class MovingPlatform(Controller):
         super().__init__(body.world, body)
         self._task = task = task_of(self)
         self._handle.take(task, parent)
-        task.forecast, task.on_option, task.on_destroy = (
-            self._pivot_after,
-            self._option_changed,
-            self._unwatch,
-        )
+        task.forecast, task.on_option = self._pivot_after, self._option_changed
+        task.fields, task.on_load, task.on_destroy = self._fields, self._loaded, self._unwatch
         self._watch_for_crushes()
 
     @property
@@ -165,6 +163,7 @@ class MovingPlatform(Controller):
         arrived = self._handle.was_teleported() or self._state.rested is not None or still
         return self._state.itinerary.stop_at(self._handle.pose()) if arrived else None
 
+    @order
     def go_to(self, index: int, *, interrupt: bool = False) -> None:
         """Call a lift to the stop with this index. Calls are served in order.
 
@@ -185,12 +184,14 @@ class MovingPlatform(Controller):
         else:
             self._state.itinerary.call(index)
 
+    @order
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
         self._task.check_open()
         self._task.interrupt()
         self._state.change(self._settings(), paused=True)
 
+    @order
     def resume(self) -> None:
         """Go on after `pause`, or after a crush has halted it."""
         self._task.check_open()
@@ -224,6 +225,14 @@ class MovingPlatform(Controller):
         super().load_state(state)
         if guard is not None:
             guard.disconnect()
+        self._watch_for_crushes()
+
+    def _fields(self) -> Fields:
+        names = "speed max_acceleration max_jerk turn_speed dwell reach_threshold on_crush"
+        return option_fields(self, MovingPlatform, names) | self._state.fields() | self._handle.fields()
+
+    def _loaded(self) -> None:
+        self._state.settings = self._settings()
         self._watch_for_crushes()
 
     def _pivot_after(self, seconds: float) -> Pose:

@@ -6,17 +6,19 @@ import copy
 import math
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Quat, Twist, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
-from bulletmovers.motion.primitives import Leg
+from bulletmovers.motion.primitives import Leg, checked_leg
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.handles import Handle
 
@@ -75,6 +77,16 @@ class Itinerary(Stateful):
         self._origin_index: int | None = None
         self._direction = 1
 
+    def fields(self) -> Fields:
+        index = partial(checks.integer, most=len(self._stops) - 1)
+        return {
+            "calls": (self, "calls", records.each(index)),
+            "last_stop": (self, "_origin_index", checks.optional(index)),
+            "last_rest": (self, "_origin", records.pose),
+            "direction": (self, "_direction", partial(checks.choice, choices=(1, -1))),
+            "retreating": (self, "retreating", checks.flag),
+        }
+
     def call(self, index: int) -> None:
         self.calls += (index,)
 
@@ -129,11 +141,11 @@ class PlatformState(Stateful):
     It moves the deck only through a Handle, so a forecast can run a copy of it ahead.
     """
 
-    __slots__ = ("_leg", "_old_goal", "_replan", "_settings", "itinerary", "paused", "reached", "rested")
+    __slots__ = ("_leg", "_old_goal", "_replan", "itinerary", "paused", "reached", "rested", "settings")
     _PARTS = ("itinerary",)
 
     def __init__(self, itinerary: Itinerary, settings: Settings) -> None:
-        self.itinerary, self._settings = itinerary, settings
+        self.itinerary, self.settings = itinerary, settings
         self._leg: Leg | None = None  # the motion that is under way
         self._old_goal: Pose | None = None  # toward which it is still braking, after it was diverted
         self._replan = False
@@ -148,8 +160,17 @@ class PlatformState(Stateful):
         twin.itinerary = copy.copy(self.itinerary)
         return twin
 
+    def fields(self) -> Fields:
+        return self.itinerary.fields() | {
+            "paused": (self, "paused", checks.flag),
+            "dwelt": (self, "rested", checks.optional(checks.non_negative)),
+            "leg": (self, "_leg", checks.optional(checked_leg)),
+            "new_orders": (self, "_replan", checks.flag),
+            "braking_toward": (self, "_old_goal", checks.optional(records.pose)),
+        }
+
     def change(self, settings: Settings, paused: bool) -> None:
-        self._settings, self.paused, self._replan = settings, paused, True
+        self.settings, self.paused, self._replan = settings, paused, True
 
     @property
     def is_under_way(self) -> bool:
@@ -178,12 +199,12 @@ class PlatformState(Stateful):
             return self._dwell(self.rested, dt, ticks)
         if not self.itinerary.calls:
             return 0
-        if self._settings.max_acceleration is None:
+        if self.settings.max_acceleration is None:
             return self._move_at_constant_speed(handle, dt, ticks)
-        return self._move_along_leg(handle, self._settings.max_acceleration, dt, ticks)
+        return self._move_along_leg(handle, self.settings.max_acceleration, dt, ticks)
 
     def _dwell(self, rested: float, dt: float, ticks: int) -> int:
-        left = max(1, math.ceil((self._settings.dwell - TINY - rested) / dt))  # a dwell of 0 rests for a tick
+        left = max(1, math.ceil((self.settings.dwell - TINY - rested) / dt))  # a dwell of 0 rests for a tick
         self.rested = rested + ticks * dt if ticks < left else None
         return min(ticks, left)
 
@@ -220,14 +241,14 @@ class PlatformState(Stateful):
         return self._leg_from(start, twist, gain, None, braking), None
 
     def _leg_from(self, start: Pose, twist: Twist, gain: Twist, old_goal: Pose | None, braking: float) -> Leg:
-        settings = self._settings
+        settings = self.settings
         assert settings.max_acceleration is not None
         speeds = (0.0, 0.0) if self.paused or old_goal else (settings.speed, settings.turn_speed)
         limits = Limits(*speeds, settings.max_acceleration, settings.max_jerk)
         return Leg(start, old_goal or self.itinerary.goal(start), limits, twist, braking, gain)
 
     def _twist(self, handle: Handle) -> pm.Twist:
-        if self._leg is None or self._settings.max_acceleration is None or handle.was_teleported():
+        if self._leg is None or self.settings.max_acceleration is None or handle.was_teleported():
             return pm.NO_TWIST
         return self._leg.twist_at(handle.elapsed())
 
@@ -235,8 +256,8 @@ class PlatformState(Stateful):
         """Move the classic platform. The tick of its snap depends on rounding, so every tick is played."""
         self.halt()
         position, orientation = pose = handle.pose()
-        goal, reach = self.itinerary.goal(pose), self._settings.speed * dt
-        near = max(reach, self._settings.reach_threshold)
+        goal, reach = self.itinerary.goal(pose), self.settings.speed * dt
+        near = max(reach, self.settings.reach_threshold)
         for played in range(1, ticks + 1):
             distance = math.dist(position, goal[0])
             if distance <= near:
@@ -252,6 +273,6 @@ class PlatformState(Stateful):
 
     def _arrive(self, handle: Handle) -> None:
         self._leg = None
-        if self._settings.dwell or self._settings.max_acceleration is not None:
+        if self.settings.dwell or self.settings.max_acceleration is not None:
             self.rested = 0.0
         self.reached = self.itinerary.arrive(handle.pose())

@@ -9,13 +9,14 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.primitives import motion_behind
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.handles import handle_for
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
 from bulletmovers.sim.schedule import task_of
 
@@ -86,19 +87,21 @@ class Playback(Controller):
         self._task = task = task_of(self)
         self._handle.take(task, parent)
         task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
-        task.on_option = self._option_changed
+        task.on_option, task.fields, task.on_load = self._option_changed, self._fields, self._check_loop
         try:
             body.teleport(from_pose(start), joints=positions)
         except Exception:  # only the body can check its joints
             self.destroy()
             raise
 
+    @order
     def pause(self) -> None:
         """Stop its time at once, as a film stops. That can throw a load; a CurveFollower brakes."""
         self._task.check_open()
         self._task.interrupt()
         self._paused = True
 
+    @order
     def resume(self) -> None:
         """Go on from the same moment, at once."""
         self._task.check_open()
@@ -184,6 +187,10 @@ class Playback(Controller):
         if not isinstance(positions := self._joints(time), Mapping):
             raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
         return positions
+
+    def _fields(self) -> Fields:
+        flags: Fields = {"paused": (self, "_paused", checks.flag), "finished": (self, "_ended", checks.flag)}
+        return option_fields(self, Playback, "loop") | flags | self._handle.fields()
 
     def _check_loop(self) -> None:
         if self._loop and not self._duration:

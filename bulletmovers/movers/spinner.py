@@ -8,9 +8,10 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Fields
 from bulletmovers.motion.primitives import Spin
 from bulletmovers.movers.handles import handle_for
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.schedule import task_of
 
@@ -69,6 +70,7 @@ class Spinner(Controller):
         self._task = task = task_of(self)
         self._handle.take(task, parent)
         task.forecast, task.on_option = self._pivot_after, self._option_changed
+        task.fields, task.on_load = self._fields, self._start_anew
 
     def tick(self, dt: float) -> None:
         if self._angular_velocity == pm.ZERO:
@@ -87,6 +89,12 @@ class Spinner(Controller):
     def _pivot_after(self, seconds: float) -> Pose:
         return self._new_spin().pose_at(seconds)
 
+    def _fields(self) -> Fields:
+        return option_fields(self, Spinner, "angular_velocity space about") | self._handle.mount_fields()
+
     def _option_changed(self, name: str) -> None:
+        self._start_anew()
+
+    def _start_anew(self) -> None:
         self._spin = None
         self._task.wake()

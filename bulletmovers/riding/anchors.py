@@ -1,6 +1,7 @@
 """Friction anchors: on for riders that stand, off for those that roll."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Change, Changes
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, NORMAL, A, B, Contact
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Field
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.riding.support import bearing, footprint_width
@@ -82,17 +85,43 @@ class Anchors(Stateful):
         self.free(token.body_id)
         bodies.set_anchors(self._client, token.body_id, bodies.links(self._client, token.body_id), False)
 
+    def field(self) -> Field:
+        """Return each anchored rider and its anchored links, as a field of a world state."""
+        links = records.each(partial(checks.integer, least=bodies.BASE))
+        rider = records.pair(partial(bodies.checked_token, self._client), links)
+        return Accessor(self._listed, self._load).field(records.each(rider))
+
+    def _listed(self) -> list[tuple[Token, tuple[int, ...]]]:
+        riders = ((each.change.body, each.links) for _, each in sorted(self._anchored.items()))
+        return [
+            (body, tuple(sorted(links)))
+            for body, links in riders
+            if body and bodies.alive(self._client, body)
+        ]
+
+    def _load(self, riders: Iterable[tuple[Token, tuple[int, ...]]]) -> None:
+        present, wanted = set(self._listed()), set(riders)
+        for token, _ in sorted(present - wanted):
+            self.free(token.body_id)
+        for token, links in sorted(wanted - present):
+            if bodies.alive(self._client, token):
+                self._switch_on(
+                    token, frozenset(links).intersection(bodies.links(self._client, token.body_id)), 0
+                )
+
     def _anchor(self, token: Token, footing: list[Contact], record: _Anchored | None) -> None:
-        client, rider = self._client, token.body_id
+        rider = token.body_id
         links = frozenset(c[LINK_A] if c[A] == rider else c[LINK_B] for c in footing)
         if record is not None and links <= record.links:
             self._anchored[rider] = record._replace(points=len(footing), unsteady=0)
             return
-        if record is not None:
-            links |= record.links
+        self._switch_on(token, links if record is None else links | record.links, len(footing))
+
+    def _switch_on(self, token: Token, links: frozenset[int], points: int) -> None:
+        client, rider = self._client, token.body_id
         switch = partial(bodies.set_anchors, client, rider, links)
         change = Change((rider, "anchors"), token, partial(switch, True), partial(switch, False))
-        self._anchored[rider] = _Anchored(links, self._changes.make(change), len(footing))
+        self._anchored[rider] = _Anchored(links, self._changes.make(change), points)
         bodies.drop_contacts(client, rider)  # an anchor misses the contacts that exist
         bodies.wake(client, rider)  # and a sleeper would find no new ones
 

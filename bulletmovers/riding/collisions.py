@@ -1,11 +1,13 @@
 """Collisions: which pairs of bodies pass through each other, and which decks agents pass from below."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from bulletmovers.bullet import bodies, constraints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Change, Changes
+from bulletmovers.core.records import Accessor, Field, each
 from bulletmovers.core.state import Stateful
 
 Pair: TypeAlias = tuple[Token, Token]
@@ -41,6 +43,8 @@ class Collisions(Stateful):
         "_one_ways",
         "_passable",
         "_queries",
+        "_ruled",
+        "_welded",
     )
 
     def __init__(self, client: int, changes: Changes) -> None:
@@ -48,11 +52,11 @@ class Collisions(Stateful):
         self._off: set[Pair] = set()
         self._one_ways: set[Token] = set()
         self._agents: set[Token] = set()
+        self._ruled: set[Pair] = set()  # off by those three sets
+        self._welded: set[Pair] = set()
         self._made: dict[Pair, Change] = {}
         self._passable: dict[int, Passable] = {}
-        self._queries: list[
-            bodies.Query
-        ] = []  # for the tokens of all bodies with a rule, and the right answers
+        self._queries: list[bodies.Query] = []  # for the tokens of the bodies with a rule, and the answers
         self._data: list[bytes] = []
 
     def switch(self, a: Token, b: Token, enabled: bool) -> None:
@@ -62,6 +66,11 @@ class Collisions(Stateful):
             self._changes.make(self._change(_pair(a, b), True))
         for body in (a, b):
             bodies.wake(self._client, body.body_id)
+
+    def set_welded(self, a: Token, b: Token, welded: bool) -> None:
+        """Note that two bodies are welded, and so do not collide whatever else is said of them."""
+        (self._welded.add if welded else self._welded.discard)(pair := _pair(a, b))
+        self._tell_engine(pair)
 
     def set_one_way(self, body: Token, one_way: bool) -> None:
         if one_way != self.is_one_way(body):
@@ -80,6 +89,21 @@ class Collisions(Stateful):
         """Return the pairs that `switch` has off, of the bodies that are still there."""
         return sorted(pair for pair in self._off if self._stands(pair))
 
+    def field(self) -> Field:
+        """Return those pairs as a field of a world state."""
+
+        def switch_off(pairs: Iterable[tuple[Token, ...]]) -> None:
+            self._off = {_pair(*pair) for pair in pairs}
+            self._update()
+
+        return Accessor(self.switched_off, switch_off).field(each(self._checked_pair))
+
+    def _checked_pair(self, name: str, data: Any) -> tuple[Token, ...]:
+        pair = each(partial(bodies.checked_token, self._client), 2)(name, data)
+        if pair[0] == pair[1]:
+            raise ValueError(f"{name} has body {pair[0].body_id} twice")
+        return pair
+
     def passable_for(self, body_id: int) -> Passable:
         return self._passable.get(body_id, NOTHING)
 
@@ -95,11 +119,10 @@ class Collisions(Stateful):
         self._agents, self._one_ways = (
             {body for body in group if bodies.alive(client, body)} for group in (self._agents, self._one_ways)
         )
-        wanted = self._off | {_pair(agent, deck) for agent in self._agents for deck in self._one_ways}
-        for pair in sorted(self._made.keys() - wanted):
-            self._changes.undo(self._made.pop(pair))
-        for pair in sorted(wanted - self._made.keys()):
-            self._made[pair] = self._changes.make(self._change(pair, False))
+        before = self._ruled
+        self._ruled = self._off | {_pair(agent, deck) for agent in self._agents for deck in self._one_ways}
+        for pair in (*sorted(before - self._ruled), *sorted(self._ruled - before)):
+            self._tell_engine(pair)
         ghosts: dict[int, set[int]] = {agent.body_id: set() for agent in self._agents if self._one_ways}
         for a, b in self._off:
             ghosts.setdefault(a.body_id, set()).add(b.body_id)
@@ -108,11 +131,18 @@ class Collisions(Stateful):
         self._passable = {
             body_id: Passable(frozenset(ids), one_ways - ids) for body_id, ids in ghosts.items()
         }
-        tokens = {body for pair in wanted for body in pair}
+        tokens = {body for pair in self._ruled for body in pair}
         self._queries, self._data = (
             [bodies.query(client, body) for body in tokens],
             [body.data for body in tokens],
         )
+
+    def _tell_engine(self, pair: Pair) -> None:
+        if pair in self._ruled or pair in self._welded:
+            if pair not in self._made:
+                self._made[pair] = self._changes.make(self._change(pair, False))
+        elif pair in self._made:
+            self._changes.undo(self._made.pop(pair))
 
     def _change(self, pair: Pair, enabled: bool) -> Change:
         ids = pair[0].body_id, pair[1].body_id

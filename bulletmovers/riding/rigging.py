@@ -16,9 +16,11 @@ import numpy as np
 
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import BASE, Mass, Token
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -94,6 +96,23 @@ class Rigging(Stateful):
         for token in {end.token for end in line.ends}:
             if others := tuple(other for other in self._on_body.pop(token) if other is not line):
                 self._on_body[token] = others
+
+    def has(self, line: Line) -> bool:
+        return line in self._lines
+
+    def fields(self, line: Line) -> Fields:
+        """Return what a world state holds of a rope, besides its options."""
+
+        def load_span(distance: float | None) -> None:
+            line.distance, line.tick = (0.0, -2) if distance is None else (distance, self._clock.ticks)
+
+        span = Accessor(lambda: line.distance if line.tick == self._clock.ticks else None, load_span)
+        return {
+            "stiffness": (line, "stiffness", checks.optional(checks.positive)),
+            "tension": (line, "tension", checks.non_negative),
+            "snapped": (line, "snapped", checks.flag),
+            "last_span": span.field(checks.optional(checks.non_negative)),
+        }
 
     def lines(self) -> list[Line]:
         """Return the ropes whose bodies are both still there."""

@@ -1,13 +1,16 @@
 """Teleporter: moves a deck at once, with what is welded to it and what rides it."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Twist, Vec
+from bulletmovers.core.records import Accessor, Field
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
@@ -96,6 +99,15 @@ class _Momentum(NamedTuple):
     """The rider's position and velocity after the jump."""
 
 
+class _JumpedRider(NamedTuple):
+    """A `_Momentum` as a world state has it."""
+
+    body: Token
+    deck: Token
+    link: int
+    velocity: Twist
+
+
 class Teleporter(Stateful):
     """Makes decks jump. It remembers each rider's momentum until the deck's next velocity is known."""
 
@@ -162,6 +174,31 @@ class Teleporter(Stateful):
                 bodies.set_velocity(self._client, token.body_id, linear, angular)
                 if floating := self._riders.find_floating(token.body_id):
                     floating.carried(pm.IDENTITY)
+
+    def field(self) -> Field:
+        """Return the riders whose momentum is not settled yet, as a field of a world state."""
+        body = partial(bodies.checked_token, self._client)
+        link = partial(checks.integer, least=BASE)
+        rider = records.record(_JumpedRider, body=body, deck=body, link=link, velocity=records.twist)
+        return Accessor(self._jumped_riders, self._set_jumped_riders).field(records.each(rider))
+
+    def _jumped_riders(self) -> list[_JumpedRider]:
+        return [
+            _JumpedRider(token, deck.token, link, twist)
+            for token, ((deck, link), twist, left_as) in self._momenta.items()
+            if self._is_as_left(token, left_as) and self._poses.find(deck.id) is deck
+        ]
+
+    def _set_jumped_riders(self, riders: Iterable[_JumpedRider]) -> None:
+        """Take these over. The riders must have their poses and velocities already."""
+        self._momenta = {
+            body: _Momentum(CarrierLink(deck, link), twist, self._state(body.body_id))
+            for body, token, link, twist in riders
+            if bodies.alive(self._client, body)
+            and bodies.alive(self._client, token)
+            and (deck := self._poses.of(token))
+            and link in bodies.links(self._client, deck.id)
+        }
 
     def _rider_group(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
         """Return an empty group, with the jump that each of the deck's links makes.

@@ -8,7 +8,9 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B
+from bulletmovers.core import checks
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
@@ -156,6 +158,29 @@ class RiderTracker(Stateful):
         load = self._loads.get(deck, _EMPTY)
         self._standing.pop(deck, None)
         self._free(load.seen | load.aboard)
+
+    def known_riders(self, deck: Deck) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return a deck's riders at the last scan, and those for which `boarded` has fired."""
+        seen, aboard = (tuple(sorted(filter(self._exists, ids))) for ids in self._loads.get(deck, _EMPTY))
+        return seen, aboard
+
+    def set_riders(self, deck: Deck, seen: Iterable[int], aboard: Iterable[int]) -> None:
+        """Make these a deck's `known_riders`, without a signal."""
+        client = self._client.id
+        self._standing.pop(deck, None)
+        load = _DeckRiders(*(frozenset(i for i in ids if bodies.exists(client, i)) for ids in (seen, aboard)))
+        self._tokens |= {rider: bodies.token(client, rider) for rider in load.seen | load.aboard}
+        self._loads[deck] = load
+        if load == _EMPTY:
+            del self._loads[deck]
+
+    def fields(self) -> Fields:
+        """Return the anchors, and the timing of its scans, which decides when `boarded` fires."""
+        return {
+            "anchored": self._anchors.field(),
+            "since_rider_scan": (self, "_since_scan", checks.non_negative),
+            "rider_scan_period": (self, "_wait", checks.number),
+        }
 
     def strip_anchors(self, token: Token) -> None:
         self._anchors.strip(token)

@@ -14,6 +14,7 @@ import numpy as np
 
 from bulletmovers.bullet.client import Client, is_bullet_client
 from bulletmovers.core import checks
+from bulletmovers.core.records import Field, Fields
 from bulletmovers.core.signal import next_serial
 from bulletmovers.core.state import (
     GENERATORS,
@@ -24,10 +25,12 @@ from bulletmovers.core.state import (
     library_class,
     load_attributes,
     save_attributes,
+    undeclared,
     walk,
 )
+from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.schedule import PHASES, TASK, Schedule, Task, task_of
+from bulletmovers.sim.schedule import PHASES, PORTABLE, TASK, Schedule, Task, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 _T = TypeVar("_T")
@@ -39,10 +42,21 @@ _SEQUENCES = (list, tuple, np.ndarray)
 _PLAIN_DATA = (*_SEQUENCES, dict, set, bytearray, collections.deque, *GENERATORS)
 
 
+order = orders_in(lambda controller: (task := getattr(controller, TASK, None)) and task.schedule.journal)
+"""Marks a controller's method as an order, which a Predictor's replay repeats."""
+
+
 class _Numbered:
     """Gives each controller a serial number, so that `destroy` can tell which Signals it made."""
 
     __slots__ = (_SERIAL, TASK, "__dict__", "__weakref__")
+
+    def __init_subclass__(cls, *, portable: bool | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if portable is not None:
+            setattr(cls, PORTABLE, checks.flag("portable", portable))
+        if portable and not all(callable(getattr(cls, name, None)) for name in ("get_state", "set_state")):
+            raise TypeError(f"{cls.__name__} has portable=True, so it must define get_state and set_state")
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         instance = super().__new__(cls)
@@ -53,7 +67,9 @@ class _Numbered:
 class Controller(_Numbered):
     """Something that acts on every tick, and takes part in snapshots. Subclass it, and define `tick`.
 
-    It joins the tick at once, so check your own arguments before you call this constructor.
+    It joins the tick at once, so check your own arguments before you call this constructor. To take part in
+    `world.get_state()`, write `class Door(Controller, portable=True)`, and define `get_state()`, which
+    returns data for JSON, and `set_state(state)`.
 
     Args:
         world: the world whose tick it joins.
@@ -74,14 +90,17 @@ class Controller(_Numbered):
     def tick(self, dt: float) -> None:
         """Act for the `dt` seconds of this tick. The world calls this while the controller is awake."""
 
+    @order
     def sleep(self) -> None:
         """Get no ticks until `wake`. A sleeping controller costs nothing."""
         task_of(self).sleep()
 
+    @order
     def wake(self) -> None:
         """Get ticks again, unless it is destroyed."""
         task_of(self).wake()
 
+    @order
     def destroy(self) -> None:
         """Stop for good, drop the handlers of the Signals that it made, and leave the body.
 
@@ -127,8 +146,23 @@ def start_task(controller: Controller, world: World | None, body: KinematicBody 
             subsystems.decks.check_unclaimed(deck)
     task = Task(controller, schedule, client, phase, getattr(controller, _SERIAL))
     object.__setattr__(controller, TASK, task)
+    task.bodies = () if deck is None else (deck.token,)
     schedule.join(task)
     schedule.claim(task, deck)
+
+
+def users_state(controller: Controller) -> Any:
+    """Return the part of `save_state()` that a user's class has added, or None if it is the library's own."""
+    if library_class(type(controller)) is type(controller):
+        return None
+    state = controller.save_state()
+    return undeclared(controller, state) if isinstance(state, dict) else state
+
+
+def load_users_state(controller: Controller, state: Any) -> None:
+    """Load a result of `users_state`, or some of its keys, and leave the rest as it is."""
+    present = controller.save_state() if isinstance(state, dict) else None
+    controller.load_state(present | state if isinstance(present, dict) else state)
 
 
 def _is_code(value: object) -> bool:
@@ -194,7 +228,7 @@ class Option(Generic[_T]):
     def __set_name__(self, kind: type, name: str) -> None:
         path = self._stored_at or f"_{name}"
         holder, _, self._slot = path.rpartition(".")
-        self._name, self._read = name, attrgetter(path)
+        self.name, self._read = name, attrgetter(path)
         self._holder: Callable[[Any], Any] = attrgetter(holder) if holder else lambda owner: owner
 
     @overload
@@ -209,7 +243,12 @@ class Option(Generic[_T]):
 
     def checked(self, value: Any) -> Any:
         """Return a value as it would be stored, or raise an error that names the option."""
-        return value if self._check is None else self._check(self._name, value)
+        return value if self._check is None else self._check(self.name, value)
+
+    def field(self, owner: object) -> Field:
+        """Return it as a field of a world state. Its check must take its stored value."""
+        assert self._check is not None
+        return self._holder(owner), self._slot, self._check
 
     def store(self, owner: object, value: Any) -> None:
         """Store a value that is already checked, and tell no one."""
@@ -218,9 +257,12 @@ class Option(Generic[_T]):
     def assign(self, owner: object, value: Any) -> None:
         """Set the option, even on a user's subclass that uses its name for something else."""
         if self._check is not None:
-            value = self._check(self._name, value)
+            value = self._check(self.name, value)
             if (task := getattr(owner, TASK, None)) is not None:
-                self._change(owner, task, value)
+                if task.schedule.journal.log is None:
+                    self._change(owner, task, value)
+                else:
+                    task.schedule.journal.carry_out(self._change, owner, task, value)
                 return
         elif hasattr(owner, self._slot):
             self._check_same(owner, value)
@@ -232,9 +274,9 @@ class Option(Generic[_T]):
         self.assign(owner, value)
 
     def _check_same(self, owner: object, value: Any) -> None:
-        if not _same(value, getattr(owner, self._name)):
+        if not _same(value, getattr(owner, self.name)):
             advice = "destroy() it, and make another" if isinstance(owner, Controller) else "make another"
-            raise AttributeError(f"{self._name} of a {type(owner).__name__} cannot be changed; {advice}")
+            raise AttributeError(f"{self.name} of a {type(owner).__name__} cannot be changed; {advice}")
 
     def _change(self, owner: object, task: Task, value: Any) -> None:
         old = self._read(owner)
@@ -245,10 +287,15 @@ class Option(Generic[_T]):
         self.store(owner, value)
         if task.on_option is not None and not task.destroyed:
             try:
-                task.on_option(self._name)
+                task.on_option(self.name)
             except ValueError:
                 self.store(owner, old)
                 raise
+
+
+def option_fields(owner: object, kind: type, names: str) -> Fields:
+    """Return some options of a class as fields of a world state. Their `names` have spaces between."""
+    return {name: getattr(kind, name).field(owner) for name in names.split()}
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -1,15 +1,19 @@
 """Decks: the life of a world's kinematic bodies, from adoption to release, and their forecasts."""
 
+from typing import Any
+
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Twist
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck, Mount
+from bulletmovers.kinematics.linkage import Linkage
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import mean_twist
 from bulletmovers.riding.assemblies import Assemblies
@@ -42,6 +46,19 @@ class Decks:
         self._changes.lift_speed_limit(token)
         self._riders.scan_soon()
         return self._poses.add(token, adopted=adopted)
+
+    def script(self, deck: Deck, linkage: Linkage) -> None:
+        """Take the masses of a deck's links, and begin to script its joints."""
+        links = bodies.links(self._client.id, deck.id)[1:]
+        self._poses.script(deck, linkage, tuple(self._changes.take_mass(deck.token, link) for link in links))
+
+    def with_id(self, name: str, value: Any) -> Deck | None:
+        """Check an id in a stored state, and return that deck if it is still there."""
+        return None if value is None else self._poses.find(checks.integer(name, value))
+
+    def stands(self, deck: Deck | None) -> bool:
+        """Return whether a deck is neither released nor removed."""
+        return deck is not None and self._poses.find(deck.id) is deck
 
     def retire(self, deck: Deck, twist: Twist = pm.NO_TWIST) -> None:
         """Take a deck out of the pose table, leave its body this velocity, and destroy its controller."""

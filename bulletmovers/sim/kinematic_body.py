@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -17,10 +19,11 @@ from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import Signal
-from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.deck import MAX_BELT_SPEED, Deck
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.sim.decks import MAX_FORECAST, Decks
+from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.subsystems import Subsystems
 
 if TYPE_CHECKING:
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 JointPositions: TypeAlias = Mapping[str, float] | Mapping[int, float] | Mapping[str | int, float]
 
 _LONG_STEP = 0.01  # s
-_MAX_BELT_SPEED = 50.0  # m/s; leaves half of the engine's limit for the belt's own motion
+_order = orders_in(attrgetter("_journal"))
 
 
 class KinematicBody:
@@ -47,7 +50,7 @@ class KinematicBody:
                 "velocity of such a body when it has no mass, so it would carry nothing; make it without"
             )
         self._world, self._subsystems, self._client = world, subsystems, client
-        token = bodies.token(client, body_id)
+        self._journal, token = subsystems.schedule.journal, bodies.token(client, body_id)
         self._masses = [subsystems.changes.take_mass(token, BASE)] if bodies.mass(client, body_id).kg else []
         self._was_dynamic = bool(self._masses)
         self._linkage = Linkage(client, body_id)
@@ -78,6 +81,7 @@ class KinematicBody:
         return self._deck.anchor
 
     @anchor.setter
+    @_order
     def anchor(self, value: bool) -> None:
         anchor = checks.flag("anchor", value)
         self._subsystems.decks.check(self._deck)
@@ -94,6 +98,7 @@ class KinematicBody:
         return self._subsystems.collisions.is_one_way(self._deck.token)
 
     @one_way.setter
+    @_order
     def one_way(self, value: bool) -> None:
         one_way = checks.flag("one_way", value)
         self._subsystems.decks.check(self._deck)
@@ -105,9 +110,10 @@ class KinematicBody:
         return np.array(self._deck.belt or pm.ZERO)
 
     @surface_velocity.setter
+    @_order
     def surface_velocity(self, value: VectorLike) -> None:
         velocity = checks.vector("surface_velocity", value)
-        checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=_MAX_BELT_SPEED)
+        checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=MAX_BELT_SPEED)
         self._subsystems.decks.check(self._deck)
         if velocity != pm.ZERO and self._deck.belt is None:
             self._subsystems.riders.free_load(self._deck)  # an anchor would tie them to the spot
@@ -134,7 +140,10 @@ class KinematicBody:
         pose = placement("cframe", cframe, deck.pivots.target[1])
         subsystems.decks.check(deck)
         subsystems.poses.command(deck, pose)
+        if self._journal.log is not None:  # `_order` would slow the most frequent call that there is
+            self._journal.log.append(partial(KinematicBody.pivot_to, self, from_pose(pose)))
 
+    @_order
     def teleport(
         self, cframe: CFrame | VectorLike, *, carry: bool = True, joints: JointPositions | None = None
     ) -> None:
@@ -171,6 +180,7 @@ class KinematicBody:
         positions = self._positions()
         return {joint.name: positions[joint.number] for joint in self._linkage.movable}
 
+    @_order
     def set_joints(self, positions: JointPositions) -> None:
         """Move some joints over the coming tick.
 
@@ -195,9 +205,7 @@ class KinematicBody:
         """Check an argument, script the joints if they are not yet, and return all their positions."""
         positions, deck = self._linkage.updated(self._positions(), name, given), self._deck
         if deck.joints is None:
-            links = bodies.links(self._client, self.id)[1:]
-            self._masses += [self._subsystems.changes.take_mass(deck.token, link) for link in links]
-            self._subsystems.poses.script(deck, self._linkage)
+            self._subsystems.decks.script(deck, self._linkage)
         return positions
 
     @property
@@ -247,7 +255,7 @@ class KinematicBody:
         twist = pm.NO_TWIST
         if subsystems.poses.find(deck.id) is deck:
             subsystems.collisions.set_one_way(deck.token, False)
-            for change in reversed(self._masses):
+            for change in reversed((*self._masses, *deck.masses)):
                 subsystems.changes.undo(change)
             if self._was_dynamic:
                 twist = deck.centre_motion()[1:3]

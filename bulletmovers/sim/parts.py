@@ -136,6 +136,6 @@ def steerable_body(subsystems: Subsystems, value: Any) -> Part:
 def take_control(task: Task, body: Part, changes: Changes) -> None:
     """Make a controller the one that steers a dynamic body. The body's damping and speed limit go."""
     task.schedule.claim(task, body.token)
-    task.steered_body = body.token
+    task.steered_body, task.bodies = body.token, (body.token,)
     changes.undamp(body.token)
     changes.lift_speed_limit(body.token)

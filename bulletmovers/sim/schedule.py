@@ -13,15 +13,19 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
 from bulletmovers.core.state import RESERVED, State, Stateful, attributes_of
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.sim.journal import Journal
 
 PHASES = ("drive", "move", "follow", "act", "settle")
 MANUAL = "manual"
 """A phase that is never run, for a mover that the user steps."""
 TASK = f"{RESERVED}task"
 """The attribute in which a controller has its Task."""
+PORTABLE = f"{RESERVED}portable"
+"""The attribute that says whether a user's class of controller takes part in world states."""
 
 
 class Task:
@@ -37,6 +41,14 @@ class Task:
     """Lets go of the controller's deck, before `on_destroy`."""
     on_option: Callable[[str], None] | None = None
     """Makes the new value of the option with this name take effect. If it raises, the old value returns."""
+    fields: Callable[[], Fields] | None = None
+    """Returns what a world state holds of the controller."""
+    on_load: Callable[[], None] | None = None
+    """Works out the rest of its state once those are set, or raises ValueError if they disagree."""
+    bodies: tuple[Token, ...] = ()
+    """The bodies without which it cannot go on."""
+    is_helper = False
+    """Whether it serves another controller, which answers for it in a world state."""
     forecast: Callable[[float], Pose] | None = None
     """Returns the pivot that the controller's deck will have after that many seconds."""
     joint_forecast: Callable[[float], Positions | None] | None = None
@@ -133,9 +145,10 @@ class Schedule(Stateful):
     and keeps its turn, but gets no ticks.
     """
 
-    __slots__ = ("_awake", "_claims", "_owners", "_suspended", "_turn", "_wakings")
+    __slots__ = ("_awake", "_claims", "_owners", "_suspended", "_turn", "_wakings", "journal")
 
     def __init__(self) -> None:
+        self.journal = Journal()
         self._claims: dict[Task, Hashable | None] = {}  # every task, and what it alone may control
         self._owners: dict[Hashable, Task] = {}
         self._awake: dict[str, dict[Task, int]] = {
@@ -147,6 +160,14 @@ class Schedule(Stateful):
 
     def tasks(self) -> tuple[Task, ...]:
         return tuple(self._claims)
+
+    def awake(self) -> list[Task]:
+        """Return the tasks that are awake, in the order of their ticks."""
+        return [task for tasks in self._awake.values() for task in tasks]
+
+    def is_used(self, body: Token) -> bool:
+        """Return whether any controller needs this body."""
+        return any(body in task.bodies for task in self._claims)
 
     def has(self, task: Task) -> bool:
         return task in self._claims
@@ -216,7 +237,7 @@ class Schedule(Stateful):
         return self._awake[task.phase][task] < self._turn
 
     def begin_tick(self) -> None:
-        self._turn = -1.0
+        self._turn, self.journal.log = -1.0, None
 
     def run(self, phase: str, dt: float, errors: FirstError) -> None:
         """Tick the controllers of one phase. An exception is kept in `errors`, and the rest still run."""

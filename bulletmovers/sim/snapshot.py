@@ -39,6 +39,14 @@ class WorldSnapshot:
             for task, state in self._controllers.items():
                 errors.call(task.controller.load_state, state)
 
+    def fits(self) -> bool:
+        """Return whether the world still has the bodies that `restore` needs."""
+        try:
+            self._check_bodies()
+        except BulletMoversError:
+            return False
+        return True
+
     def is_newcomer(self, controller: object) -> bool:
         """Return whether a controller was made after the snapshot."""
         return any(task.controller is controller for task in self._newcomers())

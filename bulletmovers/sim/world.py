@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,14 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
 from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot, saved_world_of
 from bulletmovers.sim.subsystems import Subsystems
+from bulletmovers.sim.world_state import WorldState
+
+_order = orders_in(attrgetter("_subsystems.schedule.journal"))
 
 
 class World:
@@ -116,6 +121,7 @@ class World:
         return np.array(self._client.settings().gravity)
 
     @gravity.setter
+    @_order
     def gravity(self, value: VectorLike) -> None:
         self._client.set_gravity(checks.vector("gravity", value))
 
@@ -285,11 +291,12 @@ class World:
             self._bodies[body_id].anchor = False
         return self._bodies[body_id]
 
+    @_order
     def set_collision(self, a: BodyLike, b: BodyLike, enabled: bool) -> None:
         """Switch the collisions between two bodies, for all their links.
 
         Unlike a rule from `setCollisionFilterPair`, agents obey it, snapshots save it, and it ends when
-        either body is removed.
+        either body is removed. The two parts of a Weld never collide.
         """
         first, second = id_of(self._subsystems, "a", a), id_of(self._subsystems, "b", b)
         if first == second:
@@ -323,6 +330,7 @@ class World:
         self._subsystems.clock.check_idle("snapshot")
         return Snapshot(WorldSnapshot(self._subsystems, exact=exact, player=self.player))
 
+    @_order
     def restore(self, snapshot: Snapshot) -> None:
         """Go back to a snapshot of this world. No signal fires.
 
@@ -341,6 +349,33 @@ class World:
         moment.restore()
         if player_lapses:
             self.player = moment.player
+
+    def get_state(self) -> dict[str, Any]:
+        """Return the time, the bodies' states and the controllers' progress, as data for JSON.
+
+        It changes nothing in the world.
+
+        Raises:
+            BulletMoversError: it is called from inside a tick, or a controller of your own is not portable.
+            ValueError: the label of a Waypoint, or the state of your controller, is not data for JSON.
+        """
+        self._client.check_open()
+        self._subsystems.clock.check_idle("save")
+        return WorldState.of(self._subsystems).as_data()
+
+    @_order
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Take over a state from `get_state` of a world that was built by the same calls. No signal fires.
+
+        Raises:
+            ValueError: the state is of a later version, lacks a key, has a bad value, or is for other bodies
+                or controllers. Nothing has changed.
+            TypeError: a value has the wrong type. Nothing has changed.
+            BulletMoversError: it is called from inside a tick, or a controller of your own is not portable.
+        """
+        self._client.check_open()
+        self._subsystems.clock.check_idle("load")
+        WorldState.of(self._subsystems).with_data("state", state).load()
 
     def _destroy_controllers(self) -> None:
         schedule = self._subsystems.schedule

@@ -1,16 +1,21 @@
 """Zone: a box that nothing collides with, and that tells what comes into it and leaves it."""
 
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.core import checks
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.riding.volumes import Volume
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, order
 from bulletmovers.sim.parts import PartLike, part_of
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -62,6 +67,7 @@ class Zone(Controller):
         super().__init__(world, phase="settle")
         self._task = task = task_of(self)
         task.on_destroy, task.on_option = self._finish, self._option_changed
+        task.fields, task.bodies = self._fields, () if own is None else (own,)
         self._volumes.add(self._volume)
         if self._frame is None:
             task.sleep()  # its ticks only check its part
@@ -71,11 +77,13 @@ class Zone(Controller):
         self._task.check_open()
         return sorted(i for i, token in self._volume.inside.items() if bodies.alive(self._client, token))
 
+    @order
     def sleep(self) -> None:
         """Stop looking until `wake`. Whatever has come or gone meanwhile is reported then."""
         self._volumes.remove(self._volume)
         super().sleep()
 
+    @order
     def wake(self) -> None:
         if not self._task.destroyed:
             self._volumes.add(self._volume)
@@ -86,6 +94,22 @@ class Zone(Controller):
             self._task.sleep()
         else:
             self._task.check_body(self._client, self._frame.token)
+
+    def _fields(self) -> Fields:
+        volume = self._volume
+        inside = Accessor(lambda: sorted(volume.inside.values()), self._load_inside)
+        watching = Accessor(partial(self._volumes.has, volume), self._watch, self._watch)
+        return {
+            "cframe": (self, "_cframe", records.pose),
+            "inside": inside.field(records.each(partial(bodies.checked_token, self._client))),
+            "watching": watching.field(checks.flag),
+        }
+
+    def _load_inside(self, tokens: Iterable[Token]) -> None:
+        self._volume.inside = {token.body_id: token for token in tokens}
+
+    def _watch(self, watching: bool | None) -> None:
+        (self._volumes.add if watching else self._volumes.remove)(self._volume)
 
     def _place(self) -> Pose:
         frame = self._frame

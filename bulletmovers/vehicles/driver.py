@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from bulletmovers.bullet import contacts
 from bulletmovers.bullet.contacts import NORMAL, B
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past, point_of
 from bulletmovers.core.pose import Quat, Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
 from bulletmovers.motion.profile import braking_speed, move_toward
 from bulletmovers.motion.steering import plan_corners
@@ -108,6 +110,12 @@ class Driver(Stateful):
         self._scrub = 1.0 + _SCRUB * (chassis.length / max(chassis.track, 1e-3)) ** 2
         self._asked = 0.0  # the yaw rate that a plan last wanted
 
+    def fields(self) -> Fields:
+        wheels: Fields = {
+            key: (self, key, checks.number) for key in ("pace", "yaw_rate", "curvature", "trim")
+        }
+        return wheels | {"planned_yaw_rate": (self, "_asked", checks.number)}
+
     def steer(self, curvature: float, speed: float, limit: float, dt: float) -> None:
         """Go along an arc, as fast as the grip allows up to `speed`. A negative speed is backward."""
         most = math.sqrt(MARGIN * limit / abs(curvature)) if curvature else math.inf
@@ -167,6 +175,10 @@ class PursuitPath:
         self._times = [0.0, *(step.time for step in steps)]
         self._gates = {index for index, step in enumerate(steps) if isinstance(step, Gate)}
         self._plan = plan_corners(self._points[0], self._points[1:], _ROUNDING)
+
+    @property
+    def start(self) -> Vec:
+        return self._points[0]
 
     def must_touch(self, index: int) -> bool:
         """Return whether a step has to be driven to, as the last one, gates and sharp corners do."""
@@ -233,6 +245,13 @@ class Traction(Stateful):
     def reset(self) -> None:
         self.eased, self._free_for = False, 0.0
         self._level: Vec | None = None
+
+    def fields(self) -> Fields:
+        return {
+            "eased": (self, "eased", checks.flag),
+            "free_for": (self, "_free_for", checks.non_negative),
+            "level": (self, "_level", checks.optional(checks.vector)),
+        }
 
     def watch(self, facing: Quat, pace: float, speed: float, dt: float) -> None:
         """Decide whether to ease off. `pace` is the speed of the wheels, and `speed` that of the body."""

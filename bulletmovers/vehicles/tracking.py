@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.planned import PlannedMotion, path_motion_of
+from bulletmovers.motion.planned import PlannedMotion, checked_plan, path_motion_of
 from bulletmovers.vehicles.chassis import Chassis
 
 TrackedMotion: TypeAlias = PlannedMotion
@@ -77,6 +77,14 @@ class Tracker(NamedTuple):
                 f"{path.describe(places[curvatures.argmax()])}, and the vehicle's tightest is {least:.2f} m"
             )
         return Tracker(motion, chassis.lead, float(yaws[0]))
+
+    def as_record(self) -> dict[str, Any]:
+        return {"plan": path_motion_of(self.motion), "heading": self.heading}
+
+    @staticmethod
+    def checked(name: str, data: Any, chassis: Chassis) -> Tracker:
+        plan, heading = records.mapping(plan=checked_plan, heading=checks.number)(name, data).values()
+        return Tracker(plan, chassis.lead, heading)
 
     def steered(self, t: float, axle: Pose, dt: float) -> tuple[Wanted, Tracker]:
         """Return what to do in the tick that ends at the plan's time `t`, and the Tracker for the next."""

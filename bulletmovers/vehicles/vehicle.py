@@ -9,13 +9,14 @@ from functools import partial
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import Change
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import Gate, PathLike, point_of
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
-from bulletmovers.sim.controller import FIXED, Option
+from bulletmovers.sim.controller import FIXED, Option, option_fields, order
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
@@ -122,6 +123,7 @@ class Vehicle(PathMover):
         take_control(self._task, self._body, self._changes)  # damping would use all of a tyre's grip by 9 m/s
         self._send()
 
+    @order
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
         """Start on a path of Waypoints or points. Any present path ends with `arrived(False)`.
 
@@ -130,6 +132,7 @@ class Vehicle(PathMover):
         """
         self._follow(path, relative_to)
 
+    @order
     def track(self, motion: TrackedMotion) -> None:
         """Drive a planned motion by the wheels, on time. It ends in one `arrived`, as a path does.
 
@@ -149,6 +152,7 @@ class Vehicle(PathMover):
         if self._steps and not self._replacing:
             self._tracker = tracker
 
+    @order
     def stop(self, *, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
         """Slow to a halt. A path that is under way ends with `arrived(False)`.
 
@@ -161,6 +165,34 @@ class Vehicle(PathMover):
         self._hand_brake, self._straighten = options
         self._task.wake()
         super().stop()
+
+    def _fields(self) -> Fields:
+        start = Accessor(lambda: self._course and self._course.start, self._load_course)
+        gear, angles = records.member(Gear), records.each(checks.number, len(self._wheels))
+        manoeuvre = records.record(Manoeuvre, gear=gear, side=checks.number, room=records.or_infinite)
+        progress: Fields = {
+            "set_off_from": start.field(checks.optional(checks.vector)),
+            "seconds": (self, "_elapsed", checks.non_negative),
+            "tracking": (self, "_tracker", checks.optional(partial(Tracker.checked, chassis=self._chassis))),
+            "manoeuvre": (self, "_manoeuvre", manoeuvre),
+            "rethinks_in": (self, "_rethink", checks.number),
+            "detour_left": (self, "_detour", checks.number),
+            "turned": (self, "_turned", checks.number),
+            "halted_for": (self, "_halted", checks.non_negative),
+            "wheels_held": (self, "_holding", checks.flag),
+            "parked_at": (self, "_parked", checks.optional(angles)),
+            "hand_brake": (self, "_hand_brake", checks.flag),
+            "straighten_wheels": (self, "_straighten", checks.flag),
+        }
+        options = option_fields(self, Vehicle, "max_acceleration step_distance can_reverse")
+        return super()._fields() | options | progress | self._driver.fields() | self._traction.fields()
+
+    def _load_course(self, start: Vec | None) -> None:
+        self._course = None if start is None else PursuitPath(start, self._steps)
+
+    def _loaded(self) -> None:
+        super()._loaded()
+        self._send()
 
     def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
         self.stop(hand_brake=hand_brake, straighten_wheels=straighten_wheels)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from bulletmovers.bullet import bodies
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Twist
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.sim.controller import FIXED, Controller, Option
 from bulletmovers.sim.parts import Part, PartLike, part_of
@@ -84,7 +85,8 @@ class Imu(Controller):
         self._tick = -2  # in which that was
         self._acceleration = self._angular_velocity = pm.ZERO
         super().__init__(world, phase="settle")
-        self._task = task_of(self)
+        self._task = task = task_of(self)
+        task.fields, task.bodies = self._fields, (self._part.token,)
         self._read(subsystems_of(world).client.settings().gravity)
 
     @property
@@ -100,6 +102,17 @@ class Imu(Controller):
     def tick(self, dt: float) -> None:
         self._task.check_body(self._part.client, self._part.token)
         self._read(self._clock.gravity)
+
+    def _fields(self) -> Fields:
+        last = Accessor(lambda: self._twist if self._tick == self._clock.ticks else None, self._load_twist)
+        return {
+            "acceleration": (self, "_acceleration", checks.vector),
+            "angular_velocity": (self, "_angular_velocity", checks.vector),
+            "part_velocity": last.field(checks.optional(records.twist)),
+        }
+
+    def _load_twist(self, twist: Twist | None) -> None:
+        self._twist, self._tick = (pm.NO_TWIST, -2) if twist is None else (twist, self._clock.ticks)
 
     def _read(self, gravity: pm.Vec) -> None:
         link_frame, motion = self._link_motion()

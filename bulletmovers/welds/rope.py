@@ -6,9 +6,10 @@ from bulletmovers.bullet import joints
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.riding.rigging import End, Line
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.parts import Part
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import subsystems_of
@@ -44,7 +45,10 @@ class Rope(Controller):
     """Its length with no load (m). Change it a little on each tick, as a winch does."""
     strength = Option[float | None](_positive_or_none, stored_at="_line.strength")
     snapped: Signal
-    """`()`: its tension has passed its strength. It is destroyed straight afterwards."""
+    """`()`: its tension has passed its strength.
+
+    It never pulls again, unless the world goes back to before.
+    """
 
     def __init__(
         self,
@@ -74,14 +78,16 @@ class Rope(Controller):
         self._check_stable()
         self.snapped = Signal()
         super().__init__(world, phase="act")
-        self._task = task_of(self)
-        self._task.on_destroy = self._untie
+        self._task = task = task_of(self)
+        task.on_destroy, task.fields, task.on_load = self._untie, self._fields, self._loaded
+        task.bodies = part0.token, part1.token
         self._rigging.add(self._line)
 
     @property
     def tension(self) -> float:
         """The force with which it pulled in the last tick (N). It is 0 while it is slack, or once it ends."""
-        return self._line.tension if self._task.schedule.is_awake(self._task) else 0.0
+        pulls = self._task.schedule.is_awake(self._task) and self._rigging.has(self._line)
+        return self._line.tension if pulls else 0.0
 
     @property
     def stiffness(self) -> float:
@@ -93,6 +99,7 @@ class Rope(Controller):
         return self._rigging.stiffness(self._line, self._decks.next_dt())
 
     @stiffness.setter
+    @order
     def stiffness(self, value: float | None) -> None:
         self._task.check_open()
         line = self._line
@@ -104,6 +111,7 @@ class Rope(Controller):
             line.stiffness = old
             raise
 
+    @order
     def sleep(self) -> None:
         """Stop pulling until `wake`."""
         self._line.tension = 0.0
@@ -113,13 +121,17 @@ class Rope(Controller):
         line = self._line
         for end in line.ends:
             self._task.check_body(self._client, end.token)
+        if line.snapped:
+            self._task.sleep()
+            return
         self._rigging.weigh(line)
         self._rigging.pull(line)
         if line.snapped:
             try:
                 self.snapped.fire()
             finally:
-                self._task.schedule.dismiss(self._task)
+                self._untie()
+                self._task.sleep()
         elif line.stiffness is not None and (problem := self._rigging.why_unstable(line, dt)):
             raise BulletMoversError(f"a Rope was made softer, because the tick or a mass changed: {problem}")
 
@@ -128,8 +140,18 @@ class Rope(Controller):
         if problem := self._rigging.why_unstable(self._line, self._decks.next_dt()):
             raise ValueError(problem)
 
+    def _fields(self) -> Fields:
+        return option_fields(self, Rope, "length strength") | self._rigging.fields(self._line)
+
+    def _loaded(self) -> None:
+        if self._line.snapped:
+            self._untie()
+        elif not self._rigging.has(self._line):
+            self._rigging.add(self._line)
+
     def _untie(self) -> None:
-        self._rigging.remove(self._line)
+        if self._rigging.has(self._line):
+            self._rigging.remove(self._line)
 
 
 def _end(part: Part, attachment: Attachment) -> End:

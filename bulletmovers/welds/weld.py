@@ -5,18 +5,20 @@ from __future__ import annotations
 from functools import partial
 from typing import TypeVar
 
-from bulletmovers.bullet import bodies, constraints
+from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import LENT_MASS, Change, Changes, switch_mass
 from bulletmovers.bullet.constraints import WeldConstraint
-from bulletmovers.core import checks
+from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
+from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY, move_toward
 from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.riding.collisions import Collisions
+from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
 from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.parts import Part, PartLike, part_of
 from bulletmovers.sim.schedule import task_of
@@ -36,13 +38,20 @@ class EngineWeld:
     """
 
     def __init__(
-        self, part0: Part, part1: Part, decks: Decks, changes: Changes, assemblies: Assemblies
+        self,
+        part0: Part,
+        part1: Part,
+        decks: Decks,
+        changes: Changes,
+        assemblies: Assemblies,
+        collisions: Collisions,
     ) -> None:
         """Join the parts, switch off their collisions with each other, and let a fixed part1 move."""
         self._part0, self._part1 = part0, part1
         self._decks, self._changes, self._assemblies = decks, changes, assemblies
+        self._collisions = collisions
         self._client = client = part0.client
-        self._made: list[Change] = []
+        self._lent: Change | None = None
         self._own_deck: Deck | None = None
         if part1.deck is None and not part1.is_dynamic():
             if part0.is_dynamic() or bodies.is_maximal(client, part1.id):
@@ -50,7 +59,7 @@ class EngineWeld:
             else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
                 self._own_deck = self._decks.add(part1.token, adopted=False)
         if any(bodies.total_mass(client, part.id) for part in (part0, part1)):  # else they never touch
-            self._switch_off_collisions()
+            collisions.set_welded(part0.token, part1.token, True)
         bodies.wake(client, part1.id)
         self._assemblies.join(part0.token, part0.link, part1.token)
 
@@ -63,10 +72,11 @@ class EngineWeld:
 
     def undo(self) -> None:
         self._assemblies.separate(self._part1.token)
+        self._collisions.set_welded(self._part0.token, self._part1.token, False)
         if self._own_deck is not None:
             self._decks.retire(self._own_deck)
-        for change in reversed(self._made):
-            self._changes.undo(change)
+        if self._lent is not None:
+            self._changes.undo(self._lent)
         if self._part1.exists():
             bodies.wake(self._client, self._part1.id)
 
@@ -81,17 +91,7 @@ class EngineWeld:
             bodies.set_velocity(client, body_id, *pm.NO_TWIST)
 
         lend = partial(switch_mass, client, body_id, mass)
-        self._make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
-
-    def _switch_off_collisions(self) -> None:
-        """Stop the parts colliding. The engine keeps that rule by ids, even after a body is gone."""
-        client, ids = self._client, (self._part0.id, self._part1.id)
-        switch = partial(constraints.set_collisions, client, *ids, constraints.link_pairs(client, *ids))
-        key = min(ids), max(ids), "collisions"
-        self._make(Change(key, None, partial(switch, False), partial(switch, True)))
-
-    def _make(self, change: Change) -> None:
-        self._made.append(self._changes.make(change))
+        self._lent = self._changes.make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
 
 
 class Weld(Controller):
@@ -115,8 +115,8 @@ class Weld(Controller):
     """
 
     __slots__ = (
-        "_assemblies", "_c0", "_c1", "_changes", "_child", "_decks", "_engine", "_offset", "_parent",
-        "_part0", "_part1", "_pin", "_poses", "_task", "_teleporter", "_transform", "_world",
+        "_assemblies", "_c0", "_c1", "_changes", "_child", "_collisions", "_decks", "_engine", "_offset",
+        "_parent", "_part0", "_part1", "_pin", "_poses", "_task", "_teleporter", "_transform", "_world",
     )  # fmt: skip
 
     world = Option[World](FIXED)
@@ -141,6 +141,7 @@ class Weld(Controller):
         self._world, self._part0, self._part1 = world, part0, part1
         self._decks, self._poses, self._changes = subsystems.decks, subsystems.poses, subsystems.changes
         self._assemblies, self._teleporter = subsystems.assemblies, subsystems.teleporter
+        self._collisions = subsystems.collisions
         self._c0 = pm.IDENTITY if c0 is None else pose_of("c0", c0)
         self._c1 = pm.IDENTITY if c1 is None else pose_of("c1", c1)
         if c0 is None and c1 is None:
@@ -153,6 +154,7 @@ class Weld(Controller):
         super().__init__(world, phase="follow")
         self._task = task = task_of(self)
         task.forecast, task.on_option, task.on_destroy = self._pivot_after, self._option_changed, self._finish
+        task.fields, task.bodies = self._fields, (self._parent.token, self._child.token)
         self._engage()
 
     @classmethod
@@ -172,6 +174,7 @@ class Weld(Controller):
         return self._engine is not None
 
     @enabled.setter
+    @order
     def enabled(self, value: bool) -> None:
         self._task.check_open()
         if not checks.flag("enabled", value):
@@ -207,6 +210,21 @@ class Weld(Controller):
             self._poses.command(deck, self._child.base_for(self._goal()))
         elif self._offset is None:
             self._constrain(self._engine)
+
+    def _fields(self) -> Fields:
+        enabled = Accessor(lambda: self._engine is not None, self._load_enabled, self._let_go)
+        poses: Fields = {name: (self, f"_{name}", records.pose) for name in ("c0", "c1", "transform")}
+        return poses | {"enabled": enabled.field(checks.flag)}
+
+    def _let_go(self, enabled: bool | None) -> None:
+        if not enabled:
+            self._finish()
+
+    def _load_enabled(self, enabled: bool) -> None:
+        self._offset = None
+        if enabled and self._engine is None:
+            self._check_joinable()
+            self._engage(jump=False)  # the state has part1's pose
 
     def _pivot_after(self, seconds: float) -> Pose:
         parent = self._parent
@@ -244,10 +262,13 @@ class Weld(Controller):
                 "nothing to such a body; make it without"
             )
 
-    def _engage(self) -> None:
+    def _engage(self, jump: bool = True) -> None:
         self._pin, self._offset = self._c0, None
-        self._jump_into_place()
-        self._engine = EngineWeld(self._parent, self._child, self._decks, self._changes, self._assemblies)
+        if jump:
+            self._jump_into_place()
+        self._engine = EngineWeld(
+            self._parent, self._child, self._decks, self._changes, self._assemblies, self._collisions
+        )
         self._task.schedule.claim(self._task, self._child.deck)
         if self._child.deck is None:
             self._constrain(self._engine)
@@ -264,6 +285,7 @@ class Weld(Controller):
             teleporter.move_welded(child.id, pm.compose(goal, pm.invert(child.pose())), pm.ZERO)
             bodies.place_pivot(self._world.client, child.id, pivot)
 
+    @order
     def wake(self) -> None:
         """Get ticks again, unless it is destroyed. The welds that hang from it get theirs after its own."""
         schedule = self._task.schedule
@@ -349,6 +371,10 @@ class Motor6D(Weld):
         if (angle := self._angle_after(dt)) != self._angle and self._engine is not None:
             self._transform, self._angle, self._offset = self._transform_after(dt), angle, None
         super().tick(dt)
+
+    def _fields(self) -> Fields:
+        options = option_fields(self, Motor6D, "desired_angle max_velocity")
+        return options | {"current_angle": (self, "_angle", checks.number)} | super()._fields()
 
     def _angle_after(self, seconds: float) -> float:
         return move_toward(self._angle, self._desired_angle, self._max_velocity * seconds)
