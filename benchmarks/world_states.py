@@ -1,4 +1,4 @@
-"""How long a world state of 1,000 bodies takes to save and load, and how well random programs go on from one."""
+"""The time to save and load 1,000 bodies, and how well random programs go on from a world state."""
 
 import argparse
 import functools

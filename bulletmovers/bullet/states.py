@@ -17,7 +17,6 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.pose import NO_TWIST, Pose, Twist
 
 _SAME = 1e-9  # by which a restore may round a body's coordinates
@@ -164,33 +163,42 @@ def read_body(client: int, body_id: int) -> BodyState:
 
 def checked_body(name: str, data: Any, like: BodyState) -> BodyState:
     """Check the data of a BodyState, for a body that has joints like these."""
-    values = records.mapping(
-        pose=records.pose, velocity=records.twist, joints=records.each(_JOINT, len(like.joints))
-    )(name, data)
+    values = _BODY(name, data)
+    if (model := values["model"]) != like.model:
+        raise ValueError(f"{name} is of the model {checks.show(model)}, and that body is {like.model!r}")
+    if len(values["joints"]) != len(like.joints):
+        raise ValueError(f"{name} has {len(values['joints'])} joints, and that body has {len(like.joints)}")
     for number, (joint, own) in enumerate(zip(values["joints"], like.joints, strict=True)):
         if list(map(len, joint)) != list(map(len, own)):
             raise ValueError(f"{name}['joints'][{number}] is for another kind of joint")
         if len(joint[0]) == 4:
             records.quaternion(f"{name}['joints'][{number}][0]", joint[0])
-    return BodyState(like.model, **values)
+    return BodyState(**values)
 
 
-_JOINT = records.each(records.each(checks.number), 2)
+_BODY = records.mapping(
+    model=lambda name, data: data,
+    pose=records.pose,
+    velocity=records.twist,
+    joints=records.each(records.each(records.each(checks.number), 2)),
+)
 
 
 def has_moved(before: BodyState, after: BodyState) -> bool:
     """Return whether two states have poses that differ by more than rounding."""
-    return not from_pose(before.pose).is_close(from_pose(after.pose), _SAME)
+    (a, turn), (b, other) = before.pose, after.pose
+    return math.dist(a, b) > _SAME or math.hypot(*pm.turn_between(turn, other)) > _SAME
 
 
-def write_body(client: int, body_id: int, state: BodyState, present: BodyState) -> None:
-    """Give a body a state in place of its `present` one, and wake it."""
+def write_body(client: int, body_id: int, state: BodyState, *, moved: bool) -> None:
+    """Give a body a state, and wake it. `moved` says whether that has another pose than the body."""
     if movable := [number for number, (positions, _) in enumerate(state.joints) if positions]:
         positions, velocities = ([state.joints[number][part] for number in movable] for part in (0, 1))
         p.resetJointStatesMultiDof(body_id, movable, positions, velocities, client)  # tuples would crash it
-    centre = pm.compose(state.pose, bodies.inertial_offset(client, body_id))
+    offset = bodies.inertial_offset(client, body_id)
+    centre = state.pose if offset == pm.IDENTITY else pm.compose(state.pose, offset)
     bodies.place_moving(client, body_id, centre, state.velocity)
-    if has_moved(present, state):
+    if moved:
         bodies.drop_contacts(client, body_id)  # an old one could last, as an anchor or as a deep overlap
     bodies.wake(client, body_id)
 

@@ -22,6 +22,7 @@ SMALLEST = 1e-12
 """No positive quantity may be smaller, so that quotients cannot overflow."""
 
 _PLAIN = frozenset([float, int, np.float64])  # the types of number that need no slow abstract class
+_FLOAT = frozenset([float])
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70
 _T = TypeVar("_T")
@@ -75,6 +76,9 @@ def flag(name: str, value: Any) -> bool:
 
 
 def floats(name: str, value: Any, size: int) -> tuple[float, ...]:
+    from_json = type(value) is list and len(value) == size and _FLOAT.issuperset(map(type, value))
+    if from_json and math.hypot(*value) <= LARGEST:  # a world state has thousands of these
+        return tuple(value)
     if type(value) is not tuple and isinstance(value, (NoneType, str, bytes, Mapping, set, frozenset)):
         raise TypeError(f"{name} must be a sequence of {size} numbers, got {show(value)}")
     try:

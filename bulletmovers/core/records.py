@@ -7,6 +7,7 @@ turns into data. `checked_values` does the reverse, and changes nothing, so bad 
 from __future__ import annotations
 
 import enum
+import functools
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -65,7 +66,7 @@ def values_of(fields: Fields) -> dict[str, Any]:
 
 
 def checked_values(name: str, data: Any, fields: Fields) -> dict[str, Any]:
-    return _checked_keys(name, data, {key: field[2] for key, field in fields.items()})
+    return checked_keys(name, data, {key: field[2] for key, field in fields.items()})
 
 
 def plain(value: Any) -> Any:
@@ -79,7 +80,7 @@ def plain(value: Any) -> Any:
     if kind in _ATOMS:
         return value
     if kind is tuple or kind is list:
-        return [plain(item) for item in value]
+        return [item if type(item) is float and item != math.inf else plain(item) for item in value]
     if kind is dict:
         return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "as_record"):
@@ -93,7 +94,7 @@ def record(make: Callable[..., _T], **keys: Check[Any]) -> Check[_T]:
     """Return a check for a dict with these keys. It passes their values to `make`, by name."""
 
     def check(name: str, data: Any) -> _T:
-        values = _checked_keys(name, data, keys)
+        values = checked_keys(name, data, keys)
         try:
             return make(**values)
         except (ArithmeticError, ValueError, RuntimeError) as error:
@@ -104,17 +105,14 @@ def record(make: Callable[..., _T], **keys: Check[Any]) -> Check[_T]:
 
 def mapping(**keys: Check[Any]) -> Check[dict[str, Any]]:
     """Return a check for a dict with these keys. It gives their values, in this order."""
-    return lambda name, data: _checked_keys(name, data, keys)
+    return functools.partial(checked_keys, keys=keys)
 
 
 def each(check: Check[_T], count: int | None = None) -> Check[tuple[_T, ...]]:
     """Return a check for a list, of `count` items if that is given. It gives a tuple."""
 
     def check_each(name: str, data: Any) -> tuple[_T, ...]:
-        if not isinstance(data, (list, tuple)):
-            raise TypeError(f"{name} must be a list, got {checks.show(data)}")
-        if count is not None and len(data) != count:
-            raise ValueError(f"{name} must have {count} items, got {len(data)}")
+        _check_list(name, data, count)
         return tuple([check(f"{name}[{index}]", item) for index, item in enumerate(data)])
 
     return check_each
@@ -122,11 +120,10 @@ def each(check: Check[_T], count: int | None = None) -> Check[tuple[_T, ...]]:
 
 def pair(first: Check[Any], second: Check[Any]) -> Check[Any]:
     """Return a check for a list of two items of different kinds."""
-    both = each(lambda name, item: item, 2)
 
     def check(name: str, data: Any) -> tuple[Any, Any]:
-        a, b = both(name, data)
-        return first(f"{name}[0]", a), second(f"{name}[1]", b)
+        _check_list(name, data, 2)
+        return first(f"{name}[0]", data[0]), second(f"{name}[1]", data[1])
 
     return check
 
@@ -162,7 +159,15 @@ def users_data(name: str, data: Any) -> Any:
         raise ValueError(f"{name} must be data for JSON, got {checks.show(data)} ({error})") from None
 
 
-def _checked_keys(name: str, data: Any, keys: Mapping[str, Check[Any]]) -> dict[str, Any]:
+def _check_list(name: str, data: Any, count: int | None) -> None:
+    if not isinstance(data, (list, tuple)):
+        raise TypeError(f"{name} must be a list, got {checks.show(data)}")
+    if count is not None and len(data) != count:
+        raise ValueError(f"{name} must have {count} items, got {len(data)}")
+
+
+def checked_keys(name: str, data: Any, keys: Mapping[str, Check[Any]]) -> dict[str, Any]:
+    """Check a dict that must have these keys, and return their values. Other keys are ignored."""
     if type(data) is not dict and not isinstance(data, Mapping):
         raise TypeError(f"{name} must be a dict, got {checks.show(data)}")
     if not keys.keys() <= data.keys():

@@ -375,7 +375,8 @@ class World:
         """
         self._client.check_open()
         self._subsystems.clock.check_idle("load")
-        WorldState.of(self._subsystems).with_data("state", state).load()
+        present = WorldState.of(self._subsystems)
+        present.with_data("state", state).load(present)
 
     def _destroy_controllers(self) -> None:
         schedule = self._subsystems.schedule

@@ -26,6 +26,7 @@ from bulletmovers.sim.schedule import PORTABLE, Task
 from bulletmovers.sim.subsystems import Subsystems
 
 VERSION = 1
+_USERS = "state"  # the key of what a user's class has added to a controller
 _FAR = 1e4  # m; clear of any scene
 _IDS = each(checks.integer)
 _TEXT: Check[str] = partial(checks.instance, kind=str)
@@ -121,8 +122,8 @@ class WorldState:
                 for (label, item), (token, body) in zip(listed, self.bodies.items(), strict=True)
             },
             {
-                task: _checked_progress(label, item, task)
-                for (label, item), task in zip(given, self.controllers, strict=True)
+                task: _checked_progress(label, item, _users_fields(task) | progress.fields)
+                for (label, item), (task, progress) in zip(given, self.controllers.items(), strict=True)
             },
         )
 
@@ -147,10 +148,10 @@ class WorldState:
                 self.subsystems, token, Body(state._replace(pose=far), still), self.subsystems.clock.dt
             )
 
-    def load(self) -> None:
+    def load(self, present: WorldState | None = None) -> None:
         """Give it to its world, as far as its bodies and controllers are still there. No signal fires.
 
-        If a controller refuses its part, nothing has changed.
+        If a controller refuses its part, nothing has changed. The world's `present` state saves reading it.
         """
         subsystems, client = self.subsystems, self.subsystems.client.id
         wanted = {task: progress for task, progress in self.controllers.items() if _is_listed(task)}
@@ -166,7 +167,10 @@ class WorldState:
             raise
         fields, dt = _world_fields(subsystems), self.settings.get("tick", subsystems.clock.dt)
         for token, body in self.bodies.items():
-            if bodies.alive(client, token):
+            known = None if present is None or body.deck else present.bodies[token].state
+            if known is not None and states.has_moved(known, body.state) and not subsystems.poses.of(token):
+                states.write_body(client, token.body_id, body.state, moved=True)
+            elif bodies.alive(client, token):
                 _load_body(subsystems, token, body, dt)
         for key, value in self.settings.items():
             setattr(*fields[key][:2], value)
@@ -187,7 +191,7 @@ def _world_fields(subsystems: Subsystems) -> Fields:
 
 def _key(name: str, data: Any, key: str, check: Check[Any]) -> Any:
     """Check one key of a dict, and return its value."""
-    return mapping(**{key: check})(name, data)[key]
+    return records.checked_keys(name, data, {key: check})[key]
 
 
 def _read_body(subsystems: Subsystems, token: Token) -> Body:
@@ -217,17 +221,15 @@ def _check_ids(name: str, ids: list[int], tokens: Iterable[Token]) -> None:
 def _checked_body(name: str, data: Any, token: Token, present: Body, subsystems: Subsystems) -> Body:
     """Check a body's data against the body that is to take it."""
     body_id, state, client = token.body_id, present.state, subsystems.client.id
-    if (model := _key(name, data, "model", _TEXT)) != state.model:
-        raise ValueError(
-            f"{name} is of the model {checks.show(model)}, and body {body_id} is {state.model!r}"
-        )
-    deck = _key(name, data, "kinematic", checks.optional(partial(_checked_deck, joints=len(state.joints))))
+    saved, deck = states.checked_body(name, data, state), _KINEMATIC(name, data)["kinematic"]
+    if deck is not None and any(len(row) != len(state.joints) for row in deck.motion.scripted or ()):
+        raise ValueError(f"{name} scripts other joints than body {body_id} has")
     own = subsystems.poses.of(token)
     if own is not None and own.adopted:
         _check_fits_deck(name, deck, own, client)
     elif deck is not None and bodies.alive(client, token) and not subsystems.schedule.is_used(token):
         raise ValueError(f"{name} is kinematic, and body {body_id} is not")
-    return Body(states.checked_body(name, data, state), deck)
+    return Body(saved, deck)
 
 
 def _check_fits_deck(name: str, saved: DeckState | None, deck: Deck, client: int) -> None:
@@ -242,30 +244,34 @@ def _check_fits_deck(name: str, saved: DeckState | None, deck: Deck, client: int
         Linkage(client, deck.id).check_scriptable()
 
 
-def _checked_deck(name: str, data: Any, joints: int) -> DeckState:
-    motion = record(
-        DeckMotion,
-        past=checks.optional(each(records.pose, 2)),
-        next=checks.optional(records.pose),
-        since_jump=partial(checks.integer, most=2),
-        scripted=checks.optional(each(each(checks.number, joints), 4)),
-    )(name, data)
-    rest = mapping(
-        surface_velocity=_belt, anchor=checks.flag, one_way=checks.flag, riders_seen=_IDS, riders=_IDS
-    )
-    return DeckState(motion, **rest(name, data))
-
-
 def _belt(name: str, data: Any) -> Vec:
     velocity = checks.vector(name, data)
     checks.non_negative(name, pm.dot(velocity, velocity) ** 0.5, at_most=MAX_BELT_SPEED)
     return velocity
 
 
+_MOTION = record(
+    DeckMotion,
+    past=checks.optional(each(records.pose, 2)),
+    next=checks.optional(records.pose),
+    since_jump=partial(checks.integer, most=2),
+    scripted=checks.optional(each(each(checks.number), 4)),
+)
+_DECK = mapping(
+    surface_velocity=_belt, anchor=checks.flag, one_way=checks.flag, riders_seen=_IDS, riders=_IDS
+)
+_KINEMATIC = mapping(
+    kinematic=checks.optional(lambda name, data: DeckState(_MOTION(name, data), **_DECK(name, data)))
+)
+
+
 def _load_body(subsystems: Subsystems, token: Token, body: Body, dt: float) -> None:
     """Load a body, unless it is in that state already, and so can keep its contacts and its sleep."""
     present, deck = states.read_body(subsystems.client.id, token.body_id), subsystems.poses.of(token)
-    if _with_deck(subsystems, token, present) == body and not states.has_moved(present, body.state):
+    if (
+        not (moved := states.has_moved(present, body.state))
+        and _with_deck(subsystems, token, present) == body
+    ):
         return
     if deck is not None:
         saved = body.deck or DeckState(DeckMotion(None, None, 0, None), pm.ZERO, deck.anchor, False, (), ())
@@ -276,7 +282,7 @@ def _load_body(subsystems: Subsystems, token: Token, body: Body, dt: float) -> N
         subsystems.poses.set_anchor(deck, saved.anchor)
         subsystems.collisions.set_one_way(token, saved.one_way)
         subsystems.riders.set_riders(deck, saved.riders_seen, saved.riders)
-    states.write_body(subsystems.client.id, token.body_id, body.state, present)
+    states.write_body(subsystems.client.id, token.body_id, body.state, moved=moved)
     if deck is not None:
         subsystems.poses.free_links.restart(deck)
 
@@ -317,7 +323,7 @@ def _users_fields(task: Task) -> Fields:
     def get() -> Any:
         return records.users_data(f"the result of {kind.__name__}.get_state()", controller.get_state())
 
-    return {"state": Accessor(get, controller.set_state).field(records.users_data)}
+    return {_USERS: Accessor(get, controller.set_state).field(records.users_data)}
 
 
 def _check_controllers(name: str, given: Iterable[tuple[str, Any]], tasks: list[Task]) -> None:
@@ -340,8 +346,7 @@ def _describe(controller: tuple[Any, ...] | None) -> str:
     return f"a {checks.show(kind)[1:-1]}" + f" of the bodies {checks.show(list(ids))}" * bool(ids)
 
 
-def _checked_progress(name: str, data: Any, task: Task) -> Progress:
-    fields = _users_fields(task) | ({} if task.fields is None else task.fields())
+def _checked_progress(name: str, data: Any, fields: Fields) -> Progress:
     turn = _key(name, data, "turn", checks.optional(checks.integer))
     return Progress(fields, records.checked_values(name, data, fields), turn)
 
@@ -353,12 +358,17 @@ def _let_go(fields: Fields, values: Mapping[str, Any]) -> None:
 
 
 def _load_controllers(wanted: dict[Task, Progress]) -> None:
+    """Set the controllers' fields, and their turns. Users' come first, as they may give others orders."""
+    for fields, values, _ in wanted.values():
+        if _USERS in fields:
+            setattr(*fields[_USERS][:2], values[_USERS])
     for task, (fields, values, _) in wanted.items():
         task.interrupt()
         _let_go(fields, values)
     for task, (fields, values, _) in wanted.items():
         for key, (owner, attribute, _) in fields.items():
-            setattr(owner, attribute, values[key])
+            if key != _USERS:
+                setattr(owner, attribute, values[key])
         if task.on_load is not None:
             task.on_load()
     for task in wanted:
