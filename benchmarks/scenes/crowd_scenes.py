@@ -107,9 +107,19 @@ def build(world, scene):
     ]
 
 
-def run(name, seed, limit=120, track=None):
+class NoScatter:
+    """A random generator that only shuffles, so that everyone stands exactly on a grid or a circle."""
+
+    def __init__(self, seed):
+        self.permutation = np.random.default_rng(seed).permutation
+
+    def uniform(self, low, high, shape):
+        return np.zeros(shape)
+
+
+def run(name, seed, limit=120, track=None, scatter=True):
     with bm.World() as world:
-        walkers, trips = build(world, SCENES[name](np.random.default_rng(seed)))
+        walkers, trips = build(world, SCENES[name]((np.random.default_rng if scatter else NoScatter)(seed)))
         track = [] if track is None else track
         while world.time < limit and any(trip.state not in ("arrived", "failed") for trip in trips):
             world.run(0.1)

@@ -147,6 +147,8 @@ class AgentMover(PathMover):
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
         self._character.check_in_tick()
+        if guidance.flight is not None:
+            self._character.hover(guidance.flight, dt)
         (x, y), speed, self._guided = guidance.direction or STILL, guidance.speed, True
         self._steer((x * speed, y * speed))
         if speed > _SHUFFLE * self._speed:
@@ -192,7 +194,9 @@ class AgentMover(PathMover):
     def _halt(self) -> None:
         if self._steps or self._guided:
             model, self._guided = self._character.model, False
-            model.input = model.velocity = model.wish = STILL
+            model.input = STILL
+            if not model.ballistic:
+                model.velocity = model.wish = STILL
 
     def _end(self, reached: bool) -> None:
         if self._steps:

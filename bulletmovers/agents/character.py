@@ -116,7 +116,11 @@ class Character(Stateful):
         own: Fields = {
             key: (owner, key, partial(_checked_value, key)) for owner, keys in owners for key in keys
         }
-        return own | follower.fields() | {"touched": self.touches.field()}
+        return (
+            own
+            | follower.fields()
+            | {"ballistic": (self.model, "ballistic", checks.flag), "touched": self.touches.field()}
+        )
 
     def check_in_tick(self) -> None:
         """If the body was removed, destroy the agent and raise StaleBodyError."""
@@ -146,7 +150,18 @@ class Character(Stateful):
         follower.expected = pm.add(follower.carry, velocity)
         bodies.set_velocity(self.body.client, self.body.id, follower.expected, pm.ZERO)
 
+    def fly(self, velocity: Vec) -> None:
+        """Leave the ground with this world velocity, and have no air friction and no control until it lands."""
+        self.follower.lift_off()
+        self.set_velocity(pm.sub(velocity, self.follower.carry))
+        self.model.ballistic, self.model.pushed, self.model.impulse = True, 0.0, pm.ZERO
+
+    def hover(self, velocity: Vec, dt: float) -> None:
+        """Have this mean world velocity in the coming tick, as on a ladder."""
+        self.fly(pm.add_scaled(velocity, self._clock.gravity, -dt * (0.5 + 0.5 / self._clock.steps)))
+
     def teleport(self, feet: Vec) -> None:
+        self.model.ballistic = False
         self.take_parts_to(feet, pm.ZERO)
         self.follower.place(feet, pm.ZERO)
         self.follower.lift_off()
@@ -185,6 +200,8 @@ class Character(Stateful):
             vz = follower.carry[2]
             follower.lift_off()
         follower.walk((vx, vy), vz + kick, slope, dt)
+        if self.model.ballistic and follower.grounded:
+            self.model.ballistic = False
 
 
 def read_state(model: VelocityModel, follower: GroundFollower) -> dict[str, Any]:

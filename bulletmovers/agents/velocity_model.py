@@ -24,8 +24,8 @@ class VelocityModel(Stateful):
     """An agent's horizontal velocity over its ground, updated at a fixed rate whatever the physics rate."""
 
     __slots__ = (
-        "acceleration", "air_control", "air_friction", "due", "friction", "impulse", "input", "period",
-        "pushed", "velocity", "wish",
+        "acceleration", "air_control", "air_friction", "ballistic", "due", "friction", "impulse", "input",
+        "period", "pushed", "velocity", "wish",
     )  # fmt: skip
 
     def __init__(self, rate: float) -> None:
@@ -38,6 +38,7 @@ class VelocityModel(Stateful):
         self.wish = STILL  # what the last update asked for; `velocity` lags it while pushed
         self.due = 0.0  # s until the next update
         self.pushed = 0.0  # s for which it still counts as pushed
+        self.ballistic = False  # whether it flies with no friction and no control, until it lands
 
     def decay(self, airborne: bool) -> float:
         """Return the share of its velocity that it keeps in one update."""
@@ -92,6 +93,8 @@ class VelocityModel(Stateful):
         (x, y), (kick_x, kick_y, _), self.impulse = self.velocity, self.impulse, pm.ZERO
         decay, dt = self.decay(airborne), self.period
         share = self.air_control if airborne else 1.0
+        if self.ballistic:
+            decay, share, callback = 1.0, 0.0, None
         given = self.input[0] * share, self.input[1] * share
         self.velocity = x + kick_x, y + kick_y  # an impulse is not held back by a push
         x = x * decay + kick_x + self.acceleration[0] * dt

@@ -67,6 +67,25 @@ class Guidance(NamedTuple):
     """The speed at which a vehicle may reverse."""
     reach: float = 1.0
     """The distance for which the direction holds (m)."""
+    curvature: float | None = None
+    """That of an arc which a vehicle is to drive. `speed` is then negative for backward."""
+    flight: Vec | None = None
+    """The world velocity that an agent is to have, whatever gravity does."""
+    hands_off: bool = False
+    """Whether the mover is to do nothing at all, while someone else moves its body."""
+
+
+HANDS_OFF = Guidance(None, hands_off=True)
+_checked_guidance = records.record(
+    Guidance,
+    direction=checks.optional(partial(checks.floats, size=2)),
+    speed=checks.number,
+    back=checks.non_negative,
+    reach=checks.non_negative,
+    curvature=checks.optional(checks.number),
+    flight=checks.optional(checks.vector),
+    hands_off=checks.flag,
+)
 
 
 class Orders(Stateful):
@@ -99,7 +118,7 @@ class Orders(Stateful):
     def set_open(self, is_open: bool) -> None:
         """Have a new path open, or none, for a state that is being loaded."""
         self.open_path()
-        self.path, self.guidance = self.path if is_open else None, None
+        self.path = self.path if is_open else None
 
     def count_stop(self) -> None:
         if not self._excused:
@@ -228,7 +247,8 @@ class PathMover(Controller):
 
     def tick(self, dt: float) -> None:
         if self._orders.guidance is not None and not self._refused:
-            self._obey(self._orders.guidance, dt)
+            if not self._orders.guidance.hands_off:
+                self._obey(self._orders.guidance, dt)
         elif self._refused or (not self._steps and self._orders.path is not None):
             with FirstError() as errors:
                 self._report_failures(errors)
@@ -256,6 +276,7 @@ class PathMover(Controller):
         return option_fields(self, PathMover, "speed stuck_timeout") | {
             "path": steps_field(self, "_steps"),
             "under_way": Accessor(lambda: orders.path is not None, orders.set_open).field(checks.flag),
+            "guidance": (orders, "guidance", checks.optional(_checked_guidance)),
             "path_frame": (self, "_frame", checks.optional(self._checked_frame)),
             "step": (self, "_index", checks.integer),
             "closest": (self, "_closest", records.or_infinite),

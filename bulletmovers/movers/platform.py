@@ -12,7 +12,8 @@ from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Connection, Signal
-from bulletmovers.motion.profile import TINY
+from bulletmovers.motion.primitives import Leg
+from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.handles import ForecastHandle, handle_for
 from bulletmovers.movers.platform_state import (
     Itinerary,
@@ -311,6 +312,12 @@ class MovingPlatform(Controller):
     def _unwatch(self) -> None:
         if self._guard is not None:
             self._guard.disconnect()
+
+
+def leg_seconds(platform: MovingPlatform, start: Pose, goal: Pose) -> float:
+    """Return how long a platform takes from rest at one pose to another. With no speed, that is infinite."""
+    limits = Limits(platform.speed, platform.turn_speed, platform.max_acceleration or 1e6, platform.max_jerk)
+    return Leg(start, goal, limits, pm.NO_TWIST, math.inf).duration
 
 
 def timetable_of(platform: MovingPlatform, count: int) -> list[Visit] | None:

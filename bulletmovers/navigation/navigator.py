@@ -3,42 +3,77 @@
 from __future__ import annotations
 
 import math
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.core import checks
-from bulletmovers.core.checks import VectorLike
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.movers.platform import MovingPlatform
-from bulletmovers.navigation.landings import WIDEST_GAP
-from bulletmovers.navigation.traffic import Traffic
-from bulletmovers.navigation.trip import Order, Trip
-from bulletmovers.navmesh.mesh import Navmesh, placed_surface
+from bulletmovers.navigation import saving
+from bulletmovers.navigation.carrier import Carrier
+from bulletmovers.navigation.crowd import Crowd
+from bulletmovers.navigation.doors import Door
+from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.landings import WIDEST_GAP, moved
+from bulletmovers.navigation.links import OFF_THE_MESH, Link
+from bulletmovers.navigation.off_mesh import off_mesh_link
+from bulletmovers.navigation.site_map import SiteMap
+from bulletmovers.navigation.trip import Journey, Trip
+from bulletmovers.navmesh.mesh import Navmesh, mounted_surface
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import FIXED, Controller, Option, order
+from bulletmovers.sim.kinematic_body import deck_among
 from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.sim.zone import Zone
 from bulletmovers.vehicles.vehicle import Vehicle
 
 _PERIOD = 1 / 15  # s between decisions
 
 
+class LinkSwitch:
+    """What `Navigator.add_link` returns."""
+
+    def __init__(self, link: Link, switch: Callable[[Link, bool], None]) -> None:
+        self._link, self._switch = link, switch
+
+    @property
+    def enabled(self) -> bool:
+        """Whether travellers may take the link. If you set it, they plan again."""
+        return self._link.enabled
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self._switch(self._link, checks.flag("enabled", value))
+
+
 class Navigator(Controller):
     """Takes the movers that it is sent to their goals, in 3D. They move and ride by their own physics.
 
-    They avoid one another, keep to the mesh, take turns at narrow places, use lifts and ferries, and plan
-    again when they are pushed or blocked. One who has arrived stays an obstacle, and steps aside if need be.
+    They avoid one another, keep to the mesh, take turns at narrow places, use doors, lifts, ferries and
+    links, and plan again when they are pushed or blocked. One that has arrived stays an obstacle, and makes
+    way if it must. It needs the extra `full`.
 
     Args:
         world: the world whose tick it runs in.
-        navmesh: the floors, for movers that bring none of their own.
+        navmesh: the floors, for movers that bring none of their own. If it is attached to a deck, then points
+            are given in world coordinates as they are at the time, and move with that deck.
     """
 
-    __slots__ = ("_due", "_ended", "_navmesh", "_since", "_task", "_traffic", "_world")
-    _PARTS = ("_traffic",)
+    __slots__ = (
+        "_clock", "_crowd", "_due", "_ended", "_journeys", "_meshes", "_navmesh", "_reporting", "_sent",
+        "_since", "_site", "_task", "_world",
+    )  # fmt: skip
+    _PARTS = ("_site", "_crowd")
 
     world = Option[World](FIXED)
     navmesh = Option[Navmesh](FIXED)
@@ -46,37 +81,132 @@ class Navigator(Controller):
     def __init__(self, world: World, navmesh: Navmesh) -> None:
         subsystems = subsystems_of(world)
         subsystems.client.check_open()
-        _surface_of(navmesh)
+        _, body, origin = mounted_surface(checks.instance("navmesh", navmesh, Navmesh))
+        if body is not None:
+            deck_among(subsystems.decks, "the body of navmesh", body)
         require("Navigator", "shapely", "scipy")
+        self._world, self._navmesh, self._clock = world, navmesh, subsystems.clock
+        self._site = SiteMap(Frame(world.client, body, origin), subsystems.poses, subsystems.assemblies)
         self._ended = Signal()  # all trips end through this, which a restore silences as it does any other
-        self._ended.connect(lambda order, reached: order.arrived.fire(reached))
-        self._world, self._navmesh, self._traffic = world, navmesh, Traffic(subsystems, self._ended)
-        self._since, self._due = 0.0, False
+        self._ended.connect(self._report)
+        self._crowd = Crowd(self._site, subsystems.clock, self._ended)
+        self._meshes: dict[Navmesh, Surface] = {}  # in the navigator's frame
+        self._journeys = weakref.WeakValueDictionary[int, Journey]()  # for loading a state
+        self._since, self._due, self._sent, self._reporting = 0.0, False, 0, 0
         super().__init__(world, phase="drive")
         self._task = task = task_of(self)
-        task.on_destroy, task.paths_ahead = self._finish, self._traffic.ways_ahead
+        task.on_destroy, task.paths_ahead, task.fields = self._finish, self._crowd.paths_ahead, self._fields
 
-    def add_carrier(self, platform: MovingPlatform, *, capacity: int | None = None) -> None:
-        """Let travellers ride this lift (`mode="call"`) or ferry: `capacity` at a time, or as many as fit.
+    @order
+    def add_carrier(
+        self,
+        platform: MovingPlatform,
+        *,
+        capacity: int | None = None,
+        doors: Mapping[int, Iterable[MovingPlatform]] | None = None,
+    ) -> None:
+        """Let travellers ride a lift, which has `mode="call"`, or a ferry.
 
         Its landings are wherever its deck, at a stop, meets a floor across a gap of up to 10 cm and a step.
+
+        Args:
+            platform: the lift or the ferry.
+            capacity: how many it takes at a time. None is as many as fit.
+            doors: maps each stop to doors such as `add_door` takes. They are opened only while the deck
+                stands there, and a lift is called away only when all are shut.
+
+        Raises:
+            BulletMoversError: it has landings at fewer than two stops, or is a carrier already.
         """
-        checks.instance("platform", platform, MovingPlatform)
-        capacity = None if capacity is None else checks.integer("capacity", capacity, least=1)
-        self._check_usable()
-        if platform.body.world is not self._world:
-            raise ValueError("platform belongs to another world")
-        if not self._traffic.add_carrier(platform, capacity, _surface_of(self._navmesh)):
+        self._check_platform("platform", platform)
+        capacity = checks.optional(partial(checks.integer, least=1))("capacity", capacity)
+        site, by_stop = self._site, self._doors_of(platform, {} if doors is None else doors)
+        carrier = Carrier(
+            platform,
+            len(site.links),
+            site.frame,
+            site.obstacles.prism_of(platform.body.id),
+            capacity,
+            by_stop,
+        )
+        if not site.add(carrier, self._surface_of(self._navmesh)):
             raise BulletMoversError(
                 f"the deck of body {platform.body.id} meets the navmesh's floor at fewer than two of its "
                 f"stops; it must be within {WIDEST_GAP:g} m and a step of a floor, with no wall between"
             )
 
+    @order
+    def add_door(self, platform: MovingPlatform) -> None:
+        """Have a door opened for whoever comes, and shut once nobody is near. It never shuts on a traveller.
+
+        Args:
+            platform: has `mode="call"`. Its stop 0 is shut, and its stop 1 is open.
+        """
+        self._check_platform("platform", platform)
+        site = self._site
+        site.add(
+            Door("platform", platform, site.frame, site.obstacles.prism_of), self._surface_of(self._navmesh)
+        )
+
+    def add_link(
+        self,
+        start: VectorLike,
+        end: VectorLike,
+        *,
+        how: str | Callable[[Any, Array, Array], object] = "jump",
+        both_ways: bool = True,
+        seconds: float | None = None,
+    ) -> LinkSwitch:
+        """Join two points of the floor. Travellers cross one at a time, and only when the far end is free.
+
+        Args:
+            start: one end (m).
+            end: the other.
+            how: "jump" is a ballistic jump or drop. "climb" goes straight up or down at the lower end, and
+                across at the top. A function is called once with `(mover, start, end)`, and the trip goes on
+                when the mover is at the end. Vehicles take only those.
+            both_ways: with False, it leads only from `start` to `end`.
+            seconds: its cost. With None, that is worked out.
+
+        Returns:
+            An object whose `enabled` you can set.
+
+        Raises:
+            ValueError: an end is over 1 m from the navmesh, or the two are the same.
+        """
+        self._check_usable()
+        site, points = self._site, (self._on_the_mesh("start", start), self._on_the_mesh("end", end))
+        if math.dist(*points) < 0.01:
+            raise ValueError("start and end are the same point")
+        options = (
+            checks.flag("both_ways", both_ways),
+            checks.optional(checks.non_negative)("seconds", seconds),
+        )
+        self._add_link(link := off_mesh_link(how, len(site.links), site.frame, points, *options))
+        return LinkSwitch(link, self._switch)
+
+    @order
+    def add_area(self, zone: Zone, *, cost: float) -> None:
+        """Make the floor in a Zone `cost` times as dear, wherever that is at the time, until it is destroyed.
+
+        Args:
+            zone: the place. To change its cost, add it again.
+            cost: 1 or more. `math.inf` forbids it.
+        """
+        checks.instance("zone", zone, Zone)
+        if not (isinstance(cost, float) and cost == math.inf) and checks.number("cost", cost) < 1.0:
+            raise ValueError(f"cost must be 1 or more, got {cost:g}")
+        self._check_usable()
+        if zone.world is not self._world:
+            raise ValueError("zone belongs to another world")
+        self._site.obstacles.add_area(zone, float(cost))
+
+    @order
     def add_obstacle(self, body: BodyLike) -> None:
-        """Have travellers go round this door or crate, or wait for it, wherever it is at the time."""
+        """Have travellers go round this body, or wait for it, wherever it is at the time."""
         body_id = id_of(subsystems_of(self._world), "body", body)
         self._check_usable()
-        self._traffic.obstacles.add(body_id)
+        self._site.obstacles.add(body_id)
 
     def send(
         self,
@@ -92,34 +222,121 @@ class Navigator(Controller):
             mover: it is the navigator's until the trip ends. An order of your own ends the trip.
             goal: a point within 1 m of the mesh.
             navmesh: for a mover of another size than the navigator's own mesh was made for.
-            timeout: s after which the trip fails. None waits.
+            timeout: the seconds after which the trip fails. With None, it waits for ever.
+
+        Raises:
+            BulletMoversError: the navigator or the mover was destroyed. From a handler that hears of that
+                very end, the call instead returns a trip that has already failed, and that fires nothing.
         """
         point, seconds = checks.vector("goal", goal), checks.optional(checks.positive)("timeout", timeout)
-        surface = _surface_of(self._navmesh if navmesh is None else navmesh)
+        mesh = self._surface_of(self._navmesh if navmesh is None else navmesh)
         if not isinstance(mover, (AgentMover, Vehicle)):
             raise TypeError(f"mover must be an AgentMover or a Vehicle, got {checks.show(mover)}")
-        self._check_usable()
-        traffic, clock = self._traffic, subsystems_of(self._world).clock
-        traveller = traffic.traveller_for(mover, surface)
-        order = Order(point, clock.time + (seconds or math.inf), clock.ticks)
-        with FirstError() as errors:
-            errors.call(mover.follow, [point])
-            self._check_usable()  # a handler of its last path may do anything
-            traffic.start(traveller, order, surface, errors)
-            self._due = True
-        return Trip(order, partial(self._cancel, order))
+        journey = Journey(
+            self._sent, self._site.frame.from_world(point), mesh, self._clock.time + (seconds or math.inf)
+        )
+        if (self._reporting or task_of(mover).is_ending) and (self._task.destroyed or not _exists(mover)):
+            journey.report("failed", "its mover or its Navigator was destroyed")
+        else:
+            self._start(mover, journey)
+        return Trip(journey, partial(self._cancel, journey))
 
     def tick(self, dt: float) -> None:
         self._since += dt
         if self._due or self._since + 0.5 * dt > _PERIOD:
             elapsed, self._since, self._due = self._since, 0.0, False
             with FirstError() as errors:
-                self._due |= self._traffic.update(elapsed, errors)
+                self._due |= self._crowd.update(elapsed, errors)
 
-    def _cancel(self, order: Order) -> None:
+    @order
+    def _start(self, mover: AgentMover | Vehicle, journey: Journey) -> None:
+        self._check_usable()
+        if task_of(mover).client is not self._task.client:
+            raise ValueError("mover belongs to another world")
+        mover.get_position()  # which raises if its body was removed
+        if task_of(mover).destroyed:
+            raise BulletMoversError(f"the mover of body {task_of(mover).bodies[0].body_id} was destroyed")
+        agent = self._crowd.agent_for(mover, journey.mesh)
+        self._journeys[journey.number], self._sent, self._due = (
+            journey,
+            max(self._sent, journey.number + 1),
+            True,
+        )
+        with FirstError() as errors:
+            self._crowd.start(agent, journey, errors)
+            if self._task.destroyed:  # by a handler of its last path
+                journey.report("failed", "its Navigator was destroyed")
+
+    @order
+    def _cancel(self, journey: Journey) -> None:
         self._task.check_open()
         with FirstError() as errors:
-            self._traffic.cancel(order, "it was cancelled", errors)
+            self._crowd.cancel(journey, errors)
+
+    @order
+    def _add_link(self, link: Link) -> None:
+        if link not in self._site.links:
+            self._site.add(link, self._surface_of(self._navmesh))
+
+    @order
+    def _switch(self, link: Link, enabled: bool) -> None:
+        self._task.check_open()
+        link.enabled = enabled
+
+    def _report(self, journey: Journey, reached: bool) -> None:
+        self._reporting += 1
+        try:
+            journey.arrived.fire(reached)
+        finally:
+            self._reporting -= 1
+
+    def _fields(self) -> Fields:
+        timing: Fields = {
+            "trips_sent": (self, "_sent", checks.integer),
+            "since_round": (self, "_since", checks.non_negative),
+            "round_due": (self, "_due", checks.flag),
+        }
+        mesh = self._surface_of(self._navmesh)
+        return timing | saving.CrowdFields(self._crowd, self._site, mesh, self._journeys, self._task).fields()
+
+    def _doors_of(self, platform: MovingPlatform, doors: Any) -> dict[int, list[Door]]:
+        """Check the argument `doors`. A platform that serves several stops is one Door."""
+        if not isinstance(doors, Mapping):
+            raise TypeError(f"doors must map stops to lists of MovingPlatforms, got {checks.show(doors)}")
+        site, cabin = self._site, deck_among(subsystems_of(self._world).decks, "platform", platform.body)
+        made: dict[int, Door] = {}
+        result: dict[int, list[Door]] = {}
+        for key, given in doors.items():
+            stop = checks.integer("a stop in doors", key, most=len(platform.stops) - 1)
+            for each in checks.items(name := f"doors[{stop}]", given):
+                self._check_platform(name, each)
+                if id(each) not in made:
+                    made[id(each)] = Door(name, each, site.frame, site.obstacles.prism_of, cabin)
+                result.setdefault(stop, []).append(made[id(each)])
+        return result
+
+    def _check_platform(self, name: str, platform: Any) -> None:
+        checks.instance(name, platform, MovingPlatform)
+        self._check_usable()
+        deck_among(subsystems_of(self._world).decks, name, platform.body)
+
+    def _on_the_mesh(self, name: str, value: VectorLike) -> Vec:
+        point = self._site.frame.from_world(checks.vector(name, value))
+        if (miss := math.dist(self._surface_of(self._navmesh).nearest(point)[0], point)) > OFF_THE_MESH:
+            raise ValueError(f"{name} is {miss:.2f} m off the navmesh, and must be within {OFF_THE_MESH:g} m")
+        return point
+
+    def _surface_of(self, navmesh: Any) -> Surface:
+        """Check an argument `navmesh`, and return its triangles in the navigator's frame."""
+        surface, body, origin = mounted_surface(checks.instance("navmesh", navmesh, Navmesh))
+        frame = self._site.frame
+        if body is not frame.body:
+            wanted = "stand still" if frame.body is None else f"be attached to body {frame.body.id}"
+            raise ValueError(f"navmesh must {wanted}, as the Navigator's own does")
+        if origin != frame.origin and navmesh not in self._meshes:
+            vertices = moved(pm.compose(pm.invert(frame.origin), origin), surface.vertices)
+            self._meshes[navmesh] = Surface(vertices, surface.triangles, surface.fit)
+        return self._meshes.get(navmesh, surface)
 
     def _check_usable(self) -> None:
         self._task.check_open()
@@ -127,12 +344,14 @@ class Navigator(Controller):
             raise BulletMoversError("this Navigator was destroyed")
 
     def _finish(self) -> None:
-        with FirstError() as errors:
-            self._traffic.disband(errors)
+        self._reporting += 1
+        try:
+            with FirstError() as errors:
+                self._crowd.disband(errors)
+        finally:
+            self._reporting -= 1
 
 
-def _surface_of(navmesh: Any) -> Surface:
-    surface, frame = placed_surface(checks.instance("navmesh", navmesh, Navmesh))
-    if frame is not None:
-        raise ValueError("navmesh must stand still, and this one is attached to a body; use add_carrier")
-    return surface
+def _exists(mover: AgentMover | Vehicle) -> bool:
+    task = task_of(mover)
+    return not task.destroyed and task.has_its_bodies()

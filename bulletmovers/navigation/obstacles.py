@@ -1,69 +1,148 @@
-"""Obstacles: bodies that are not in the mesh, each as the prism that it takes up now."""
+"""Obstacles: the bodies and zones that are not in the mesh, each as the prism that it takes up now."""
 
 import functools
+import itertools
 import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet import bodies, contacts, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.navigation.areas import Area
+from bulletmovers.navigation.carved_navmesh import Blockage
+from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.riding import support
+from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.zone import Zone, volume_of
 
-_WAYS = 24  # from which a body's outline is felt
+_WAYS = [(math.cos(angle), math.sin(angle), 0.0) for angle in ((n + 0.3) * math.tau / 24 for n in range(24))]
+"""The directions from which a body's outline is felt."""
 _FAR = 100.0  # sizes away, from where its nearest point is its outermost
 _MOVED = 0.05  # m, from which it is measured anew
 _AGAINST = 0.05  # m from a traveller, within which a body may be what stops it
+_BELOW, _ABOVE = 0.3, 0.1  # m by which a floor may be under or over a zone, and still count as in it
+
+
+class _Measured(NamedTuple):
+    prism: Prism
+    place: tuple[float, ...]
+    """Numbers that change by about as many metres as the thing moves."""
 
 
 class Obstacles(Stateful):
-    __slots__ = ("_client", "_measured", "_speck", "prisms")
+    __slots__ = ("_areas", "_bodies", "_frame", "_speck", "_stuck", "_zones")
 
-    def __init__(self, client: int) -> None:
-        self._client = client
-        self._speck = functools.cache(functools.partial(contacts.box_probe, client, (0.01, 0.01, 0.01)))
-        self._measured: dict[Token, tuple[tuple[float, ...], Prism]] = {}  # with where it was then
-        self.prisms: tuple[Prism, ...] = ()
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._speck = functools.cache(functools.partial(contacts.box_probe, frame.client, (0.01, 0.01, 0.01)))
+        self._bodies: dict[Token, _Measured] = {}
+        self._stuck: dict[Token, _Measured] = {}  # doors, which count only while they cannot move
+        self._areas: dict[Zone, float] = {}
+        self._zones: dict[Zone, _Measured] = {}
 
-    def ids(self) -> set[int]:
-        return {token.body_id for token in self._measured if bodies.alive(self._client, token)}
+    def tokens(self) -> list[Token]:
+        return [token for token in self._bodies if bodies.alive(self._frame.client, token)]
+
+    def set_tokens(self, tokens: Iterable[Token]) -> None:
+        self._bodies = self._measure(tokens, self._bodies)
 
     def add(self, body_id: int) -> None:
-        self._measured[bodies.token(self._client, body_id)] = self._place(body_id), self.prism_of(body_id)
+        self.set_tokens([*self._bodies, bodies.token(self._frame.client, body_id)])
 
-    def update(self) -> None:
-        for token, (place, _) in list(self._measured.items()):
-            if not bodies.alive(self._client, token):
-                del self._measured[token]
-            elif math.dist(place, self._place(token.body_id)) > _MOVED:
-                self.add(token.body_id)
-        self.prisms = tuple(prism for _, prism in self._measured.values())
+    def add_area(self, zone: Zone, cost: float) -> None:
+        self._areas[zone] = cost
 
-    def discover(self, body_id: int, way: tuple[float, float], known: set[int]) -> None:
-        """Add what stands against a traveller that is stuck: no fixed mesh, which may be the whole level."""
-        client = self._client
-        for other in sorted(set(support.near(client, body_id, _AGAINST)) - known - self.ids()):
+    def survey(self, stuck_doors: Iterable[Token]) -> tuple[list[Blockage], list[Area]]:
+        """Measure what has moved. Returns all that blocks the floor, and the areas that only make it dear."""
+        self._bodies, self._stuck = (
+            self._measure(self._bodies, self._bodies),
+            self._measure(stuck_doors, self._stuck),
+        )
+        blockages = [
+            Blockage(prism, Wait("an obstacle shuts the way", cure.format(token.body_id)), True)
+            for measured, cure in (
+                (self._bodies, "move body {}"),
+                (self._stuck, "let the door (body {}) move again"),
+            )
+            for token, (prism, _) in measured.items()
+        ]
+        areas = [
+            Area(self._zone_prism(zone), cost)
+            for zone, cost in self._areas.items()
+            if not task_of(zone).destroyed
+        ]
+        wait = Wait("a forbidden area shuts the way", "move or destroy its Zone, or give it a finite cost")
+        blockages += [Blockage(prism, wait, False) for prism, cost in areas if cost == math.inf]
+        return blockages, [area for area in areas if 1.0 < area.cost < math.inf]
+
+    def discover(self, body_id: int, way: Vec, known: Collection[int]) -> None:
+        """Add what stands against a traveller that is stuck.
+
+        A fixed mesh may be the whole level, and is not.
+        """
+        client, way = self._frame.client, pm.rotate(self._frame.pose()[1], way)
+        added = {token.body_id for token in self.tokens()}
+        for other in sorted(set(support.near(client, body_id, _AGAINST)).difference(known, added)):
             normals = (point[NORMAL] for point in contacts.closest(client, body_id, other, _AGAINST))
-            opposes = any(pm.dot(normal, (*way, 0.0)) < -0.5 for normal in normals)
+            opposes = any(pm.dot(normal, way) < -0.5 for normal in normals)
             if opposes and (bodies.mass(client, other).kg or bodies.is_box(client, other)):
                 self.add(other)
 
     def prism_of(self, body_id: int) -> Prism:
-        """Round its convex outline, as seen from above."""
-        import shapely
-
-        low, high = bodies.bounds(self._client, body_id)
+        """Return the space that a body takes up, with its convex outline as seen from above."""
+        frame, (low, high) = self._frame, bodies.bounds(self._frame.client, body_id)
         middle, far, points = pm.scale(pm.add(low, high), 0.5), _FAR * math.dist(low, high), []
-        for angle in (np.arange(_WAYS) + 0.3) * math.tau / _WAYS:
-            place = pm.add_scaled(middle, (math.cos(angle), math.sin(angle), 0.0), far)
-            found = self._speck().closest((place, pm.NO_TURN), body_id, 2.0 * far)
-            points += [point[POINT_ON_B][:2] for point in found]
-        outline = shapely.MultiPoint(points or [middle[:2]]).convex_hull.buffer(0.002, join_style="mitre")
-        return Prism(outline.simplify(0.002), low[2], high[2])
+        for way in (*_WAYS, pm.UP, pm.scale(pm.UP, -1.0)):
+            place = pm.add_scaled(middle, pm.rotate(frame.pose()[1], way), far)
+            points += [
+                point[POINT_ON_B] for point in self._speck().closest((place, pm.NO_TURN), body_id, 2.0 * far)
+            ]
+        return hull_of([frame.from_world(point) for point in points or [middle]])
 
-    def _place(self, body_id: int) -> tuple[float, ...]:
-        low, high = bodies.bounds(self._client, body_id)
-        return *low, *high, *bodies.centre(self._client, body_id)[1]
+    def _measure(self, tokens: Iterable[Token], known: dict[Token, _Measured]) -> dict[Token, _Measured]:
+        client, result = self._frame.client, {}
+        for token in tokens:
+            if bodies.alive(client, token):
+                old, place = known.get(token), _place(self._frame.pose_of(token.body_id))
+                place += joints.positions(client, token.body_id)
+                stayed = old is not None and math.dist(old.place, place) <= _MOVED
+                result[token] = (
+                    old if old is not None and stayed else _Measured(self.prism_of(token.body_id), place)
+                )
+        return result
+
+    def _zone_prism(self, zone: Zone) -> Prism:
+        volume = volume_of("zone", zone)
+        pose, old = self._frame.pose_from_world(volume.place()), self._zones.get(zone)
+        if old is None or math.dist(old.place, _place(pose)) > _MOVED:
+            corners = itertools.product(*((-0.5 * side, 0.5 * side) for side in volume.size))
+            outline, low, high = hull_of([pm.apply(pose, (x, y, z)) for x, y, z in corners])
+            self._zones[zone] = _Measured(Prism(outline, low - _BELOW, high + _ABOVE), _place(pose))
+        return self._zones[zone].prism
+
+
+def _place(pose: Pose) -> tuple[float, ...]:
+    return *pm.apply(pose, (1.0, 0.0, 0.0)), *pm.apply(pose, (0.0, 1.0, 0.0)), *pose[0]
+
+
+def hull_of(points: Sequence[Vec]) -> Prism:
+    """Return the convex prism round some points."""
+    import shapely
+
+    outline = shapely.MultiPoint([point[:2] for point in points]).convex_hull.buffer(
+        0.002, join_style="mitre"
+    )
+    heights = [point[2] for point in points]
+    return Prism(outline.simplify(0.002), min(heights), max(heights))
+
+
+def swept(prism: Prism, moves: Iterable[Pose]) -> Prism:
+    """Return the convex prism round all the places to which these moves take a prism."""
+    corners = [(x, y, z) for x, y in prism.outline.exterior.coords for z in (prism.low, prism.high)]
+    return hull_of([pm.apply(move, corner) for move in moves for corner in corners])

@@ -170,6 +170,11 @@ def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
     return mesh._surface, mesh._frame()  # noqa: SLF001 (the library's one way behind a Navmesh's public face)
 
 
+def mounted_surface(mesh: Navmesh) -> tuple[Surface, KinematicBody | None, Pose]:
+    """Return a navmesh's triangles, any body that it moves with, and their frame in that body's axes."""
+    return mesh._surface, *(mesh._mount or (None, pm.IDENTITY))  # noqa: SLF001 (as above)
+
+
 def flat_surface(polygon: Any, z: float, fit: Fit) -> Surface:
     flat = triangulate([polygon])[0].reshape(-1, 2)
     return Surface(np.column_stack([flat, np.full(len(flat), z)]), np.arange(len(flat)).reshape(-1, 3), fit)

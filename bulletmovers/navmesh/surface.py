@@ -228,6 +228,24 @@ def nearest_spot(surface: Surface, point: Vec) -> Spot:
     return Spot(triangles[0], nearest)
 
 
+def triangles_at(surface: Surface, spot: Spot) -> list[int]:
+    """Return all the triangles that a spot is on. There are several if it lies on an edge."""
+    corners = surface.points[3 * spot.triangle : 3 * spot.triangle + 3]
+    if all(
+        flat_miss(a, b, spot.point) > 1e-6 for a, b in zip(corners, corners[1:] + corners[:1], strict=True)
+    ):
+        return [spot.triangle]
+    island = surface.island[spot.triangle]
+    return sorted(
+        {spot.triangle, *(each for each in surface.nearest(spot.point)[1] if surface.island[each] == island)}
+    )
+
+
+def is_in_sight(surface: Surface, start: Spot, point: Vec) -> bool:
+    """Return whether the straight line from a spot to a point stays on a surface, and ends on that point's floor."""
+    return math.dist(look(surface, start, point[0], point[1])[0].point, point) < 0.05
+
+
 def look(surface: Surface, start: Spot, x: float, y: float) -> tuple[Spot, tuple[float, float] | None]:
     """Return how far the line toward (x, y) stays on a surface, and the inward normal of what ends it."""
     points, twin, (triangle, (x0, y0, _)) = surface.points, surface.twin, start

@@ -44,8 +44,8 @@ class Part:
         """Its body's row in the pose table, if that body is kinematic."""
         return self._poses.of(self.token)
 
-    def belongs_to(self, client: Client) -> bool:
-        return client is self._connection
+    def world_is_open(self) -> bool:
+        return self._connection.is_open()
 
     def exists(self) -> bool:
         return bodies.alive(self.client, self.token)

@@ -47,6 +47,8 @@ class Task:
     """Works out the rest of its state once those are set, or raises ValueError if they disagree."""
     bodies: tuple[Token, ...] = ()
     """The bodies without which it cannot go on."""
+    is_ending = False
+    """Whether it is being destroyed, so that its signals' handlers are hearing of that."""
     is_helper = False
     """Whether it serves another controller, which answers for it in a world state."""
     forecast: Callable[[float], Pose] | None = None
@@ -89,6 +91,9 @@ class Task:
         if self.client is not None:
             self.client.check_open()
 
+    def has_its_bodies(self) -> bool:
+        return self.client is None or all(bodies.alive(self.client.id, token) for token in self.bodies)
+
     def check_body(self, client: int, body: Token) -> None:
         """If the body was removed, destroy the controller and raise StaleBodyError, so only once."""
         if not bodies.alive(client, body):
@@ -106,10 +111,12 @@ class Task:
             self.schedule.leave(self)
             if self.on_release is not None:
                 self.on_release()
+            self.is_ending = True
             try:
                 if self.on_destroy is not None:
                     self.on_destroy()
             finally:
+                self.is_ending = False
                 self.drop_handlers()
 
     def drop_handlers(self) -> None:

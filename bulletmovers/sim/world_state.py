@@ -289,9 +289,7 @@ def _load_body(subsystems: Subsystems, token: Token, body: Body, dt: float) -> N
 
 def _is_listed(task: Task) -> bool:
     """Return whether a controller has a part in a state. One whose body is gone is as good as destroyed."""
-    if task.destroyed or task.is_helper or task.client is None:
-        return False
-    return all(bodies.alive(task.client.id, token) for token in task.bodies)
+    return not (task.destroyed or task.is_helper) and task.has_its_bodies()
 
 
 def _kind(task: Task) -> str:
@@ -311,8 +309,6 @@ def _users_fields(task: Task) -> Fields:
     """Return the field for what a user's class has added to a controller, if it is of such a class."""
     controller, kind = task.controller, type(task.controller)
     if library_class(kind) is kind:
-        if task.fields is None and kind.__name__ != "Controller":
-            raise BulletMoversError(f"a {kind.__name__} cannot be part of a world state")
         return {}
     if not getattr(kind, PORTABLE, False):
         raise BulletMoversError(

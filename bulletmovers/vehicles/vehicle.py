@@ -261,6 +261,17 @@ class Vehicle(PathMover):
             return
         self._task.check_body(self._body.client, self._body.token)
         pivot = bodies.pivot(self._body.client, self._body_id)
+        if self._parked is not None:
+            bodies.wake(self._body.client, self._body_id)
+        if guidance.curvature is not None:
+            turning, tightest, movement = (
+                guidance.speed * guidance.curvature,
+                self._chassis.max_curvature,
+                self._movement(pivot),
+            )
+            self._driver.keep_to(guidance.speed, turning, tightest, movement, self._max_acceleration, dt)
+            self._drive_on(pivot, movement, dt)
+            return
         frame, (x, y) = pm.compose(pivot, self._chassis.frame), guidance.direction
         reach = min(guidance.reach, max(_LOOKAHEAD, _LOOKAHEAD_RADII / self._chassis.max_curvature))
         aim = Aim(
@@ -270,8 +281,6 @@ class Vehicle(PathMover):
         )
         if guidance.back:
             self._reconsider(Situation(frame, aim, guidance.reach, self._speed), dt)
-        if self._parked is not None:
-            bodies.wake(self._body.client, self._body_id)
         speed = guidance.speed if self._manoeuvre.gear is Gear.FORWARD else guidance.back
         self._drive(aim, speed, pivot, self._movement(pivot), dt)
 

@@ -1,0 +1,125 @@
+"""SiteMap: a navigator's links, doors and obstacles, and the carved navmeshes that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from bulletmovers.bullet import bodies
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.state import State, Stateful
+from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.navigation.carrier import Carrier
+from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
+from bulletmovers.navigation.doors import Door
+from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.landings import Level
+from bulletmovers.navigation.links import Link
+from bulletmovers.navigation.obstacles import Obstacles
+from bulletmovers.navmesh.carving import Prism, carved
+from bulletmovers.navmesh.surface import Surface
+from bulletmovers.riding.assemblies import Assemblies
+
+
+class SiteMap(Stateful):
+    """All that a navigator knows of its level."""
+
+    __slots__ = ("_assemblies", "_conditions", "_poses", "charts", "frame", "links", "obstacles")
+    _PARTS = ("obstacles",)
+
+    def __init__(self, frame: Frame, poses: PoseTable, assemblies: Assemblies) -> None:
+        self.frame, self._poses, self._assemblies, self.obstacles = frame, poses, assemblies, Obstacles(frame)
+        self.links: list[Link] = []
+        self.charts: dict[Surface, CarvedNavmesh] = {}
+        """For each navmesh that is in use."""
+        self._conditions = Conditions()
+
+    def save(self) -> State:
+        return super().save() | {"each": [link.save() for link in self.links]}
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        for link, saved in zip(self.links, state["each"], strict=True):
+            link.load(saved)
+
+    def use(self, mesh: Surface) -> CarvedNavmesh:
+        if mesh not in self.charts:
+            self.charts[mesh] = self._chart(mesh, self.links)
+        return self.charts[mesh]
+
+    def add(self, link: Link, mesh: Surface) -> bool:
+        """Add a link, unless it is a carrier with no landings on this mesh. Returns whether it did."""
+        links = [*self.links, link]
+        if isinstance(link, (Carrier, Door)):
+            self._check_new(link)
+            charts = {surface: self._chart(surface, links) for surface in dict.fromkeys((mesh, *self.charts))}
+            if isinstance(link, Carrier) and link not in charts[mesh].berths:
+                return False
+            self.charts = charts
+        self.links = links
+        return True
+
+    def survey(self) -> None:
+        """Take in what has moved or been switched."""
+        doors = [link for link in self.links if isinstance(link, Door)]
+        blockages, areas = self.obstacles.survey([door.deck.token for door in doors if door.is_stuck()])
+        areas += filter(None, (door.area() for door in doors))
+        self._conditions = Conditions(
+            tuple(blockages), tuple(areas), tuple(link.enabled for link in self.links)
+        )
+        self.charts = {mesh: chart.under(self._conditions) for mesh, chart in self.charts.items()}
+
+    def no_obstacles(self, body_ids: Sequence[int]) -> set[int]:
+        """Return these bodies, the carriers and the doors, with all that is fixed to them."""
+        roots = [*body_ids, *_machines(self.links)]
+        known = {part for root in roots for part in self._assemblies.hanging_from(root)}
+        return known if self.frame.body is None else known | {self.frame.body.id}
+
+    def _check_new(self, link: Carrier | Door) -> None:
+        ids, taken = (
+            _machines([link]),
+            _machines([each for each in self.links if not (isinstance(each, Carrier) and each.is_gone())]),
+        )
+        if twice := [i for i in ids if i in taken or ids.count(i) > 1]:
+            raise BulletMoversError(f"body {twice[0]} is a carrier or a door already")
+
+    def _chart(self, mesh: Surface, links: Sequence[Link]) -> CarvedNavmesh:
+        carriers = [link for link in links if isinstance(link, Carrier)]
+        doors = [link for link in links if isinstance(link, Door)]
+        floor = _without(mesh, [prism for carrier in carriers for prism in carrier.sweep()])
+        level = self._level(links)
+        berths = {carrier: carrier.berths_on(floor, level) for carrier in carriers if carrier.has_body()}
+        halls = [door for carrier in carriers for door in carrier.doors() if not door.rides]
+        floor = _without(floor, [*(door.shut for door in halls), *(door.open for door in (*halls, *doors))])
+        shut: dict[Hashable, Prism] = {door: door.shut for door in doors}
+        return CarvedNavmesh(
+            Network(floor, shut), {key: each for key, each in berths.items() if each}, shut, self._conditions
+        )
+
+    def _level(self, links: Sequence[Link]) -> Level:
+        client, deck = self.frame.client, self.frame.deck
+        floors = {i for i in bodies.all_ids(client) if not bodies.mass(client, i).kg} - set(_machines(links))
+        still = {
+            i
+            for i in floors
+            if (own := self._poses.find(i)) is None
+            or (deck is not None and self._assemblies.root_of(own.token) == deck.id)
+        }
+        return Level(floors, still - {token.body_id for token in self.obstacles.tokens()})
+
+
+def _machines(links: Sequence[Link]) -> list[int]:
+    """Return the ids of the carriers' decks and the doors that are still there."""
+    carriers = [link for link in links if isinstance(link, Carrier)]
+    doors = [
+        *(link for link in links if isinstance(link, Door)),
+        *(door for each in carriers for door in each.doors()),
+    ]
+    return [each.deck.id for each in carriers if each.has_body()] + [
+        each.deck.id for each in doors if each.has_body()
+    ]
+
+
+def _without(surface: Surface, prisms: Sequence[Prism]) -> Surface:
+    if (rest := carved(surface, prisms)) is None:
+        raise BulletMoversError("the whole navmesh lies in the way of its carriers and doors")
+    return rest
