@@ -34,10 +34,10 @@ class Floor:
         self._open, self._jambs = [], []
         places, joins = {(0, 1), (1, 1), (2, 1)}, {((0, 1), (1, 1)), ((1, 1), (2, 1))}
         for a, b in draw.sample(list(itertools.permutations(itertools.product(range(3), repeat=2), 2)), 72):
-            if math.dist(a, b) == 1 and a in places and (b, a) not in joins:
-                if draw.random() < (0.15 if b in places else 0.9):
-                    places.add(b)
-                    joins.add((a, b))
+            may_join = math.dist(a, b) == 1 and a in places and (b, a) not in joins
+            if may_join and draw.random() < (0.15 if b in places else 0.9):
+                places.add(b)
+                joins.add((a, b))
         for place in sorted(places):
             if place in ((0, 1), (2, 1)) or draw.random() < 0.6:
                 self._add_room(np.multiply(place, PITCH))
@@ -226,7 +226,7 @@ class Judge:
         return sum(HUSKY_RADIUS if isinstance(mover, bm.Vehicle) else RADIUS for mover in (a, b))
 
     def check_arrival(self, mover):
-        """It must be at its goal, or someone who came for that place is on it, and it is beside such a one."""
+        """It must be at its goal. Or that is taken, and it is beside one who came for the same place."""
         goal, here = self.goals[mover], mover.get_position()
         if math.dist(here, goal) <= NEAR:
             return

@@ -12,7 +12,7 @@ class Site:
     def __init__(self, world):
         self.world, self.movers, self.trips, self.ends, self.shafts = world, [], [], [], []
         self.most_aboard, self.rode, self.platforms = 0, {}, []
-        world.stepped.connect(self.check)
+        self.watching = world.stepped.connect(self.check)
 
     def slab(self, x0, y0, x1, y1, z=0.0, thickness=0.2):
         size = x1 - x0, y1 - y0, thickness

@@ -86,8 +86,7 @@ class Meddler(bm.Controller, portable=True):
 
 
 class Program:
-    def __init__(self, world, seed, navigates=True):
-        self.navigates = navigates
+    def __init__(self, world, seed):
         self.world, self.random = world, random.Random(seed)
         self.decks, self.controllers, self.log, self.calls = [], [], [], 0
         self.mesh = bm.Navmesh.from_polygon([(-3, -3), (3, -3), (3, 3), (-3, 3)])
@@ -284,7 +283,7 @@ class Program:
             ),
             lambda: bm.Playback(deck, circuit(deck.id)[1], loop=True),
             lambda: Meddler(deck, choose(["drive", "move", "follow", "act", "settle"]), int(1000 * rate)),
-            lambda: bm.Navigator(world, self.mesh) if self.navigates else bm.Controller(world),
+            lambda: bm.Navigator(world, self.mesh),
             lambda: bm.Imu(bm.Attachment(world, a, (1, 0, 0))),
             lambda: bm.Weld(world, a, b),
             lambda: bm.Motor6D(world, a, b, c0=CFrame((0, 0, 1)), desired_angle=rate),
@@ -418,7 +417,7 @@ def hand_over(seed, seconds):
 
 
 def _with_history(world, seed):
-    program = Program(world, seed, navigates=False)
+    program = Program(world, seed)
     calls = [*program.anything(), *[program.add_controller, program.order] * 3]
     for _ in range(60):
         program.call(program.random.choice(calls))

@@ -151,7 +151,7 @@ class Character(Stateful):
         bodies.set_velocity(self.body.client, self.body.id, follower.expected, pm.ZERO)
 
     def fly(self, velocity: Vec) -> None:
-        """Leave the ground with this world velocity, and have no air friction and no control until it lands."""
+        """Leave the ground with this world velocity, and fly with no friction or control until it lands."""
         self.follower.lift_off()
         self.set_velocity(pm.sub(velocity, self.follower.carry))
         self.model.ballistic, self.model.pushed, self.model.impulse = True, 0.0, pm.ZERO

@@ -37,17 +37,20 @@ class Accessor:
         put: sets it.
         let_go: takes a value that is about to be set, or None, and ends any hold that the value does not
             keep. It is called for all fields before any is set, so that one may take what another had.
+        last: set it only after all bodies and controllers have their states. It must not fail.
     """
 
-    __slots__ = ("_get", "_put", "let_go")
+    __slots__ = ("_get", "_put", "last", "let_go")
 
     def __init__(
         self,
         get: Callable[[], Any],
         put: Callable[[Any], object],
         let_go: Callable[[Any], None] | None = None,
+        *,
+        last: bool = False,
     ) -> None:
-        self._get, self._put, self.let_go = get, put, let_go
+        self._get, self._put, self.let_go, self.last = get, put, let_go, last
 
     @property
     def value(self) -> Any:

@@ -92,7 +92,8 @@ class WeightedGraph:
         if not (first and last):
             return None
         row = csr_matrix((self._costs(start, first) + 1e-9, ([0] * len(first), first)), (1, source + 1))
-        costs, before = dijkstra(vstack([self._matrix, row]), indices=source, return_predecessors=True)
+        graph = csr_matrix(vstack([self._matrix, row]))
+        (costs,), (before,) = dijkstra(graph, indices=[source], return_predecessors=True)
         totals = costs[last] + self._costs(goal, last)
         if totals.min() == math.inf:
             return None

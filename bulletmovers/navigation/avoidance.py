@@ -31,6 +31,7 @@ _TO_THE_LEFT, _OFF_COURSE, _CHANGING = (
     0.12,
     0.16,
 )  # the costs of a radian; the first makes two choose alike
+_LEANING, _GOLDEN_RATIO = 0.06, 1.618034  # rad between the furthest leanings, which that spreads evenly
 _BEHIND = -0.3  # the cosine of a bearing, beyond which it is the other's job to keep clear
 _ELBOW_ROOM, _SPACE = 0.08, 0.02  # m that it likes to keep from others, and that it must
 _HEADWAY, _CLOSING, _WALL_TIME = (
@@ -87,8 +88,10 @@ def _best_headings(
     table, result = np.zeros((len(busy), _MOST, 5)), {}
     for row, (agent, others, _) in enumerate(busy):
         if others and agent.pressure < _PUSHING and agent.arc is None:
-            table[row, : len(others)] = [(x, y, *other.velocity, reach) for other, x, y, _, reach in others]
-    wishes = np.array([complex(*agent.wish) for agent, _, _ in busy])
+            table[row, : len(others)] = [
+                (x, y, *other.velocity, reach + _ELBOW_ROOM) for other, x, y, _, reach in others
+            ]
+    wishes = np.array([complex(*agent.wish) * _leaning(agent) for agent, _, _ in busy])
     sights = np.array([max(0.05, min(agent.reach, _SIGHT)) for agent, _, _ in busy])
     free, last = _free_lengths(wishes, table), np.array([agent.swerve for agent, _, _ in busy])
     for row, choice in enumerate(_best(free, sights, last).tolist()):
@@ -104,6 +107,11 @@ def _best_headings(
         velocity = wish * cmath.rect(share, angle)
         result[agent] = (velocity.real, velocity.imag), angle
     return result
+
+
+def _leaning(agent: CrowdAgent) -> complex:
+    """Return the slight turn by which it leans to one side in company, or a symmetric crowd would lock."""
+    return cmath.rect(1.0, _LEANING * (agent.body.part.id * _GOLDEN_RATIO % 1.0 - 0.5))
 
 
 def _apart_from_its_line(agent: CrowdAgent, near: list[Neighbour]) -> tuple[list[Neighbour], float]:
@@ -133,7 +141,7 @@ def _free_lengths(wishes: np.ndarray, table: Array) -> Array:
     closing = (wishes[:, None] * np.exp(1j * _ANGLES))[:, :, None] - velocities[:, None, :]
     ahead = (offsets * wishes.conj()[:, None]).real > _BEHIND * np.abs(offsets * wishes[:, None])
     square, toward = closing.real**2 + closing.imag**2, (closing * offsets.conj()[:, None, :]).real
-    depth = toward**2 - square * (np.abs(offsets) ** 2 - (table[:, :, 4] + _ELBOW_ROOM) ** 2)[:, None, :]
+    depth = toward**2 - square * (np.abs(offsets) ** 2 - table[:, :, 4] ** 2)[:, None, :]
     meets = (depth > 0.0) & (toward > 1e-9) & ahead[:, None, :]
     times = np.where(meets, (toward - np.sqrt(np.abs(depth))) / np.where(meets, square, 1.0), np.inf)
     return np.asarray(np.maximum(times.min(axis=2), 0.0) * np.abs(wishes)[:, None])

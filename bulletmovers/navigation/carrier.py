@@ -141,7 +141,8 @@ class Carrier(Link):
         if self.is_gone() and not (self.has_body() and traveller.passage):
             return f"{self.name} was destroyed"
         if self not in traveller.chart.berths or not self._room(traveller).area:
-            return f"{self.name} or its landings are too small for a radius of {max(traveller.body.radius, traveller.chart.fit.radius):.2f} m"
+            radius = max(traveller.body.radius, traveller.chart.fit.radius)
+            return f"{self.name} or its landings are too small for a radius of {radius:.2f} m"
         return None
 
     def arrival(self, traveller: Traveller, crossing: Crossing, ready: float, round: Round) -> float:
@@ -389,28 +390,21 @@ class Carrier(Link):
     def _places(
         self, queue: Sequence[Traveller], riders: Sequence[Traveller], visit: Visit
     ) -> dict[Traveller, Vec]:
-        """Return a place for each caller who may board.
-
-        It is the furthest from the door, so nobody has to pass.
-        """
+        """Return a place for each caller who may board: the furthest from the door, so nobody has to pass."""
         taken = {rider: rider.passage.place for rider in riders if rider.passage}
-        stops, pose = set(self._wanted_stops(riders, ())), self._stops[visit.stop]
+        stops = set(self._wanted_stops(riders, ()))
         for caller in queue:
             assert caller.crossing is not None
-            landing, off = (
-                self._landing(caller, caller.crossing.on),
-                self._landing(caller, caller.crossing.off).stop,
-            )
+            on, off = (self._landing(caller, end) for end in caller.crossing[1:])
+            goes_along = on.stop == visit.stop and not (self._is_lift and stops - {off.stop})
             if (
-                len(taken) < (self._capacity or math.inf)
-                and landing.stop == visit.stop
-                and not (self._is_lift and stops - {off})
+                goes_along
+                and len(taken) < (self._capacity or math.inf)
+                and len(free := self._free_places(caller, taken))
             ):
-                if len(free := self._free_places(caller, taken)):
-                    x, y = free[
-                        np.linalg.norm(free - pm.unapply(pose, landing.entry)[:2], axis=1).argmax()
-                    ].tolist()
-                    taken[caller], stops = (x, y, self._berths(caller).z), stops | {off}
+                door = pm.unapply(self._stops[visit.stop], on.entry)[:2]
+                x, y = free[np.linalg.norm(free - door, axis=1).argmax()].tolist()
+                taken[caller], stops = (x, y, self._berths(caller).z), stops | {off.stop}
         return {caller: place for caller, place in taken.items() if caller.passage is None}
 
     def _let_on(

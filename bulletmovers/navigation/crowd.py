@@ -64,6 +64,11 @@ class Crowd(Stateful):
             if agent.trip is not None:
                 agent.trip.report("failed", UNDONE)
 
+    def start_anew(self, surveyed: float) -> None:
+        """Forget all travellers, without a signal, before those of a world state are loaded."""
+        self.abandon_trips()
+        self.agents, self.surveyed = {}, surveyed
+
     def agent_for(self, mover: AgentMover | Vehicle, mesh: Surface) -> CrowdAgent:
         """Return a mover's traveller, which joins the crowd if it is new."""
         chart = self._site.use(mesh)

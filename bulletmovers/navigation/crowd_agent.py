@@ -5,7 +5,6 @@ In each round the crowd has it `sense`, `keep_to_plan`, `act`, `ask` others to m
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.navigation import doors
-from bulletmovers.navigation.carved_navmesh import CarvedNavmesh
+from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Network
 from bulletmovers.navigation.corridor import Path, PathCorridor
 from bulletmovers.navigation.links import (
     CLEARANCE,
@@ -41,12 +40,12 @@ from bulletmovers.navigation.priority import (
     WALKING,
     Claim,
     Rank,
-    Refuges,
     Request,
-    nearest_where,
+    State,
 )
 from bulletmovers.navigation.routes import Planner
 from bulletmovers.navigation.trip import Journey, Stranded, Wait
+from bulletmovers.navigation.yielding import LANE, Yielding, claims_on, nearest_where, refuge_from, way_back
 from bulletmovers.navmesh.surface import Spot, Surface, nearest_spot, slide
 
 HELD_UP = 3.0  # s without getting on, after which a trip is "waiting", and plans again that often
@@ -54,7 +53,6 @@ _ASKS_AFTER = {STANDING: 0.3, QUEUEING: 0.0}  # s that one is held up before it 
 _INSISTS = 2.0  # the same, for one who is on the move, and may well go of its own accord
 _RETRY = 1.0  # s between two searches for a refuge, or for the way back
 _FORGOTTEN = 20.0  # s for which it stays in a refuge, for someone who does not get on
-_LANE = 0.5  # m in front of it, within which another is in its way
 _CALLING, _AT_A_LINK, _AT_A_TURN, _AT_A_STOP = (
     4.0,
     1.0,
@@ -65,30 +63,8 @@ _BESIDE = 0.2  # m between two bodies
 _ASTRAY, _STOREY, _FALLING = 0.3, 0.7, 5.0  # m across and down, from which it is looked for, or given up
 _OUT_OF_SIGHT = 0.4  # s for which its next corner may be hidden, before it plans again
 
-_ON_BLOCKED_FLOOR = Wait("it stands in an obstacle or a forbidden area", "clear its way out")
+ON_BLOCKED_FLOOR = Wait("it stands in an obstacle or a forbidden area", "clear its way out")
 _FOR_A_TURN = Wait("others are coming through a narrow place", "widen it, or add another way")
-
-
-class State(enum.Enum):
-    STAND = enum.auto()
-    """It has nowhere to go."""
-    FOLLOW = enum.auto()
-    """It follows its corridor: to its goal, to a link, or back to where it stood."""
-    QUEUE = enum.auto()
-    """It waits on its corridor: for a link, a door, a turn at a bottleneck, or an obstacle to go."""
-    CROSS = enum.auto()
-    """A link tells it what to do."""
-    YIELD = enum.auto()
-    """It goes to a refuge, and stays there while others need the way."""
-
-
-class Yielding(NamedTuple):
-    askers: tuple[CrowdAgent, ...]
-    rank: Rank
-    origin: Vec
-    """Where it was when it was asked."""
-    is_trapped: bool
-    """Whether it has to pass its askers, who then make way for it."""
 
 
 class Neighbour(NamedTuple):
@@ -135,7 +111,7 @@ class CrowdAgent(Stateful):
         "pressure",
         "rank",
         "reach",
-        "spot",
+        "sought", "spot",
         "state",
         "surface",
         "swerve",
@@ -152,7 +128,7 @@ class CrowdAgent(Stateful):
         self.journey: Journey | None = None  # its present or last trip
         self.goal = body.position  # of that, on the mesh
         self.home: Vec | None = None  # where it stood before it made way, if it has no trip
-        self.needs_a_plan, self.decided = False, -math.inf  # and when it last planned, or sought a refuge
+        self.needs_a_plan, self.decided = False, -HELD_UP  # and when it last planned, or sought a refuge
         self.blocked: Wait | None = None  # what stops it at the end of its corridor
         self.arc: Arc | None = None
         self.crossing: Crossing | None = None  # which it is on, or on its way to
@@ -160,6 +136,7 @@ class CrowdAgent(Stateful):
         self.ticket: float | None = None
         self.far_end: Vec | None = None  # of its link, which it needs to be free
         self.yielding: Yielding | None = None
+        self.sought = -_RETRY  # when it last looked for a refuge
         self.surface: Surface | None = None  # to which it keeps, unless a link has it
         self.spot, self.place = Spot(-1, pm.ZERO), body.position  # on that, and where others take it to be
         self.wish, self.reach, self.rank = STILL, 0.0, Rank(STANDING)  # and how far the wish holds good
@@ -191,6 +168,42 @@ class CrowdAgent(Stateful):
             self.crossing = self.ticket = None
         else:
             self._stand_still()
+
+    def resume(self, stored: Mapping[str, Any], progress: Mapping[str, Any]) -> None:
+        """Take on the attributes and the corridor that a world state has. If they disagree, it plans anew."""
+        self.load(self.save() | dict(stored))
+        crossing, corners = self.crossing, progress["corners"] or ()
+        usable = (
+            crossing is None
+            or not crossing.link.refusal(self)
+            or (self.passage and crossing.link.found_aboard(self))
+        )
+        ends = len(crossing.link.ends(self)) if crossing is not None and usable else 0
+        walks = (
+            self.passage.phase in (Phase.ENTERING, Phase.LEAVING)
+            if self.passage
+            else self.state in (State.FOLLOW, State.QUEUE)
+        )
+        agrees = (
+            (self.state is State.CROSS) == (self.passage is not None and crossing is not None)
+            and (self.state is State.YIELD) == (self.yielding is not None)
+            and (self.arc is not None or not walks or progress["corner"] < len(corners))
+            and (crossing is None or (usable and all(end is None or end < ends for end in crossing[1:])))
+        )
+        if not agrees:
+            self._stand_still()
+            self.needs_a_plan = True
+        elif progress["corner"] < len(corners):
+            floor = self._floor()
+            self._walk(
+                floor.path_through(
+                    [nearest_spot(floor.surface, point) for point in corners], self.body.radius
+                )
+            )
+            self.spot = nearest_spot(floor.surface, self.body.position)
+            self.corridor.load(self.corridor.save() | dict(progress))
+        else:
+            self.corridor.stalled = progress["stalled"]
 
     def route(self) -> list[Vec]:
         """Return the way that it needs, from where it is."""
@@ -231,8 +244,9 @@ class CrowdAgent(Stateful):
 
     def keep_to_plan(self, round: Round) -> None:
         """Plan again if it must. Raises Stranded if its trip cannot go on."""
-        if self.yielding is not None and not self._is_still_needed(self.yielding, round):
+        if self.yielding is not None and self._has_made_way(self.yielding, round.now):
             self.state, self.yielding, self.needs_a_plan, self.decided = State.STAND, None, True, round.now
+            self.sought = -_RETRY
             self.corridor.clear()
         if (trip := self.trip) is None:
             return
@@ -313,44 +327,45 @@ class CrowdAgent(Stateful):
     def ask(self, near: Sequence[Neighbour], round: Round) -> None:
         """If it is held up, have those of a lower rank in its way make way."""
         if self.far_end is not None:
-            claimed = [each for each in round.everyone if isinstance(each, CrowdAgent) and each is not self]
-            for other in claimed:
-                if (
-                    math.dist(other.body.position, self.far_end)
-                    < self.body.radius + other.body.radius + CLEARANCE
-                ):
+            for other in (each for each in round.everyone if each is not self):
+                if math.dist(other.place, self.far_end) < self.body.radius + other.body.radius + CLEARANCE:
                     other.make_way(self, round)
-        elif held := self.wish != STILL and max(self.pressure, self.corridor.stalled - 1.0):
+        elif self.wish != STILL and (held := max(self.pressure, self.corridor.stalled - 1.0)) > 0.0:
             for other in self.in_its_way(near):
                 patience = _ASKS_AFTER.get(math.ceil(other.rank.doing), _INSISTS)
-                own = (
-                    self.yielding is not None
-                    and not self.yielding.is_trapped
-                    and other in self.yielding.askers
-                )
-                if held >= (min(patience, _ASKS_AFTER[STANDING]) if self.yielding else patience) and not own:
+                patience = min(patience, _ASKS_AFTER[STANDING]) if self.yielding else patience
+                if held >= patience and (self.is_trapped() or other not in self.askers()):
                     other.make_way(self, round)
 
     def in_its_way(self, near: Sequence[Neighbour]) -> list[CrowdAgent]:
-        close = [each for each in near if each.distance < each.reach + _LANE]
+        close = [each for each in near if each.distance < each.reach + LANE]
         route = self.route()[:4] if close else ()
-        return [each.agent for each in close if Claim(route, each.reach).approaches(each.agent.place, 0.04)]
+        return [
+            each.agent for each in close if Claim(route, each.reach).approaches(each.agent.place, CLEARANCE)
+        ]
 
-    def make_way(self, asker: CrowdAgent, round: Round) -> None:
-        """Get out of another traveller's way, if that has the higher rank."""
-        again = self.yielding is not None and asker in self.yielding.askers
-        busy = again and self.wish != STILL and self.corridor.stalled < _INSISTS
-        if self.is_passive or (asker.rank, asker.body.part.id) > (self.rank, self.body.part.id) or busy:
+    def make_way(self, asker: Traveller, round: Round) -> None:
+        """Get out of another traveller's way, if that has the higher rank or has asked before."""
+        again = asker in self.askers() and not self.is_trapped()
+        outranked = again or (asker.rank, asker.body.part.id) < (self.rank, self.body.part.id)
+        is_on_its_way = again and self.wish != STILL and self.corridor.stalled < _INSISTS
+        if self.is_passive or is_on_its_way or not outranked or round.now < self.sought + _RETRY:
             return
-        if round.now - self.decided < _RETRY and (again or self.yielding is not None):
-            return
-        askers = (asker, *(asker.yielding.askers if asker.yielding and not asker.yielding.is_trapped else ()))
         if self.passage is not None and self.passage.phase is Phase.ABOARD:
-            claim = self._claims([asker])[0]
-            if not claim.is_clear(self.body.position) and self.wish == STILL:
-                self.passage = self._link().aside(self, claim.is_clear, round) or self.passage
+            if self.wish == STILL:
+                self.passage = (
+                    self._link().aside(self, claims_on(self, [asker])[0].is_clear, round) or self.passage
+                )
+                self.sought = round.now
         elif self.passage is None or (self.passage.phase is Phase.ENTERING and self._is_on_the_floor()):
-            self._seek_refuge(tuple(each for each in askers if each is not self), not again, round)
+            self._take_refuge(asker, round)
+
+    def askers(self) -> tuple[Traveller, ...]:
+        """Return those for whom it makes way."""
+        return () if self.yielding is None else self.yielding.askers
+
+    def is_trapped(self) -> bool:
+        return self.yielding is not None and self.yielding.is_trapped
 
     def move(self, stride: Stride | None, dt: float) -> None:
         """Give its mover the velocity that it can have. There is none for a passive traveller."""
@@ -374,19 +389,26 @@ class CrowdAgent(Stateful):
     # The states
 
     def _stand(self, round: Round) -> None:
-        """One that has made way goes back, once it can do so without getting in anyone's way."""
+        """One that has made way goes back, once it can do so without displacing anyone."""
         self.rank = Rank(STANDING)
-        if self.home is None or self.trip is not None or round.now - self.decided < 2.0 * _RETRY:
-            return
-        floor, self.decided = self.chart.open, round.now - _RETRY
-        path = floor.path(
-            nearest_spot(floor.surface, self.body.position), floor.spot_at(self.home), self.body.radius
-        )
-        if path is not None and all(
-            self._leaves_alone(other, path) for other in _agents(round) if other is not self
-        ):
-            self._walk(path)
-            self.state = State.FOLLOW
+        if self.home is not None and self.trip is None and round.now > self.decided + 2.0 * _RETRY:
+            self.decided = round.now - _RETRY
+            if (path := way_back(self, self.home, round)) is not None:
+                self.state = State.FOLLOW
+                self._walk(path)
+
+    def _take_refuge(self, asker: Traveller, round: Round) -> None:
+        self.sought = round.now
+        if (found := refuge_from(self, asker, round)) is not None:
+            if self.trip is None and self.home is None and self.body.leeway < math.inf:
+                self.home = self.body.position
+            self.state, self.passage, self.arc, self.far_end, self.wish = State.YIELD, None, None, None, STILL
+            self.yielding, self.rank = found[0], found[0].rank
+            self._walk(found[1])
+
+    def _has_made_way(self, yielding: Yielding, now: float) -> bool:
+        forgotten = self.corridor.path is None and now > self.sought + _FORGOTTEN
+        return forgotten or self.corridor.hidden > _INSISTS or not yielding.is_needed(self)
 
     def _follow(self, admitted: Admitted, near: Sequence[Neighbour], round: Round) -> None:
         corridor, body = self.corridor, self.body
@@ -503,7 +525,7 @@ class CrowdAgent(Stateful):
             return False
         if self.arc is not None:
             return self._off() < 1e-3 or corridor.stalled > 10.0 * HELD_UP
-        if self.blocked is _ON_BLOCKED_FLOOR and corridor.left < _AT_A_STOP:
+        if self.blocked == ON_BLOCKED_FLOOR and corridor.left < _AT_A_STOP:
             return True
         unsettled = self.crossing is not None or self.blocked is not None or corridor.stalled > HELD_UP
         astray = corridor.hidden > _OUT_OF_SIGHT or math.dist(self.spot.point, body.position) > OFF_THE_MESH
@@ -540,7 +562,7 @@ class CrowdAgent(Stateful):
         if self._off() > pm.flat_distance(start.point, body.position) + _ASTRAY and (
             path := self._way_out(start)
         ):
-            self.crossing, self.blocked = None, _ON_BLOCKED_FLOOR
+            self.crossing, self.blocked = None, ON_BLOCKED_FLOOR
         else:
             path, crossing, self.blocked = planner.from_floor(self.spot)
             self.crossing, self.ticket = crossing, self.ticket if crossing == self.crossing else None
@@ -560,13 +582,16 @@ class CrowdAgent(Stateful):
     def _find_its_way_again(self) -> None:
         """Take a new path to the same end, as it has been pushed out of sight of the old one."""
         assert self.corridor.path is not None
-        floor, stalled = (
-            self.chart.open if self.passage is None else self._link().network(self),
-            self.corridor.stalled,
-        )
-        if (path := path_on(floor, self, self.corridor.path.corners[-1].point)) is not None:
+        stalled = self.corridor.stalled
+        if (path := path_on(self._floor(), self, self.corridor.path.corners[-1].point)) is not None:
             self._walk(path)
             self.corridor.stalled = stalled
+
+    def _floor(self) -> Network:
+        """Return the floor on which its corridor lies."""
+        if self.passage is not None:
+            return self._link().network(self)
+        return self.chart.bare if self.blocked == ON_BLOCKED_FLOOR else self.chart.open
 
     def _walk(self, path: Path | None) -> None:
         assert path is not None
@@ -627,9 +652,9 @@ class CrowdAgent(Stateful):
 
     def _why_queue(self, admitted: Admitted, near: Sequence[Neighbour]) -> Wait | None:
         corridor = self.corridor
-        if self.crossing is not None or self.blocked is not None:
-            if self._is_at_the_end() or any(map(self._queues_behind, self.in_its_way(near))):
-                return self.blocked or self._link().why_wait(self)
+        will_wait = self.crossing is not None or self.blocked is not None
+        if will_wait and (self._is_at_the_end() or any(map(self._queues_behind, self.in_its_way(near)))):
+            return self.blocked or self._link().why_wait(self)
         if (door := self._shut_door(admitted)) is not None:
             return door.why_wait(self)
         if corridor.asked is not None and not corridor.has_turn and (bottleneck := corridor.bottleneck()):
@@ -687,7 +712,7 @@ class CrowdAgent(Stateful):
                 and math.dist(host.place, goal) < distance
             ):
                 shares = math.dist(host.goal, goal) < reach - 0.7 * NEAR_THE_GOAL
-                if shares and any(map(self._stands_on_its_goal, _agents(round))):
+                if shares and any(map(self._stands_on_its_goal, round.everyone)):
                     return True
         return False
 
@@ -695,7 +720,7 @@ class CrowdAgent(Stateful):
         """Return whether it stands where it has arrived, or where its user has put it."""
         return self.state is State.STAND and self.trip is None and self.home is None and not self.is_passive
 
-    def _stands_on_its_goal(self, host: CrowdAgent) -> bool:
+    def _stands_on_its_goal(self, host: Traveller) -> bool:
         reach = self.body.radius + host.body.radius
         return host.is_at_home() and math.dist(host.place, self.goal) < reach - 0.7 * NEAR_THE_GOAL
 
@@ -725,82 +750,3 @@ class CrowdAgent(Stateful):
                 trip.report(state)
             else:
                 trip.wait(wait, round.now)
-
-    # Making way
-
-    def _claims(self, askers: Sequence[CrowdAgent]) -> list[Claim]:
-        return [Claim(asker.route(), asker.body.radius + self.body.radius) for asker in askers]
-
-    def _seek_refuge(self, askers: tuple[CrowdAgent, ...], may_squeeze: bool, round: Round) -> None:
-        floor, body, asker = self.chart.open, self.body, askers[0]
-        start, claims, self.decided = (
-            nearest_spot(floor.surface, body.position),
-            self._claims(askers),
-            round.now,
-        )
-        others = [
-            Claim(other.route()[-1:] if other.yielding else [other.place], other.body.radius + body.radius)
-            for other in _agents(round)
-            if other is not self and math.dist(other.place, body.position) < 15.0
-        ]
-        refuges = Refuges(floor.surface, start, body.radius, others)
-        earlier = tuple(
-            each for each in (self.yielding.askers if self.yielding else ()) if each not in askers
-        )
-        rank, trapped = asker.rank._replace(removes=asker.rank.removes + 1), False
-        refuge = refuges.behind([*claims, *self._claims(earlier)], claims, may_squeeze) if earlier else None
-        if refuge is not None:
-            askers += earlier
-        elif (refuge := refuges.behind(claims, claims, may_squeeze)) is None:
-            if asker.yielding is not None and asker.yielding.is_trapped and self in asker.yielding.askers:
-                return
-            refuge, rank, trapped = (
-                refuges.in_the_open(claims),
-                Rank(min(each.rank.doing for each in askers) - 0.25),
-                True,
-            )
-        if refuge is not None and (path := floor.path(start, refuge, body.radius)) is not None:
-            if self.trip is None and self.home is None and body.leeway < math.inf:
-                self.home = body.position
-            self.state, self.passage, self.arc, self.rank = State.YIELD, None, None, rank
-            self.yielding = Yielding(askers, rank, body.position, trapped)
-            self.wish, self.far_end = STILL, None
-            self._walk(path)
-
-    def _is_still_needed(self, yielding: Yielding, round: Round) -> bool:
-        """Return whether any of its askers has yet to pass it, or the place where it was asked."""
-        if self.corridor.hidden > _INSISTS or (
-            self.corridor.path is None and round.now - self.decided > _FORGOTTEN
-        ):
-            return False
-        for asker, claim in zip(yielding.askers, self._claims(yielding.askers), strict=True):
-            if not asker.body.exists() or asker.state is State.STAND and not asker.trip:
-                continue
-            if yielding.is_trapped and asker.state in (State.YIELD, State.STAND):
-                return True
-            if asker.far_end is not None:
-                return True
-            waits = asker.state is State.QUEUE and not (yielding.is_trapped or asker.corridor.doorways(1.5))
-            if not waits and (
-                claim.approaches(yielding.origin) or claim.approaches(self.body.position, _LANE)
-            ):
-                return True
-        return False
-
-    def _leaves_alone(self, other: CrowdAgent, path: Path) -> bool:
-        """Return whether it can walk back along a path, and stay, without getting in another's way."""
-        reach, points = self.body.radius + other.body.radius, [corner.point for corner in path.corners]
-        if not Claim(other.route(), reach - 0.08).is_clear(points[-1]):
-            return False
-        distance, on_it = Claim(points, reach).nearest(other.place)
-        narrow = any(
-            math.dist(on_it, (x * 0.5, y * 0.5, z)) < 0.8
-            for each in path.bottlenecks
-            for (x, y, z), _ in each.cells
-        )
-        return distance > reach or not narrow
-
-
-def _agents(round: Round) -> Sequence[CrowdAgent]:
-    everyone: Any = round.everyone
-    return everyone  # type: ignore[no-any-return]

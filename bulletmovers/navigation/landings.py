@@ -137,7 +137,7 @@ def _landings(
 def _aprons(
     shaft: Shaft, pose: Pose, deck: Any, floor: Any, z: float, fit: Fit, level: Level
 ) -> Iterator[Any]:
-    """Yield the polygons by which one can cross from a deck at this pose to a floor, for each of its sides."""
+    """Yield the polygons that lead from a deck at this pose to a floor, for each of its sides."""
     import shapely
 
     rim = shapely.points(shapely.get_coordinates(deck.boundary.segmentize(_SPACING)))

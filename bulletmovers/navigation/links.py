@@ -17,7 +17,8 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Network
 from bulletmovers.navigation.corridor import Path, PathCorridor
 from bulletmovers.navigation.locomotion import Locomotion
-from bulletmovers.navigation.trip import Wait
+from bulletmovers.navigation.priority import Rank, State
+from bulletmovers.navigation.trip import Journey, Wait
 from bulletmovers.navmesh.surface import nearest_spot
 
 NEVER = 1e5  # s; the wait for a link that is of no use now, so that any other way is better
@@ -72,18 +73,28 @@ class Crossing(NamedTuple):
 
 
 class Traveller(Protocol):
-    """What a link may know of a traveller."""
+    """What links and other travellers may know of a traveller. `CrowdAgent` says what each means."""
 
     body: Locomotion
     chart: CarvedNavmesh
     corridor: PathCorridor
+    state: State
+    rank: Rank
+    place: Vec
+    goal: Vec
     crossing: Crossing | None
     passage: Passage | None
     ticket: float | None
-    """When it joined the queue for its crossing."""
+    far_end: Vec | None
 
-    def may_enter(self) -> bool:
-        """Return whether it is near the start of its crossing, and is not making way for anyone."""
+    @property
+    def trip(self) -> Journey | None: ...
+    def route(self) -> list[Vec]: ...
+    def may_enter(self) -> bool: ...
+    def is_at_home(self) -> bool: ...
+    def askers(self) -> tuple[Traveller, ...]: ...
+    def is_trapped(self) -> bool: ...
+    def make_way(self, asker: Traveller, round: Round) -> None: ...
 
 
 class Round(NamedTuple):

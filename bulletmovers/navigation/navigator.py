@@ -17,7 +17,6 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.movers.platform import MovingPlatform
-from bulletmovers.navigation import saving
 from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.crowd import Crowd
 from bulletmovers.navigation.doors import Door
@@ -26,6 +25,7 @@ from bulletmovers.navigation.landings import WIDEST_GAP, moved
 from bulletmovers.navigation.links import OFF_THE_MESH, Link
 from bulletmovers.navigation.off_mesh import off_mesh_link
 from bulletmovers.navigation.site_map import SiteMap
+from bulletmovers.navigation.stored_crowd import StoredCrowd
 from bulletmovers.navigation.trip import Journey, Trip
 from bulletmovers.navmesh.mesh import Navmesh, mounted_surface
 from bulletmovers.navmesh.surface import Surface
@@ -233,7 +233,11 @@ class Navigator(Controller):
         if not isinstance(mover, (AgentMover, Vehicle)):
             raise TypeError(f"mover must be an AgentMover or a Vehicle, got {checks.show(mover)}")
         journey = Journey(
-            self._sent, self._site.frame.from_world(point), mesh, self._clock.time + (seconds or math.inf)
+            self._sent,
+            task_of(mover).bodies[0].body_id,
+            self._site.frame.from_world(point),
+            mesh,
+            self._clock.time + (seconds or math.inf),
         )
         if (self._reporting or task_of(mover).is_ending) and (self._task.destroyed or not _exists(mover)):
             journey.report("failed", "its mover or its Navigator was destroyed")
@@ -296,8 +300,10 @@ class Navigator(Controller):
             "since_round": (self, "_since", checks.non_negative),
             "round_due": (self, "_due", checks.flag),
         }
-        mesh = self._surface_of(self._navmesh)
-        return timing | saving.CrowdFields(self._crowd, self._site, mesh, self._journeys, self._task).fields()
+        stored = StoredCrowd(
+            self._crowd, self._site, self._surface_of(self._navmesh), self._journeys, self._task
+        )
+        return timing | {"crowd": stored.field()}
 
     def _doors_of(self, platform: MovingPlatform, doors: Any) -> dict[int, list[Door]]:
         """Check the argument `doors`. A platform that serves several stops is one Door."""

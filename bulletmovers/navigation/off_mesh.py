@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
@@ -32,7 +34,7 @@ from bulletmovers.navigation.links import (
     queue_of,
 )
 from bulletmovers.navigation.locomotion import STAND
-from bulletmovers.navigation.trip import Wait
+from bulletmovers.navigation.trip import Stranded, Wait
 from bulletmovers.navmesh.surface import look
 
 How: TypeAlias = str | Callable[[Any, checks.Array, checks.Array], object]
@@ -147,19 +149,12 @@ class OffMeshLink(Link):
         return x, y, inner[2]
 
     def _overhang(self, traveller: Traveller, high: Vec, low: Vec) -> float:
-        """Return how far from a point on the higher floor a traveller must be, to pass that floor's edge."""
-        chart = traveller.chart
-        rim = look(
-            chart.bare.surface,
-            chart.bare.spot_at(high),
-            *pm.add_scaled(low, flat_direction(high, low), 1.0)[:2],
-        )[0]
-        return (
-            pm.dot(pm.sub(rim.point, high), flat_direction(high, low))
-            + chart.fit.radius
-            + traveller.body.radius
-            + _SPARE
-        )
+        """Return how far a traveller must go from a point on the higher floor, to be clear of its edge."""
+        floor, way = traveller.chart.bare, flat_direction(high, low)
+        rim, inward = look(floor.surface, floor.spot_at(high), *pm.add(low, way)[:2])
+        squareness = 1.0 if inward is None else max(0.3, -pm.dot((*inward, 0.0), way))
+        beyond = traveller.chart.fit.radius + traveller.body.radius + _SPARE
+        return pm.dot(pm.sub(rim.point, high), way) + beyond / squareness
 
 
 class Jump(OffMeshLink):
@@ -167,16 +162,12 @@ class Jump(OffMeshLink):
 
     __slots__ = ()
 
-    def refusal(self, traveller: Traveller) -> str | None:
-        weightless = traveller.body.mover.agent.world.gravity[2] >= 0.0 if traveller.body.is_agile else False  # type: ignore[union-attr]
-        return f"{self.name} needs gravity" if weightless else super().refusal(traveller)
-
     def _seconds_for(self, traveller: Traveller, crossing: Crossing, round: Round) -> float:
         start = traveller.chart.bare.spot_at(self._ends_of(crossing)[0]).point
         return self._flight(traveller, start, self._landing(traveller, crossing), round)
 
     def _flight(self, traveller: Traveller, start: Vec, end: Vec, round: Round) -> float:
-        """Return the time of the lowest flight that is still above the higher floor when it passes its edge."""
+        """Return the seconds of the lowest flight that clears the edge of the higher floor."""
         (high, low), run = sorted((start, end), key=lambda point: -point[2]), pm.flat_distance(start, end)
         fall, share = high[2] - low[2], min(0.8, self._overhang(traveller, high, low) / max(run, 1e-6))
         ratio = share / (2.0 - share)  # of the time from the higher end to the top, to that from there down
@@ -186,6 +177,8 @@ class Jump(OffMeshLink):
         )
 
     def _take_off(self, traveller: Traveller, round: Round) -> None:
+        if round.gravity[2] >= 0.0:
+            raise Stranded(f"{self.name} needs gravity to bring it down")
         body, end = traveller.body, self._landing(traveller)
         seconds = self._flight(traveller, body.position, end, round)
         way = pm.sub(pm.apply(self._frame.pose_after(seconds), end), self._frame.to_world(body.position))
@@ -215,7 +208,7 @@ class Ladder(OffMeshLink):
     def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> Step:
         body, rungs = traveller.body, self._rungs(traveller, passage.place)
         aim, overdue = _along(rungs, _CLIMBING * (round.now - passage.since + _LEAD))
-        if overdue > 0.0 and math.dist(body.position, aim) < _HOVER or overdue > _LATE * _CLIMBING:
+        if (overdue > 0.0 and math.dist(body.position, aim) < _HOVER) or overdue > _LATE * _CLIMBING:
             return Step(None, missed=math.dist(body.position, aim) > NEAR_THE_GOAL)
         way = pm.sub(aim, body.position)
         velocity = pm.scale(pm.unit(way), min(math.hypot(*way) / _LEAD, 1.5 * _CLIMBING))
@@ -249,8 +242,6 @@ class UsersLink(OffMeshLink):
         return math.dist(*self.points) / max(traveller.body.pace, 1e-3)
 
     def _take_off(self, traveller: Traveller, round: Round) -> None:
-        import numpy as np
-
         start, end = (np.array(self._frame.to_world(point)) for point in self._ends_of(traveller.crossing))
         traveller.body.guide(HANDS_OFF)
         round.later(functools.partial(self.how, traveller.body.mover, start, end))

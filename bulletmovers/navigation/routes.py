@@ -130,12 +130,14 @@ class Planner:
     def _across(
         self, network: Network, crossing: Crossing, spot: Spot, time: float, first: Crossing | None
     ) -> Iterator[tuple[float, Spot, Crossing | None]]:
-        """Yield when and where one that is at a spot at this time comes off a crossing, if it can take that."""
+        """Yield when and where it comes off a crossing, if it can take that from this spot and time."""
         ends = self._end(crossing, 0), self._end(crossing, 1)
         on, off = spots = [network.spot_at(end) for end in ends]
-        if all(math.dist(each.point, end) <= OFF_THE_MESH for each, end in zip(spots, ends, strict=True)):
-            if (ready := time + self._walk(network, spot, on)) < math.inf:
-                yield crossing.link.arrival(self._traveller, crossing, ready, self._round), off, first
+        is_open = all(
+            math.dist(each.point, end) <= OFF_THE_MESH for each, end in zip(spots, ends, strict=True)
+        )
+        if is_open and (ready := time + self._walk(network, spot, on)) < math.inf:
+            yield crossing.link.arrival(self._traveller, crossing, ready, self._round), off, first
 
     def _end(self, crossing: Crossing, which: int) -> Vec:
         index = crossing[1 + which]
@@ -146,7 +148,7 @@ class Planner:
         return network.cost(start, goal) / max(self._traveller.body.pace, 1e-3)
 
     def _up_to_the_blockage(self, start: Spot, bare: Path | None) -> Plan:
-        """Return the way to the last point of a path over the bare floor that can be reached on the open one."""
+        """Return the way, over the open floor, to the last point that it can reach of a bare path."""
         import shapely
 
         floor, island = self._chart.open, self._chart.open.surface.island
@@ -178,8 +180,10 @@ class Planner:
         near = {surface.island[spot.triangle] for spot in self._reached}
         ours, theirs = _borders(surface, near), _borders(surface, set(surface.island) - near)
         beyond = _borders(surface, {surface.island[self._goal.triangle]})
-        gaps = KDTree(theirs).query(ours)[0]
-        index = int((gaps + 0.1 * KDTree(beyond).query(ours)[0]).argmin())
+        gaps, detours = (
+            np.asarray(KDTree(np.array(points)).query(np.array(ours))[0]) for points in (theirs, beyond)
+        )
+        index = int((gaps + 0.1 * detours).argmin())
         causes = [
             f"its floor ends at {frame.describe(ours[index])}, {gaps[index]:.1f} m from the next. A doorway "
             f"there is too small for a navmesh with agent_radius={surface.fit.radius:g}, and a gap needs a "

@@ -28,19 +28,20 @@ class Journey(Stateful):
 
     Args:
         number: counts the navigator's trips.
+        body_id: the traveller's.
         goal: as it was given.
         mesh: the floors that the traveller may use.
         deadline: the world's time at which it fails.
     """
 
     __slots__ = (
-        "__weakref__", "arrived", "deadline", "goal", "mesh", "missed", "number", "path", "reason", "since",
-        "state", "tick",
+        "__weakref__", "arrived", "body_id", "deadline", "goal", "mesh", "missed", "number", "path",
+        "reason", "since", "state", "tick",
     )  # fmt: skip
 
-    def __init__(self, number: int, goal: Vec, mesh: Surface, deadline: float) -> None:
+    def __init__(self, number: int, body_id: int, goal: Vec, mesh: Surface, deadline: float) -> None:
         self.number, self.goal, self.mesh, self.deadline = number, goal, mesh, deadline
-        self.arrived = Signal()
+        self.body_id, self.arrived = body_id, Signal()
         self.begin(None, -1)
 
     def begin(self, path: int | None, tick: int) -> None:

@@ -172,7 +172,8 @@ def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
 
 def mounted_surface(mesh: Navmesh) -> tuple[Surface, KinematicBody | None, Pose]:
     """Return a navmesh's triangles, any body that it moves with, and their frame in that body's axes."""
-    return mesh._surface, *(mesh._mount or (None, pm.IDENTITY))  # noqa: SLF001 (as above)
+    surface, mount = mesh._surface, mesh._mount  # noqa: SLF001 (as above)
+    return (surface, None, pm.IDENTITY) if mount is None else (surface, *mount)
 
 
 def flat_surface(polygon: Any, z: float, fit: Fit) -> Surface:

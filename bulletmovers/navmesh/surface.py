@@ -242,7 +242,7 @@ def triangles_at(surface: Surface, spot: Spot) -> list[int]:
 
 
 def is_in_sight(surface: Surface, start: Spot, point: Vec) -> bool:
-    """Return whether the straight line from a spot to a point stays on a surface, and ends on that point's floor."""
+    """Return whether the straight line from a spot to a point stays on a surface."""
     return math.dist(look(surface, start, point[0], point[1])[0].point, point) < 0.05
 
 

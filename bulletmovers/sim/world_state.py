@@ -174,6 +174,10 @@ class WorldState:
                 _load_body(subsystems, token, body, dt)
         for key, value in self.settings.items():
             setattr(*fields[key][:2], value)
+        for fields, values, _ in wanted.values():
+            for key, (owner, attribute, _) in fields.items():
+                if _comes_last(owner):
+                    setattr(owner, attribute, values[key])
 
 
 def _world_fields(subsystems: Subsystems) -> Fields:
@@ -347,6 +351,10 @@ def _checked_progress(name: str, data: Any, fields: Fields) -> Progress:
     return Progress(fields, records.checked_values(name, data, fields), turn)
 
 
+def _comes_last(owner: object) -> bool:
+    return type(owner) is Accessor and owner.last
+
+
 def _let_go(fields: Fields, values: Mapping[str, Any]) -> None:
     for key, (owner, _, _) in fields.items():
         if isinstance(owner, Accessor) and owner.let_go is not None:
@@ -363,7 +371,7 @@ def _load_controllers(wanted: dict[Task, Progress]) -> None:
         _let_go(fields, values)
     for task, (fields, values, _) in wanted.items():
         for key, (owner, attribute, _) in fields.items():
-            if key != _USERS:
+            if key != _USERS and not _comes_last(owner):
                 setattr(owner, attribute, values[key])
         if task.on_load is not None:
             task.on_load()

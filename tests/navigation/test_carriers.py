@@ -128,3 +128,28 @@ def test_a_gap_of_ten_centimetres_and_a_step_are_crossed(world):
     site.platform([(1.55, 0, 0), (1.55, 0, 3)], mode="call")
     site.open().send(site.person(-3, 0, 0.2), (-3, 0, 2.8))
     site.finish(15)
+
+
+def test_a_ferry_that_rests_too_briefly_says_what_dwell_it_needs(world):
+    site = islands(world, dwell=0.5).open()
+    trip = site.send(site.person(2, 0, 0), (16, 0, 0))
+    world.run(11)
+    site.platforms[0].dwell = float(
+        trip.reason.partition("its dwell of 0.5 s is too brief, so give it ")[2][:-2]
+    )
+    site.finish(40)
+
+
+def test_a_lift_waits_for_doors_that_its_user_works(world):
+    site = building(world, floors=2).open()
+    lift, leaves = site.platforms[0], [bodies.deck(world, (0.1, 3.2, 2), (-0.1, 0, z + 2.02)) for z in (0, 3)]
+    for stop, leaf in enumerate(leaves):
+        shut = leaf.get_pivot()
+        door = bm.MovingPlatform(leaf, [shut, shut + (0, 3.4, 0)], mode="call", max_acceleration=4)
+        site.navigator.add_obstacle(leaf)
+        world.heartbeat.connect(
+            lambda dt, door=door, stop=stop: door.calls or door.go_to(int(lift.current_stop == stop))
+        )
+    for z in (0, 3):
+        site.send(site.person(-3, 0, z), (-4, -2, 3 - z))
+    site.finish(40)

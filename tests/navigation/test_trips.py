@@ -222,3 +222,129 @@ def test_one_who_is_cancelled_on_the_threshold_steps_clear(world):
 def test_all_sorts_of_mishaps_and_an_exact_replay():
     reasons = disturbed_trips.play(seed=3)
     assert reasons and all(any(word in reason for word in disturbed_trips.EXPECTED) for reason in reasons)
+
+
+def passage(world, width, length=16):
+    site = Site(world)
+    site.slab(-length / 2, -1.5, length / 2, 1.5)
+    for side in (-1, 1):
+        site.slab(
+            -length / 2, side * (width / 2 + 0.1) - 0.1, length / 2, side * (width / 2 + 0.1) + 0.1, 2, 2
+        )
+    return site.open()
+
+
+@pytest.mark.parametrize("width", [1.0, 1.1, 1.2, 1.4])
+def test_it_gets_past_one_who_stands_in_a_passage_and_truly_arrives(world, width):
+    site = passage(world, width)
+    site.send(idler := site.person(-1, 0.05, 0), (-1, 0.05, 0))
+    site.send(walker := site.person(-2.5, 0, 0), (2, 0, 0))
+    site.finish(10)
+    assert math.dist(walker.get_position(), (2, 0, 0)) < 0.3
+    world.run(6)
+    assert math.dist(walker.get_position(), (2, 0, 0)) < 0.3  # the other has not pushed its way back
+    if width > 1.3:
+        assert math.dist(idler.get_position(), (-1, 0.05, 0)) < 0.3
+
+
+def test_one_in_a_dead_end_comes_out_to_let_another_in_and_then_goes_back(world):
+    site = Site(world)
+    site.slab(-4, -3, 4, 3)
+    for y0, y1 in ((-3, -0.5), (0.5, 3)):
+        site.slab(0, y0, 4, y1, 2, 2)
+    site.open().send(idler := site.person(2, 0, 0), (2, 0, 0))
+    site.send(walker := site.person(-2, 0, 0), (3.6, 0, 0))
+    site.finish(15)
+    world.run(7)
+    assert walker.get_position()[0] > 3.4
+    assert math.dist(idler.get_position(), (2, 0, 0)) < 0.3
+
+
+def test_one_who_cannot_make_way_is_named(world):
+    site = passage(world, 1.0, length=4)
+    site.send(idler := site.person(1, 0, 0), (1, 0, 0))
+    idler.set_speed(0)
+    trip = site.send(site.person(-1, 0, 0), (1.6, 0, 0))
+    world.run(16)
+    assert trip.state == "waiting"
+    assert f"body {site.body_of(idler)}" in trip.reason
+
+
+def test_one_who_is_blocked_waits_near_the_blockage_and_is_told_the_cure(world):
+    site = rooms(world)
+    site.navigator.add_obstacle(bodies.box(world, (0.6, 0.6, 1), (-2.5, 0, 0.5)))  # which it can go round
+    site.navigator.add_obstacle(door := bodies.deck(world, (0.1, 1.3, 2), (0.2, 0, 2)))
+    trip = site.send(walker := site.person(-4, 0, 0), (3, 0, 0))
+    world.run(14)
+    assert walker.get_position()[0] > -1
+    assert trip.reason == f"an obstacle shuts the way; move body {door.id}"
+
+
+def test_no_route_says_what_is_too_small(world):
+    site = rooms(world)
+    trip = site.send(site.husky(-3, 0, 0), (3, 0, 0))
+    world.step()
+    assert "doorway there is too small for a navmesh with agent_radius=0.65" in trip.reason
+    with bm.World() as other:
+        site = Site(other)
+        site.slab(-6, -3, 0, 3), site.slab(-6, -3, 0, 3, 3)
+        site.platform([(0.6, 0, 0), (0.6, 0, 3)], size=(1.1, 1.1), mode="call")
+        trip = site.open().send(site.husky(-3, 0, 0), (-3, 0, 3))
+        other.step()
+        assert "the lift (body 2) or its landings are too small for a radius of 0.65 m" in trip.reason
+
+
+def test_a_goal_on_a_deck_fails(world):
+    site = building(world).open()
+    trips = [site.send(site.person(-3, y, 0), goal) for y, goal in enumerate([(0.5, 0, 0), (1.5, 0, 6)])]
+    world.step()
+    assert all("the goal is on the lift" in trip.reason for trip in trips)
+
+
+@pytest.mark.parametrize(
+    ("yaw", "reverses", "arrives"),
+    [(math.pi, False, True), (0, True, True), (0, False, False)],
+    ids=["out", "back", "stuck"],
+)
+def test_a_vehicle_drives_out_of_a_garage_that_is_too_narrow_for_its_mesh(world, yaw, reverses, arrives):
+    site = Site(world)
+    site.slab(-6, -4, 4, 4)
+    for y0, y1 in ((-4, -0.55), (0.55, 4)):
+        site.slab(0, y0, 4, y1, 1, 1)
+    body = world.load_urdf("husky/husky.urdf", bm.CFrame.angles(0, 0, yaw) + (2.5, 0, 0))
+    trip = site.open().send(bm.Vehicle(world, body, can_reverse=reverses), (-4, 2, 0))
+    world.run_until(lambda: site.ends[0], 25)
+    assert site.ends == [[arrives]], trip
+    assert arrives or "can_reverse=True" in trip.reason
+
+
+def test_one_who_starts_on_an_edge_between_triangles_has_a_route(world):
+    bodies.ground(world)
+    mesh = bm.Navmesh.from_triangles([(0, 0, 0), (4, 0, 0), (4, 4, 0), (0, 4, 0)], [(0, 1, 2), (0, 2, 3)])
+    navigator = bm.Navigator(world, mesh)
+    trips = [
+        navigator.send(bm.AgentMover(bm.MovementAgent(world, (x, x, 0))), goal)
+        for x, goal in ((1, (3, 1, 0)), (2, (1, 3, 0)))
+    ]
+    assert world.run_until(lambda: all(trip.state == "arrived" for trip in trips), 4)
+
+
+@pytest.mark.parametrize("end", ["close", "navigator", "mover"])
+@pytest.mark.parametrize("signal", ["trip", "mover"])
+def test_a_patrol_hears_of_the_end_and_does_not_raise(world, end, signal):
+    site = rooms(world)
+    walker, trips = site.person(-3, 0, 0), []
+
+    def patrol(reached=True):
+        trips.append(site.navigator.send(walker, (3, 0, 0)))
+        if signal == "trip":
+            trips[-1].arrived.connect(patrol)
+
+    patrol()
+    if signal == "mover":
+        walker.arrived.connect(patrol)
+    world.run(0.2)
+    {"close": world.close, "navigator": site.navigator.destroy, "mover": walker.destroy}[end]()
+    if end != "close":
+        world.run(0.2)
+    assert [trip.state for trip in trips] == ["failed", "failed"]
