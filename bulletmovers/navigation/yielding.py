@@ -54,25 +54,31 @@ def claims_on(me: Traveller, askers: Sequence[Traveller]) -> list[Claim]:
 
 def refuge_from(me: Traveller, asker: Traveller, round: Round) -> tuple[Yielding, Path] | None:
     """Return how a traveller makes way for another, and for those whom that one makes way for, if it can."""
-    floor, body = me.chart.open, me.body
+    floor, body, rank = me.chart.open, me.body, asker.rank._replace(removes=asker.rank.removes + 1)
     askers = (asker, *(each for each in asker.askers() if each is not me and not asker.is_trapped()))
-    earlier = tuple(each for each in me.askers() if each not in askers)
-    others = [
-        Claim(other.route()[-1:] if other.askers() else [other.place], other.body.radius + body.radius)
-        for other in round.everyone
-        if other is not me and math.dist(other.place, body.position) < _NEARBY
+    all_askers = tuple(dict.fromkeys((*askers, *me.askers())))
+    near = [
+        each for each in round.everyone if each is not me and math.dist(each.place, body.position) < _NEARBY
     ]
-    refuges = Refuges(floor.surface, nearest_spot(floor.surface, body.position), body.radius, others)
-    claims, may_squeeze = claims_on(me, askers), asker not in me.askers()
-    yielding = Yielding(askers, asker.rank._replace(removes=asker.rank.removes + 1), body.position, False)
-    if earlier and (refuge := refuges.behind([*claims, *claims_on(me, earlier)], claims, may_squeeze)):
-        yielding = yielding._replace(askers=askers + earlier)
-    elif not (refuge := refuges.behind(claims, claims, may_squeeze)):
+    touching = (
+        each for each in near if math.dist(each.place, body.position) < each.body.radius + body.radius + LANE
+    )
+    in_front = [*all_askers, *(each for each in touching if each.rank <= rank)]  # whom it could not ask aside
+    places = [
+        Claim(each.route()[-1:] if each.askers() else [each.place], each.body.radius + body.radius)
+        for each in near
+    ]
+    refuges = Refuges(floor.surface, nearest_spot(floor.surface, body.position), body.radius, places)
+    for those in dict.fromkeys((all_askers, askers)):
+        if refuge := refuges.behind(claims_on(me, those), claims_on(me, in_front), asker not in me.askers()):
+            yielding = Yielding(those, rank, body.position, False)
+            break
+    else:
         if asker.is_trapped() and me in asker.askers():
             return None
-        refuge = refuges.in_the_open(claims)
-        yielding = yielding._replace(
-            rank=Rank(min(each.rank.doing for each in askers) - 0.25), is_trapped=True
+        refuge = refuges.in_the_open(claims_on(me, askers))
+        yielding = Yielding(
+            askers, Rank(min(each.rank.doing for each in in_front) - 0.25), body.position, True
         )
     path = None if refuge is None else floor.path(refuges.start, refuge, body.radius)
     return None if path is None else (yielding, path)
@@ -107,14 +113,15 @@ class Refuges(NamedTuple):
     others: Sequence[Claim]
     """Where the other travellers stand, or will."""
 
-    def behind(self, claims: Sequence[Claim], askers: Sequence[Claim], may_squeeze: bool) -> Spot | None:
-        """Return the nearest refuge from these claims that it can reach without passing the askers.
+    def behind(self, claims: Sequence[Claim], in_front: Sequence[Claim], may_squeeze: bool) -> Spot | None:
+        """Return the nearest refuge from these claims that it can reach without passing those in front.
 
         With `may_squeeze`, that may be on a route, as long as there is room to get past it.
         """
-        keep_off = [
-            (each.route[0], min(each.reach + MARGIN, math.dist(each.route[0], self.start.point)) - 1e-3)
-            for each in askers
+        start = self.start.point
+        circles = [
+            (route[0], min(reach + MARGIN, pm.flat_distance(route[0], start)) - 1e-3)
+            for route, reach in in_front
         ]
 
         def penalty(spot: Spot) -> float:
@@ -123,9 +130,13 @@ class Refuges(NamedTuple):
                 return math.inf
             return _SQUEEZE * bool(tight) + self._crowding(spot)
 
-        return nearest_where(
-            self.surface, self.start, penalty, lambda at: all(math.dist(at, a) > r for a, r in keep_off)
-        )
+        def is_passable(a: Vec, b: Vec) -> bool:
+            return all(
+                pm.flat_miss(a, b, centre) > radius or abs(centre[2] - b[2]) > 1.0
+                for centre, radius in circles
+            )
+
+        return nearest_where(self.surface, self.start, penalty, is_passable)
 
     def in_the_open(self, claims: Sequence[Claim]) -> Spot | None:
         """Return a refuge from these claims, wherever that is, and if it can one with room all round."""
@@ -153,7 +164,10 @@ class Refuges(NamedTuple):
 
 
 def nearest_where(
-    surface: Surface, start: Spot, penalty: Callable[[Spot], float], is_passable: Callable[[Vec], bool] = bool
+    surface: Surface,
+    start: Spot,
+    penalty: Callable[[Spot], float],
+    is_passable: Callable[[Vec, Vec], bool] | None = None,
 ) -> Spot | None:
     """Return the spot with the least sum of the walk from `start` and the penalty (m), if any is finite."""
     queue, least, best = [(0.0, start)], math.inf, None
@@ -168,6 +182,6 @@ def nearest_where(
             least, best = cost, spot
         for dx, dy in _WAYS:
             step = slide(surface, spot, x + _STRIDE * dx, y + _STRIDE * dy)
-            if is_passable(step.point):
+            if is_passable is None or is_passable(spot.point, step.point):
                 heapq.heappush(queue, (walked + pm.flat_distance(spot.point, step.point), step))
     return best
