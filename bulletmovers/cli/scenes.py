@@ -31,6 +31,7 @@ from bulletmovers.welds.weld import Weld
 
 _PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
 
+_STOREYS = (0.0, 3.0, 6.0)
 _SERVING = (
     (-1.4, 0.5, 0, -1.3, 0, -1.8, 0),
     (-0.4, 0.2, 0, -1, 0, -1.25, 0),
@@ -203,25 +204,45 @@ def ferry(world: World) -> Scene:
 
 
 def building(world: World) -> Scene:
-    """Five people and a husky go up and down three floors, with one lift."""
-    for z in (0.0, 3.0, 6.0):
-        _block(world, (9, 6, 0.2), (-4.5, 0, z - 0.1))
-        _block(world, (0.2, 3.4, 1.1), (-5, 1.3, z + 0.55), STONE)
-    cabin = world.kinematic(_block(world, (3, 3, 0.2), (1.55, 0, -0.1), BLUE))
+    """Five people and a husky go up and down three floors: by a lift with doors, a door, and a ladder."""
+    for z in _STOREYS:
+        west = -10.5 if z == 0 else -9.0  # the ground goes on under the ladder
+        _block(world, (-west, 6, 0.2), (west / 2, 0, z - 0.1))
+        for width, y in ((3.2, 1.4), (1.0, -2.5)):
+            _block(world, (0.2, width, 1.1), (-5, y, z + 0.55), STONE)
+    for y in (-2.3, -1.7):
+        _block(world, (0.06, 0.06, 3.9), (-9.03, y, 1.95), view.WOOD)
+    for rung in range(1, 10):
+        _block(world, (0.04, 0.6, 0.04), (-9.03, -2, 0.3 * rung), view.WOOD)
     navigator, log = Navigator(world, bake_navmesh(world)), _Log(world)
-    navigator.add_carrier(MovingPlatform(cabin, [(1.55, 0, z - 0.1) for z in (0, 3, 6)], mode="call"))
+    wide = bake_navmesh(world, agent_radius=0.65, step_height=0.1)
+
+    cabin = world.kinematic(_block(world, (3, 3, 0.2), (1.55, 0, -0.1), BLUE))
+    lift = MovingPlatform(cabin, [(1.55, 0, z - 0.1) for z in _STOREYS], mode="call", max_acceleration=2)
+    inner = _sliding_door(world, 3, (0.1, 0, 0), cabin)
+    doors = {stop: [inner, _sliding_door(world, 3, (-0.05, 0, z))] for stop, z in enumerate(_STOREYS)}
+    navigator.add_carrier(lift, doors=doors)
+    navigator.add_door(_sliding_door(world, 1.8, (-5, -1.1, 0)))
+    navigator.add_link((-9.5, -2, 0), (-8.5, -2, 3), how="climb")
 
     def send(name: str, mover: AgentMover | Vehicle, goal: Vec, mesh: Navmesh | None = None) -> None:
         trip = navigator.send(mover, goal, navmesh=mesh)
         trip.arrived.connect(lambda _: log.note(f"{name} has {trip.state} on floor {round(goal[2] / 3)}"))
 
-    for number, (start, goal) in enumerate([(0, 6), (0, 6), (0, 6), (6, 3), (6, 3)], 1):
-        walker = AgentMover(MovementAgent(world, (-6 - 0.5 * number, 0.8 * number - 3, start)))
-        send(f"person {number}", walker, (-7.5, 0.9 * number - 3, goal))
-    husky = Vehicle(world, world.load_urdf("husky/husky.urdf", (-3.5, 1.5, 3)))
-    send("the husky", husky, (-3, -1.5, 0), bake_navmesh(world, agent_radius=0.65, step_height=0.1))
-    camera = Camera((-3, 0, 3.2), 15, 0, -16)
-    return Scene(48.0, camera, {"three floors, one lift": camera}, log.text)
+    for number, (start, goal) in enumerate([(0, 6), (0, 6), (0, 3), (6, 0), (6, 0)], 1):
+        walker = AgentMover(MovementAgent(world, (-5.5 - 0.3 * number, 0.8 * number - 2, start)))
+        send(f"person {number}", walker, (-7.5, 0.9 * number - 2.5, goal))
+    send("the husky", Vehicle(world, world.load_urdf("husky/husky.urdf", (-3.5, 1.5, 3))), (-3, 1.5, 0), wide)
+    camera = Camera((-3.5, 0, 3.2), 16, 0, -16)
+    return Scene(52.0, camera, {"three floors, a lift, a door and a ladder": camera}, log.text)
+
+
+def _sliding_door(world: World, width: float, at: Vec, cabin: KinematicBody | None = None) -> MovingPlatform:
+    """Return a door across the X axis that stands at a point of the floor, and slides aside along Y."""
+    x, y, z = at[0], at[1], at[2] + 0.56
+    leaf = world.kinematic(_block(world, (0.06, width, 1.1), (x, y, z), (0.85, 0.45, 0.25)))
+    stops = [(x, y, z), (x, y + width, z)]
+    return MovingPlatform(leaf, stops, mode="call", max_acceleration=6, relative_to=cabin)
 
 
 def race(world: World) -> Scene:

@@ -19,8 +19,9 @@ import numpy as np
 from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
-from bulletmovers.navigation.crowd_agent import CrowdAgent, Neighbour, Stride
-from bulletmovers.navigation.locomotion import HalfPlane
+from bulletmovers.navigation.crowd_agent import CrowdAgent
+from bulletmovers.navigation.links import Neighbour
+from bulletmovers.navigation.locomotion import HalfPlane, Stride
 from bulletmovers.navigation.priority import PASSING
 from bulletmovers.navmesh.surface import look
 
@@ -130,7 +131,7 @@ def _apart_from_its_line(agent: CrowdAgent, near: list[Neighbour]) -> tuple[list
             or other.wish == STILL
         ):
             others.append(neighbour)
-        elif other.rank < agent.rank and x * wx + y * wy > 0.0 and not (agent.yielding or other.yielding):
+        elif other.rank < agent.rank and x * wx + y * wy > 0.0 and not (agent.askers() or other.askers()):
             share = min(share, max(0.0, distance - reach - _ELBOW_ROOM) / _IN_LINE)
     return others, share
 
@@ -157,12 +158,14 @@ def _best(free: Array, sights: Array, last: Array) -> np.ndarray:
 
 def _is_cut_short(agent: CrowdAgent, choice: int, free: Array, sight: float) -> bool:
     """Return whether a border ends this heading early. If so, shorten that and the wider ones in `free`."""
-    if agent.surface is None:
+    if agent.corridor.surface is None:
         return False
-    length, (x, y, _) = min(free[choice], sight), agent.spot.point
+    length, (x, y, _) = min(free[choice], sight), agent.corridor.spot.point
     way = cmath.rect(length, math.atan2(agent.wish[1], agent.wish[0]) + _ANGLES[choice])
-    end, wall = look(agent.surface, agent.spot, x + way.real, y + way.imag)
-    room = pm.flat_distance(end.point, agent.spot.point) + 0.3  # it gets on a little, along the border
+    end, wall = look(agent.corridor.surface, agent.corridor.spot, x + way.real, y + way.imag)
+    room = (
+        pm.flat_distance(end.point, agent.corridor.spot.point) + 0.3
+    )  # it gets on a little, along the border
     if wall is None or room > 0.95 * length:
         return False
     wider = free[choice:] if _ANGLES[choice] > 0.0 else free[: choice + 1]
@@ -180,7 +183,7 @@ def _safe(agent: CrowdAgent, wanted: Pair, swerve: float, near: list[Neighbour],
     velocity = nearest_allowed((vx + share * (best[0] - vx), vy + share * (best[1] - vy)), math.inf, limits)
     creeps = max(math.hypot(*velocity), math.hypot(*best)) < _CREEP
     if creeps or (
-        agent.surface is None
+        agent.corridor.surface is None
         and not agent.may_step(pm.add_scaled(agent.body.position, (*velocity, 0.0), _WALL_TIME))
     ):
         velocity = STILL
@@ -196,12 +199,14 @@ def _closing_limit(neighbour: Neighbour) -> HalfPlane:
 
 def _within_borders(agent: CrowdAgent, wanted: Pair, limits: list[HalfPlane]) -> Pair:
     """Return the nearest velocity within the limits. Borders are added to those as they are met."""
-    (x, y, _), (px, py, _) = agent.spot.point, agent.body.position
+    (x, y, _), (px, py, _) = agent.corridor.spot.point, agent.body.position
     for _ in range(3):
         velocity = vx, vy = nearest_allowed(wanted, agent.body.pace, limits)
-        if agent.surface is None or agent.arc is not None or velocity == STILL:
+        if agent.corridor.surface is None or agent.arc is not None or velocity == STILL:
             break
-        end, wall = look(agent.surface, agent.spot, x + _WALL_TIME * vx, y + _WALL_TIME * vy)
+        end, wall = look(
+            agent.corridor.surface, agent.corridor.spot, x + _WALL_TIME * vx, y + _WALL_TIME * vy
+        )
         if wall is None:
             break
         least = min(0.1, -((px - end.point[0]) * wall[0] + (py - end.point[1]) * wall[1]) / _WALL_TIME)

@@ -131,7 +131,8 @@ class Carrier(Link):
         return berths_of(Shaft(self.platform.body, self._frame, self._stops, parked, inner), surface, level)
 
     def ends(self, traveller: Traveller) -> Sequence[Vec]:
-        return [landing.entry for landing in self._berths(traveller).landings]
+        berths = traveller.chart.berths.get(self)
+        return [] if berths is None else [landing.entry for landing in berths.landings]
 
     def crossings(self, traveller: Traveller) -> Sequence[Crossing]:
         pairs = itertools.permutations(enumerate(self._berths(traveller).landings), 2)

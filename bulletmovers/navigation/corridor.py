@@ -13,7 +13,7 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.navigation.areas import Tariff
 from bulletmovers.navmesh.carving import Prism
-from bulletmovers.navmesh.surface import Spot, Surface, is_in_sight, look, nearest_spot
+from bulletmovers.navmesh.surface import Spot, Surface, is_in_sight, look, nearest_spot, slide
 
 Cell: TypeAlias = tuple[int, int, int]
 
@@ -24,6 +24,7 @@ _BREATHER = 2.0  # m; narrow places that are closer count as one
 _CLEARED = 0.6  # m after a bottleneck, at which a traveller is out of it
 _CELL, _STOREY = 0.5, 1.0  # m
 _PROGRESS, _SETBACK = 0.1, 1.0  # m that count as getting on, and as being pushed back
+_ASTRAY = 0.3  # m from its spot, at which a traveller is looked for on the whole surface
 _AXES = [(math.cos(angle), math.sin(angle)) for angle in (0.0, 0.25 * math.pi, 0.5 * math.pi, 0.75 * math.pi)]
 
 
@@ -79,12 +80,52 @@ class PathCorridor(Stateful):
     It aims at the furthest corner in sight, so a traveller may be pushed about on the way.
     """
 
-    __slots__ = ("asked", "best", "corner", "has_turn", "hidden", "left", "path", "stalled")
+    __slots__ = (
+        "asked",
+        "best",
+        "corner",
+        "has_turn",
+        "hidden",
+        "left",
+        "path",
+        "spot",
+        "stalled",
+        "surface",
+    )
 
     def __init__(self) -> None:
+        self.surface: Surface | None = None
+        """The one that the traveller keeps to, with or without a path. None while a link carries it."""
+        self.spot = Spot(-1, pm.ZERO)
+        """The point of that which is nearest to the traveller."""
         self.clear()
 
+    def keep_to(self, surface: Surface, position: Vec) -> None:
+        if surface is not self.surface:
+            self.surface, self.spot = surface, nearest_spot(surface, position)
+
+    def leave(self) -> None:
+        """Have no path, and keep to no surface."""
+        self.clear()
+        self.surface = None
+
+    def track(self, position: Vec) -> float:
+        """Move its spot along with the traveller. Returns how far apart the two were left by that (m)."""
+        assert self.surface is not None
+        self.spot = slide(self.surface, self.spot, position[0], position[1])
+        miss = math.dist(self.spot.point, position)
+        if miss > _ASTRAY and (
+            self.off(position) > _ASTRAY or abs(self.spot.point[2] - position[2]) > 0.7 * _STOREY
+        ):
+            self.spot = nearest_spot(self.surface, position)
+        return miss
+
+    def off(self, position: Vec) -> float:
+        """Return how far the traveller is from its surface, as seen from above."""
+        return pm.flat_distance(self.spot.point, position)
+
     def clear(self) -> None:
+        """Have no path."""
         self.path: Path | None = None
         self.corner, self.left, self.best = 1, math.inf, math.inf
         self.hidden = 0.0
@@ -95,22 +136,22 @@ class PathCorridor(Stateful):
         """When it asked for its turn at the next bottleneck."""
         self.has_turn = False
 
-    def follow(self, path: Path | None) -> None:
+    def follow(self, path: Path) -> None:
         """Start on another path. It keeps its turn at a bottleneck that it still has to pass the same way."""
         old, kept = self.bottleneck(), (self.asked, self.has_turn)
         self.clear()
-        if path is not None:
-            self.path, self.left, self.best = path, path.left[0], path.left[0]
+        self.path, self.left, self.best = path, path.left[0], path.left[0]
+        self.surface, self.spot = path.surface, path.corners[0]
         if old is not None and (new := self.bottleneck()) is not None:
             cells = dict(old.cells)
             if any(pm.dot(cells.get(cell, pm.ZERO), heading) > 0.5 for cell, heading in new.cells):
                 self.asked, self.has_turn = kept
 
-    def advance(self, spot: Spot, position: Vec, radius: float, dt: float) -> None:
+    def advance(self, position: Vec, radius: float, dt: float) -> None:
         """Take in where the traveller is now."""
         if (path := self.path) is None:
             return
-        before, corners = self.bottleneck(), path.corners
+        before, corners, spot = self.bottleneck(), path.corners, self.spot
         while self.corner + 1 < len(corners) and self._may_cut(path, spot, position, radius):
             self.corner += 1
         aim = corners[self.corner].point

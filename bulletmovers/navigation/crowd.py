@@ -14,9 +14,10 @@ from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.movers.path_mover import conclude
 from bulletmovers.navigation import avoidance, priority
-from bulletmovers.navigation.crowd_agent import Admitted, CrowdAgent, Neighbour
-from bulletmovers.navigation.links import Link, Round, Traveller
+from bulletmovers.navigation.crowd_agent import CrowdAgent
+from bulletmovers.navigation.links import Link, Neighbour, Round, Traveller
 from bulletmovers.navigation.locomotion import locomotion_of
+from bulletmovers.navigation.queueing import Admitted, in_the_way
 from bulletmovers.navigation.site_map import SiteMap
 from bulletmovers.navigation.trip import Journey, Stranded
 from bulletmovers.navmesh.surface import Surface
@@ -169,7 +170,7 @@ class Crowd(Stateful):
 
     def _feel_ahead(self, agent: CrowdAgent, near: Sequence[Neighbour]) -> None:
         """Take what a traveller is stuck against for an obstacle, unless it is stuck behind another."""
-        if agent.corridor.stalled > _BLOCKED and math.hypot(*agent.wish) and not agent.in_its_way(near):
+        if agent.corridor.stalled > _BLOCKED and math.hypot(*agent.wish) and not in_the_way(agent, near):
             known = self._site.no_obstacles([each.body.part.id for each in self.agents.values()])
             self._site.obstacles.discover(agent.body.part.id, pm.unit((*agent.wish, 0.0)), known)
 
@@ -178,6 +179,7 @@ class Crowd(Stateful):
             return
         journey.report("arrived" if reason is None else "failed", reason)
         agent.end()
+        agent.halt()
         if agent.body.orders.path == journey.path and agent.body.part.world_is_open():
             errors.call(conclude, agent.body.mover, reason is None)
         errors.call(self._ended.fire, journey, reason is None)

@@ -10,6 +10,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from bulletmovers.agents.velocity_model import Pair
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
@@ -86,6 +87,10 @@ class Traveller(Protocol):
     passage: Passage | None
     ticket: float | None
     far_end: Vec | None
+    blocked: Wait | None
+    wish: Pair
+    velocity: Pair
+    pressure: float
 
     @property
     def trip(self) -> Journey | None: ...
@@ -95,6 +100,17 @@ class Traveller(Protocol):
     def askers(self) -> tuple[Traveller, ...]: ...
     def is_trapped(self) -> bool: ...
     def make_way(self, asker: Traveller, round: Round) -> None: ...
+
+
+class Neighbour(NamedTuple):
+    """Another traveller, as seen from one that is near it."""
+
+    agent: Traveller
+    x: float
+    y: float
+    distance: float
+    reach: float
+    """The distance at which the two touch."""
 
 
 class Round(NamedTuple):

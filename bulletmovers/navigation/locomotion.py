@@ -40,6 +40,16 @@ _ARCS = (
 _BENDS = (0.0, 0.15, -0.15, 0.3, -0.3, 0.6, -0.6)  # rad of turn on the way
 
 
+class Stride(NamedTuple):
+    """The velocity that a traveller can have among its neighbours."""
+
+    velocity: Pair
+    swerve: float = 0.0
+    """The angle by which it goes to the left of its wish."""
+    limits: Sequence[HalfPlane] = ()
+    """What any other velocity would have to keep to."""
+
+
 class Arc(NamedTuple):
     """A vehicle's way onto its mesh."""
 
@@ -105,8 +115,11 @@ class Locomotion:
         """Return the way along which an Arc starts."""
         return STILL
 
-    def drive(self, velocity: Pair, reach: float, limits: Sequence[HalfPlane], arc: Arc | None) -> None:
-        """Go at a velocity that holds good for `reach` metres, and in any case keep to the limits."""
+    def stopping_distance(self) -> float:
+        return 0.0
+
+    def drive(self, stride: Stride, reach: float, arc: Arc | None) -> None:
+        """Take a stride that holds good for `reach` metres. With no reach, it is only slowing to a halt."""
         raise NotImplementedError
 
     def leap(self, velocity: Vec) -> None:
@@ -161,10 +174,9 @@ class Walking(Locomotion):
     def is_airborne(self) -> bool:
         return not self._character.follower.grounded
 
-    def drive(self, velocity: Pair, reach: float, limits: Sequence[HalfPlane], arc: Arc | None) -> None:
-        self.guide(
-            STAND if velocity == STILL else Guidance(self._world_direction(velocity), math.hypot(*velocity))
-        )
+    def drive(self, stride: Stride, reach: float, arc: Arc | None) -> None:
+        speed = math.hypot(*stride.velocity)
+        self.guide(Guidance(self._world_direction(stride.velocity), speed) if speed else STAND)
 
     def leap(self, velocity: Vec) -> None:
         self._character.fly(velocity)
@@ -212,18 +224,21 @@ class Driving(Locomotion):
                     return Arc(sign, bend / (sign * length))
         return None
 
-    def drive(self, velocity: Pair, reach: float, limits: Sequence[HalfPlane], arc: Arc | None) -> None:
-        speed = math.hypot(*velocity)
-        if not speed:
+    def stopping_distance(self) -> float:
+        return self.pace * self.pace / self._vehicle.max_acceleration
+
+    def drive(self, stride: Stride, reach: float, arc: Arc | None) -> None:
+        if not (reach and (speed := math.hypot(*stride.velocity))):
             self.guide(STAND)
-        elif arc is not None:
+            return
+        direction, limits = self._world_direction(stride.velocity), stride.limits
+        if arc is not None:
             safe = self._most_along(arc.sign, speed, limits)
-            self.guide(Guidance(self._world_direction(velocity), arc.sign * safe, curvature=arc.curvature))
+            self.guide(Guidance(direction, arc.sign * safe, curvature=arc.curvature))
         else:
             speed = max(speed, 0.3 * self.pace * self._is_steered)  # it cannot turn without going somewhere
-            ahead = self._most_along(1.0, speed, limits)
             back = self._most_along(-1.0, speed, limits) if self._is_steered else 0.0
-            self.guide(Guidance(self._world_direction(velocity), ahead, back, max(reach, 0.3)))
+            self.guide(Guidance(direction, self._most_along(1.0, speed, limits), back, max(reach, 0.3)))
 
     def _most_along(self, sign: float, speed: float, limits: Sequence[HalfPlane]) -> float:
         """Return its safe speed forward or backward. It goes where it points, and not where it is sent."""

@@ -15,11 +15,15 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.navigation.carved_navmesh import Network
 from bulletmovers.navigation.corridor import Path
 from bulletmovers.navigation.links import NEAR_THE_GOAL, OFF_THE_MESH, Crossing, Link, Round, Traveller
-from bulletmovers.navigation.trip import Stranded, Wait
+from bulletmovers.navigation.trip import Journey, Stranded, Wait
+from bulletmovers.navigation.yielding import nearest_where
 from bulletmovers.navmesh.surface import Spot, Surface, following, nearest_spot
 
 _BETTER = 0.8  # of the time by the crossing that it has chosen, which another must beat
 _SAMPLE = 0.2  # m between the points of a path or a border that are tried
+
+
+ON_BLOCKED_FLOOR = Wait("it stands in an obstacle or a forbidden area", "clear its way out")
 
 
 class Route(NamedTuple):
@@ -31,8 +35,7 @@ class Route(NamedTuple):
 class Plan(NamedTuple):
     """What a traveller does on its present floor."""
 
-    path: Path | None
-    """None for one that is aboard a carrier."""
+    path: Path
     crossing: Crossing | None
     """The crossing at the end of the path."""
     blocked: Wait | None
@@ -42,50 +45,75 @@ class Plan(NamedTuple):
 class Planner:
     """Plans for one traveller, as things are in this round.
 
-    Args:
-        traveller: the traveller.
-        goal: its goal, on the bare mesh.
-        missed: the numbers of the links that it will not try again.
-        round: the round.
+    Making one, and each of its plans, raises Stranded if the trip can never be made.
     """
 
-    def __init__(self, traveller: Traveller, goal: Spot, missed: Collection[int], round: Round) -> None:
-        self._traveller, self._chart, self._goal, self._round = traveller, traveller.chart, goal, round
-        self._refusals = {
+    def __init__(self, traveller: Traveller, trip: Journey, round: Round) -> None:
+        self._traveller, self._chart, self._round = traveller, traveller.chart, round
+        self.goal = self._chart.bare.spot_at(trip.goal)
+        if (miss := math.dist(self.goal.point, trip.goal)) > NEAR_THE_GOAL:
+            for link in (each for each in round.links if each.covers(traveller, trip.goal)):
+                raise Stranded(
+                    f"the goal is on {link.name}; give one on a floor, and it will ride if it must"
+                )
+        if miss > OFF_THE_MESH:
+            raise Stranded(f"the goal is {miss:.2f} m off the navmesh")
+        self._refusals = {link: link.refusal(traveller) for link in round.links}
+        self._refusals |= {
             link: f"{link.name} has failed to take it across"
-            if link.number in missed
-            else link.refusal(traveller)
             for link in round.links
+            if link.number in trip.missed
         }
         self._reached: set[Spot] = set()  # in the last search
 
     def from_floor(self, start: Spot) -> Plan:
-        """Plan from a spot of the open floor. If the way is shut, the path leads up to what shuts it."""
-        chart, chosen, radius = self._chart, self._traveller.crossing, self._traveller.body.radius
-        route = self._quickest(chart.open, [(0.0, start, None)])
-        if (
-            route is not None
-            and chosen is not None
-            and route.crossing != chosen
-            and not self._refusals[chosen.link]
-        ):
-            same = self._quickest(chart.open, self._across(chart.open, chosen, start, 0.0, chosen))
-            route = same if same is not None and route.seconds > _BETTER * same.seconds else route
+        """Plan from the nearest spot of the open floor.
+
+        If the way is shut, the path leads to what shuts it.
+        """
+        chart, radius = self._chart, self._traveller.body.radius
+        if (way_out := self._way_out(start)) is not None:
+            return Plan(way_out, None, ON_BLOCKED_FLOOR)
+        route = self._open_route(start)
         bare_start = nearest_spot(chart.bare.surface, start.point) if route is None else start
         if (route := route or self._quickest(chart.bare, [(0.0, bare_start, None)])) is None:
             raise Stranded(self._why_not())
-        aim, within = (
-            (self._goal.point, 0.5 * NEAR_THE_GOAL)
-            if route.crossing is None
-            else (self._end(route.crossing, 0), OFF_THE_MESH)
-        )
-        if math.dist((end := chart.open.spot_at(aim)).point, aim) <= within and (
-            path := chart.open.path(start, end, radius)
-        ):
+        aim = self.goal.point if route.crossing is None else self._end(route.crossing, 0)
+        end, within = chart.open.spot_at(aim), 0.5 * NEAR_THE_GOAL if route.crossing is None else OFF_THE_MESH
+        if math.dist(end.point, aim) <= within and (path := chart.open.path(start, end, radius)):
             return Plan(path, route.crossing, None)
-        return self._up_to_the_blockage(start, chart.bare.path(bare_start, chart.bare.spot_at(aim), radius))
+        return self._up_to_the_blockage(start, nearest_spot(chart.bare.surface, start.point), aim)
 
-    def from_aboard(self, link: Link) -> Plan:
+    def _way_out(self, start: Spot) -> Path | None:
+        """Return the shortest path out of any blocked floor on which the traveller stands."""
+        body, bare, floor = self._traveller.body, self._chart.bare, self._chart.open.surface
+        off = pm.flat_distance(start.point, body.position)
+        here = nearest_spot(bare.surface, body.position) if off > NEAR_THE_GOAL else start
+        if (miss := math.dist(here.point, body.position)) > OFF_THE_MESH:
+            cure = "" if body.is_agile else ", and has no room to drive onto it; it may need can_reverse=True"
+            raise Stranded(f"it is {miss:.2f} m off the navmesh{cure}")
+
+        def penalty(spot: Spot) -> float:
+            return 0.0 if math.dist(floor.nearest(spot.point)[0], spot.point) < 1e-3 else math.inf
+
+        is_blocked = off > pm.flat_distance(here.point, body.position) + NEAR_THE_GOAL
+        end = nearest_where(bare.surface, here, penalty) if is_blocked else None
+        return None if end is None else bare.path(here, end, body.radius)
+
+    def _open_route(self, start: Spot) -> Route | None:
+        """Return the quickest route over the open floor.
+
+        It keeps its crossing, unless that is much slower.
+        """
+        floor, chosen = self._chart.open, self._traveller.crossing
+        route = self._quickest(floor, [(0.0, start, None)])
+        if route is None or chosen is None or route.crossing == chosen or self._refusals[chosen.link]:
+            return route
+        same = self._quickest(floor, self._across(floor, chosen, start, 0.0, chosen))
+        return same if same is not None and route.seconds > _BETTER * same.seconds else route
+
+    def from_aboard(self, link: Link) -> Crossing | None:
+        """Return where a traveller that is aboard a carrier should get off."""
         if refusal := self._refusals[link]:
             raise Stranded(refusal)
         ways = [Crossing(link, None, off) for off in range(len(link.ends(self._traveller)))]
@@ -99,16 +127,16 @@ class Planner:
                 for way in ways
             ]
             if (route := self._quickest(network, starts)) is not None:
-                return Plan(None, route.crossing, None)
+                return route.crossing
         raise Stranded(self._why_not())
 
     def _quickest(
         self, network: Network, starts: Iterable[tuple[float, Spot, Crossing | None]]
     ) -> Route | None:
         """Search as Dijkstra does, over the places at which it could come off a link."""
-        goal, order, best = network.spot_at(self._goal.point), itertools.count(), Route(math.inf, None)
+        goal, order, best = network.spot_at(self.goal.point), itertools.count(), Route(math.inf, None)
         queue, self._reached = sorted((time, next(order), spot, first) for time, spot, first in starts), set()
-        if math.dist(goal.point, self._goal.point) > 0.5 * NEAR_THE_GOAL:
+        if math.dist(goal.point, self.goal.point) > 0.5 * NEAR_THE_GOAL:
             return None
         crossings = [
             each
@@ -147,12 +175,14 @@ class Planner:
     def _walk(self, network: Network, start: Spot, goal: Spot) -> float:
         return network.cost(start, goal) / max(self._traveller.body.pace, 1e-3)
 
-    def _up_to_the_blockage(self, start: Spot, bare: Path | None) -> Plan:
+    def _up_to_the_blockage(self, start: Spot, bare_start: Spot, aim: Vec) -> Plan:
         """Return the way, over the open floor, to the last point that it can reach of a bare path."""
         import shapely
 
         floor, island = self._chart.open, self._chart.open.surface.island
-        points = [start.point] if bare is None else _sampled([corner.point for corner in bare.corners])
+        radius, bare = self._traveller.body.radius, self._chart.bare
+        whole = bare.path(bare_start, bare.spot_at(aim), radius)
+        points = [start.point] if whole is None else _sampled([corner.point for corner in whole.corners])
         last, end = 0, start
         for index in reversed(range(len(points))):
             spot = nearest_spot(floor.surface, points[index])
@@ -170,7 +200,9 @@ class Planner:
                 + max(0.0, each.prism.low - z - 1.0, z - each.prism.high)
             ),
         )
-        return Plan(floor.path(start, end, self._traveller.body.radius), None, blockage.wait)
+        return Plan(
+            floor.path(start, end, radius) or floor.path_through((start, start), radius), None, blockage.wait
+        )
 
     def _why_not(self) -> str:
         """Say where the floor ends that the last search has reached, and which links were of no use."""
@@ -179,7 +211,7 @@ class Planner:
         surface, frame = self._chart.bare.surface, self._traveller.body.frame
         near = {surface.island[spot.triangle] for spot in self._reached}
         ours, theirs = _borders(surface, near), _borders(surface, set(surface.island) - near)
-        beyond = _borders(surface, {surface.island[self._goal.triangle]})
+        beyond = _borders(surface, {surface.island[self.goal.triangle]})
         gaps, detours = (
             np.asarray(KDTree(np.array(points)).query(np.array(ours))[0]) for points in (theirs, beyond)
         )

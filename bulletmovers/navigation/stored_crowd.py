@@ -176,16 +176,34 @@ class StoredCrowd(NamedTuple):
         journey: Journey | None,
         agents: Mapping[int, CrowdAgent],
     ) -> None:
-        crossing, yielding = stored["crossing"], stored["yielding"]
+        """If what is stored cannot be so in this world, the traveller plans anew from where it is."""
+        crossing, yielding, progress = stored["crossing"], stored["yielding"], dict(stored["corridor"])
         if crossing is not None:
             crossing = Crossing(self.site.links[crossing["link"]], crossing["on"], crossing["off"])
         if yielding is not None:
             askers = tuple(agents[body] for body in yielding["askers"] if body in agents)
             yielding = Yielding(**yielding | {"askers": askers}) if askers else None
-        plain = {key: stored[key] for key in _TRAVELLER}
-        agent.resume(
-            plain | {"journey": journey, "crossing": crossing, "yielding": yielding}, stored["corridor"]
-        )
+        values = {key: stored[key] for key in _TRAVELLER} | {"crossing": crossing, "yielding": yielding}
+        corners = progress.pop("corners") or ()
+        if _is_consistent(values, len(corners), progress["corner"], agent):
+            agent.resume(values | {"journey": journey}, corners, progress)
+        else:
+            agent.resume({"journey": journey, "needs_a_plan": True}, (), {})
+
+
+def _is_consistent(values: Mapping[str, Any], corners: int, corner: int, agent: CrowdAgent) -> bool:
+    state, crossing, passage = values["state"], values["crossing"], values["passage"]
+    if crossing is not None and any((end or 0) >= len(crossing.link.ends(agent)) for end in crossing[1:]):
+        return False
+    walks = (
+        passage.phase in (Phase.ENTERING, Phase.LEAVING) if passage else state in (State.FOLLOW, State.QUEUE)
+    )
+    return (
+        (state is State.CROSS) == (passage is not None)
+        and (passage is None or crossing is not None)
+        and (state is State.YIELD) == (values["yielding"] is not None)
+        and (corner < corners if corners else not walks or values["arc"] is not None)
+    )
 
 
 def _read_traveller(agent: CrowdAgent, meshes: list[Surface]) -> dict[str, Any]:
