@@ -4,6 +4,7 @@ RVO2's agents have the same size and speed, no physics, and head along the same 
 """
 
 import argparse
+import functools
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -46,21 +47,32 @@ def peer(name: str, seed: int) -> float | None:
     return None
 
 
+def seconds(runs: list[crowd_scenes.Outcome]) -> list[float | None]:
+    """The time of each run, or None if someone fell or did not arrive."""
+    return [run.seconds if run.arrived == 1 and run.lowest > 0.6 else None for run in runs]
+
+
 def span(times: list[float | None]) -> str:
+    """The mean and the range."""
     done = [time for time in times if time is not None]
     jams = f"{len(times) - len(done)} jammed" if len(done) < len(times) else ""
-    return ", ".join(filter(None, [f"{min(done):.0f} to {max(done):.0f}" if done else "", jams]))
+    spread = f"{np.mean(done):.1f} ({min(done):.0f} to {max(done):.0f})" if done else ""
+    return ", ".join(filter(None, [spread, jams]))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10)
     seeds = range(parser.parse_args().runs)
-    print("| Scene | All arrived (s) | Closest (m) | Most reversals | RVO2 (s) |\n|---|--:|--:|--:|--:|")
+    print("| Scene | All arrived (s) | With no scatter (s) | Closest (m) | Most reversals | RVO2 (s) |")
+    print("|---|--:|--:|--:|--:|--:|")
     with ProcessPoolExecutor() as pool:
         for name in crowd_scenes.SCENES:
-            ours = list(pool.map(crowd_scenes.run, [name] * len(seeds), seeds))
+            scattered, exact = (
+                list(pool.map(functools.partial(crowd_scenes.run, name, scatter=scatter), seeds))
+                for scatter in (True, False)
+            )
             theirs = "-" if name == "huddle" else span(list(pool.map(peer, [name] * len(seeds), seeds)))
-            times = span([run.seconds if run.arrived == 1 and run.lowest > 0.6 else None for run in ours])
+            ours, times = scattered + exact, f"{span(seconds(scattered))} | {span(seconds(exact))}"
             closest, jitter = min(run.closest for run in ours), max(run.jitter for run in ours)
             print(f"| {name.replace('_', '-')} | {times} | {closest:.2f} | {jitter} | {theirs} |", flush=True)

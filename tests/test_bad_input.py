@@ -37,6 +37,7 @@ BAD += [
     ("a", "b", "c"),
 ]
 ANYTHING = {"label"}  # arguments that take any value
+VALID = {("max_velocity", "{1: 2}"), ("cost", "inf")}  # values of BAD that these arguments do take
 TEXT = {
     "name",
     "path",
@@ -89,6 +90,8 @@ def calls(s):
     plan_motion.__qualname__, plan_motion.__func__ = "plan_motion", bm.plan_motion
     plan_joints = functools.partial(bm.plan_joints, max_acceleration=1)
     plan_joints.__qualname__, plan_joints.__func__ = "plan_joints", bm.plan_joints
+    add_area = functools.partial(s.navigator.add_area, cost=2)
+    add_area.__qualname__, add_area.__func__ = "Navigator.add_area", bm.Navigator.add_area
     of_movers = [(m.follow, [[V]]) for m in (s.mover, s.vehicle, s.walker)]
     of_movers += [(m.set_speed, [1]) for m in (s.mover, s.vehicle, s.walker, s.platform, s.follower)]
     of_movers += [
@@ -158,6 +161,9 @@ def calls(s):
         (s.predictor.reconcile, [0, s.agent.get_state()]),
         (bm.Navigator, [w, s.mesh]),
         (s.navigator.add_carrier, [s.platform]),
+        (s.navigator.add_door, [s.platform]),
+        (s.navigator.add_link, [(0, 0, 0), (2, 0, 0)]),
+        (add_area, [s.zone]),
         (s.navigator.add_obstacle, [s.crate]),
         (s.navigator.send, [s.walker, V]),
         (bm.bake_navmesh, [w]),
@@ -291,10 +297,7 @@ def test_bad_arguments_are_named_and_change_nothing(scene):
         signature = inspect.signature(call)
         for name in signature.parameters.keys() - ANYTHING - {"kwargs", "surface", "mount"}:
             for value in BAD:
-                if not (isinstance(value, str) and name in TEXT) and (name, str(value)) != (
-                    "max_velocity",
-                    "{1: 2}",
-                ):
+                if not (isinstance(value, str) and name in TEXT) and (name, str(value)) not in VALID:
                     arguments = {**signature.bind(*good).arguments, name: value}
                     expect_refusal(call.__qualname__, name, value, invoke, call, arguments)
     for owner, name in settable(scene):

@@ -65,7 +65,14 @@ class Level:
         self.car = bm.Vehicle(world, world.load_urdf("car.urdf", (0, -30, 0.2)))
         self.truck = bm.Vehicle(world, world.load_urdf("car.urdf", (0, -40, 0.2)))
         self.driver = bm.DirectlyTo(world, (9, -27, 0), vehicle=self.car)
-        self.walkers = [self.sailor.agent.body_id, self.jumper.body_id, self.car.body_id, self.truck.body_id]
+        yard = bm.Navmesh.from_polygon([(12, -22), (24, -22), (24, -18), (12, -18)])
+        self.navigator, self.runner = (
+            bm.Navigator(world, yard),
+            bm.AgentMover(bm.MovementAgent(world, (13, -20, 0))),
+        )
+        self.navigator.add_link((16, -20, 0), (18, -20, 0), seconds=0)
+        walkers = self.sailor.agent, self.jumper, self.car, self.truck, self.runner.agent
+        self.walkers = [each.body_id for each in walkers]
 
     def deck(self, size=(2, 2, 0.2), y=0, at=None, load=True):
         x, y, z = at or (0, y, 2)
@@ -83,3 +90,4 @@ class Level:
         self.arm.desired_angle, self.gate.speed, self.belt.surface_velocity = 2, 0.1, (0.2, 0, 0)
         self.spinner.angular_velocity, self.grip.enabled = (0, 0, 0.6), False
         self.jumper.impulse = (1, 0, 6)
+        self.navigator.send(self.runner, (23, -21, 0))

@@ -23,8 +23,8 @@ from bulletmovers.navigation.corridor import Bottleneck, Cell
 LEAVING, ENTERING, PASSING, WALKING, QUEUEING, STANDING = range(6)
 """What a traveller is doing, in the order of priority.
 
-The first two are for links, and the third for one that
-has its turn at a bottleneck."""
+The first two are for links, and the third for one that has its turn at a bottleneck.
+"""
 
 _PATIENCE = 15.0  # s of waiting for a turn, after which nobody new is let in from the other side
 _AROUND = list(itertools.product((-1, 0, 1), repeat=3))

@@ -343,7 +343,7 @@ def _describe(controller: tuple[Any, ...] | None) -> str:
     if controller is None:
         return "missing"
     kind, ids = controller
-    return f"a {checks.show(kind)[1:-1]}" + f" of the bodies {checks.show(list(ids))}" * bool(ids)
+    return f"the {checks.show(kind)[1:-1]}" + f" of the bodies {checks.show(list(ids))}" * bool(ids)
 
 
 def _checked_progress(name: str, data: Any, fields: Fields) -> Progress:

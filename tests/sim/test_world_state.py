@@ -203,7 +203,9 @@ def test_a_state_that_does_not_fit_is_refused(world):
     refused(("bodies", 0, "model"), "husky", "is of the model 'husky'")
     refused(("bodies", 1, "kinematic"), None, "is not kinematic, and body 1 is")
     refused(("bodies", 2, "pose", 1), [0, 0, 0, 2], "unit quaternion")
-    refused(("controllers",), good["controllers"][:-1], "is missing in state, and a DirectlyTo in the world")
+    refused(
+        ("controllers",), good["controllers"][:-1], "is missing in state, and the AgentMover .* in the world"
+    )
     refused(of("MovingPlatform", "calls"), [2], "must be from 0 to 1")
     refused(of("CFrameMover", "step"), 9, "a path that it is not on")
     refused(of("Playback", "loop"), True, "needs a motion with a duration")
