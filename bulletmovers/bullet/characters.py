@@ -8,6 +8,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 
+COLOUR = (0.9, 0.35, 0.2, 1.0)
 _UNTURNABLE = (1e12, 1e12, 1e12)  # kg·m²
 
 
@@ -31,7 +32,7 @@ def add_cylinder(client: int, feet: Vec, radius: float, bottom: float, top: floa
         p.GEOM_CYLINDER,
         radius=radius,
         length=top,
-        rgbaColor=(0.9, 0.35, 0.2, 1),
+        rgbaColor=COLOUR,
         visualFramePosition=(0, 0, 0.5 * top - middle),
         physicsClientId=client,
     )

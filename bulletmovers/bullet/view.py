@@ -77,12 +77,21 @@ class Renderer:
     def close(self) -> None:
         p.disconnect(self._client)
 
-    def add(self, triangles: Array, colour: Sequence[float]) -> list[int]:
-        """Add an (n, 3, 3) array of triangles, and return their bodies. They are unseen until placed."""
+    def add(
+        self, triangles: Array, colour: Sequence[float], texture: tuple[str, Array] | None = None
+    ) -> list[int]:
+        """Add an (n, 3, 3) array of triangles, and return their bodies. They are unseen until placed.
+
+        A `texture` is an image file, and the (n, 3, 2) places in it of the triangles' corners.
+        """
         ids = []
-        for chunk in np.split(triangles, range(_CHUNK, len(triangles), _CHUNK)):
+        for start in range(0, len(triangles), _CHUNK):
+            chunk = triangles[start : start + _CHUNK]
             normals = np.cross(chunk[:, 1] - chunk[:, 0], chunk[:, 2] - chunk[:, 0])
             normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+            uvs = (
+                {} if texture is None else {"uvs": texture[1][start : start + _CHUNK].reshape(-1, 2).tolist()}
+            )
             shape = p.createVisualShape(
                 p.GEOM_MESH,
                 vertices=chunk.reshape(-1, 3).tolist(),
@@ -90,8 +99,12 @@ class Renderer:
                 normals=normals.repeat(3, axis=0).tolist(),
                 rgbaColor=(*colour[:3], 1.0),
                 physicsClientId=self._client,
+                **uvs,
             )
             ids.append(p.createMultiBody(0, -1, shape, _AWAY, physicsClientId=self._client))
+            if texture is not None:
+                image = p.loadTexture(texture[0], self._client)
+                p.changeVisualShape(ids[-1], -1, textureUniqueId=image, physicsClientId=self._client)
         return ids
 
     def place(self, ids: Sequence[int], position: Sequence[float], turn: Sequence[float]) -> None:

@@ -5,10 +5,11 @@ from functools import partial
 
 from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.output import Presentation, ReplayFiles, output_file
+from bulletmovers.cli.output import ReplayFiles, output_file
 from bulletmovers.cli.scenes import SCENES, Scene
-from bulletmovers.core import pose as pm
 from bulletmovers.replay.framing import Panel, ViewOptions
+from bulletmovers.replay.notes import Notes
+from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.world import World
 
 
@@ -25,23 +26,15 @@ def run(options: argparse.Namespace) -> int:
         scene = SCENES[options.scene](world)
         if options.gui:
             view.aim_window(world.client, scene.overview)
-        with replay.recording_of(world, presentation := _presentation(scene)):
+        with replay.recording_of(world, partial(_mark, scene), paths_ahead=True, names=scene.names):
             world.run(scene.seconds)
-        report = scene.report()
-        replay.save(presentation)
-    print(report)
+        panels = [Panel.titled(*each) for each in scene.panels.items()] or [Panel.titled(scene.title)]
+        notes = Notes(scene.title, [scene.about], scene.log.events, tables=scene.log.tables())
+        replay.save(ViewOptions(angles=(scene.overview.yaw, scene.overview.pitch)), notes, panels)
+    print(scene.log.text())
     return 0
 
 
-def _presentation(scene: Scene) -> Presentation:
-    several = len(scene.panels) > 1
-    panels = [
-        Panel(camera if several else None, partial(_caption, name)) for name, camera in scene.panels.items()
-    ]
-    labels = {name: pm.add(camera.target, (0, 0, 2)) for name, camera in scene.panels.items() if several}
-    view_options = ViewOptions(paths=scene.paths, angles=(scene.overview.yaw, scene.overview.pitch))
-    return Presentation(panels, view_options, labels, scene.marks)
-
-
-def _caption(name: str, time: float) -> str:
-    return f"{name}, {time:.1f} s"
+def _mark(scene: Scene, recording: Recording) -> None:
+    for deck_id, rider in scene.marks:
+        recording.mark(deck_id, rider)

@@ -3,9 +3,10 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +14,19 @@ from bulletmovers.bullet import view
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
-from bulletmovers.core.pose import Vec
 from bulletmovers.core.progress import progress
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
-from bulletmovers.replay.record import checked_file, gathering
+from bulletmovers.replay.notes import Notes
+from bulletmovers.replay.record import PICTURE_PACKAGES, checked_file, gathering
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import RideCase, RideScene
 from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.ride_page import close_up, show_riders
 
 _PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
 _MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
 _SIZES = (640, 400), (800, 320)  # pixels, for one panel and for several
-
-_ANGLES = 15.0, -48.0  # from high up, so that the load does not hide where it began
 
 
 def output_file(text: str) -> Path:
@@ -47,15 +47,6 @@ def check_plot(path: Path) -> None:
         raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.suffix!r}")
 
 
-class Presentation(NamedTuple):
-    """How a run is shown."""
-
-    panels: list[Panel]
-    view_options: ViewOptions = ViewOptions()
-    labels: Mapping[str, Vec] = {}
-    marks: tuple[tuple[int, int], ...] = ()  # a body and its rider, where the body is not kinematic
-
-
 class ReplayFiles:
     """The page and the GIF that a command was asked for. Making one checks that they can be written."""
 
@@ -64,46 +55,56 @@ class ReplayFiles:
         self._gif = gif
         self._recording: Recording | None = None
         if gif is not None:
-            require("--gif", "PIL")
+            require("--gif", *PICTURE_PACKAGES)
 
     @contextlib.contextmanager
-    def recording_of(self, world: World, presentation: Presentation) -> Iterator[None]:
+    def recording_of(
+        self, world: World, prepare: Callable[[Recording], object], **contents: Any
+    ) -> Iterator[None]:
+        """Record a `with` block, if a file was asked for. `contents` are options of the Recording."""
         if self._html is None and self._gif is None:
             yield
             return
-        self._recording = Recording(world, _PAGE_RATE if self._html else _GIF_RATE, paths_ahead=True)
-        for deck_id, rider in presentation.marks:
-            self._recording.mark(deck_id, rider)
+        self._recording = Recording(world, _PAGE_RATE if self._html else _GIF_RATE, **contents)
+        prepare(self._recording)
         with gathering(world, self._recording):
             yield
 
-    def save(self, presentation: Presentation) -> None:
+    def save(self, view_options: ViewOptions, notes: Notes, panels: Sequence[Panel]) -> None:
+        """Write the page with its notes, and the GIF with its panels."""
         if self._recording is None:
             return
-        framing = Framing(self._recording, presentation.view_options)
         if self._html is not None:
             from bulletmovers.replay.page import write_page
 
-            write_page(framing, self._html, presentation.labels)
+            write_page(Framing(self._recording, view_options), self._html, notes)
         if self._gif is not None:
             from bulletmovers.replay.pictures import write_gif
 
+            framing = Framing(self._recording, view_options._replace(turns=False))
             frames = min(_MOST_FRAMES, 1 + round(self._recording.times[-1] * _GIF_RATE))
             with progress("Rendering", at_once=True) as show:
-                write_gif(
-                    framing,
-                    self._gif,
-                    _SIZES[len(presentation.panels) > 1],
-                    presentation.panels,
-                    frames,
-                    show,
-                )
+                write_gif(framing, self._gif, _SIZES[len(panels) > 1], panels, frames, show)
 
 
 def watch(
-    case: RideCase, replay: ReplayFiles, *, gui: bool = False, paths: Sequence[Array] = ()
+    case: RideCase,
+    replay: ReplayFiles,
+    describe: Callable[[str, RideReport], Notes],
+    *,
+    gui: bool = False,
+    path: Array | None = None,
 ) -> RideReport:
-    """Run one ride to be looked at. The view follows the deck, unless there are `paths` to take in."""
+    """Run one ride to be looked at.
+
+    Args:
+        case: the ride.
+        replay: the files to save it in.
+        describe: returns the page's notes, from the rider's name and its report.
+        gui: show it in PyBullet's window too.
+        path: the points of a line to draw. The view then follows the deck along it, and is not close up.
+    """
+    name = "the box" if case.rider is None else Path(case.rider).stem
     with World(gui=gui, time_step=case.time_step) as world:
         scene, start = RideScene(world, case), world.time
         view.paint(world.client, scene.deck.id, view.BLUE)
@@ -111,17 +112,23 @@ def watch(
             view.paint(world.client, scene.rider, view.WOOD)
         if gui:
             _keep_in_window(world, scene, 1.2 * max(case.deck_size))
-        presentation = Presentation([], ViewOptions(None if paths else scene.deck.id, (), paths, _ANGLES))
-        with progress("Riding") as show, replay.recording_of(world, presentation):
+        recording = replay.recording_of(
+            world,
+            partial(show_riders, recorders=[scene.recorder]),
+            names={scene.rider: name},
+            paths=[] if path is None else [path],
+        )
+        with progress("Riding") as show, recording:
             world.stepped.connect(lambda dt: show((world.time - start) / scene.seconds))
             report = scene.run()
+        view_options = close_up({scene.rider: report}) if path is None else ViewOptions(scene.deck.id)
 
     def caption(time: float) -> str:
         if report.fell_at is not None and time >= report.fell_at:
             return f"t = {time:.1f} s, fell off"
         return f"t = {time:.1f} s, slip {1000 * np.interp(time, report.times, report.slips):,.1f} mm"
 
-    replay.save(presentation._replace(panels=[Panel(caption=caption)]))
+    replay.save(view_options, describe(name, report), [Panel(caption=caption)])
     return report
 
 

@@ -8,18 +8,30 @@ import numpy as np
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
-from bulletmovers.cli.plan_report import Usage, save_plot
+from bulletmovers.cli.plan_report import Usage, charts, save_plot
+from bulletmovers.cli.results import as_options
 from bulletmovers.core.errors import require
+from bulletmovers.core.paths import ROUTE_POINTS
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
 from bulletmovers.motion.planned import PathMotion, PlannedMotion, path_motion_of
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
+from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import RideCase
+from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.ride_page import case_figures
 
 _RATE = 240  # Hz, of the file: a ride's ticks then fall on its rows
 _REST = 0.25  # s before and after the run
+_UNITS = {
+    "speed": "m/s",
+    "max_acceleration": "m/s^2",
+    "max_jerk": "m/s^3",
+    "max_turn_rate": "rad/s",
+    "margin": "",
+}
 _BORDER = 0.8  # m by which the deck of a replay is larger than its load needs
 _LONGEST = 36_000.0  # s, so that the file stays within what can be read
 
@@ -111,8 +123,26 @@ def _save_replay(
 ) -> None:
     deck_size = [2 * abs(at) + size + _BORDER for at, size in zip(options.at, options.size, strict=False)]
     case = RideCase(motion, size=options.size, friction=options.friction, at=options.at, deck_size=deck_size)
+    given = {name: getattr(options, name) for name in _UNITS}
+    limits = {name: f"{value:g} {_UNITS[name]}" for name, value in given.items() if value is not None}
+
+    def describe(name: str, report: RideReport) -> Notes:
+        load = {
+            key: value
+            for key, value in case_figures(case, report).items()
+            if key not in ("deck", "time step")
+        }
+        return Notes(
+            f"Planned run along {Path(options.points).name}",
+            [f"{usage.summary()}.", f"Played in the engine, {name} {as_options(report.verdict())}."],
+            charts=charts(usage, options.margin),
+            tables={"The limits": limits, "The load": load},
+        )
+
+    path = path_motion_of(motion).path
+    points = path.at(np.linspace(0.0, path.length, ROUTE_POINTS))[:, :3]
     with silenced(STDOUT):
-        watch(case, replay, paths=[usage.positions - usage.positions[0]])  # a ride starts at the origin
+        watch(case, replay, describe, path=points - points[0])  # a ride starts at the origin
 
 
 def _curve(options: argparse.Namespace) -> Curve:
@@ -142,7 +172,7 @@ def _write(motion: PathMotion, duration: float, path: Path) -> None:
 
 
 def _print(usage: Usage) -> None:
-    print(f"{usage.distances[-1]:,.2f} m in {usage.times[-1]:,.2f} s, at up to {usage.speeds.max():.2f} m/s")
+    print(usage.summary())
     print(f"{'from (s)':>9}{'from (m)':>10}{'to (m)':>9}  {'starting at':<24}the limit that it keeps to")
     for start, end, limit in usage.stages():
         place = ", ".join(f"{value:g}" for value in usage.positions[start].round(2) + 0.0)

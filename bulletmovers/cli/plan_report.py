@@ -14,6 +14,7 @@ from bulletmovers.motion.constraints import Constraint, terms_along
 from bulletmovers.motion.jerk import jerk_along
 from bulletmovers.motion.planned import PathMotion
 from bulletmovers.motion.profile import JerkProfile
+from bulletmovers.replay.notes import Chart
 
 _SHORTEST = 0.01  # of the whole time: a shorter stage counts with the one before it
 _FEWEST = 400  # samples
@@ -62,6 +63,9 @@ class Usage(NamedTuple):
         positions = run.path.at(distances)[:, :3]
         return Usage(times, distances, speeds, positions, shares, [names[i] for i in nearest])
 
+    def summary(self) -> str:
+        return f"{self.distances[-1]:,.2f} m in {self.times[-1]:,.2f} s, at up to {self.speeds.max():.2f} m/s"
+
     def stages(self) -> list[Stage]:
         """Return the stages of the run, in order."""
         stages: list[Stage] = []
@@ -74,6 +78,16 @@ class Usage(NamedTuple):
             else:
                 stages.append(Stage(start, end, name))
         return stages
+
+
+def charts(usage: Usage, margin: float) -> list[Chart]:
+    """Return the charts for a run's page: its speed, and the share in use of each constraint."""
+    shares = {name: (usage.times, share) for name, share in usage.shares.items() if share.max() > _UNUSED}
+    stages = [(float(usage.times[stage.start]) * bool(stage.start), stage.limit) for stage in usage.stages()]
+    return [
+        Chart("Speed (m/s)", {"the deck": (usage.times, usage.speeds)}),
+        Chart("Limit in use:", shares, {"1 - margin": 1 - margin}, stages=stages),
+    ]
 
 
 def save_plot(usage: Usage, points: Array, margin: float, path: Path) -> None:

@@ -1,13 +1,13 @@
 """Printing the results of rides: a report, a table or JSON."""
 
 import json
-import math
 import re
 import shlex
 from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport, judge
+from bulletmovers.testing.ride_page import figures
 
 HELD, FAILED, BAD_INPUT = 0, 1, 2
 _WHATEVER_THE_FRICTION = {
@@ -80,7 +80,7 @@ def print_results(results: list[Result], *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(rows[0] if len(rows) == 1 else rows, indent=2, allow_nan=False))
     elif len(rows) == 1:
-        _print_report(rows[0])
+        _print_report(rows[0], results[0].report)
     else:
         _print_table(rows)
 
@@ -95,18 +95,13 @@ def _least_friction(row: dict[str, Any]) -> str:
     return f"No friction holds it, because the load {_WHATEVER_THE_FRICTION[row['outcome']]}."
 
 
-def _print_report(row: dict[str, Any]) -> None:
+def _print_report(row: dict[str, Any], report: RideReport | Exception) -> None:
+    assert isinstance(report, RideReport)  # the error of a single ride is raised
     if "least_friction" in row:
         print(_least_friction(row))
     print(f"{'HOLDS' if row['holds'] else 'FAILS'}: {row['verdict']}")
-    print(f"  ride               {row['seconds']:.1f} s")
-    print(f"  greatest slip      {1000 * row['max_slip']:,.2f} mm")
-    print(f"  greatest tilt      {math.degrees(row['max_tilt']):.2f} degrees")
-    print(f"  airborne           {row['airborne_time']:.2f} s")
-    print(f"  peak acceleration  {row['peak_acceleration']:.2f} m/s^2")
-    print(f"  friction needed    {_needed(row)}")
-    if row["peak_tensions"]:
-        print(f"  peak tensions      {', '.join(f'{tension:.1f}' for tension in row['peak_tensions'])} N")
+    for name, value in figures(report).items():
+        print(f"  {name:<19}{value}")
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:

@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
-from bulletmovers.cli.results import Result, exit_status, print_results
+from bulletmovers.cli.results import Result, as_options, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import require
@@ -23,9 +24,11 @@ from bulletmovers.formats.samples import CONVENTIONS
 from bulletmovers.motion.accelerogram import Accelerogram, load_recording
 from bulletmovers.motion.recorded import doubt_about
 from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
 from bulletmovers.testing.limits import ride_with_least_friction
 from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.ride_page import case_figures, ride_notes
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
 _READING = (
@@ -220,7 +223,19 @@ def _watch(
 ) -> RideReport | Exception:
     if isinstance(case, Exception):
         return case
-    report = watch(case if friction is None else replace(case, friction=friction), replay, gui=options.gui)
+    shown, motion = (
+        case if friction is None else replace(case, friction=friction),
+        Path(options.motion[0]).name,
+    )
+
+    def describe(name: str, report: RideReport) -> Notes:
+        notes = ride_notes(
+            f"Ride test: {name} on {motion}", {name: report}, options.max_slip, options.max_tilt
+        )
+        tables = {"The case": {"motion": motion, **case_figures(shown, report)}, **notes.tables}
+        return notes._replace(paragraphs=[as_options(text) for text in notes.paragraphs], tables=tables)
+
+    report = watch(shown, replay, describe, gui=options.gui)
     if options.plot:
         report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report

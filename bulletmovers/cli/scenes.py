@@ -1,7 +1,7 @@
 """The demo's scenes. Each builds itself in a world, and reports what it measured there."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.bullet import bodies, view
 from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
 from bulletmovers.core.cframe import CFrame, as_pose
-from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.motion.curve import Curve
 from bulletmovers.movers.cframe_mover import CFrameMover
@@ -31,6 +31,7 @@ from bulletmovers.welds.weld import Weld
 
 _PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
 
+_SIDES = "bulletmovers", "plain pose resets"
 _STOREYS = (0.0, 3.0, 6.0)
 _SERVING = (
     (-1.4, 0.5, 0, -1.3, 0, -1.8, 0),
@@ -40,26 +41,57 @@ _SERVING = (
 )
 
 
-class Scene(NamedTuple):
-    seconds: float
-    overview: Camera
-    panels: dict[str, Camera]
-    report: Callable[[], str]
-    marks: tuple[tuple[int, int], ...] = ()
-    """Pairs of a body that is not kinematic and its load, whose first place on it is shown."""
-    paths: tuple[Array, ...] = ()
+class Log:
+    """What a scene reports: events, with their times from when the log was made."""
 
-
-class _Log:
     def __init__(self, world: World) -> None:
-        self._world = world
-        self._lines: list[str] = []
+        self._world, self._start = world, world.time
+        self.events: list[tuple[float, str]] = []
 
-    def note(self, event: str, since: float = 0.0) -> None:
-        self._lines.append(f"{self._world.time - since:5.1f} s  {event}")
+    def note(self, event: str) -> None:
+        self.events.append((self._world.time - self._start, event))
 
     def text(self) -> str:
-        return "\n".join(self._lines)
+        return "\n".join(f"{time:5.1f} s  {event}" for time, event in self.events)
+
+    def tables(self) -> dict[str, dict[str, str]]:
+        return {}
+
+
+class _SlipTable(Log):
+    """Reports how far each load slipped on the library's deck, and on the one with plain resets."""
+
+    def __init__(self, world: World, sides: Sequence[tuple[int, Mapping[str, int]]]) -> None:
+        super().__init__(world)
+        self._slips = [
+            {name: _watch_slip(world, deck_id, [rider]) for name, rider in riders.items()}
+            for deck_id, riders in sides
+        ]
+
+    def text(self) -> str:
+        ours, plain = self._slips
+        rows = [f"{name:<12}{ours[name]():>11.2f} mm{plain[name]():>18,.0f} mm" for name in ours]
+        return "\n".join(["Greatest slip  bulletmovers    plain pose resets", *rows])
+
+    def tables(self) -> dict[str, dict[str, str]]:
+        return {
+            f"Greatest slip with {side}": {name: f"{slip():,.2f} mm" for name, slip in slips.items()}
+            for side, slips in zip(_SIDES, self._slips, strict=True)
+        }
+
+
+class Scene(NamedTuple):
+    title: str
+    about: str
+    """What it shows, for its page."""
+    seconds: float
+    overview: Camera
+    log: Log
+    names: Mapping[int, str]
+    panels: Mapping[str, Camera] = {}
+    """The views of its GIF by caption, if it has several."""
+    marks: tuple[tuple[int, int], ...] = ()
+    """Pairs of a body that is not kinematic and its load, whose first place on it is shown."""
 
 
 def _block(world: World, size: Vec, at: Vec, colour: Vec = GREY) -> int:
@@ -87,32 +119,20 @@ def platform(world: World) -> Scene:
         lambda dt: bodies.place_pivot(world.client, loads[1][0], as_pose(deck.get_pivot() + shift))
     )
 
-    def places() -> dict[tuple[int, str], np.ndarray]:
-        return {
-            (side, name): world.get_pivot(deck_id).to_object_space(world.get_pivot(rider)).position
-            for side, (deck_id, riders) in enumerate(loads)
-            for name, rider in riders.items()
-        }
-
-    start = places()
-    slips = dict.fromkeys(start, 0.0)
-
-    def measure(dt: float) -> None:
-        for key, place in places().items():
-            slips[key] = max(slips[key], 1000 * float(np.linalg.norm(place - start[key])))
-
-    world.stepped.connect(measure)
-
-    def report() -> str:
-        rows = [f"{name:<12}{slips[0, name]:>11.2f} mm{slips[1, name]:>18,.0f} mm" for name in loads[0][1]]
-        return "\n".join(["Greatest slip  bulletmovers    plain pose resets", *rows])
-
-    panels = {
-        caption: Camera((x + 1.3, 0.6, 1.1), 7.2, 15, -22)
-        for caption, x in (("bulletmovers", 0.0), ("plain pose resets", shift[0]))
-    }
-    marks = tuple((loads[1][0], rider) for rider in loads[1][1].values())
-    return Scene(9.0, Camera((5.2, 0.6, 1.0), 13, 0, -25), panels, report, marks)
+    return Scene(
+        "A platform that carries its load, and one that does not",
+        "Both platforms go the same way, with a crate and a husky. The library moves the left one, and plain "
+        "pose resets move the right one. A red frame marks where each load began.",
+        9.0,
+        Camera((5.2, 0.6, 1.0), 13, 0, -25),
+        _SlipTable(world, loads),
+        {deck_id: side for (deck_id, _), side in zip(loads, _SIDES, strict=True)},
+        {
+            side: Camera((x + 1.3, 0.6, 1.1), 7.2, 15, -22)
+            for side, x in zip(_SIDES, (0, shift[0]), strict=True)
+        },
+        tuple((loads[1][0], rider) for rider in loads[1][1].values()),
+    )
 
 
 def crossing(world: World) -> Scene:
@@ -131,7 +151,7 @@ def crossing(world: World) -> Scene:
     mesh, goal = bake_navmesh(world), (10.2, 1.3, 1.6)
     ferry = MovingPlatform(deck, [(1.02, 0, -0.1), (4.98, 0, 0.9)], mode="call", max_acceleration=2)
     agent = MovementAgent(world, (-4.2, 1.5, 0))
-    walker, log = AgentMover(agent, speed=2.2), _Log(world)
+    walker, log = AgentMover(agent, speed=2.2), Log(world)
 
     def walk(start: VectorLike, end: VectorLike, then: Callable[[bool], None], *beyond: Vec) -> None:
         path = mesh.find_path(start, end)
@@ -155,8 +175,15 @@ def crossing(world: World) -> Scene:
         ferry.stop_reached.once(step_off)
 
     walk(agent.position, (0, 0, 0), ride, (1.02, 0, 0))
-    camera = Camera((3, 0, 0.2), 15, 0, -32)
-    return Scene(10.0, camera, {"an agent crosses by a moving platform": camera}, log.text)
+    return Scene(
+        "An agent crosses by a moving platform",
+        "The agent finds its way round a wall, rides over the gap, and climbs some steps. A line in its "
+        "colour shows where it is going, and a flag shows its goal.",
+        10.0,
+        Camera((3, 0, 0.2), 15, 0, -32),
+        log,
+        {agent.body_id: "agent", deck.id: "platform"},
+    )
 
 
 def ferry(world: World) -> Scene:
@@ -166,7 +193,7 @@ def ferry(world: World) -> Scene:
     _block(world, (7, 3, 0.4), (3.5, 0, -0.8), (0.55, 0.75, 0.9))
     boat = world.kinematic(_block(world, (3, 2, 0.3), (1.505, 0, -0.15), BLUE))
     crossing = MovingPlatform(boat, [(5.495, 0, -0.15)], mode="call")
-    car, log = Vehicle(world, world.load_urdf("car.urdf", (-4, 0.7, 0.16))), _Log(world)
+    car, log = Vehicle(world, world.load_urdf("car.urdf", (-4, 0.7, 0.16))), Log(world)
 
     def drive(x: float, then: Callable[[bool], None]) -> None:
         driver = DirectlyTo(world, (x, 0, 0), 2, vehicle=car, min_distance=0.4, hand_brake_when_finished=True)
@@ -199,8 +226,15 @@ def ferry(world: World) -> Scene:
 
     watching = world.heartbeat.connect(raise_when_full)
     lift.stop_reached.connect(lambda _: log.note(f"the lift is up, with {len(tray.riders())} of 3 crates"))
-    camera = Camera((3.5, 1.5, 0.3), 14.5, 0, -27)
-    return Scene(12.0, camera, {"a ferry, a belt and a lift": camera}, log.text)
+    return Scene(
+        "A ferry, a belt and a lift",
+        "A car drives onto a ferry by its own wheels, and off at the far side. Behind it, a belt feeds three "
+        "crates onto a lift. A red frame marks where each crate came to rest on the surface that carries it.",
+        12.0,
+        Camera((3.5, 1.5, 0.3), 14.5, 0, -27),
+        log,
+        {car.body_id: "car", boat.id: "ferry", belt.id: "belt", tray.id: "lift"},
+    )
 
 
 def building(world: World) -> Scene:
@@ -214,7 +248,7 @@ def building(world: World) -> Scene:
         _block(world, (0.06, 0.06, 3.9), (-9.03, y, 1.95), view.WOOD)
     for rung in range(1, 10):
         _block(world, (0.04, 0.6, 0.04), (-9.03, -2, 0.3 * rung), view.WOOD)
-    navigator, log = Navigator(world, bake_navmesh(world)), _Log(world)
+    navigator, log = Navigator(world, bake_navmesh(world)), Log(world)
     wide = bake_navmesh(world, agent_radius=0.65, step_height=0.1)
 
     cabin = world.kinematic(_block(world, (3, 3, 0.2), (1.55, 0, -0.1), BLUE))
@@ -225,7 +259,10 @@ def building(world: World) -> Scene:
     navigator.add_door(_sliding_door(world, 1.8, (-5, -1.1, 0)))
     navigator.add_link((-9.5, -2, 0), (-8.5, -2, 3), how="climb")
 
+    names = {}
+
     def send(name: str, mover: AgentMover | Vehicle, goal: Vec, mesh: Navmesh | None = None) -> None:
+        names[(mover.agent if isinstance(mover, AgentMover) else mover).body_id] = name
         trip = navigator.send(mover, goal, navmesh=mesh)
         trip.arrived.connect(lambda _: log.note(f"{name} has {trip.state} on floor {round(goal[2] / 3)}"))
 
@@ -233,8 +270,15 @@ def building(world: World) -> Scene:
         walker = AgentMover(MovementAgent(world, (-5.5 - 0.3 * number, 0.8 * number - 2, start)))
         send(f"person {number}", walker, (-7.5, 0.9 * number - 2.5, goal))
     send("the husky", Vehicle(world, world.load_urdf("husky/husky.urdf", (-3.5, 1.5, 3))), (-3, 1.5, 0), wide)
-    camera = Camera((-3.5, 0, 3.2), 16, 0, -16)
-    return Scene(52.0, camera, {"three floors, a lift, a door and a ladder": camera}, log.text)
+    return Scene(
+        "Three floors, a lift, a door and a ladder",
+        "Five people and a husky are sent to other floors. They call the lift, wait for its doors, and take "
+        "turns. One finds the ladder quicker. Each has a path and a flag in its own colour.",
+        52.0,
+        Camera((-3.5, 0, 3.2), 16, 0, -16),
+        log,
+        names,
+    )
 
 
 def _sliding_door(world: World, width: float, at: Vec, cabin: KinematicBody | None = None) -> MovingPlatform:
@@ -247,37 +291,35 @@ def _sliding_door(world: World, width: float, at: Vec, cabin: KinematicBody | No
 
 def race(world: World) -> Scene:
     """Two decks take a tall box and a slippery crate round a corner: by a plan, and with a plain limit."""
-    corner, log, panels = np.array([(0, 0, 0.2), (10, 0, 0.2), (10, 10, 0.2)]), _Log(world), {}
-    for x in (0, 32):
-        _block(world, (12.5, 2.5, 0.2), (x + 5, 0, -0.1))
-        _block(world, (2.5, 10, 0.2), (x + 10, 6.25, -0.1))
-    lanes = {"planned": corner, "a plain acceleration limit": corner + (32, 0, 0)}
+    corner = np.array([(0, 0, 0.2), (10, 0, 0.2), (10, 10, 0.2)])
+    lanes = {"planned": corner, "a plain acceleration limit": corner + (-3, 3, 0)}
+    for x, y, _ in (points[0] for points in lanes.values()):
+        _block(world, (12.5, 2.5, 0.2), (x + 5, y, -0.1))
+        _block(world, (2.5, 10, 0.2), (x + 10, y + 6.25, -0.1))
     decks = [_loaded_deck(world, points[0]) for points in lanes.values()]
     world.run(0.5)
 
-    loads = [Load.of(decks[0], rider) for rider in decks[0].riders()]
-    curve = Curve(corner, blend_radius=3)
-    planned = Playback(decks[0], plan_motion(curve, speed=3, loads=loads))
+    log, loads = Log(world), [Load.of(decks[0], rider) for rider in decks[0].riders()]
+    planned = Playback(decks[0], plan_motion(Curve(corner, blend_radius=3), speed=3, loads=loads))
     plain = CFrameMover(decks[1], speed=3, max_acceleration=_PLAIN_LIMIT)
     plain.follow(lanes["a plain acceleration limit"])
-    start = world.time
-    for (name, points), deck, done in zip(
-        lanes.items(), decks, (planned.finished, plain.arrived), strict=True
-    ):
-        slip = _watch_slip(deck)
-        done.connect(
-            lambda *_, name=name, slip=slip: log.note(
-                f"{name}: its loads slipped {slip():.2f} mm", since=start
-            )
-        )
-        panels[name] = Camera((points[0][0] + 6.5, 3.5, 0), 17, 40, -40)
-    path = np.array([curve.position(s) for s in np.linspace(0, curve.length, 100)])
-    return Scene(12.0, Camera((21, 4, 0), 34, 0, -40), panels, log.text, paths=(path,))
+    for name, deck, done in zip(lanes, decks, (planned.finished, plain.arrived), strict=True):
+        slip = _watch_slip(world, deck.id, deck.riders())
+        done.connect(lambda *_, name=name, slip=slip: log.note(f"{name}: its loads slipped {slip():.2f} mm"))
+    return Scene(
+        "A planned run against a plain acceleration limit",
+        "Each deck has a tall box and a slippery crate. One follows the fastest plan that keeps them "
+        "aboard. The other has a fixed limit that only just does. They finish at these times:",
+        12.0,
+        Camera((4, 5, 0), 24, 20, -48),
+        log,
+        {deck.id: name for deck, name in zip(decks, lanes, strict=True)},
+    )
 
 
 def waiter(world: World) -> Scene:
     """Two arms serve two cups each along one path: one plans for its cups, and the other ignores them."""
-    log, panels, arms = _Log(world), {}, {}
+    panels, arms = {}, {}
     _block(world, (5.4, 2.6, 0.1), (1.2, 0.2, -0.05))
     for x, name in ((0.0, "plans for its cups"), (2.4, "ignores them")):
         arms[name] = _arm_with_cups(world, (x, 0.0, 0.0))
@@ -287,15 +329,24 @@ def waiter(world: World) -> Scene:
     def serve(name: str, arm: KinematicBody, tray: KinematicBody) -> None:
         loads = [Load.of(tray, cup) for cup in tray.riders()] if name.startswith("plans") else []
         plan = plan_joints(arm, _SERVING, max_acceleration=30, tray=tray, loads=loads)
-        slip = _watch_slip(tray)
+        slip = _watch_slip(world, tray.id, tray.riders())
         Playback(arm, None, joints=plan).finished.connect(
-            lambda: log.note(f"the arm that {name}: they slipped {slip():,.2f} mm", since=start)
+            lambda: log.note(f"the arm that {name}: they slipped {slip():,.2f} mm")
         )
 
-    start = world.time
+    log = Log(world)
     for name, (arm, tray) in arms.items():
         serve(name, arm, tray)
-    return Scene(3.0, Camera((1.2, 0.2, 0.5), 4.5, 180, -25), panels, log.text)
+    return Scene(
+        "An arm that serves cups, and one that ignores them",
+        "Both arms take a tray with two cups along one path, as fast as their limits allow. Only one counts "
+        "the cups among those limits. They finish at these times:",
+        3.0,
+        Camera((1.2, 0.2, 0.5), 4.5, 180, -25),
+        log,
+        {arm.id: name for name, (arm, _) in arms.items()},
+        panels,
+    )
 
 
 def _arm_with_cups(world: World, at: Vec) -> tuple[KinematicBody, KinematicBody]:
@@ -320,12 +371,12 @@ def _loaded_deck(world: World, at: VectorLike) -> KinematicBody:
     return deck
 
 
-def _watch_slip(deck: KinematicBody) -> Callable[[], float]:
-    """Return a function that tells the furthest that any rider has been from its place (mm)."""
-    world, riders = deck.world, deck.riders()
+def _watch_slip(world: World, deck_id: int, riders: Sequence[int]) -> Callable[[], float]:
+    """Return a function that tells the furthest that any of some riders has been from its place (mm)."""
 
     def places() -> np.ndarray:
-        return np.array([deck.get_pivot().point_to_object_space(world.get_pivot(i).position) for i in riders])
+        deck = world.get_pivot(deck_id)
+        return np.array([deck.point_to_object_space(world.get_pivot(i).position) for i in riders])
 
     start, slips = places(), []
     world.stepped.connect(lambda dt: slips.append(np.linalg.norm(places() - start, axis=1).max()))

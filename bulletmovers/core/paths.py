@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.core.pose import Vec
+from bulletmovers.core.pose import Pose, Vec
 
 MAX_STEPS = 1_000_000
 """The longest path, about 250 MB of Waypoints."""
@@ -79,6 +79,20 @@ class PathAhead(NamedTuple):
     mover: object
     points: Sequence[Vec]
     goal: Vec
+
+
+ROUTE_POINTS = 1000
+"""How many points of a curved route a Sketch has."""
+
+
+class Sketch(NamedTuple):
+    """Lines that show something which has no body, for a picture. Equal sketches show the same thing."""
+
+    kind: Literal["route", "link", "zone"]
+    lines: Callable[[], Iterable[Sequence[Vec] | checks.Array]]
+    """Returns the points of each line, in the frame. It is called once."""
+    frame: Callable[[], Pose]
+    """Returns the frame's pose in the world."""
 
 
 def is_past(position: Vec, before: Vec, step: Vec, after: Vec) -> bool:

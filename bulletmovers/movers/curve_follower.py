@@ -8,6 +8,7 @@ import numpy as np
 
 from bulletmovers.core import checks, records
 from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.paths import ROUTE_POINTS, Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
@@ -197,6 +198,7 @@ class CurveFollower(Controller):
         self._task = task = task_of(self)
         self._handle.take(task, parent)
         task.forecast, task.on_option, task.fields = self._pivot_after, self._option_changed, self._fields
+        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
@@ -246,6 +248,10 @@ class CurveFollower(Controller):
         start = (self._stretch, self._handle.elapsed() + seconds) if rejoined is None else (rejoined, seconds)
         stretch, time = self._circuit.advanced(*start)
         return stretch.motion.pose_at(time)
+
+    def _route(self) -> list[checks.Array]:
+        path = self._circuit.path
+        return [path.at(np.linspace(0.0, path.length, ROUTE_POINTS))[:, :3]]
 
     def _fields(self) -> Fields:
         progress: Fields = {

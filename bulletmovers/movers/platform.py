@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.paths import Sketch
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.motion.primitives import Leg
@@ -150,6 +151,7 @@ class MovingPlatform(Controller):
         self._handle.take(task, parent)
         task.forecast, task.on_option = self._pivot_after, self._option_changed
         task.fields, task.on_load, task.on_destroy = self._fields, self._loaded, self._unwatch
+        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
         self._watch_for_crushes()
 
     @property
@@ -252,6 +254,9 @@ class MovingPlatform(Controller):
         if rest > 2 * TINY and state.run(ghost, dt):
             return pm.interpolate(pose, ghost.pose(), rest / dt)
         return pose
+
+    def _route(self) -> list[list[Vec]]:
+        return [self._state.itinerary.route()]
 
     def _timetable(self, count: int) -> list[Visit] | None:
         if self._state.paused or not self._speed:

@@ -87,6 +87,12 @@ class Itinerary(Stateful):
             "retreating": (self, "retreating", checks.flag),
         }
 
+    def route(self) -> list[Vec]:
+        """Return the points of its stops in order, after its start if it has not yet been to one."""
+        points = [stop.point for stop in self._stops]
+        approach = [self._origin[0]] if self._origin_index is None else []
+        return approach + points + (points[:1] if self._mode == "loop" else [])
+
     def call(self, index: int) -> None:
         self.calls += (index,)
 

@@ -8,7 +8,8 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.paths import ROUTE_POINTS, Sketch
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
@@ -88,6 +89,7 @@ class Playback(Controller):
         self._handle.take(task, parent)
         task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
         task.on_option, task.fields, task.on_load = self._option_changed, self._fields, self._check_loop
+        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
         try:
             body.teleport(from_pose(start), joints=positions)
         except Exception:  # only the body can check its joints
@@ -187,6 +189,12 @@ class Playback(Controller):
         if not isinstance(positions := self._joints(time), Mapping):
             raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
         return positions
+
+    def _route(self) -> list[list[Vec]]:
+        """Return its line for a picture. A user's function has none, as to call it might change the run."""
+        if self._sampled is None or self._duration is None:
+            return []
+        return [[self._pose_at(self._duration * n / ROUTE_POINTS)[0] for n in range(ROUTE_POINTS + 1)]]
 
     def _fields(self) -> Fields:
         flags: Fields = {"paused": (self, "_paused", checks.flag), "finished": (self, "_ended", checks.flag)}

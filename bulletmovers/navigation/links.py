@@ -189,6 +189,10 @@ class Link(Stateful):
         """Return whether those whom it carries are in their user's hands meanwhile."""
         return False
 
+    def outline(self) -> Sequence[Sequence[Vec]]:
+        """Return lines that show it in a picture, if it has no body."""
+        return ()
+
     def fields(self) -> Fields:
         """Return what a world state holds of it."""
         return {}

@@ -13,6 +13,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
+from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
@@ -96,6 +97,7 @@ class Navigator(Controller):
         super().__init__(world, phase="drive")
         self._task = task = task_of(self)
         task.on_destroy, task.paths_ahead, task.fields = self._finish, self._crowd.paths_ahead, self._fields
+        task.sketches = self._sketches
 
     @order
     def add_carrier(
@@ -293,6 +295,10 @@ class Navigator(Controller):
             journey.arrived.fire(reached)
         finally:
             self._reporting -= 1
+
+    def _sketches(self) -> list[Sketch]:
+        site = self._site
+        return [Sketch("link", link.outline, site.frame.pose) for link in site.links if link.enabled]
 
     def _fields(self) -> Fields:
         timing: Fields = {

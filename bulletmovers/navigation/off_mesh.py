@@ -65,6 +65,9 @@ class OffMeshLink(Link):
         super().__init__(f"the {kind} from {frame.describe(points[0])}", number)
         self._frame, self.points, self._both_ways, self._seconds = frame, points, both_ways, seconds
 
+    def outline(self) -> Sequence[Sequence[Vec]]:
+        return [self.points]
+
     def ends(self, traveller: Traveller) -> Sequence[Vec]:
         return self.points
 
@@ -162,6 +165,12 @@ class Jump(OffMeshLink):
 
     __slots__ = ()
 
+    def outline(self) -> Sequence[Sequence[Vec]]:
+        start, way = self.points[0], pm.sub(self.points[1], self.points[0])
+        bulge = 4.0 * _LEAST_RISE + 1.5 * abs(way[2])  # with which the arc rises from the higher end
+        shares = [n / 16 for n in range(17)]
+        return [[pm.add_scaled(pm.add_scaled(start, way, s), pm.UP, bulge * s * (1.0 - s)) for s in shares]]
+
     def _seconds_for(self, traveller: Traveller, crossing: Crossing, round: Round) -> float:
         start = traveller.chart.bare.spot_at(self._ends_of(crossing)[0]).point
         return self._flight(traveller, start, self._landing(traveller, crossing), round)
@@ -200,6 +209,10 @@ class Ladder(OffMeshLink):
     """Straight up or down at the lower end, and across at the height of the higher one."""
 
     __slots__ = ()
+
+    def outline(self) -> Sequence[Sequence[Vec]]:
+        low, high = sorted(self.points, key=lambda point: point[2])
+        return [[low, (low[0], low[1], high[2]), high]]
 
     def _seconds_for(self, traveller: Traveller, crossing: Crossing, round: Round) -> float:
         start, end = self._ends_of(crossing)

@@ -1,5 +1,6 @@
 """How bodies look: from the engine's visual shapes to the meshes of a BodyTrack."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, rays, unusual, view, visuals
+from bulletmovers.bullet import bodies, characters, rays, unusual, view, visuals
 from bulletmovers.bullet.visuals import Visual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
@@ -16,6 +17,10 @@ from bulletmovers.replay import tracks
 from bulletmovers.replay.tracks import BodyTrack, Colour, Mesh, TrackShape, corners_of, grid_faces
 
 _ONES, _WHITE = (1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0)
+_PEOPLE = (
+    characters.COLOUR[:3], (0.0, 0.6, 0.45), (0.55, 0.3, 0.75), (0.95, 0.75, 0.1),
+    (0.9, 0.4, 0.7), (0.1, 0.7, 0.85), (0.45, 0.3, 0.15), (0.55, 0.7, 0.1),
+)  # fmt: skip
 _PLANE = 200.0  # m across, for a plane that has no end
 
 _COARSE, _FIELD, _SIDE = 24, 128, 72  # rays along an edge: to find the shape, for a heightfield, for a mesh
@@ -30,6 +35,7 @@ class Appearance:
     def __init__(self, client: int) -> None:
         self._client = client
         self._scanned: dict[int, dict[Visual, Sequence[Mesh]]] = {}
+        self._people = itertools.cycle(_PEOPLE)
 
     def forget(self, body_id: int) -> None:
         self._scanned.pop(body_id, None)
@@ -42,8 +48,7 @@ class Appearance:
             unusual.warn(unusual.UNNAMED_LINKS, f"the links of body {body_id} are not shown where they are")
         links = sorted({visual.link for visual in found} - {bodies.BASE})
         falls = bodies.mass(client, body_id).kg > 0
-        if not links and all(visual.colour == _WHITE and visual.file is None for visual in found):
-            colour = view.BLUE if is_deck else view.WOOD if falls else view.GREY  # it was never painted
+        if not links and (colour := self._colour_if_unpainted(found, is_deck, falls)):
             found = [visual._replace(colour=(*colour, 1.0)) for visual in found]
         shapes = [
             shape
@@ -60,6 +65,13 @@ class Appearance:
             links=[bodies.BASE, *links],
             falls=falls,
         )
+
+    def _colour_if_unpainted(self, found: list[Visual], is_deck: bool, falls: bool) -> pm.Vec | None:
+        if len(found) == 1 and math.dist(found[0].colour, characters.COLOUR) < 1e-6:
+            return next(self._people)
+        if all(visual.colour == _WHITE and visual.file is None for visual in found):
+            return view.BLUE if is_deck else view.WOOD if falls else view.GREY
+        return None
 
     def _shapes(self, body_id: int, visual: Visual, pose_index: int) -> list[TrackShape]:
         if visual.kind not in ("mesh", "heightfield"):
@@ -106,9 +118,10 @@ def _primitive(visual: Visual, pose_index: int) -> TrackShape:
 
 
 def _colour(visual: Visual, mesh: Mesh) -> Colour:
-    if mesh.colour is None or not (mesh.textured or visual.colour[:3] == _ONES):
+    """Return a mesh's own colour if the engine gives it none, and otherwise the engine's."""
+    if mesh.colour is None or mesh.texture is not None or visual.colour[:3] != _ONES:
         return visual.colour
-    return (*np.multiply(visual.colour[:3], mesh.colour[:3]).tolist(), visual.colour[3])
+    return (*mesh.colour[:3], visual.colour[3])
 
 
 def scanned_mesh(client: int, body_id: int, link: int, *, heightfield: bool) -> Mesh | None:

@@ -1,38 +1,43 @@
-"""Framing: where a recording's action is, where its ground lies, and the lines that are drawn over it."""
+"""Framing: where a recording's action is, what its view follows, and where its ground lies."""
 
+import itertools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
+from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, corners_at
+from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, inverse, rotated
 
-PATH, TRAIL, ROPE = (0.05, 0.5, 0.2), (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
-
-_SAMPLES = 40  # frames of an actor that show where it goes
-_STILL = 0.01  # m; an actor that moves less is scenery
+_STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground
 _ABYSS = 1.5  # m below all that is fixed, from where a body has fallen out of the scene
 _SCENERY = 2.0, 5.0  # times and metres by which scenery may widen the view
 _FILL = 0.9  # of the picture that the action takes up
-_LIFT = 0.04  # m by which a path clears its floor
-_RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.linspace(0, 2 * math.pi, 13)]
-_ALONG = np.linspace(0.0, 1.0, 13)[:, None]  # the points of a slack rope
-_TAUT = 0.002  # of its length, by which a rope may be slack and still be drawn straight
-_GOAL = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])  # a flag
+_SPECK = 0.03  # of the action's size; a body that is smaller cannot be made out
+_TOGETHER = 0.15  # of the action's size, within which bodies travel together
+_ROOM = 1.5  # m round a body that the view follows, for what it carries or meets
+_PIXEL = 1e-3  # as an angle seen from the camera
+_CHUNK = 2000  # frames whose corners are in memory at once
+_WAYS = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)], float)
+_ROUND = np.concatenate([np.eye(3), -np.eye(3)[:2]])  # to each side, and up
+_NO_TURN = (0.0, 0.0, 0.0, 1.0)
 
 
 class ViewOptions(NamedTuple):
-    """What the view follows, what is drawn besides the bodies, and from which side."""
+    """What the view follows, which bodies have trails, and from which side it looks."""
 
     follow: int | None = None
     trails: Collection[int] | None = ()  # None is every body that moves
-    paths: Sequence[Array] = ()
     angles: tuple[float, float] = (25.0, -32.0)  # the camera's yaw and pitch, in degrees
+    close_up: Mapping[int, float] = {}
+    """Riders to show from close by, on the recording's `carrier`, and the time until which each is aboard."""
+    turns: bool = True
+    """Whether a close-up turns with the carrier, so that this stands still."""
 
 
 class Panel(NamedTuple):
@@ -41,34 +46,35 @@ class Panel(NamedTuple):
     camera: Camera | None = None  # None frames the action
     caption: Callable[[float], str] = lambda time: f"t = {time:.1f} s"
 
+    @staticmethod
+    def titled(title: str | None, camera: Camera | None = None) -> "Panel":
+        """Return a panel whose caption is a title and the time."""
+        return Panel(camera, lambda time: f"{title}, {time:.1f} s") if title else Panel(camera)
+
 
 class Framing:
     """A recording, with what a page or a picture needs to know in order to show it well."""
 
-    def __init__(self, recording: Recording, view_options: ViewOptions) -> None:
-        self.recording, self._paths, self._angles = recording, view_options.paths, view_options.angles
-        corners = {track: _corners(track) for track in recording.tracks if track.shapes}
-        self.floors = [track for track, points in corners.items() if _is_floor(points)]
-        solid = {track: points for track, points in corners.items() if track not in self.floors}
-        fixed = [points[..., 2].min() for track, points in corners.items() if not track.falls]
-        self.ground = float(min(fixed or [points[0, :, 2].min() for points in solid.values()], default=0.0))
+    def __init__(self, recording: Recording, options: ViewOptions) -> None:
+        self.recording, self._angles = recording, options.angles
+        bodies = [track for track in recording.tracks if track.shapes and track.frames]
+        self._outlines = {track: _outline(track) for track in bodies}
+        self.floors = [track for track in bodies if _is_floor(self._outlines[track])]
+        self._solid = [track for track in bodies if track not in self.floors]
+        self._moving = [track for track in self._solid if _moves(track, len(recording.times))]
+        self.ground = self._ground()
         """The height of the grid."""
-        if self.floors:
-            self.ground = float(min(corners[track][..., 2].max() for track in self.floors))
-        moving = [track for track in solid if _moves(track, len(recording.times))]
-        self.focus = _places_of(recording, view_options.follow)
-        """For each frame, the point that the view keeps still: the origin, or the body that it follows."""
-        self._points = self._action(solid, moving, view_options.follow)
-        self.trails = [
-            (track.first, track.poses[:, 0, :3])
-            for track in moving
-            if track.body_id is not None
-            and (view_options.trails is None or track.body_id in view_options.trails)
+        self.focus = np.tile((0.0, 0.0, 0.0, *_NO_TURN), (len(recording.times), 1))
+        """For each frame, the pose that the view keeps still: the world's, or that of what it follows."""
+        self._points = self._choose_view(options)
+        self._trailed = [
+            track
+            for track in self._moving
+            if track.body_id is not None and (options.trails is None or track.body_id in options.trails)
         ]
-        """The trail of each body that has one, with the frame at which it starts."""
 
     def camera(self, aspect: float) -> Camera:
-        """Return a camera that has all of the action in view. Its target is relative to the `focus`."""
+        """Return a camera that has all of the action in view. It is relative to the `focus`."""
         back = Camera((0, 0, 0), 1.0, *self._angles).offset
         right = np.cross((0, 0, 1), back) / math.hypot(*back[:2])
         axes = np.array([right, np.cross(back, right), back])
@@ -85,82 +91,175 @@ class Framing:
         """Return the size of the grid's squares (m), for a camera that far away."""
         return float(10 ** math.floor(math.log10(distance / 3)))
 
-    def paths(self, frame: int) -> Array:
-        """Return the (n, 2, 3) segments of a frame: the given paths, and the movers' paths and goals."""
-        lines = list(self._paths)
-        for _, points, goal in self.recording.paths_ahead[frame]:
-            lines += [np.reshape(points, (-1, 3)), np.add(_RING, goal), _GOAL + goal]
-        return segments(lines) + (0, 0, _LIFT)
+    def trails(self, distance: float, stride: int) -> lines.Trails:
+        """Return the trails, for a camera that far away. They grow every `stride` frames, or more often."""
+        places = [(track.first, track.poses[:, 0, :3]) for track in self._trailed]
+        return lines.Trails(places, _PIXEL * distance, stride)
 
-    def ropes(self, frame: int) -> Array:
-        """Return the (n, 2, 3) segments of a frame's ropes. A slack one sags in a parabola of its length."""
-        lines = []
-        for start, end, length in self.recording.ropes[frame]:
-            line, span = np.array([start, end]), math.dist(start, end)
-            if (slack := length - span) > _TAUT * length:
-                line = line[0] + _ALONG * (line[1] - line[0])
-                sag = math.sqrt(3 * span * slack / 8 + slack**2 / 4)
-                floor = min(start[2], end[2], self.ground)
-                line[:, 2:] = np.maximum(floor, line[:, 2:] - 4 * sag * _ALONG * (1 - _ALONG))
-            lines.append(line)
-        return segments(lines)
+    def labels(self) -> list[tuple[BodyTrack, Array]]:
+        """Return each track that has a label, with the point above its middle in each of its frames."""
+        found = []
+        for track in self._solid:
+            if track.label is not None:
+                corners = corners_at(track.shapes, track.poses)
+                low, high = corners.min(axis=1), corners.max(axis=1)
+                found.append((track, np.column_stack([(low + high)[:, :2] / 2, high[:, 2]])))
+        return found
 
-    def _action(self, solid: dict[BodyTrack, Array], moving: list[BodyTrack], follow: int | None) -> Array:
-        """Return the points to keep in view, relative to the focus."""
-        if follow is not None:
-            near = [
-                points - self.focus[_sampled(track)][:, None]
-                for track, points in solid.items()
-                if track.body_id == follow
-            ]
-            points = np.concatenate([each.reshape(-1, 3) for each in near] or [np.zeros((1, 3))])
-            reach = max(1.5, 0.25 * float(np.ptp(points, axis=0).max()))  # room for what it carries or meets
-            return np.concatenate([points, reach * np.eye(3), -reach * np.eye(3)[:2]])
-        frames = range(0, len(self.focus), 1 + len(self.focus) // _SAMPLES)
-        lines = [draw(frame) for draw in (self.paths, self.ropes) for frame in frames]
-        points = np.concatenate(
-            [each.reshape(-1, 3) for each in (*lines, *(solid[track] for track in moving or solid))]
-        )
-        points = points[points[:, 2] > self.ground - _ABYSS]
-        if not len(points):
-            return np.concatenate([np.eye(3), -np.eye(3)])
-        size = _size(points)
+    def _ground(self) -> float:
+        if self.floors:
+            return float(min(self._outlines[track][:, 2].max() for track in self.floors))
+        fixed = [self._outlines[track] for track in self._solid if not track.falls]
+        return float(min((each[:, 2].min() for each in fixed or map(_start, self._solid)), default=0.0))
+
+    def _choose_view(self, options: ViewOptions) -> Array:
+        """Set the focus, and return the points to keep in view, relative to that."""
+        if options.close_up and (carrier := self.recording.carrier) is not None:
+            return self._close_up(carrier, options)
+        if options.follow is not None:
+            points = self._follow(options.follow, [])
+            return np.concatenate([points, max(_ROOM, 0.25 * float(np.ptp(points, axis=0).max())) * _ROUND])
+        action = self._action()
+        if party := self._lone_party(_size(action)):
+            assert party[0].body_id is not None
+            points = self._follow(party[0].body_id, party)
+            return np.concatenate([points, 1.5 * _size(_start(party[0])) * _ROUND])
+        return self._with_scenery(action)
+
+    def _action(self) -> Array:
+        """Return points round all that moves, or else round everything, and round the paths and ropes."""
+        recording, abyss = self.recording, self.ground - _ABYSS
+        points = [
+            _outline(track, above=abyss)
+            if self._outlines[track][:, 2].min() < abyss
+            else self._outlines[track]
+            for track in self._moving or self._solid
+        ]
+        points += [_swept(track) for track in self._line_tracks() if track.name == "route"]
+        ways = {way.goal: frame for frame, ways in enumerate(recording.paths_ahead) for way in ways}
+        for frame in {0, *ways.values(), *range(0, len(recording.times), 1 + len(recording.times) // 200)}:
+            drawn = lines.paths(recording, frame), lines.ropes(recording, frame, self.ground)
+            points += [each.segments.reshape(-1, 3) for each in drawn]
+        found = np.concatenate(points)
+        return found if len(found) else np.concatenate([np.eye(3), -np.eye(3)])
+
+    def _with_scenery(self, action: Array) -> Array:
+        size, box = _size(action), np.array([action.min(axis=0), action.max(axis=0)])
         widest = max(_SCENERY[0] * size, size + _SCENERY[1])
-        box = np.array([points.min(axis=0), points.max(axis=0)])
-        scenery = [each[0] for track, each in solid.items() if _size(np.concatenate([box, each[0]])) < widest]
-        return np.concatenate([points, *scenery])
+        scenery = [*map(_start, self._solid), *map(_swept, self._line_tracks())]
+        return np.concatenate(
+            [action, *(each for each in scenery if _size(np.concatenate([box, each])) < widest)]
+        )
+
+    def _line_tracks(self) -> list[LineTrack]:
+        return [track for track in self.recording.tracks if isinstance(track, LineTrack) and track.frames]
+
+    def _lone_party(self, size: float) -> list[BodyTrack]:
+        """Return the bodies that a still view would shrink to specks by their travel, if they keep together.
+
+        The largest comes first. They are the decks that move, or if there are none, whatever moves.
+        """
+        bodies = [track for track in self._moving if track.body_id is not None]
+        party = sorted(
+            [each for each in bodies if not each.falls] or bodies, key=lambda each: -_size(_start(each))
+        )
+        if not party or party[0].body_id is None or _size(_start(party[0])) > _SPECK * size:
+            return []
+        places = _places_of(self.recording, party[0].body_id)
+        apart = max(
+            np.linalg.norm(each.poses[:, 0, :3] - places[each.frames], axis=1).max() for each in party
+        )
+        travel = _size(places[places[:, 2] > self.ground - _ABYSS])
+        return party if travel > 0.5 * size and apart < _TOGETHER * size else []
+
+    def _follow(self, body_id: int, others: Sequence[BodyTrack]) -> Array:
+        self.focus[:, :3] = _places_of(self.recording, body_id)
+        tracks = [track for track in self._solid if track.body_id == body_id or track in others]
+        return np.concatenate([np.zeros((1, 3)), *(_outline(track, self.focus) for track in tracks)])
+
+    def _close_up(self, carrier: BodyTrack, options: ViewOptions) -> Array:
+        poses = carrier.poses[:, 0]
+        self.focus[:, :3] = poses[:, :3]
+        if options.turns:
+            is_upright = rotated(poses[0, 3:], np.eye(3)[2])[2] > math.sqrt(0.5)
+            self.focus[:, 3:] = poses[:, 3:] if is_upright else _turns_since(poses[:, 3:])
+        points = [np.zeros((0, 3))]
+        for track in self._solid:
+            if track.body_id is not None and track.body_id in options.close_up:
+                last = int(
+                    np.searchsorted(self.recording.times, options.close_up[track.body_id], side="right")
+                )
+                seen = _outline(track, self.focus, frames=max(0, last - track.first))
+                points += [seen, (seen[:, None] + 0.35 * _size(_start(track)) * _ROUND).reshape(-1, 3)]
+        return np.concatenate(points) if any(map(len, points)) else _ROOM * _ROUND
 
 
-def segments(lines: Sequence[Array]) -> Array:
-    return np.concatenate([np.zeros((0, 2, 3)), *(np.stack([line[:-1], line[1:]], axis=1) for line in lines)])
+def _outline(
+    track: BodyTrack, focus: Array | None = None, *, above: float = -math.inf, frames: int | None = None
+) -> Array:
+    """Return the outermost points that a body reaches, in 26 directions, over all its frames.
+
+    Args:
+        track: the body's.
+        focus: poses for each frame of the recording, to which the points are to be relative.
+        above: a height under which points do not count.
+        frames: how many of its first frames count, if not all.
+    """
+    poses = track.poses[:frames]
+    poses = poses if focus is not None or np.ptp(poses, axis=0).any() else poses[:1]
+    found = [np.zeros((0, 3))]
+    for start in range(0, len(poses), _CHUNK):
+        corners = corners_at(track.shapes, poses[start : start + _CHUNK])
+        if focus is not None:
+            frame = focus[track.first + start :][: len(corners), None]
+            corners = rotated(inverse(frame[..., 3:]), corners - frame[..., :3])
+        found.append(_outermost(corners[corners[..., 2] > above]))
+    return np.concatenate(found)
 
 
-def _sampled(track: BodyTrack) -> list[int]:
-    frames = track.frames
-    return [*frames[:: 1 + len(frames) // _SAMPLES], frames[-1]]
+def _outermost(points: Array) -> Array:
+    if not len(points):
+        return points
+    reach = _WAYS @ points.T
+    return points[[*reach.argmin(axis=1), *reach.argmax(axis=1)]]
 
 
-def _corners(track: BodyTrack) -> Array:
-    return corners_at(track.shapes, track.poses[np.subtract(_sampled(track), track.first)])
+def _swept(track: LineTrack) -> Array:
+    """Return the outermost points of some lines, in their first and last frames."""
+    return _outermost(
+        np.concatenate([track.segments_at(track.frames[end]) for end in (0, -1)]).reshape(-1, 3)
+    )
+
+
+def _start(track: BodyTrack) -> Array:
+    """Return the corners of a body in its first frame."""
+    return np.asarray(corners_at(track.shapes, track.poses[:1])[0])
 
 
 def _size(points: Array) -> float:
-    return float(np.linalg.norm(np.ptp(points, axis=0)))
+    return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
 
 
 def _moves(track: BodyTrack, frames: int) -> bool:
-    return len(track.frames) < frames or np.ptp(track.poses, axis=0).max() > _STILL
+    comes_or_goes = len(track.frames) < frames and track.body_id is not None
+    return comes_or_goes or (track.body_id is not None and np.ptp(track.poses, axis=0).max() > _STILL)
 
 
 def _is_floor(corners: Array) -> bool:
-    x, y, z = np.ptp(corners.reshape(-1, 3), axis=0)
+    x, y, z = np.ptp(corners, axis=0)
     return bool(min(x, y) >= _FLOOR and z < _STILL)
 
 
-def _places_of(recording: Recording, body_id: int | None) -> Array:
-    """Return where a body is in each frame. Once it is gone, it stays where it last was."""
-    places = np.zeros((len(recording.times), 3))
-    for track in recording.tracks:
-        if body_id is not None and track.body_id == body_id:
-            places[track.frames], places[track.frames.stop :] = track.poses[:, 0, :3], track.poses[-1, 0, :3]
+def _turns_since(turns: Array) -> Array:
+    """Return the turn from the first of some quaternions to each, about the world's axes."""
+    x, y, z, w = inverse(turns[0])
+    return np.asarray(turns @ np.array([[w, -z, y, -x], [z, w, -x, -y], [-y, x, w, -z], [x, y, z, w]]))
+
+
+def _places_of(recording: Recording, body_id: int) -> Array:
+    """Return where a body is in each frame. While it is not there, that is its nearest known place."""
+    tracks = [track for track in recording.tracks if track.body_id == body_id and track.frames]
+    places = np.zeros((len(recording.times), 3)) + (tracks[0].poses[0, 0, :3] if tracks else 0.0)
+    for track in tracks:
+        places[track.frames], places[track.frames.stop :] = track.poses[:, 0, :3], track.poses[-1, 0, :3]
     return places

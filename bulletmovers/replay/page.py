@@ -7,67 +7,58 @@ import io
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import trimesh
 import viser
 from numpy.typing import NDArray
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import PBRMaterial
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
-from bulletmovers.core.pose import Vec
-from bulletmovers.replay.framing import PATH, ROPE, TRAIL, Framing, segments
+from bulletmovers.replay import lines
+from bulletmovers.replay.framing import Framing
+from bulletmovers.replay.lines import Lines
+from bulletmovers.replay.notes import ASPECT, Notes, with_notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, rotated
+from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape, inverse, rotated
 
 Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
 """What to do in each frame."""
 
-_ASPECT = 1.3  # of the narrowest window in which all is in view
-_MOST_UPDATES = 200_000  # beyond this many messages, frames are left out
+_MOST_UPDATES, _MOST_POSES = (
+    200_000,
+    1_000_000,
+)  # messages, and poses in them; beyond that, frames are left out
 _DETAIL = 5e-5  # of a pose, as an angle seen from the camera: a twentieth of a pixel
 _COARSEST = 0.001  # m, as one may zoom in
 _PATH_RATE, _TRAIL_PIECES = 10.0, 300  # Hz; and the steps in which trails grow
+_THICKNESS = {"zone": 1.5}  # pixels, of the lines that are not 3 thick
 _LAST_FRAME = 0.5  # s for which it stays before the page starts again
 
 _GAMMA = 2.2  # viser takes these colours to be linear
 _ABSENT = 1e-6  # the scale of a slot that nobody uses; 0 would make a singular matrix
 
 
-def write_page(framing: Framing, path: Path, labels: Mapping[str, Vec] = {}) -> None:
-    times = framing.recording.times
-    camera = framing.camera(_ASPECT)
-    origin = framing.focus[0] + camera.target  # the page has single precision, so it is centred here
+def write_page(framing: Framing, path: Path, notes: Notes) -> None:
+    times, camera = framing.recording.times, framing.camera(ASPECT)
     with _server() as server, server.atomic():  # or each message would wake the server's thread
         _aim(server, camera)
         _light(server.scene)
-        script: Script = defaultdict(list)
-        _add_world(server.scene, script, framing, origin, camera.distance)
-        found = mesh_groups(framing.recording, origin)
-        updates = sum(2 * len(group.positions) for group in found) + sum(map(bool, framing.recording.ropes))
-        stride = 1 + updates // _MOST_UPDATES
-        frames = sorted({*range(0, len(times), stride), len(times) - 1})
-        for number, group in enumerate(found):
-            _add_mesh_group(server.scene, script, group, number, frames, camera.distance)
-        paths = {frame: framing.paths(frame) - origin for frame in _path_frames(times)}
-        _add_changing_lines(server.scene, script, "paths", paths, PATH)
-        ropes = {frame: framing.ropes(frame) - origin for frame in frames}
-        _add_changing_lines(server.scene, script, "ropes", ropes, ROPE)
-        _add_trails(server.scene, script, framing, origin)
-        for number, (text, point) in enumerate(labels.items()):
-            server.scene.add_label(
-                f"/world/labels/{number}", text, position=point - origin, anchor="bottom-center"
-            )
-
+        script = _Stage(server.scene, framing, camera).script
         serializer = server.get_scene_serializer()
         for frame, wait in enumerate([*np.diff(times).tolist(), _LAST_FRAME * (len(times) > 1)]):
             for action in script.pop(frame, ()):
                 action()
             serializer.insert_sleep(wait)
-        path.write_text(serializer.as_html(), encoding="utf-8")
+        viewer = serializer.as_html()
+    key = {track.label: track.colour for track in framing.recording.tracks if track.label and track.shapes}
+    path.write_text(with_notes(viewer, notes, key), encoding="utf-8", errors="replace")
 
 
 @contextlib.contextmanager
@@ -95,73 +86,179 @@ def _light(scene: viser.SceneApi) -> None:
     scene.add_light_directional("/light/sun", intensity=2.2, cast_shadow=True, position=(-0.25, -0.5, 0.82))
 
 
-def _add_world(
-    scene: viser.SceneApi, script: Script, framing: Framing, origin: Array, distance: float
-) -> None:
-    """Add the frame that holds everything, and the grid. A page's camera cannot follow, so this moves."""
-    world = scene.add_frame("/world", show_axes=False)
-    if np.ptp(framing.focus, axis=0).any():
-        for frame, point in enumerate(framing.focus):
-            script[frame].append(partial(setattr, world, "position", framing.focus[0] - point))
-    cell = framing.cell(distance)
-    size = 20 * distance + 2 * float(np.ptp(framing.focus, axis=0).max())
-    size = 10 * cell * math.ceil(size / cell / 10)
-    x, y = -origin[:2] % (5 * cell)  # so that its lines fall on round coordinates
-    scene.add_grid(
-        "/world/ground",
-        size,
-        size,
-        cell_size=cell,
-        section_size=5 * cell,
-        cell_color=(175, 180, 188),
-        section_color=(120, 128, 140),
-        fade_distance=5 * distance,
-        shadow_opacity=0.0 if framing.floors else 0.2,
-        position=(x, y, framing.ground - origin[2] + (0.001 * distance if framing.floors else -0.002)),
-    )
+class _Stage:
+    """Sets a recording up in viser's scene, and writes the `script` that plays it.
+
+    A page's camera cannot follow anything, so all is in the node "/world", which moves instead. A page has
+    single precision, so positions in that node are from an origin near the action.
+    """
+
+    def __init__(self, scene: viser.SceneApi, framing: Framing, camera: Camera) -> None:
+        self._scene, self._framing, self._camera, recording = scene, framing, camera, framing.recording
+        self._origin = framing.focus[0, :3] + rotated(framing.focus[0, 3:], np.array(camera.target))
+        self.script: Script = defaultdict(list)
+        groups, labels = mesh_groups(recording, self._origin), framing.labels()
+        sketches = [each for each in recording.tracks if isinstance(each, LineTrack) and len(each.segments)]
+        self._frames = _frames_to_show(recording, groups, [*sketches, *(track for track, _ in labels)])
+        self._add_world()
+        for number, group in enumerate(groups):
+            self._add_mesh_group(group, number)
+        for number, track in enumerate(sketches):
+            self._add_sketch(track, number)
+        for number, (labelled, points) in enumerate(labels):
+            self._add_label(labelled, points, number)
+        self._add_changing_lines("paths", _path_frames(recording.times), partial(lines.paths, recording))
+        self._add_changing_lines(
+            "ropes", self._frames, partial(lines.ropes, recording, ground=framing.ground)
+        )
+        self._add_trails()
+
+    def _add_world(self) -> None:
+        """Add the node that holds everything, and the grid."""
+        framing, distance, origin = self._framing, self._camera.distance, self._origin
+        turns = inverse(framing.focus[:, 3:])
+        positions = rotated(turns, origin - framing.focus[:, :3]) - self._camera.target
+        world = self._scene.add_frame("/world", show_axes=False)
+        self._animate(world, {"position": positions, "wxyz": np.roll(turns, 1, axis=1)})
+        cell = framing.cell(distance)
+        size = 20 * distance + 2 * float(np.ptp(framing.focus[:, :3], axis=0).max())
+        size = 10 * cell * math.ceil(size / cell / 10)
+        x, y = -origin[:2] % (5 * cell)  # so that its lines fall on round coordinates
+        self._scene.add_grid(
+            "/world/ground",
+            size,
+            size,
+            cell_size=cell,
+            section_size=5 * cell,
+            cell_color=(175, 180, 188),
+            section_color=(120, 128, 140),
+            fade_distance=5 * distance,
+            shadow_opacity=0.0 if framing.floors else 0.2,
+            position=(x, y, framing.ground - origin[2] + (0.001 * distance if framing.floors else -0.002)),
+        )
+
+    def _add_mesh_group(self, group: MeshGroup, number: int) -> None:
+        name, mesh = f"/world/bodies/{group.name.replace('/', ' ')} ({number})", group.mesh
+        series: dict[str, Any] = {
+            "batched_positions": _rounded(group.positions, min(_DETAIL * self._camera.distance, _COARSEST)),
+            "batched_wxyzs": _rounded(group.wxyzs, _DETAIL),
+            "batched_scales": group.scales,
+        }
+        options = {"lod": "off", **{key: values[0] for key, values in series.items()}}
+        is_solid = mesh.closed and bool((group.scales > 0).all())
+        handle: object
+        if mesh.texture is not None:
+            handle = self._scene.add_batched_meshes_trimesh(name, _textured(group, is_solid), **options)
+        else:
+            series["batched_colors"] = group.colours
+            handle = self._scene.add_batched_meshes_simple(
+                name,
+                mesh.vertices,
+                mesh.faces,
+                batched_colors=group.colours[0],
+                opacity=group.opacity if group.opacity < 1 else None,
+                flat_shading=True,
+                side="front" if is_solid else "double",
+                **options,
+            )
+        self._animate(handle, series, is_set=True)
+
+    def _add_sketch(self, track: LineTrack, number: int) -> None:
+        name, poses = f"{track.name}s/{number}", track.poses[:, 0]
+        middle = track.segments.mean(axis=(0, 1))
+        handle = self._add_lines(name, Lines.of([(track.segments - middle, track.colour)]), track.name)
+        positions = poses[:, :3] + rotated(poses[:, 3:], middle) - self._origin
+        self._follow(handle, track, {"position": positions, "wxyz": np.roll(poses[:, 3:], 1, axis=1)})
+
+    def _add_label(self, track: BodyTrack, points: Array, number: int) -> None:
+        handle = self._scene.add_label(f"/world/labels/{number}", track.label or "", anchor="bottom-center")
+        self._follow(
+            handle, track, {"position": points - self._origin + (0, 0, 0.005 * self._camera.distance)}
+        )
+
+    def _follow(self, handle: object, track: BodyTrack, series: Mapping[str, Array]) -> None:
+        """Animate a node by series that cover only a track's frames, and hide it in the others."""
+        frames = np.arange(len(self._framing.recording.times))
+        nearest = np.clip(frames - track.first, 0, len(track.frames) - 1)
+        whole = {
+            name: _rounded(values.astype(np.float32), _DETAIL)[nearest] for name, values in series.items()
+        }
+        self._animate(handle, {**whole, "visible": nearest == frames - track.first})
+
+    def _animate(self, handle: object, series: Mapping[str, Any], is_set: bool = False) -> None:
+        """Give attributes of a node a value in each frame. With `is_set`, they already have the first."""
+        for name, values in series.items():
+            shown = values[self._frames if len(values) > 1 else [0]]
+            changes = np.flatnonzero((shown[1:] != shown[:-1]).any(axis=tuple(range(1, shown.ndim)))) + 1
+            for index in [*([] if is_set else [0]), *changes.tolist()]:
+                value = shown[index] if shown.ndim > 1 else shown[index].item()
+                self.script[self._frames[index]].append(partial(setattr, handle, name, value))
+
+    def _add_changing_lines(self, name: str, frames: Iterable[int], draw: Callable[[int], Lines]) -> None:
+        last = np.zeros((0, 2, 3))
+        for frame in frames:
+            if not np.array_equal((drawn := draw(frame)).segments, last):
+                self.script[frame].append(partial(self._add_world_lines, name, drawn))
+            last = drawn.segments
+
+    def _add_trails(self) -> None:
+        count = len(self._framing.recording.times)
+        trails = self._framing.trails(self._camera.distance, stride := 1 + count // _TRAIL_PIECES)
+        for start, end in itertools.pairwise(sorted({*range(0, count, stride), count - 1})):
+            if len((piece := trails.between(start, end)).segments):
+                self.script[end].append(partial(self._add_world_lines, f"trails/{end}", piece))
+
+    def _add_world_lines(self, name: str, drawn: Lines) -> None:
+        if not len(drawn.segments):  # viser needs at least one
+            drawn = Lines.of([(np.full((1, 2, 3), (0, 0, -1e5)), (0.0, 0.0, 0.0))])
+        self._add_lines(name, drawn._replace(segments=drawn.segments - self._origin))
+
+    def _add_lines(self, name: str, drawn: Lines, kind: str = "") -> viser.LineSegmentsHandle:
+        colours = np.repeat(_linear(drawn.colours)[:, None], 2, axis=1)
+        return self._scene.add_line_segments(
+            f"/world/{name}",
+            drawn.segments,
+            colours,
+            thickness=_THICKNESS.get(kind, 3.0),
+            thickness_units="screen",
+        )
 
 
-def _add_mesh_group(
-    scene: viser.SceneApi,
-    script: Script,
-    group: MeshGroup,
-    number: int,
-    frames: Sequence[int],
-    distance: float,
-) -> None:
-    handle = scene.add_batched_meshes_simple(
-        f"/world/bodies/{group.name.replace('/', ' ')} ({number})",
-        group.mesh.vertices,
-        group.mesh.faces,
-        group.wxyzs[0],
-        group.positions[0],
-        batched_scales=group.scales[0],
-        batched_colors=group.colours[0],
-        opacity=group.opacity if group.opacity < 1 else None,
-        lod="off",
-        flat_shading=True,
-        side="front" if group.mesh.closed and (group.scales > 0).all() else "double",
+def _frames_to_show(
+    recording: Recording, groups: Sequence[MeshGroup], others: Sequence[BodyTrack]
+) -> list[int]:
+    """Return the frames that a page has room for. `others` are the tracks that have a node of their own."""
+    updates = sum(2 * len(group.positions) for group in groups) + sum(map(bool, recording.ropes))
+    updates += sum(len(track.frames) for track in others if np.ptp(track.poses, axis=0).any())
+    poses = sum(group.positions[..., 0].size for group in groups)
+    count, stride = len(recording.times), 1 + max(updates // _MOST_UPDATES, poses // _MOST_POSES)
+    return sorted({*range(0, count, stride), count - 1})
+
+
+def _textured(group: MeshGroup, is_solid: bool) -> trimesh.Trimesh:
+    """Return a group's mesh with its texture, as a matt surface."""
+    mesh = group.mesh
+    assert mesh.texture is not None
+    material = PBRMaterial(
+        baseColorTexture=mesh.texture.image,
+        baseColorFactor=(*group.colours.max(axis=(0, 1)), round(255 * group.opacity)),
+        metallicFactor=0.0,
+        roughnessFactor=1.0,
+        alphaMode="BLEND" if group.opacity < 1 else "OPAQUE",
+        doubleSided=not is_solid,
     )
-    series: dict[str, Any] = {
-        "batched_positions": _rounded(group.positions, min(_DETAIL * distance, _COARSEST)),
-        "batched_wxyzs": _rounded(group.wxyzs, _DETAIL),
-        "batched_scales": group.scales,
-        "batched_colors": group.colours,
-    }
-    for name, values in series.items() if len(group.positions) > 1 else ():
-        shown = values[frames]
-        for index in (np.flatnonzero((shown[1:] != shown[:-1]).any(axis=(1, 2))) + 1).tolist():
-            script[frames[index]].append(partial(setattr, handle, name, shown[index]))
+    visual = TextureVisuals(mesh.texture.uvs, material)
+    return trimesh.Trimesh(mesh.vertices, mesh.faces, visual=visual, process=False)
+
+
+def _linear(colours: Any) -> NDArray[np.uint8]:
+    return np.asarray(np.round(255 * np.clip(colours, 0, 1) ** _GAMMA), np.uint8)
 
 
 def _rounded(values: NDArray[np.float32], step: float) -> NDArray[np.float32]:
     """Round to a power of two, so that the last bits are zero. Their noise would be slow to compress."""
     step = 2.0 ** math.floor(math.log2(step))
     return np.asarray(np.round(values / step) * step + 0.0, np.float32)
-
-
-def _lines(scene: viser.SceneApi, name: str, points: Array, colour: Vec) -> viser.LineSegmentsHandle:
-    return scene.add_line_segments(f"/world/{name}", points, colour, thickness=3.0, thickness_units="screen")
 
 
 def _path_frames(times: Sequence[float]) -> Iterator[int]:
@@ -171,26 +268,6 @@ def _path_frames(times: Sequence[float]) -> Iterator[int]:
         if time >= due or frame + 1 == len(times):
             due = time + 0.99 / _PATH_RATE
             yield frame
-
-
-def _add_changing_lines(
-    scene: viser.SceneApi, script: Script, name: str, by_frame: Mapping[int, Array], colour: Vec
-) -> None:
-    last = np.zeros((0, 2, 3))
-    for frame, points in by_frame.items():
-        if not np.array_equal(points, last):
-            shown = points if len(points) else np.zeros((1, 2, 3)) + (0, 0, -1e5)
-            script[frame].append(partial(_lines, scene, name, shown, colour))
-        last = points
-
-
-def _add_trails(scene: viser.SceneApi, script: Script, framing: Framing, origin: Array) -> None:
-    count = len(framing.recording.times)
-    ends = sorted({*range(0, count, 1 + count // _TRAIL_PIECES), count - 1})
-    for start, end in itertools.pairwise(ends) if framing.trails else ():
-        pieces = [trail[max(0, start - first) : max(0, end + 1 - first)] for first, trail in framing.trails]
-        if len(points := segments(pieces)):
-            script[end].append(partial(_lines, scene, f"trails/{end}", points - origin, TRAIL))
 
 
 class MeshGroup(NamedTuple):
@@ -209,15 +286,21 @@ class MeshGroup(NamedTuple):
 
 
 def mesh_groups(recording: Recording, origin: Array) -> list[MeshGroup]:
-    """Group a recording's shapes by mesh and opacity, with their positions relative to `origin`."""
-    groups: defaultdict[tuple[Mesh, float, bool], list[tuple[BodyTrack, TrackShape]]] = defaultdict(list)
+    """Group a recording's shapes by mesh and opacity, with their positions relative to `origin`.
+
+    The copies of a mesh that has a texture cannot differ in colour, so those are grouped by that too.
+    """
+    groups: defaultdict[tuple[Mesh, float, bool, Colour], list[tuple[BodyTrack, TrackShape]]] = defaultdict(
+        list
+    )
     for track in recording.tracks:
         still = len(track.frames) == len(recording.times) and not np.ptp(track.poses, axis=0).any()
-        for shape in track.shapes:
-            groups[shape.mesh, round(shape.colour[3], 1), still].append((track, shape))
+        for shape in track.shapes if track.frames else ():
+            tint = shape.colour if shape.mesh.texture else ()
+            groups[shape.mesh, round(shape.colour[3], 1), still, tint].append((track, shape))
     return [
         _mesh_group(members, mesh, opacity, 1 if still else len(recording.times), origin)
-        for (mesh, opacity, still), members in groups.items()
+        for (mesh, opacity, still, _), members in groups.items()
     ]
 
 
@@ -234,7 +317,7 @@ def _mesh_group(
         x, y, z, w = shape.frame[1]  # the product of each pose's quaternion and this one, with w first
         wxyzs[there, slot] = poses[:, 3:] @ [[-x, w, -z, y], [-y, z, w, -x], [-z, -y, x, w], [w, x, y, z]]
         scales[there, slot] = shape.scale
-        colours[there, slot] = np.round(255 * np.clip(shape.colour[:3], 0, 1) ** _GAMMA)
+        colours[there, slot] = _linear(shape.colour[:3])
     names = list(dict.fromkeys(track.name for track, _ in members))
     name = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     return MeshGroup(name, mesh, opacity, positions, wxyzs, scales, colours)

@@ -5,18 +5,22 @@ buffers, in a frame whose origin is the camera's target.
 """
 
 import contextlib
+import functools
 import math
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
 from bulletmovers.core.checks import Array
-from bulletmovers.replay.framing import PATH, ROPE, TRAIL, Framing, Panel, segments
+from bulletmovers.replay import lines
+from bulletmovers.replay.framing import Framing, Panel
+from bulletmovers.replay.lines import Lines
 from bulletmovers.replay.tracks import BodyTrack, TrackShape
 
 _MOST_FRAMES = 300
@@ -39,8 +43,8 @@ _EMPTY = 0.99999  # the depth of nothing
 _MOST_DOTS = 2_000_000
 
 
-def write_picture(framing: Framing, path: Path, size: tuple[int, int]) -> None:
-    with _painter(framing, [Panel(caption=lambda time: "")], size) as paint:
+def write_picture(framing: Framing, path: Path, size: tuple[int, int], title: str = "") -> None:
+    with _painter(framing, [Panel(caption=lambda time: title)], size) as paint:
         paint(len(framing.recording.times) - 1).save(path)
 
 
@@ -86,8 +90,8 @@ def _painter(
     shots = [
         _View(framing, panel.camera or framing.camera(width / height), width, height) for panel in panels
     ]
-    with contextlib.closing(Renderer()) as renderer:
-        cast = _RenderedBodies(framing, renderer)
+    with contextlib.closing(Renderer()) as renderer, tempfile.TemporaryDirectory() as folder:
+        cast = _RenderedBodies(framing, renderer, Path(folder))
 
         def paint(frame: int) -> Image.Image:
             whole = Image.new("RGB", size, "white")
@@ -95,7 +99,7 @@ def _painter(
             for number, (panel, shot) in enumerate(zip(panels, shots, strict=True)):
                 left, caption = number * width, panel.caption(framing.recording.times[frame])
                 whole.paste(shot.picture(renderer, cast, frame), (left, 0))
-                draw.text((left + 10, 6), caption, "black", font_size=16, stroke_width=2, stroke_fill="white")
+                draw.text((left + 10, 6), caption, **_lettering(16))
                 if number:
                     draw.line((left, 0, left, height), "white", 3)
             return whole
@@ -103,15 +107,25 @@ def _painter(
         yield paint
 
 
-class _RenderedBodies:
-    """Keeps the renderer's bodies in step with a frame of the recording."""
+@functools.cache
+def _lettering(size: int) -> dict[str, Any]:
+    """Return Pillow's options for text. Its own font lacks most letters beyond English, and this does not."""
+    import matplotlib
 
-    def __init__(self, framing: Framing, renderer: Renderer) -> None:
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
+    return {"font": font, "fill": "black", "stroke_width": 2, "stroke_fill": "white"}
+
+
+class _RenderedBodies:
+    """Keeps the renderer's bodies in step with a frame of the recording.
+
+    The renderer reads textures only from files, so they are written to `folder`.
+    """
+
+    def __init__(self, framing: Framing, renderer: Renderer, folder: Path) -> None:
         self._tracks = [track for track in framing.recording.tracks if track not in framing.floors]
-        self._renderer = renderer
-        self._present: dict[
-            BodyTrack, list[tuple[int, list[int]]]
-        ] = {}  # for each part, its track and its ids
+        self._renderer, self._folder = renderer, folder
+        self._present: dict[BodyTrack, list[tuple[int, list[int]]]] = {}  # each shape's pose index and ids
 
     def pose(self, frame: int, origin: Array) -> None:
         for track in self._tracks:
@@ -121,28 +135,31 @@ class _RenderedBodies:
                 continue
             if track not in self._present:
                 shapes = [shape for shape in track.shapes if shape.colour[3] >= _FAINTEST]
-                self._present[track] = [
-                    (shape.pose_index, self._renderer.add(_triangles(shape), shape.colour))
-                    for shape in shapes
-                ]
+                self._present[track] = [(shape.pose_index, self._add(shape)) for shape in shapes]
             poses = track.poses[frame - track.first]
             for pose_index, ids in self._present[track]:
                 self._renderer.place(
                     ids, (poses[pose_index, :3] - origin).tolist(), poses[pose_index, 3:].tolist()
                 )
 
-
-def _triangles(shape: TrackShape) -> Array:
-    triangles = shape.placed(shape.mesh.vertices)[shape.mesh.faces]
-    if not shape.mesh.closed:
-        return np.concatenate([triangles, triangles[:, ::-1]])
-    return triangles[:, ::-1] if math.prod(shape.scale) < 0 else triangles  # a mirror turns it inside out
+    def _add(self, shape: TrackShape) -> list[int]:
+        mesh, faces, texture = shape.mesh, shape.mesh.faces, None
+        if not mesh.closed:
+            faces = np.concatenate([faces, faces[:, ::-1]])
+        elif math.prod(shape.scale) < 0:  # a mirror turns it inside out
+            faces = faces[:, ::-1]
+        if mesh.texture is not None:
+            if not (file := self._folder / f"{id(mesh)}.png").exists():
+                mesh.texture.image.save(file)
+            texture = str(file), mesh.texture.uvs[faces]
+        return self._renderer.add(shape.placed(mesh.vertices)[faces], shape.colour, texture)
 
 
 class _View:
     """One camera's view."""
 
     def __init__(self, framing: Framing, camera: Camera, width: int, height: int) -> None:
+        trail_stride = 1 + len(framing.recording.times) // _MOST_FRAMES
         self._framing, self._camera, self._size = framing, camera, (width, height)
         distance, turn = camera.distance, math.radians(camera.yaw)
         lens = Lens.at(camera.offset, FIELD_OF_VIEW, width / height, distance / 20, 20 * distance)
@@ -152,14 +169,13 @@ class _View:
         angle = 2 * math.degrees(math.atan(_SUN_REACH * max(1.0, 0.55 * width / height) / _SUN_DISTANCE))
         sun = Lens.at(far * np.array([flat.real, flat.imag, _SUN[2]]), angle, 1.0, 0.6 * far, 1.5 * far)
         self._sun = Viewpoint(sun, side, side)
-        colours = [
-            np.array(shape.colour[:3], np.float32) * 255 for floor in framing.floors for shape in floor.shapes
-        ]
+        colours = [np.array(floor.colour, np.float32) * 255 for floor in framing.floors]
+        self._trails, self._labels = framing.trails(distance, trail_stride), framing.labels()
         self._ground = colours[0] if colours else _GROUND
 
     def picture(self, renderer: Renderer, cast: _RenderedBodies, frame: int) -> Image.Image:
         framing, eye, sun = self._framing, self._eye, self._sun
-        origin = framing.focus[frame] + self._camera.target
+        origin = framing.focus[frame, :3] + self._camera.target
         cast.pose(frame, origin)
         colours, buffer = renderer.render(eye.lens, eye.width, eye.height, sun.position)
         image, cell = colours.astype(np.float32), framing.cell(self._camera.distance)
@@ -168,13 +184,33 @@ class _View:
         )
         sunlit = sun.depths(renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
         add_shadows(image, depths, eye, sun, sunlit)
-        trails = segments([trail[: max(0, frame + 1 - first)] for first, trail in framing.trails])
-        for lines, colour in ((trails, TRAIL), (framing.paths(frame), PATH), (framing.ropes(frame), ROPE)):
-            if len(lines):
-                add_lines(image, depths, eye, lines - origin, 255 * np.array(colour, np.float32))
-        return Image.fromarray(image.clip(0, 255).astype(np.uint8)).resize(
-            self._size, Image.Resampling.HAMMING
-        )
+        for segments, inks in self._lines(frame):
+            for ink in np.unique(inks, axis=0):
+                of_ink = segments[(inks == ink).all(axis=1)]
+                add_lines(image, depths, eye, of_ink - origin, 255 * ink.astype(np.float32))
+        picture = Image.fromarray(image.clip(0, 255).astype(np.uint8))
+        picture = picture.resize(self._size, Image.Resampling.HAMMING)
+        self._write_labels(ImageDraw.Draw(picture), frame, origin)
+        return picture
+
+    def _lines(self, frame: int) -> list[Lines]:
+        recording = self._framing.recording
+        return [
+            self._trails.between(0, frame),
+            lines.sketches(recording, frame),
+            lines.paths(recording, frame),
+            lines.ropes(recording, frame, self._framing.ground),
+        ]
+
+    def _write_labels(self, draw: ImageDraw.ImageDraw, frame: int, origin: Array) -> None:
+        for track, points in self._labels:
+            if frame in track.frames:
+                row, column, _, inside = self._eye.project(
+                    (points[[frame - track.first]] - origin).astype(np.float32)
+                )
+                if inside[0]:
+                    place = column[0] / _SUPERSAMPLE, row[0] / _SUPERSAMPLE - 3
+                    draw.text(place, track.label or "", anchor="md", **_lettering(13))
 
 
 class Viewpoint:

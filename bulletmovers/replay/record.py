@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ from bulletmovers.core import checks
 from bulletmovers.core.errors import require
 from bulletmovers.core.paths import PathLike, point_of, steps_of
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay.framing import Framing, Panel, ViewOptions
+from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.parts import BodyLike, any_id_of
 from bulletmovers.sim.world import World, subsystems_of
 
-_PACKAGES = {".html": "viser", ".gif": "PIL", ".png": "PIL", ".jpg": "PIL", ".jpeg": "PIL"}
-_MOST_FPS, _PIXELS = 1000.0, (16, 4096)
+PAGE_PACKAGES, PICTURE_PACKAGES = ("viser", "jinja2", "trimesh", "matplotlib"), ("PIL", "matplotlib")
+_MOST_FPS, _PIXELS, _LONGEST_TEXT = 1000.0, (16, 4096), 500
 
 
 @contextlib.contextmanager
@@ -33,6 +34,8 @@ def record(
     paths: bool | Iterable[PathLike] = False,
     trails: bool | Iterable[BodyLike] = False,
     size: tuple[int, int] = (640, 400),
+    title: str | None = None,
+    names: Mapping[Any, str] | None = None,
 ) -> Iterator[None]:
     """Record the ticks inside a `with` block. The file is written when the block ends, even if it raises.
 
@@ -43,28 +46,32 @@ def record(
         world: any world, including an attached one.
         file: a name that ends in ".html", for a page that plays from disk, or in ".gif".
         fps: the frames for each simulated second. A very long recording gets fewer.
-        follow: a body that the view moves with. With None, the view stands still and takes in all that moves.
+        follow: a body that the view moves with. With None, the view takes in all that moves. It stands still,
+            unless that is one party on so long a journey that it would be a speck.
         navmeshes: navmeshes to show.
-        paths: True shows where each mover is going, and its goal. Or give paths of your own to show.
+        paths: True shows where each mover is going, and routes, links and zones. Or give paths of your own.
         trails: True draws a line behind each body that moves. Or list the bodies that get one.
         size: a GIF's width and height, in pixels.
+        title: text for the top. With None, a page has the name of its file.
+        names: maps bodies to labels, which follow them.
 
     Raises:
         ValueError: the file has another suffix, or cannot be written. This is checked before the block runs.
     """
     path, pixels = checked_file("file", file, (".html", ".gif")), _size(size)
     fps = checks.positive("fps", fps, at_most=_MOST_FPS)
-    recording, view_options = _prepare(world, fps, follow, navmeshes, paths, trails)
+    title = checks.optional(_text)("title", title)
+    recording, view_options = _prepare(world, fps, follow, navmeshes, paths, trails, names)
     try:
         with gathering(world, recording):
             yield
     except BaseException:
         try:
-            _write(Framing(recording, view_options), path, pixels)
+            _write(Framing(recording, view_options), path, pixels, title)
         except Exception as error:  # the block's own exception matters more
             warnings.warn(f"{path} could not be written: {error}", stacklevel=3)
         raise
-    _write(Framing(recording, view_options), path, pixels)
+    _write(Framing(recording, view_options), path, pixels, title)
 
 
 def save_picture(
@@ -75,6 +82,8 @@ def save_picture(
     navmeshes: Iterable[Navmesh] = (),
     paths: bool | Iterable[PathLike] = False,
     size: tuple[int, int] = (1120, 700),
+    title: str | None = None,
+    names: Mapping[Any, str] | None = None,
 ) -> None:
     """Save a picture of the world as it is now. It needs no display, but it needs the extra `full`.
 
@@ -83,16 +92,19 @@ def save_picture(
         file: a name that ends in ".png" or ".jpg", or in ".html" for a page that can be orbited.
         follow: a body to show from close by. With None, the view takes in the whole scene.
         navmeshes: navmeshes to show.
-        paths: True shows where each mover is going, and its goal. Or give paths of your own to show.
+        paths: True shows where each mover is going, and routes, links and zones. Or give paths of your own.
         size: the picture's width and height, in pixels.
+        title: text for the top. With None, a page has the name of its file.
+        names: maps bodies to labels, which are shown above them.
 
     Raises:
         ValueError: the file has another suffix, or cannot be written.
     """
     path, pixels = checked_file("file", file, (".png", ".jpg", ".jpeg", ".html")), _size(size)
-    recording, view_options = _prepare(world, 1.0, follow, navmeshes, paths, False)
+    title = checks.optional(_text)("title", title)
+    recording, view_options = _prepare(world, 1.0, follow, navmeshes, paths, False, names)
     recording.add_frame()
-    _write(Framing(recording, view_options), path, pixels)
+    _write(Framing(recording, view_options), path, pixels, title)
 
 
 @contextlib.contextmanager
@@ -120,12 +132,12 @@ def checked_file(name: str, file: Any, suffixes: tuple[str, ...]) -> Path:
         or not os.access(path if path.exists() else path.parent, os.W_OK)
     ):
         raise ValueError(f"{name} cannot be written: {path} is a folder, is read-only, or is in no folder")
-    require(f"A {path.suffix} file", _PACKAGES[path.suffix.lower()])
+    require(f"A {path.suffix} file", *(PAGE_PACKAGES if path.suffix.lower() == ".html" else PICTURE_PACKAGES))
     return path
 
 
 def _prepare(
-    world: World, fps: float, follow: Any, navmeshes: Any, paths: Any, trails: Any
+    world: World, fps: float, follow: Any, navmeshes: Any, paths: Any, trails: Any, names: Any
 ) -> tuple[Recording, ViewOptions]:
     subsystems = subsystems_of(world)
     subsystems.client.check_open()
@@ -137,9 +149,21 @@ def _prepare(
     view_options = ViewOptions(
         None if follow is None else any_id_of(subsystems, "follow", follow),
         None if trails is True else {any_id_of(subsystems, "trails[...]", body) for body in trailed},
-        [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given],
     )
-    return Recording(world, fps, meshes, paths_ahead=paths is True), view_options
+    lines = [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given]
+    if not isinstance(names, Mapping | None):
+        raise TypeError(f"names must map bodies to text, got {checks.show(names)}")
+    labels = {
+        any_id_of(subsystems, "a body in names", body): _text("a label in names", label)
+        for body, label in (names or {}).items()
+    }
+    return Recording(world, fps, meshes, paths_ahead=paths is True, paths=lines, names=labels), view_options
+
+
+def _text(name: str, value: Any) -> str:
+    if len(checks.instance(name, value, str)) > _LONGEST_TEXT:
+        raise ValueError(f"{name} has {len(value):,} characters, and the limit is {_LONGEST_TEXT}")
+    return str(value.encode(errors="replace").decode())
 
 
 def _size(size: Any) -> tuple[int, int]:
@@ -148,12 +172,15 @@ def _size(size: Any) -> tuple[int, int]:
     return width, height
 
 
-def _write(framing: Framing, path: Path, size: tuple[int, int]) -> None:
+def _write(framing: Framing, path: Path, size: tuple[int, int], title: str | None) -> None:
     if path.suffix.lower() == ".html":
         from bulletmovers.replay.page import write_page
 
-        write_page(framing, path)
-    else:
-        from bulletmovers.replay.pictures import write_gif, write_picture
+        write_page(framing, path, Notes(title or path.stem))
+        return
+    from bulletmovers.replay.pictures import write_gif, write_picture
 
-        (write_gif if path.suffix.lower() == ".gif" else write_picture)(framing, path, size)
+    if path.suffix.lower() == ".gif":
+        write_gif(framing, path, size, [Panel.titled(title)])
+    else:
+        write_picture(framing, path, size, title or "")

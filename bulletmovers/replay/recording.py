@@ -1,24 +1,24 @@
 """Recording: the poses of a run, gathered as it goes and drawn afterwards.
 
-Besides the bodies, it shows ropes, which way agents face, navmeshes, and where loads began.
+Besides the bodies, it shows ropes, which way agents face, navmeshes, where loads began, and where movers go.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
-
-import numpy as np
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.bullet import bodies, visuals
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import from_pose
-from bulletmovers.core.paths import PathAhead
-from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.checks import Array
+from bulletmovers.core.paths import PathAhead, Sketch
+from bulletmovers.core.pose import Vec
 from bulletmovers.navmesh.mesh import Navmesh, placed_surface
 from bulletmovers.replay import tracks
 from bulletmovers.replay.appearance import Appearance
-from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, corners_at
-from bulletmovers.sim.schedule import Task
+from bulletmovers.replay.marks import Marks
+from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape
+from bulletmovers.sim.schedule import TASK, Task
 from bulletmovers.sim.world import World, subsystems_of
 
 MOST_POSES = 1_000_000
@@ -26,8 +26,18 @@ MOST_POSES = 1_000_000
 _FRAME_COST, _TRACK_COST, _ROPE_COST = 4, 20, 6  # the memory that each takes, in poses
 _LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as much as a frame
 
-_VISOR, _MARK, _WALKABLE = (0.12, 0.13, 0.17, 1.0), (0.9, 0.1, 0.1, 1.0), (0.45, 0.8, 0.6, 1.0)
-_LIFT = 0.012  # m by which a navmesh clears its floor
+_VISOR, _WALKABLE = (0.12, 0.13, 0.17, 1.0), (0.45, 0.8, 0.6, 1.0)
+_INKS = {"route": (0.05, 0.5, 0.2), "link": (0.0, 0.5, 0.55), "zone": (0.85, 0.55, 0.0)}
+_PALEST = 0.62  # the mean of red, green and blue, above which a line cannot be seen on the ground
+_LIFT, _PATH_LIFT = 0.012, 0.04  # m by which a navmesh and a path clear their floor
+
+
+class Way(NamedTuple):
+    """Where a mover is going, in the colour of its body."""
+
+    colour: Colour
+    points: Sequence[Vec]
+    goal: Vec
 
 
 def _paths_ahead(tasks: Iterable[Task]) -> list[PathAhead]:
@@ -41,18 +51,36 @@ def _paths_ahead(tasks: Iterable[Task]) -> list[PathAhead]:
 
 
 class Recording:
-    """The frames of a run. It holds a BodyTrack for each thing that was shown."""
+    """The frames of a run. It holds a BodyTrack for each thing that was shown.
+
+    Args:
+        world: the world to record.
+        fps: the frames for each simulated second.
+        navmeshes: navmeshes to show.
+        paths_ahead: whether to show where movers are going, and routes, links and zones.
+        paths: the points of other lines to show.
+        names: a label for some of the bodies that are in the world now, by id.
+    """
 
     def __init__(
-        self, world: World, fps: float, navmeshes: Sequence[Navmesh] = (), *, paths_ahead: bool = False
+        self,
+        world: World,
+        fps: float,
+        navmeshes: Sequence[Navmesh] = (),
+        *,
+        paths_ahead: bool = False,
+        paths: Sequence[Array] = (),
+        names: Mapping[int, str] = {},
     ) -> None:
         self.times: list[float] = []
         """The seconds since it began, for each frame. A restore does not turn them back."""
         self.tracks: list[BodyTrack] = []
-        self.paths_ahead: list[list[PathAhead]] = []
+        self.paths_ahead: list[list[Way]] = []
         """For each frame, where the movers were going."""
         self.ropes: list[list[tuple[Vec, Vec, float]]] = []
         """For each frame, the two ends and the length of each rope."""
+        self.carrier: BodyTrack | None = None
+        """The poses of the part that `watch` was given."""
         self._subsystems, self._client = subsystems_of(world), world.client
         self._interval, self._elapsed, self._size, self._with_paths = 1 / fps, 0.0, 0, paths_ahead
         self._due = self._next_look = 0.0
@@ -61,19 +89,28 @@ class Recording:
         self._signatures: dict[int, Any] = {}
         self._bodies: dict[int, BodyTrack] = {}
         self._visors: dict[MovementAgent, BodyTrack] = {}
-        self._navmeshes = [self._enter(walkable(mesh)) for mesh in navmeshes]
-        self._find_bodies()
-        self._mark_riders()
+        self._sketches: dict[Sketch, BodyTrack] = {}
+        self._lasting = [self._enter(walkable(mesh)) for mesh in navmeshes]
+        if paths:
+            lifted = ((0.0, 0.0, _PATH_LIFT), pm.NO_TURN)
+            self._lasting.append(self._enter(LineTrack("route", paths, _INKS["route"], lambda: lifted)))
+        self._names, self._marks = dict(names), Marks(world, self._enter)
+        self._look()
 
-    def mark(self, deck_id: int, rider: int, link: int = bodies.BASE) -> None:
-        """Show, on the deck, where the rider is now. The mark lasts until the deck changes its looks."""
-        deck, load = self._bodies[deck_id], self._bodies[rider]
-        if load.shapes and link in deck.links:
-            deck.shapes += mark(deck, deck.links.index(link), load)
+    def mark(self, deck_id: int, rider: int, link: int = bodies.BASE, reach: float = 0.0) -> None:
+        """Show on any part where a rider is now. It may be `reach` m above what it will stand on."""
+        if self._bodies[rider].shapes:
+            self._marks.lay(self._bodies[rider], self._marks.surface(deck_id, link), reach)
+
+    def watch(self, deck_id: int, link: int) -> None:
+        """Keep the poses of a part, as the `carrier`. Call this before the first frame."""
+        self.carrier = self._enter(BodyTrack("carrier", [], self._marks.surface(deck_id, link).read))
+        self._lasting.append(self.carrier)
 
     def advance(self, dt: float) -> None:
         """Let time pass, and add a frame if one is due."""
         self._elapsed += dt
+        self._marks.advance(dt)
         if self._elapsed + 0.5 * dt >= self._due:
             self.add_frame()
 
@@ -86,14 +123,14 @@ class Recording:
     def add_frame(self) -> None:
         tasks = self._subsystems.schedule.tasks()
         if self._elapsed >= self._next_look or not self._body_list.is_current():
-            self._find_bodies()
+            self._look()
         self._find_agents([task.controller for task in tasks])
-        size = _FRAME_COST
-        for track in (*self._navmeshes, *self._visors.values(), *self._bodies.values()):
+        size, changing = _FRAME_COST, (self._visors, self._bodies, self._sketches, self._marks.tracks)
+        for track in itertools.chain(self._lasting, *(each.values() for each in changing)):
             track.numbers.fromlist(track.read())
             size += len(track.links)
         self.times.append(self._elapsed)
-        self.paths_ahead.append(_paths_ahead(tasks) if self._with_paths else [])
+        self.paths_ahead.append([self._way(path) for path in _paths_ahead(tasks)] if self._with_paths else [])
         client, lines = self._client, self._subsystems.rigging.lines()
         self.ropes.append(
             [(line.ends[0].place(client), line.ends[1].place(client), line.length) for line in lines]
@@ -102,6 +139,31 @@ class Recording:
         if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
             self._thin()
         self._due = (round(self._elapsed / self._interval) + 1) * self._interval
+
+    def _look(self) -> None:
+        """Look for what has come, gone or changed."""
+        self._next_look = self._elapsed + _LOOK_INTERVAL
+        self._find_bodies()
+        self._marks.look(self._bodies)
+        if self._with_paths:
+            tasks, known = self._subsystems.schedule.tasks(), self._sketches
+            found = [(task, sketch) for task in tasks if task.sketches for sketch in task.sketches()]
+            self._sketches = {sketch: known.get(sketch) or self._draw(task, sketch) for task, sketch in found}
+
+    def _draw(self, task: Task, sketch: Sketch) -> BodyTrack:
+        colour = self._ink(task) if sketch.kind == "route" else _INKS[sketch.kind]
+        return self._enter(LineTrack(sketch.kind, sketch.lines(), colour, sketch.frame))
+
+    def _way(self, path: PathAhead) -> Way:
+        return Way(self._ink(getattr(path.mover, TASK, None)), path.points, path.goal)
+
+    def _ink(self, task: Task | None) -> Colour:
+        """Return the colour for a mover's lines: that of its body, or darker if that is pale."""
+        track = self._bodies.get(task.bodies[0].body_id) if task is not None and task.bodies else None
+        if track is None or not track.shapes:
+            return _INKS["route"]
+        shade = _PALEST / max(_PALEST, sum(track.colour) / 3)
+        return tuple(shade * part for part in track.colour)
 
     def _find_agents(self, controllers: Sequence[object]) -> None:
         agents = [
@@ -119,23 +181,15 @@ class Recording:
             for body_id, data in zip(before.ids, before.data, strict=True):
                 if data not in present:
                     self._appearance.forget(body_id)
+                    self._names.pop(body_id, None)
                     del self._bodies[body_id], self._signatures[body_id]
         ids, known = self._body_list.ids, self._signatures
         self._signatures = dict(zip(ids, visuals.signatures(self._client, ids), strict=True))
-        self._next_look = self._elapsed + _LOOK_INTERVAL
         for body_id, signature in self._signatures.items():
             if known.get(body_id) != signature:
                 is_deck = self._subsystems.poses.find(body_id) is not None
                 self._bodies[body_id] = self._enter(self._appearance.track(body_id, is_deck=is_deck))
-
-    def _mark_riders(self) -> None:
-        """Mark where each load stands on its deck. Agents get no mark, as they are meant to move."""
-        riders = self._subsystems.riders
-        for deck in self._subsystems.poses.decks():
-            aboard = riders.on_top(deck.id) if bodies.alive(self._client, deck.token) else {}
-            for rider, link in aboard.items():
-                if riders.find_floating(rider) is None:
-                    self.mark(deck.id, rider, link)
+                self._bodies[body_id].label = self._names.get(body_id)
 
     def _enter(self, track: BodyTrack) -> BodyTrack:
         track.first = len(self.times)
@@ -180,33 +234,3 @@ def walkable(navmesh: Navmesh) -> BodyTrack:
     return BodyTrack(
         "navmesh", [TrackShape(0, mesh, (1.0, 1.0, 1.0), ((0.0, 0.0, _LIFT), pm.NO_TURN), _WALKABLE)], read
     )
-
-
-def mark(deck: BodyTrack, pose_index: int, rider: BodyTrack) -> list[TrackShape]:
-    """Return the bars of a frame round the place where a rider is now, fixed to a link of its deck."""
-    position, turn = _pose(rider, 0)
-    level = (position, pm.from_yaw(pm.yaw_of(turn)))
-    matrix = from_pose(level).to_matrix()
-    corners = corners_at(rider.shapes, np.reshape(rider.read(), (1, -1, 7)))[0]
-    points = (corners - matrix[:3, 3]) @ matrix[:3, :3]
-    low, high = points.min(axis=0), points.max(axis=0)
-    (x, y, _), (length, width, _) = ((low + high) / 2).tolist(), (high - low).tolist()
-    line = 0.1 * min(max(length, width), 0.6)
-    on_deck = pm.compose(pm.invert(_pose(deck, pose_index)), level)
-    bars = [((x + side * (length + line) / 2, y), (line, width + 2 * line)) for side in (-1, 1)]
-    bars += [((x, y + side * (width + line) / 2), (length, line)) for side in (-1, 1)]
-    return [
-        TrackShape(
-            pose_index,
-            tracks.BOX,
-            (*size, 0.25 * line),
-            pm.compose(on_deck, ((*at, low[2]), pm.NO_TURN)),
-            _MARK,
-        )
-        for at, size in bars
-    ]
-
-
-def _pose(track: BodyTrack, pose_index: int) -> Pose:
-    x, y, z, a, b, c, d = track.read()[7 * pose_index : 7 * pose_index + 7]
-    return (x, y, z), (a, b, c, d)

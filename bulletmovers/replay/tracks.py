@@ -1,12 +1,14 @@
 """What a recording shows: meshes, and the BodyTracks that give them a pose in each frame."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +18,18 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 Colour: TypeAlias = tuple[float, ...]  # red, green, blue and opacity, from 0 to 1
 
 _SIDES = 32  # of a round shape
+_TEXELS = 512  # along the longer side of a texture, at most
+
+
+class Texture(NamedTuple):
+    image: Image
+    uvs: Array  # the place in it of each vertex
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +38,8 @@ class Mesh:
 
     vertices: Array
     faces: NDArray[np.intp]
-    colour: Colour | None = None  # that a file gives it
-    textured: bool = False  # if so, the colour is the texture's mean
+    colour: Colour | None = None  # that a file gives it, or the mean over its texture
+    texture: Texture | None = None
     closed: bool = True  # with its faces turned outward, so that their backs need no drawing
 
     @functools.cached_property
@@ -90,15 +101,22 @@ def _loaded(path: Path, version: int) -> tuple[Mesh, ...]:
     for shape in trimesh.load_scene(path, process=False).dump():
         if not isinstance(shape, trimesh.Trimesh) or not len(shape.faces):
             continue
-        material = getattr(shape.visual, "material", None)
-        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+        material, texture = getattr(shape.visual, "material", None), _texture(shape.visual)
         colour = None if material is None else tuple(material.main_color / 255)
-        textured = image is not None and image.width > 2  # trimesh stands in a tiny one for none
-        if image is not None and textured:
-            colour = tuple(np.asarray(image.convert("RGBA")).mean(axis=(0, 1)) / 255)
+        if texture is not None:
+            colour = (*np.asarray(texture.image).mean(axis=(0, 1)) / 255, 1.0)
         metres = trimesh.units.unit_conversion(shape.units, "meters") if shape.units else 1.0  # COLLADA says
-        meshes.append(Mesh(metres * np.array(shape.vertices), np.array(shape.faces), colour, textured))
+        meshes.append(Mesh(metres * np.array(shape.vertices), np.array(shape.faces), colour, texture))
     return tuple(meshes)
+
+
+def _texture(visual: Any) -> Texture | None:
+    material, uvs = getattr(visual, "material", None), getattr(visual, "uv", None)
+    image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+    if image is None or uvs is None or image.width <= 2:  # trimesh stands in a tiny image for none
+        return None
+    (small := image.convert("RGB")).thumbnail((_TEXELS, _TEXELS))
+    return Texture(small, np.array(uvs))
 
 
 class TrackShape(NamedTuple):
@@ -108,7 +126,13 @@ class TrackShape(NamedTuple):
     mesh: Mesh
     scale: Vec
     frame: Pose
-    colour: Colour
+    colour: Colour  # by which any texture is multiplied
+
+    @property
+    def mean_colour(self) -> Colour:
+        """Its red, green and blue, as seen from afar."""
+        shade = self.mesh.colour[:3] if self.mesh.texture and self.mesh.colour else 1.0
+        return tuple(np.multiply(self.colour[:3], shade).tolist())
 
     def placed(self, points: Array) -> Array:
         """Convert points from its mesh's coordinates to its link's."""
@@ -122,12 +146,18 @@ def rotated(turns: Array, points: Array) -> Array:
     return np.asarray(points + turns[..., 3:] * twice + np.cross(turns[..., :3], twice))
 
 
+def inverse(turns: Array) -> Array:
+    """Return the inverses of quaternions (xyzw)."""
+    return np.asarray(turns * (-1, -1, -1, 1))
+
+
 def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:
     """Return the world corners of some shapes' boxes in each frame, from a track's `poses`."""
     corners = []
     for shape in shapes:
         pose = poses[:, shape.pose_index, None]
-        corners.append(pose[..., :3] + rotated(pose[..., 3:], shape.placed(shape.mesh.corners)))
+        axes = rotated(pose[..., 3:], np.eye(3))
+        corners.append(pose[..., :3] + shape.placed(shape.mesh.corners) @ axes)
     return np.concatenate(corners, axis=1)
 
 
@@ -147,6 +177,8 @@ class BodyTrack:
         links: Sequence[int] = (-1,),
         falls: bool = False,
     ) -> None:
+        self.label: str | None = None
+        """The user's name for it, which is shown above it."""
         self.name, self.shapes, self.read = name, shapes, read
         self.body_id, self.falls = body_id, falls
         self.links = links
@@ -165,7 +197,31 @@ class BodyTrack:
     def frames(self) -> range:
         return range(self.first, self.first + len(self.numbers) // (7 * len(self.links)))
 
+    @functools.cached_property
+    def colour(self) -> Colour:
+        """The red, green and blue of its largest shape."""
+        largest = max(self.shapes, key=lambda shape: np.ptp(shape.placed(shape.mesh.corners), axis=0).prod())
+        return largest.mean_colour
+
     def thin(self) -> None:
         """Keep the even frames."""
         self.numbers = array("d", self.poses[self.first % 2 :: 2].tobytes())
         self.first = (self.first + 1) // 2
+
+
+class LineTrack(BodyTrack):
+    """Lines that keep their shape, in a frame that may move: a route, a link or a zone."""
+
+    def __init__(self, kind: str, lines: Iterable[Any], colour: Colour, frame: Callable[[], Pose]) -> None:
+        super().__init__(kind, [], lambda: [*itertools.chain(*frame())])
+        self.segments, self.colour = segments([np.reshape(line, (-1, 3)) for line in lines]), colour
+
+    def segments_at(self, frame: int) -> Array:
+        """Return its (n, 2, 3) segments in the world, in a frame that it is in."""
+        pose = self.poses[frame - self.first, 0]
+        return np.asarray(pose[:3] + rotated(pose[3:], self.segments))
+
+
+def segments(lines: Sequence[Array]) -> Array:
+    """Return the (n, 2, 3) segments of some lines of points."""
+    return np.concatenate([np.zeros((0, 2, 3)), *(np.stack([line[:-1], line[1:]], axis=1) for line in lines)])

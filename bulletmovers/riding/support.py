@@ -41,6 +41,13 @@ def bearing(client: int, upper: int, lower: int) -> list[Contact]:
     return [point for point in contacts.closest(client, upper, lower, TOUCH) if point[NORMAL][2] > SUPPORT]
 
 
+def beneath(client: int, upper: int, others: Iterable[int], reach: float) -> list[Contact]:
+    """Return the points at which a body stands on others, or would land within `reach`, the nearest first."""
+    points = [point for other in others for point in contacts.closest(client, upper, other, reach)]
+    below = sorted((point for point in points if point[NORMAL][2] > SUPPORT), key=lambda point: point[GAP])
+    return [point for point in below if point[GAP] <= below[0][GAP] + TOUCH]
+
+
 def under(client: int, body_id: int) -> list[Contact]:
     """Return the contacts that bore a body in the engine's last step, with that body as A.
 

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from bulletmovers.bullet import contacts, joints
+from bulletmovers.bullet import joints
 from bulletmovers.bullet.bodies import BASE
-from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, B
+from bulletmovers.bullet.contacts import LINK_B, B
 from bulletmovers.core import checks
 from bulletmovers.riding import support
 from bulletmovers.sim.kinematic_body import KinematicBody
@@ -119,13 +119,7 @@ class Carrier:
             links = {other: link for other in others if (link := floating.link_under(other)) is not None}
             if links or not drop:
                 return links
-        points = [
-            point for other in others for point in contacts.closest(self._client, body_id, other, reach)
-        ]
-        below = sorted(
-            (point for point in points if point[NORMAL][2] > support.SUPPORT), key=lambda p: p[GAP]
-        )
-        nearest = [point for point in below if point[GAP] <= below[0][GAP] + support.TOUCH]
+        nearest = support.beneath(self._client, body_id, others, reach)
         return {point[B]: point[LINK_B] for point in reversed(nearest)}
 
     def _own_link(self, body_id: int, link: int) -> int:

@@ -11,7 +11,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.paths import PathAhead
+from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
@@ -57,6 +57,8 @@ class Task:
     """Does the same for the deck's joints, or returns None if the controller has no script for them."""
     paths_ahead: Callable[[], Sequence[PathAhead]] | None = None
     """Returns where the movers that the controller steers are going, for pictures."""
+    sketches: Callable[[], Sequence[Sketch]] | None = None
+    """Returns its routes, links or zones, for pictures."""
     steered_body: Token | None = None
     """The dynamic body that an agent or a vehicle stands for, wherever a body id is taken."""
 

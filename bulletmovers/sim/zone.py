@@ -1,5 +1,6 @@
 """Zone: a box that nothing collides with, and that tells what comes into it and leaves it."""
 
+import itertools
 from collections.abc import Iterable
 from functools import partial
 
@@ -11,6 +12,7 @@ from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
@@ -68,6 +70,7 @@ class Zone(Controller):
         self._task = task = task_of(self)
         task.on_destroy, task.on_option = self._finish, self._option_changed
         task.fields, task.bodies = self._fields, () if own is None else (own,)
+        task.sketches = self._sketches
         self._volumes.add(self._volume)
         if self._frame is None:
             task.sleep()  # its ticks only check its part
@@ -116,6 +119,13 @@ class Zone(Controller):
         if frame is None or not frame.exists():
             return self._cframe
         return pm.compose(bodies.pivot(self._client, frame.id, frame.link), self._cframe)
+
+    def _sketches(self) -> list[Sketch]:
+        return [Sketch("zone", self._edges, self._place)] if self._volumes.has(self._volume) else []
+
+    def _edges(self) -> list[Array]:
+        pairs = np.array(list(itertools.combinations(itertools.product((-0.5, 0.5), repeat=3), 2)))
+        return [pair * self._size for pair in pairs if np.count_nonzero(pair[0] - pair[1]) == 1]
 
     def _option_changed(self, name: str) -> None:
         if self._volumes.has(self._volume):

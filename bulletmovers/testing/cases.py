@@ -150,6 +150,8 @@ class RideScene:
         if not isinstance(motion, Accelerogram):
             self._play(world, case.mount)
         self._lash(world, case)
+        by_gravity = isinstance(motion, Accelerogram)
+        self.recorder = Recorder(world, self.deck, self.rider, under_way=True, by_gravity=by_gravity)
 
     def _play(self, world: World, mount: str) -> None:
         origin, attitude = placement("motion(t)", self._motion(0.0))
@@ -172,14 +174,11 @@ class RideScene:
     def run(self) -> RideReport:
         world, motion, dt = self.deck.world, self._motion, self.deck.world.time_step
         whole_ticks = max(1, math.floor(self.seconds / dt + 1e-6)) * dt  # a tick past the end is a dead stop
-        recorder = Recorder(
-            world, self.deck, self.rider, under_way=True, by_gravity=isinstance(motion, Accelerogram)
-        )
         if isinstance(motion, Accelerogram):
             gravities = _gravities(motion, dt)
             world.gravity = next(gravities)
             world.stepped.connect(lambda dt: setattr(world, "gravity", next(gravities)))
-        (report,) = run_recorders(world, [recorder], whole_ticks)
+        (report,) = run_recorders(world, [self.recorder], whole_ticks)
         return with_doubts(report, doubt_about(motion) or self._doubt_about_gaps(report))
 
     def _lash(self, world: World, case: RideCase) -> None:

@@ -9,9 +9,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
+from bulletmovers.bullet import visuals
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay.framing import Framing
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.carrier import world_for
@@ -19,10 +20,11 @@ from bulletmovers.sim.parts import BodyLike, PartLike
 from bulletmovers.sim.world import World
 from bulletmovers.testing.recorder import Recorder, run_recorders
 from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.ride_page import close_up, ride_notes, show_riders
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
-DESTINATION: ContextVar[Path | None] = ContextVar("DESTINATION", default=None)
-"""The running test's file, without its suffix. The plugin sets it."""
+DESTINATION: ContextVar[tuple[Path, str] | None] = ContextVar("DESTINATION", default=None)
+"""The file of the running test's page, without its suffix, and that test's name. The plugin sets it."""
 
 _RATE = 30.0  # frames a second
 _Reports = TypeVar("_Reports", RideReport, list[RideReport])
@@ -175,7 +177,7 @@ class RideWatch(Generic[_Reports]):
             if report.outcome(**limits) != "held"
         ]
         if failures:
-            raise AssertionError("\n".join(failures + self._replay.save()))
+            raise AssertionError("\n".join(failures + self._replay.save(_listed(result), **limits)))
         return result
 
 
@@ -207,24 +209,35 @@ class Replay(contextlib.ExitStack):
 
     def __init__(self, world: World, recorders: Sequence[Recorder]) -> None:
         super().__init__()
-        self._deck_id, self._stem = recorders[0].carrier, DESTINATION.get()
-        self._recording = None if self._stem is None else Recording(world, _RATE)
-        if self._recording is not None:
+        self._destination, self._recording = DESTINATION.get(), None
+        if self._destination is not None:
+            self._names = {each.rider: _name_of(world, each.rider) for each in recorders}
+            self._riders = [each.rider for each in recorders]
+            self._recording = Recording(world, _RATE, names=self._names)
+            show_riders(self._recording, recorders)
             self.enter_context(gathering(world, self._recording))
 
-    def save(self) -> list[str]:
+    def save(self, reports: Sequence[RideReport], max_slip: float, max_tilt: float) -> list[str]:
         """Write the page, and return the line that names it. No earlier replay is overwritten."""
-        if self._recording is None:
+        if self._recording is None or self._destination is None:
             return []
         from bulletmovers.replay.page import write_page
 
-        names = (
-            Path(f"{self._stem}{f'-{number}' if number > 1 else ''}.html") for number in itertools.count(1)
+        stem, title = self._destination
+        paths = (Path(f"{stem}{f'-{number}' if number > 1 else ''}.html") for number in itertools.count(1))
+        path, by_id = (
+            next(each for each in paths if not each.exists()),
+            dict(zip(self._riders, reports, strict=True)),
         )
-        path = next(name for name in names if not name.exists())
+        notes = ride_notes(title, {self._names[i]: report for i, report in by_id.items()}, max_slip, max_tilt)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_page(Framing(self._recording, ViewOptions(follow=self._deck_id)), path)
+            write_page(Framing(self._recording, close_up(by_id)), path, notes)
         except OSError as error:  # the ride's failure matters more
             return [f"The replay could not be written: {error}"]
         return [f"Replay: {path}"]
+
+
+def _name_of(world: World, body_id: int) -> str:
+    model = visuals.name(world.client, body_id)
+    return f"body {body_id} ({model})" if model else f"body {body_id}"

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bulletmovers.testing.report import RideReport
 
 _TITLE_WIDTH = 115  # characters
-_MOST_FRICTION = 2.0  # the top of that axis, or a jolt would flatten all the rest
+MOST_FRICTION_SHOWN = 2.0  # the top of that axis, or a jolt would flatten all the rest
 _MOST_NAMED = 8  # ropes in a legend
 _LEAST_LIFT = 0.001  # m that is worth a chart
 _ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 0.97), "frameon": False}
@@ -41,7 +41,7 @@ def draw(report: RideReport, lifts: Array, title: str) -> Figure:
     slip.plot(report.times, 1000 * report.slips)
     acceleration.plot(report.times, report.accelerations, linewidth=0.8)
     friction.plot(
-        report.times, np.minimum(report.frictions_needed, _MOST_FRICTION), linewidth=0.8, label="needed"
+        report.times, np.minimum(report.frictions_needed, MOST_FRICTION_SHOWN), linewidth=0.8, label="needed"
     )
     if report.friction is not None:
         friction.axhline(report.friction, color="red", linestyle="--", label="the contact has")

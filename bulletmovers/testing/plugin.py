@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 import pytest
 
 from bulletmovers.core.errors import MissingExtraError, require
+from bulletmovers.replay.record import PAGE_PACKAGES
 from bulletmovers.sim.world import World
 from bulletmovers.testing.measure import DESTINATION
 
@@ -21,7 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("ride_replays", None) is not None:
         try:
-            require("--ride-replays", "viser")
+            require("--ride-replays", *PAGE_PACKAGES)
         except MissingExtraError as error:
             raise pytest.UsageError(str(error)) from None
 
@@ -30,9 +31,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     folder = item.config.getoption("ride_replays", None)
     name = re.sub(r"[^\w.-]+", "_", item.nodeid).strip("._")
-    token = DESTINATION.set(
-        None if folder is None else item.config.invocation_params.dir / folder / name[-_LONGEST_NAME:]
-    )
+    start = item.config.invocation_params.dir
+    token = DESTINATION.set(None if folder is None else (start / folder / name[-_LONGEST_NAME:], item.nodeid))
     try:
         return (yield)
     finally:

@@ -91,7 +91,9 @@ class Recorder:
         if self._not_aboard and (strict or not isinstance(deck, KinematicBody)):
             raise ValueError(f"rider is not on deck: {self._not_aboard}")
 
-        part = carrier.frame_part(stack)
+        self.began_aboard = stack is not None
+        self.part = part = carrier.frame_part(stack)
+        """The part in whose axes it samples."""
         self._surface = _Surface(part, carrier.is_scripted(part))
         self._footing, self._layers = self._footings(world, stack.bodies if stack else [self.rider])
         self._surface.start_at(self._footing.start, under_way)

@@ -140,23 +140,42 @@ class Judgement:
         self._layer = None if layer is layers[0] else layer
         return "slipped" if layer.slides[row] > layer.leans[row] else "rolled" if layer.round else "tipped"
 
+    @property
+    def began(self) -> float:
+        """When the rider began to fail (s)."""
+        if self.outcome == "fell":
+            return self._report.fell_at or 0.0
+        series, limit = self._measure()
+        return self._onset(series, min(limit, series.max()))
+
+    @property
+    def worst(self) -> float:
+        """When it had failed by most, or if it held, when it needed the most friction (s)."""
+        series = self._report.frictions_needed if self.outcome == "held" else self._measure()[0]
+        return float(self._report.times[series.argmax()])
+
+    def _measure(self) -> tuple[Array, float]:
+        """Return the series that shows the outcome, and its limit."""
+        if self.outcome == "tipped":
+            return self._report.tilts, self._max_tilt
+        return (
+            (self._evidence.lifts, CLEAR)
+            if self.outcome == "lifted"
+            else (self._report.slips, self._max_slip)
+        )
+
     def _event(self) -> str:
         report, outcome = self._report, self.outcome
         fall = "" if report.fell_at is None else f"fell off at t = {report.fell_at:.1f} s"
         if outcome in ("held", "fell"):
             return fall or f"held within {1000 * report.max_slip:.2f} mm"
         if outcome == "tipped":
-            how_far, series, limit = (
-                f"{math.degrees(report.max_tilt):.1f} degrees",
-                report.tilts,
-                self._max_tilt,
-            )
+            how_far = f"{math.degrees(report.max_tilt):.1f} degrees"
         else:
-            series, limit = (
-                (self._evidence.lifts, CLEAR) if outcome == "lifted" else (report.slips, self._max_slip)
+            how_far = (
+                f"{np.format_float_positional(self._measure()[0].max(), 2, fractional=False, trim='-')} m"
             )
-            how_far = f"{np.format_float_positional(series.max(), 2, fractional=False, trim='-')} m"
-        event = f"{outcome} {how_far} from t = {self._onset(series, min(limit, series.max())):.1f} s"
+        event = f"{outcome} {how_far} from t = {self.began:.1f} s"
         return f"{event} and {fall}" if fall else event
 
     def _onset(self, series: Array, limit: float) -> float:

@@ -1,0 +1,106 @@
+"""Notes: the words and charts that a page shows beside its scene, and the HTML that holds both."""
+
+import math
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bulletmovers.core.checks import Array
+from bulletmovers.replay.tracks import Colour
+
+ASPECT = 1.3
+"""The width of a page's view, over its height. It can be wider, but never narrower."""
+_COLUMNS = 400  # of a chart; each keeps its least and its greatest value
+_INKS = "#1c6fb8", "#d9660b", "#2b8a3e", "#9c36b5", "#8a6d00", "#0b7285", "#c2255c", "#495057"
+
+
+class Chart(NamedTuple):
+    """Some series against the page's time."""
+
+    title: str
+    series: Mapping[str, tuple[Array, Array]]
+    """The times (s) and the values of each, by name. The values are 0 or more."""
+    limits: Mapping[str, float] = {}
+    """Values that get a dashed line."""
+    ceiling: float = math.inf
+    """What is higher is drawn at the top, so that a spike does not flatten the rest."""
+    stages: Sequence[tuple[float, str]] = ()
+    """Times, each with the words that are shown from then on."""
+
+
+class Notes(NamedTuple):
+    """What a page says. All of it is plain text."""
+
+    title: str
+    paragraphs: Sequence[str] = ()
+    moments: Sequence[tuple[float, str]] = ()
+    """Times (s), each with the words on the button that goes there."""
+    charts: Sequence[Chart] = ()
+    tables: Mapping[str, Mapping[str, str]] = {}
+    """Figures by name, under headings."""
+
+
+def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour]) -> str:
+    """Return viser's page with the notes round it. `key` has the colour of each body that has a name."""
+    import jinja2
+
+    def source(suffix: str) -> str:
+        return resources.files(__package__).joinpath(f"page.{suffix}").read_text(encoding="utf-8")
+
+    template: jinja2.Template = jinja2.Template(
+        source("html"), autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    before, rest = viewer.split("<title>Viser</title>")
+    head, after = rest.split('<div id="root"></div>')
+    return template.render(
+        viewer=(before, head, after),
+        style=source("css"),
+        script=source("js"),
+        aspect=ASPECT,
+        notes=notes,
+        key={
+            name: f"#{bytes(round(255 * min(part, 1.0)) for part in colour).hex()}"
+            for name, colour in key.items()
+        },
+        charts=[_laid_out(chart) for chart in notes.charts],
+    )
+
+
+def _laid_out(chart: Chart) -> dict[str, Any]:
+    """Return what the template and the script need to know of a chart."""
+    from matplotlib.ticker import MaxNLocator
+
+    series = {name: _thinned(times, values) for name, (times, values) in chart.series.items()}
+    highest = max(
+        [*chart.limits.values(), *(min(values.max(), chart.ceiling) for _, values in series.values())]
+    )
+    seconds = max(times[-1] for times, _ in series.values()) or 1.0
+    levels = MaxNLocator(3).tick_values(0.0, 1.02 * highest or 1.0)
+    return {
+        "title": chart.title,
+        "seconds": float(seconds),
+        "top": float(levels[-1]),
+        "levels": list(map(float, levels)),
+        "times": [float(time) for time in MaxNLocator(6).tick_values(0.0, seconds) if time <= seconds],
+        "limits": chart.limits,
+        "stages": chart.stages,
+        "series": [
+            {
+                "name": name,
+                "ink": _INKS[number % len(_INKS)],
+                "times": times.round(4).tolist(),
+                "values": [float(f"{value:.4g}") if value < math.inf else None for value in values.tolist()],
+            }
+            for number, (name, (times, values)) in enumerate(series.items())
+        ],
+    }
+
+
+def _thinned(times: Array, values: Array) -> tuple[Array, Array]:
+    """Return as many samples as a chart can show. No peak is lost."""
+    kept = {0, len(times) - 1}
+    for column in np.array_split(np.arange(len(times)), min(len(times), _COLUMNS)):
+        kept |= {column[values[column].argmin()], column[values[column].argmax()]}
+    return times[sorted(kept)], values[sorted(kept)]

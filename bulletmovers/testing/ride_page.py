@@ -1,0 +1,107 @@
+"""What the page of a ride says and shows: the verdicts, the figures, the charts, and a close view."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+
+from bulletmovers.replay.framing import ViewOptions
+from bulletmovers.replay.notes import Chart, Notes
+from bulletmovers.replay.recording import Recording
+from bulletmovers.testing.cases import RideCase
+from bulletmovers.testing.footing import DROP
+from bulletmovers.testing.plot import MOST_FRICTION_SHOWN
+from bulletmovers.testing.recorder import Recorder
+from bulletmovers.testing.report import RideReport, judge
+
+_ANGLES = 15.0, -48.0  # from high up, so that a load does not hide where it began
+_ONSETS = {"tipped": "first tilt", "lifted": "first lift", "fell": "fall"}
+
+
+def show_riders(recording: Recording, recorders: Sequence[Recorder]) -> None:
+    """Have a recording mark where these riders stand, and keep the poses of the part that carries them."""
+    recording.watch(recorders[0].part.id, recorders[0].part.link)
+    for recorder in recorders:
+        if recorder.began_aboard:
+            recording.mark(recorder.part.id, recorder.rider, recorder.part.link, DROP)
+
+
+def close_up(reports: Mapping[int, RideReport]) -> ViewOptions:
+    """Return a view of some riders, by id, in their carrier's frame."""
+    until = {rider: math.inf if each.fell_at is None else each.fell_at for rider, each in reports.items()}
+    return ViewOptions(angles=_ANGLES, close_up=until)
+
+
+def ride_notes(title: str, reports: Mapping[str, RideReport], max_slip: float, max_tilt: float) -> Notes:
+    """Return the notes on one run. `reports` has each rider's, by name."""
+    judged = {name: judge(report, max_slip, max_tilt) for name, report in reports.items()}
+    failed = [each for each in judged.values() if each.outcome != "held"]
+    moments = []
+    if failed:
+        first = min(failed, key=lambda each: each.began)
+        moments.append((first.began, _ONSETS.get(first.outcome, "first slip")))
+    worst = max(reports, key=lambda name: (judged[name].outcome != "held", reports[name].max_slip))
+    return Notes(
+        title,
+        [
+            f"{'Holds' if each.outcome == 'held' else 'Fails'}: {name} {each.verdict()}."
+            for name, each in judged.items()
+        ],
+        [*moments, (judged[worst].worst, "worst")],
+        _charts(reports, max_slip, any(each.outcome == "tipped" for each in failed), max_tilt),
+        {f"Results for {name}": figures(report) for name, report in reports.items()},
+    )
+
+
+def _charts(reports: Mapping[str, RideReport], max_slip: float, tips: bool, max_tilt: float) -> list[Chart]:
+    slips = {name: (each.times, 1000 * each.slips) for name, each in reports.items()}
+    tilts = {name: (each.times, math.degrees(1) * each.tilts) for name, each in reports.items()}
+    needed = {name: (each.times, each.frictions_needed) for name, each in reports.items()}
+    grips = {f"{name} has": each.friction for name, each in reports.items() if each.friction is not None}
+    tensions = {
+        f"rope {number}" + f" of {name}" * (len(reports) > 1): (each.times, column)
+        for name, each in reports.items()
+        for number, column in enumerate(each.tensions.T)
+    }
+    charts = [
+        Chart("Slip (mm)", slips, {"allowed": 1000 * max_slip}),
+        Chart("Tilt (degrees)", tilts if tips else {}, {"allowed": math.degrees(max_tilt)}),
+        Chart("Friction needed", needed, grips, MOST_FRICTION_SHOWN),
+        Chart("Tension (N)", tensions),
+    ]
+    return [chart for chart in charts if chart.series]
+
+
+def figures(report: RideReport) -> dict[str, str]:
+    """Return a report's main figures as text, with their units."""
+    needed = report.friction_needed
+    rows = {
+        "ride": f"{report.seconds:.1f} s",
+        "greatest slip": f"{1000 * report.max_slip:,.2f} mm",
+        "greatest tilt": f"{math.degrees(report.max_tilt):.2f} degrees",
+        "airborne": f"{report.airborne_time:.2f} s",
+        "peak acceleration": f"{report.peak_acceleration:.2f} m/s^2",
+        "friction needed": "none is enough" if needed == math.inf else f"{needed:.3f}",
+    }
+    if report.tensions.size:
+        rows["peak tensions"] = f"{', '.join(f'{tension:.1f}' for tension in report.tensions.max(axis=0))} N"
+    return rows
+
+
+def case_figures(case: RideCase, report: RideReport) -> dict[str, str]:
+    """Return what was tested, as text."""
+
+    def size(sides: Sequence[float]) -> str:
+        return f"{' x '.join(f'{side:g}' for side in sides)} m"
+
+    box = f"a box of {size(list(case.size))} and {case.mass:g} kg"
+    rows = {
+        "load": box if case.rider is None else os.path.basename(case.rider),
+        "friction": "unknown" if report.friction is None else f"{report.friction:.3g}",
+        "deck": size(list(case.deck_size)),
+        "place on it": f"x = {case.at[0]:g} m, y = {case.at[1]:g} m",
+        "time step": f"1/{1 / case.time_step:g} s",
+    }
+    if case.lashings:
+        strength = f", which snap at {case.lashing_strength:g} N" if case.lashing_strength else ""
+        rows["lashings"] = f"{len(case.lashings)}{strength}"
+    return rows
