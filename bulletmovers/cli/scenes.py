@@ -31,6 +31,7 @@ from bulletmovers.welds.weld import Weld
 
 _PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
 
+_PLAIN = (0.62, 0.42, 0.72)  # the colour of a deck that is there for comparison
 _SIDES = "bulletmovers", "plain pose resets"
 _STOREYS = (0.0, 3.0, 6.0)
 _SERVING = (
@@ -110,6 +111,7 @@ def platform(world: World) -> Scene:
         crate = world.load_urdf("crate.urdf", (x + 0.3, -0.62, 0.8))
         husky = world.load_urdf("husky/husky.urdf", (x, 0.35, 0.6))
         loads.append((deck_id, {"crate": crate, "husky": husky}))
+    view.paint(world.client, loads[1][0], _PLAIN)
     world.run(0.5)
 
     deck = world.kinematic(loads[0][0])
@@ -297,6 +299,7 @@ def race(world: World) -> Scene:
         _block(world, (12.5, 2.5, 0.2), (x + 5, y, -0.1))
         _block(world, (2.5, 10, 0.2), (x + 10, y + 6.25, -0.1))
     decks = [_loaded_deck(world, points[0]) for points in lanes.values()]
+    view.paint(world.client, decks[1].id, _PLAIN)
     world.run(0.5)
 
     log, loads = Log(world), [Load.of(decks[0], rider) for rider in decks[0].riders()]

@@ -52,6 +52,15 @@ class Panel(NamedTuple):
         return Panel(camera, lambda time: f"{title}, {time:.1f} s") if title else Panel(camera)
 
 
+class Label(NamedTuple):
+    text: str
+    track: BodyTrack
+    points: Array
+    """Where it is fixed, in each of the track's frames."""
+    is_above: bool
+    """Whether it is written above that point, or under it."""
+
+
 class Framing:
     """A recording, with what a page or a picture needs to know in order to show it well."""
 
@@ -96,14 +105,15 @@ class Framing:
         places = [(track.first, track.poses[:, 0, :3]) for track in self._trailed]
         return lines.Trails(places, _PIXEL * distance, stride)
 
-    def labels(self) -> list[tuple[BodyTrack, Array]]:
-        """Return each track that has a label, with the point above its middle in each of its frames."""
+    def labels(self) -> list[Label]:
+        """Return the labels. That of a body which cannot fall hangs under it, so as not to hide its load."""
         found = []
         for track in self._solid:
             if track.label is not None:
                 corners = corners_at(track.shapes, track.poses)
                 low, high = corners.min(axis=1), corners.max(axis=1)
-                found.append((track, np.column_stack([(low + high)[:, :2] / 2, high[:, 2]])))
+                shares = (0.5, 0.5, 1.0) if track.falls else (0.5, 0.0, 0.0)
+                found.append(Label(track.label, track, low + shares * (high - low), track.falls))
         return found
 
     def _ground(self) -> float:

@@ -22,7 +22,7 @@ from trimesh.visual.material import PBRMaterial
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
 from bulletmovers.replay import lines
-from bulletmovers.replay.framing import Framing
+from bulletmovers.replay.framing import Framing, Label
 from bulletmovers.replay.lines import Lines
 from bulletmovers.replay.notes import ASPECT, Notes, with_notes
 from bulletmovers.replay.recording import Recording
@@ -31,10 +31,7 @@ from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, Track
 Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
 """What to do in each frame."""
 
-_MOST_UPDATES, _MOST_POSES = (
-    200_000,
-    1_000_000,
-)  # messages, and poses in them; beyond that, frames are left out
+_MOST_UPDATES, _MOST_POSES = 200_000, 1_000_000  # messages, and poses in them; more, and frames are left out
 _DETAIL = 5e-5  # of a pose, as an angle seen from the camera: a twentieth of a pixel
 _COARSEST = 0.001  # m, as one may zoom in
 _PATH_RATE, _TRAIL_PIECES = 10.0, 300  # Hz; and the steps in which trails grow
@@ -99,14 +96,14 @@ class _Stage:
         self.script: Script = defaultdict(list)
         groups, labels = mesh_groups(recording, self._origin), framing.labels()
         sketches = [each for each in recording.tracks if isinstance(each, LineTrack) and len(each.segments)]
-        self._frames = _frames_to_show(recording, groups, [*sketches, *(track for track, _ in labels)])
+        self._frames = _frames_to_show(recording, groups, [*sketches, *(label.track for label in labels)])
         self._add_world()
         for number, group in enumerate(groups):
             self._add_mesh_group(group, number)
         for number, track in enumerate(sketches):
             self._add_sketch(track, number)
-        for number, (labelled, points) in enumerate(labels):
-            self._add_label(labelled, points, number)
+        for number, label in enumerate(labels):
+            self._add_label(label, number)
         self._add_changing_lines("paths", _path_frames(recording.times), partial(lines.paths, recording))
         self._add_changing_lines(
             "ropes", self._frames, partial(lines.ropes, recording, ground=framing.ground)
@@ -170,11 +167,12 @@ class _Stage:
         positions = poses[:, :3] + rotated(poses[:, 3:], middle) - self._origin
         self._follow(handle, track, {"position": positions, "wxyz": np.roll(poses[:, 3:], 1, axis=1)})
 
-    def _add_label(self, track: BodyTrack, points: Array, number: int) -> None:
-        handle = self._scene.add_label(f"/world/labels/{number}", track.label or "", anchor="bottom-center")
-        self._follow(
-            handle, track, {"position": points - self._origin + (0, 0, 0.005 * self._camera.distance)}
+    def _add_label(self, label: Label, number: int) -> None:
+        handle = self._scene.add_label(
+            f"/world/labels/{number}", label.text, anchor="bottom-center" if label.is_above else "top-center"
         )
+        gap = (0.005 if label.is_above else -0.005) * self._camera.distance
+        self._follow(handle, label.track, {"position": label.points - self._origin + (0, 0, gap)})
 
     def _follow(self, handle: object, track: BodyTrack, series: Mapping[str, Array]) -> None:
         """Animate a node by series that cover only a track's frames, and hide it in the others."""

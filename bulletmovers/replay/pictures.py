@@ -203,14 +203,13 @@ class _View:
         ]
 
     def _write_labels(self, draw: ImageDraw.ImageDraw, frame: int, origin: Array) -> None:
-        for track, points in self._labels:
+        for text, track, points, is_above in self._labels:
             if frame in track.frames:
-                row, column, _, inside = self._eye.project(
-                    (points[[frame - track.first]] - origin).astype(np.float32)
-                )
+                point = (points[[frame - track.first]] - origin).astype(np.float32)
+                row, column, _, inside = self._eye.project(point)
                 if inside[0]:
-                    place = column[0] / _SUPERSAMPLE, row[0] / _SUPERSAMPLE - 3
-                    draw.text(place, track.label or "", anchor="md", **_lettering(13))
+                    place = column[0] / _SUPERSAMPLE, row[0] / _SUPERSAMPLE + (-3 if is_above else 3)
+                    draw.text(place, text, anchor="md" if is_above else "ma", **_lettering(13))
 
 
 class Viewpoint:

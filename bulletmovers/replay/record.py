@@ -95,7 +95,7 @@ def save_picture(
         paths: True shows where each mover is going, and routes, links and zones. Or give paths of your own.
         size: the picture's width and height, in pixels.
         title: text for the top. With None, a page has the name of its file.
-        names: maps bodies to labels, which are shown above them.
+        names: maps bodies to labels, which are shown beside them.
 
     Raises:
         ValueError: the file has another suffix, or cannot be written.

@@ -178,7 +178,7 @@ class BodyTrack:
         falls: bool = False,
     ) -> None:
         self.label: str | None = None
-        """The user's name for it, which is shown above it."""
+        """The user's name for it, which is shown beside it."""
         self.name, self.shapes, self.read = name, shapes, read
         self.body_id, self.falls = body_id, falls
         self.links = links

@@ -13,7 +13,7 @@ from scenes import bodies, readings
 
 import bulletmovers as bm
 from bulletmovers.bullet import quiet
-from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay import lines
 from bulletmovers.replay.page import mesh_groups
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
@@ -170,11 +170,9 @@ def test_a_rope_is_drawn_between_its_ends_and_sags_to_its_length(world, tmp_path
     bodies.box(world, (1, 1, 0.1), (0, 0, -3))
     ends = [bm.Attachment(world, bodies.box(world, (0.2,) * 3, (x, 0, 0)), (0, 0, 0.1)) for x in (-2, 2)]
     rope = bm.Rope(*ends)
-    assert Framing(now(world), ViewOptions()).ropes(0) == pytest.approx(
-        np.array([[(-2, 0, 0.1), (2, 0, 0.1)]])
-    )
+    assert lines.ropes(now(world), 0, -3).segments == pytest.approx(np.array([[(-2, 0, 0.1), (2, 0, 0.1)]]))
     rope.length = 4.5
-    pieces = Framing(now(world), ViewOptions()).ropes(0)
+    pieces = lines.ropes(now(world), 0, -3).segments
     assert np.linalg.norm(pieces[:, 1] - pieces[:, 0], axis=1).sum() == pytest.approx(4.5, rel=0.02)
 
     def dark_pixels():
@@ -205,12 +203,9 @@ def test_the_mark_and_an_attached_navmesh_stay_on_the_deck(world):
     bm.Spinner(deck, (0, 0, 2))
     with gathering(world, recording := Recording(world, 5, [mesh])):
         world.run(1)
-    walkable, platform, _ = recording.tracks
-    for track, shapes, middle in (
-        (platform, platform.shapes[1:], (1, 0, 0)),
-        (walkable, walkable.shapes, (1, 1, 0)),
-    ):
-        shown = corners_at(shapes, track.poses)[-1].mean(axis=0)
+    tracks = {track.name: track for track in recording.tracks}
+    for track, middle in ((tracks["marks"], (1, 0, 0)), (tracks["navmesh"], (1, 1, 0))):
+        shown = corners_at(track.shapes, track.poses)[-1].mean(axis=0)
         assert shown == pytest.approx(deck.get_pivot() * start * middle, abs=0.02)
     assert math.dist(readings.position(world, crate), deck.get_pivot() * start * (1, 0, 0.2)) > 1
 
