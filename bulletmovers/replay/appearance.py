@@ -14,7 +14,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.replay import tracks
-from bulletmovers.replay.tracks import BodyTrack, Colour, Mesh, TrackShape, corners_of, grid_faces
+from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, corners_of, grid_faces
 
 _ONES, _WHITE = (1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0)
 _PEOPLE = (
@@ -80,8 +80,7 @@ class Appearance:
             try:
                 loaded = tracks.from_file(visual.file)
                 return [
-                    TrackShape(pose_index, mesh, visual.size, visual.frame, _colour(visual, mesh))
-                    for mesh in loaded
+                    TrackShape(pose_index, mesh, visual.size, visual.frame, visual.colour) for mesh in loaded
                 ]
             except (ValueError, NotImplementedError) as error:
                 warnings.warn(f"{visual.file} is shown by its collision shape: {error}", stacklevel=2)
@@ -115,13 +114,6 @@ def _primitive(visual: Visual, pose_index: int) -> TrackShape:
         turn = pm.from_rotation_vector(pm.scale(pm.unit(axis), angle)) if any(axis) else pm.NO_TURN
         mesh, scale, frame = tracks.SQUARE, (_PLANE, _PLANE, 1.0), pm.compose(frame, (pm.ZERO, turn))
     return TrackShape(pose_index, mesh, scale, frame, visual.colour)
-
-
-def _colour(visual: Visual, mesh: Mesh) -> Colour:
-    """Return a mesh's own colour if the engine gives it none, and otherwise the engine's."""
-    if mesh.colour is None or mesh.texture is not None or visual.colour[:3] != _ONES:
-        return visual.colour
-    return (*mesh.colour[:3], visual.colour[3])
 
 
 def scanned_mesh(client: int, body_id: int, link: int, *, heightfield: bool) -> Mesh | None:

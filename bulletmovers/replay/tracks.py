@@ -30,15 +30,15 @@ _TEXELS = 512  # along the longer side of a texture, at most
 class Texture(NamedTuple):
     image: Image
     uvs: Array  # the place in it of each vertex
+    mean: Colour  # over the mesh's surface
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles, with the colour that their file gives them, if it gives one."""
+    """Triangles, with the texture that their file gives them, if it gives one."""
 
     vertices: Array
     faces: NDArray[np.intp]
-    colour: Colour | None = None  # that a file gives it, or the mean over its texture
     texture: Texture | None = None
     closed: bool = True  # with its faces turned outward, so that their backs need no drawing
 
@@ -101,22 +101,22 @@ def _loaded(path: Path, version: int) -> tuple[Mesh, ...]:
     for shape in trimesh.load_scene(path, process=False).dump():
         if not isinstance(shape, trimesh.Trimesh) or not len(shape.faces):
             continue
-        material, texture = getattr(shape.visual, "material", None), _texture(shape.visual)
-        colour = None if material is None else tuple(material.main_color / 255)
-        if texture is not None:
-            colour = (*np.asarray(texture.image).mean(axis=(0, 1)) / 255, 1.0)
         metres = trimesh.units.unit_conversion(shape.units, "meters") if shape.units else 1.0  # COLLADA says
-        meshes.append(Mesh(metres * np.array(shape.vertices), np.array(shape.faces), colour, texture))
+        meshes.append(Mesh(metres * np.array(shape.vertices), np.array(shape.faces), _texture(shape)))
     return tuple(meshes)
 
 
-def _texture(visual: Any) -> Texture | None:
-    material, uvs = getattr(visual, "material", None), getattr(visual, "uv", None)
+def _texture(shape: Any) -> Texture | None:
+    """Return the texture of one of trimesh's meshes. A file's plain colours are the engine's to report."""
+    material, uvs = getattr(shape.visual, "material", None), getattr(shape.visual, "uv", None)
     image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
     if image is None or uvs is None or image.width <= 2:  # trimesh stands in a tiny image for none
         return None
     (small := image.convert("RGB")).thumbnail((_TEXELS, _TEXELS))
-    return Texture(small, np.array(uvs))
+    u, v = (uvs[shape.faces].mean(axis=1) % 1).T
+    texels = np.asarray(small)[-1 - (v * (small.height - 1)).astype(int), (u * (small.width - 1)).astype(int)]
+    mean = np.average(texels, axis=0, weights=shape.area_faces + 1e-30) / 255
+    return Texture(small, np.array(uvs), tuple(mean.tolist()))
 
 
 class TrackShape(NamedTuple):
@@ -131,7 +131,7 @@ class TrackShape(NamedTuple):
     @property
     def mean_colour(self) -> Colour:
         """Its red, green and blue, as seen from afar."""
-        shade = self.mesh.colour[:3] if self.mesh.texture and self.mesh.colour else 1.0
+        shade = self.mesh.texture.mean if self.mesh.texture else 1.0
         return tuple(np.multiply(self.colour[:3], shade).tolist())
 
     def placed(self, points: Array) -> Array:
