@@ -12,6 +12,7 @@ from bulletmovers.replay.tracks import Colour
 
 ASPECT = 1.3
 """The width of a page's view, over its height. It can be wider, but never narrower."""
+_TIMELINE = 40  # pixels of height that viser's takes
 _COLUMNS = 400  # of a chart; each keeps its least and its greatest value
 _INKS = "#1c6fb8", "#d9660b", "#2b8a3e", "#9c36b5", "#8a6d00", "#0b7285", "#c2255c", "#495057"
 
@@ -42,8 +43,11 @@ class Notes(NamedTuple):
     """Figures by name, under headings."""
 
 
-def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour]) -> str:
-    """Return viser's page with the notes round it. `key` has the colour of each body that has a name."""
+def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour], *, is_still: bool) -> str:
+    """Return viser's page with the notes round it.
+
+    `key` has the colour of each body that has a name. A page that is still has no timeline under its view.
+    """
     import jinja2
 
     def source(suffix: str) -> str:
@@ -59,6 +63,7 @@ def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour]) -> str:
         style=source("css"),
         script=source("js"),
         aspect=ASPECT,
+        timeline=0 if is_still else _TIMELINE,
         notes=notes,
         key={
             name: f"#{bytes(round(255 * min(part, 1.0)) for part in colour).hex()}"

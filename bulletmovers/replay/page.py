@@ -55,7 +55,8 @@ def write_page(framing: Framing, path: Path, notes: Notes) -> None:
             serializer.insert_sleep(wait)
         viewer = serializer.as_html()
     key = {track.label: track.colour for track in framing.recording.tracks if track.label and track.shapes}
-    path.write_text(with_notes(viewer, notes, key), encoding="utf-8", errors="replace")
+    page = with_notes(viewer, notes, key, is_still=len(times) == 1)
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 @contextlib.contextmanager
