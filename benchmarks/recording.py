@@ -1,6 +1,7 @@
 """What recording costs: a minute of 50 moving bodies, with and without a page.
 
-Twin worlds take turns, a second at a time. Writing the page counts as part of the recorded run.
+Twin worlds take turns, a second at a time. Writing the page counts as part of the recorded run. Last comes
+the size of a page of ten minutes with trails.
 """
 
 import math
@@ -71,3 +72,8 @@ if __name__ == "__main__":
             plain, recorded = measure(name, page)
             cost = f"{recorded - plain:.1f} | {recorded / plain - 1:.0%}"
             print(f"| {name} | {plain:.1f} | {cost} | {page.stat().st_size / 1e6:.1f} |")
+        with bm.World() as world:
+            crates(world)
+            with bm.record(world, page, trails=True):
+                world.run(600)
+        print(f"\nTen minutes of the crates, with trails, take {page.stat().st_size / 1e6:.1f} MB.")

@@ -36,12 +36,14 @@ def blocks(language):
             yield pytest.param(code, id=f"{page.stem}-{number}")
 
 
+@pytest.mark.sweep(12)
 @pytest.mark.parametrize("code", list(blocks("python")))
 def test_python_block(code, tmp_path):
     (tmp_path / "test_block.py").write_text(code, encoding="utf-8")
     run(["-m", "pytest"] if "def test_" in code else ["test_block.py"], tmp_path)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("code", list(blocks("sh")))
 def test_shell_block(code, tmp_path):
     """The commands that make a venv run from their last step here, and the tests' own one is in .ci/run."""
@@ -69,3 +71,10 @@ def test_a_page_has_no_dead_links_and_no_block_that_is_not_run(page):
     assert set(re.findall(r"^```(.*)", text, re.M)[::2]) <= {"python", "sh"}
     for target in re.findall(r"\]\((?!https:)(.*?)\)", text):
         assert (page.parent / target).exists()
+
+
+def test_each_picture_is_used_and_they_are_small():
+    pictures = [ROOT / "docs" / "demo.gif", *(ROOT / "docs" / "pictures").iterdir()]
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [picture.name for picture in pictures if f"/{picture.name})" not in text] == []
+    assert sum(picture.stat().st_size for picture in pictures) < 3e6

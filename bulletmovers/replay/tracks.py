@@ -25,6 +25,7 @@ Colour: TypeAlias = tuple[float, ...]  # red, green, blue and opacity, from 0 to
 
 _SIDES = 32  # of a round shape
 _TEXELS = 512  # along the longer side of a texture, at most
+_SAMPLES = 1000  # points of a textured surface, for its mean colour
 
 
 class Texture(NamedTuple):
@@ -113,10 +114,11 @@ def _texture(shape: Any) -> Texture | None:
     if image is None or uvs is None or image.width <= 2:  # trimesh stands in a tiny image for none
         return None
     (small := image.convert("RGB")).thumbnail((_TEXELS, _TEXELS))
-    u, v = (uvs[shape.faces].mean(axis=1) % 1).T
+    random, areas = np.random.default_rng(0), shape.area_faces + 1e-30
+    corners = uvs[random.choice(shape.faces, _SAMPLES, p=areas / areas.sum())]
+    u, v = np.einsum("nk,nkd->dn", random.dirichlet((1, 1, 1), _SAMPLES), corners) % 1
     texels = np.asarray(small)[-1 - (v * (small.height - 1)).astype(int), (u * (small.width - 1)).astype(int)]
-    mean = np.average(texels, axis=0, weights=shape.area_faces + 1e-30) / 255
-    return Texture(small, np.array(uvs), tuple(mean.tolist()))
+    return Texture(small, np.array(uvs), tuple((texels.mean(axis=0) / 255).tolist()))
 
 
 class TrackShape(NamedTuple):

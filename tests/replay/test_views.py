@@ -177,7 +177,9 @@ def test_a_picture_has_the_colours_of_the_engines_own(world, tmp_path, urdf):
 
 def test_the_key_has_the_colour_of_the_texels_that_are_used(world):
     world.load_urdf("laikago/laikago.urdf")
-    assert max(now(world).tracks[0].colour) < 0.3
+    world.load_urdf("plane.urdf")
+    robot, chequers = now(world).tracks
+    assert max(robot.colour) < 0.3 and chequers.colour == pytest.approx((0.84, 0.89, 0.97), abs=0.03)
 
 
 def test_a_label_is_over_a_load_and_under_a_deck_and_goes_with_its_body(world):
