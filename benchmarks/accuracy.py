@@ -3,6 +3,9 @@
 A 0.4 m, 1 kg crate with contact friction 0.8 stands 1 m off centre for 20 s, at 240 Hz. Slip is the furthest
 that it gets from its place on the deck. Lag is the furthest that the deck, at that place, is from where it
 was told to be. A peer is run with each of several settings, and a cell shows the one that slips least.
+
+The shuttle and the lift reach 1.5 m/s, and the turntable 1 rad/s. MuJoCo has elliptic cones and
+`impratio=10`. Its surface velocity is tangential, so it does not help on a lift.
 """
 
 import math

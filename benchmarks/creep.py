@@ -1,4 +1,7 @@
-"""The worst slip of six riders on a turntable, at 1.5 m and 1 rad/s (scenes/loaded_turntables.py)."""
+"""The worst slip of six riders on a turntable, at 1.5 m and 1 rad/s (scenes/loaded_turntables.py).
+
+Unless a row says otherwise, the deck is a box, a run lasts 60 s, and the riders need 45% of their friction.
+"""
 
 from concurrent.futures import ProcessPoolExecutor
 

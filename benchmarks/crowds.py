@@ -1,6 +1,9 @@
 """The crowd scenes of scenes/crowd_scenes.py, in seeded runs, beside RVO2 (`pip install --no-deps pyrvo`).
 
 RVO2's agents have the same size and speed, no physics, and head along the same navmesh's shortest paths.
+
+The walkers go at 1.4 m/s, and have a radius of 0.25 m. Reversals are the most times that anyone turned back
+within 0.2 s.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""The time and memory that loading a long file takes. Each one runs in a process of its own."""
+"""The time and memory that loading a long file takes. Each one runs in a process of its own.
+
+The time includes importing pandas, and the memory is that of the whole process.
+"""
 
 import itertools
 import resource

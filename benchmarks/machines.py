@@ -1,4 +1,8 @@
-"""Plans on ramps and for an arm, played in the engine; hard routes; and what a limit on jerk costs."""
+"""Plans on ramps and for an arm, played in the engine; hard routes; and what a limit on jerk costs.
+
+A plan is also played 25% faster if its loads lengthen it by 10% or more, and use under half of their limits
+at rest. It should then lose one. The hard routes have upright legs, small blends and measured loads.
+"""
 
 import argparse
 import timeit

@@ -1,4 +1,7 @@
-"""What navigation costs: walkers in a hall with pillars, against the same agents walking by themselves."""
+"""What navigation costs: walkers in a hall with pillars, against the same agents walking by themselves.
+
+It covers their first 2 s, with their planning.
+"""
 
 import math
 import time

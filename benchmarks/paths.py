@@ -1,4 +1,7 @@
-"""Path queries on a Moving AI grid map, beside pynavmesh on the same triangles (`pip install pynavmesh`)."""
+"""Path queries on a Moving AI grid map, beside pynavmesh on the same triangles (`pip install pynavmesh`).
+
+A detour is measured against the shorter of the two paths.
+"""
 
 import argparse
 import statistics

@@ -2,6 +2,10 @@
 
 Each scene is built twice. One copy is run by the library. The other gets a pose write and a velocity write
 for each deck, from lists worked out beforehand, and `stepSimulation`. The two take turns, tick by tick.
+
+A limited mover has `max_acceleration`, on legs so short that it is nearly always turning or braking. A
+trajectory is a swell in all six axes. The own controller calls `pivot_to` on each tick. Idle bodies have a
+mover with no path, and their bare cost is `stepSimulation` alone.
 """
 
 import argparse

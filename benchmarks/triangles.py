@@ -1,6 +1,10 @@
 """How often a rider slips on a mesh or a heightfield, which depends on where among the triangles it stands.
 
 Each row has boxes, drums, hulls and stacks at 30 places each, in the scenes of scenes/loaded_turntables.py.
+
+Cells are 1 m unless a row says otherwise, and bumps are 2 cm high. Slip is measured at the underside, because
+a stack that rocks on a ridge moves its top without slipping. The deck that does not turn gets the same
+sideways load from a tilted gravity, which shows whether the motion is the cause.
 """
 
 from concurrent.futures import ProcessPoolExecutor

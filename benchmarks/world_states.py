@@ -1,4 +1,8 @@
-"""The time to save and load 1,000 bodies, and how well random programs go on from a world state."""
+"""The time to save and load 1,000 bodies, and how well random programs go on from a world state.
+
+Each state is loaded into a twin that has gone another way. The check leaves out bodies that are crushed, and
+those whose way changes if the loose bodies are lifted by 0.2 mm.
+"""
 
 import argparse
 import functools

@@ -68,6 +68,7 @@ class Marks:
         self._subsystems, self._client, self._enter = subsystems_of(world), world.client, enter
         self._marks: dict[int, _Mark] = {}
         self._surfaces: dict[tuple[Token, int], Surface] = {}
+        self._decks: dict[Surface, Deck] = {}  # of those that have marks
         self._known: set[int] = set()
         self._ticks = self._subsystems.clock.ticks
         self.tracks: dict[Surface, BodyTrack] = {}
@@ -87,8 +88,8 @@ class Marks:
     def advance(self, dt: float) -> None:
         """Let the belts run for a tick. After a restore it is unknown how far, so their marks go."""
         before, self._ticks = self._ticks, self._subsystems.clock.ticks
-        for surface in self._surfaces.values():
-            if (deck := self._subsystems.poses.of(surface.body)) is not None and deck.belt is not None:
+        for surface, deck in self._decks.items():
+            if deck.belt is not None:
                 surface.travel = pm.add_scaled(surface.travel, deck.belt, dt)
                 if self._ticks != before + 1:
                     self._marks = {i: mark for i, mark in self._marks.items() if mark.surface is not surface}
@@ -109,6 +110,8 @@ class Marks:
 
     def _come_to_rest(self, loads: set[int]) -> dict[int, list[Contact]]:
         """Return the contacts of each load that rests on a deck, and is not aboard the one with its mark."""
+        if not loads:
+            return {}
         riders = self._subsystems.riders
         aboard = {
             deck: loads.intersection(riders.known_riders(deck)[0]) for deck in self._subsystems.poses.decks()
@@ -161,6 +164,8 @@ class Marks:
             surface: kept.get(surface) or self._enter(BodyTrack("marks", each, surface.read))
             for surface, each in shapes.items()
         }
+        decks = {surface: self._subsystems.poses.of(surface.body) for surface in shapes}
+        self._decks = {surface: deck for surface, deck in decks.items() if deck is not None}
 
 
 def _frame_round(load: BodyTrack, surface: Pose, gap: float) -> TrackShape:
