@@ -39,6 +39,7 @@ BAD += [
 ANYTHING = {"label"}  # arguments that take any value
 VALID = {("max_velocity", "{1: 2}"), ("cost", "inf")}  # values of BAD that these arguments do take
 TEXT = {
+    "title",
     "name",
     "path",
     "file",

@@ -187,13 +187,21 @@ def _deep_copy(owner: object, values: Mapping[str, Any], rule: CopyRule) -> dict
     shared, inside = walk(values.values(), rule.is_shared)
     memo, result = dict(shared), {}
     # A method of something that is copied must go with the copy, as `self.draw = self.random.gauss` does.
-    for key, item in shared.items():
-        if inspect.isroutine(item) and id(subject := getattr(item, "__self__", None)) in inside:
-            with contextlib.suppress(Exception):  # it fails again below, under its attribute's name
-                memo[key] = getattr(copy.deepcopy(subject, memo), item.__name__)
+    methods = {
+        key: item
+        for key, item in shared.items()
+        if inspect.isroutine(item) and id(getattr(item, "__self__", None)) in inside
+    }
+    for key, method in methods.items():
+        with contextlib.suppress(Exception):  # it fails again below, under its attribute's name
+            memo[key] = getattr(copy.deepcopy(method.__self__, memo), method.__name__)
+    moved = {key for key, method in methods.items() if memo[key] != method}
     for name, value in values.items():
         try:
-            result[name] = copy.deepcopy(value, memo)
+            # From Python 3.14, deepcopy keeps a built-in method as it is, whatever the memo says.
+            result[name] = memo[id(value)] if id(value) in moved else copy.deepcopy(value, memo)
+            if moved and (left := moved & walk([result[name]], rule.is_shared)[0].keys()):
+                raise TypeError(f"it holds the built-in method {methods[left.pop()].__qualname__}")
         except Exception as error:
             raise BulletMoversError(
                 f"cannot copy {type(owner).__name__}.{name} for a snapshot ({error}); "

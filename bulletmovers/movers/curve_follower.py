@@ -198,7 +198,7 @@ class CurveFollower(Controller):
         self._task = task = task_of(self)
         self._handle.take(task, parent)
         task.forecast, task.on_option, task.fields = self._pivot_after, self._option_changed, self._fields
-        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
+        task.sketches = self._sketches
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
@@ -248,6 +248,9 @@ class CurveFollower(Controller):
         start = (self._stretch, self._handle.elapsed() + seconds) if rejoined is None else (rejoined, seconds)
         stretch, time = self._circuit.advanced(*start)
         return stretch.motion.pose_at(time)
+
+    def _sketches(self) -> list[Sketch]:
+        return [Sketch("route", self._route, self._handle.frame)]
 
     def _route(self) -> list[checks.Array]:
         path = self._circuit.path

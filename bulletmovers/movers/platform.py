@@ -151,7 +151,7 @@ class MovingPlatform(Controller):
         self._handle.take(task, parent)
         task.forecast, task.on_option = self._pivot_after, self._option_changed
         task.fields, task.on_load, task.on_destroy = self._fields, self._loaded, self._unwatch
-        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
+        task.sketches = self._sketches
         self._watch_for_crushes()
 
     @property
@@ -254,6 +254,9 @@ class MovingPlatform(Controller):
         if rest > 2 * TINY and state.run(ghost, dt):
             return pm.interpolate(pose, ghost.pose(), rest / dt)
         return pose
+
+    def _sketches(self) -> list[Sketch]:
+        return [Sketch("route", self._route, self._handle.frame)]
 
     def _route(self) -> list[list[Vec]]:
         return [self._state.itinerary.route()]

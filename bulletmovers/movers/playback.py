@@ -89,7 +89,7 @@ class Playback(Controller):
         self._handle.take(task, parent)
         task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
         task.on_option, task.fields, task.on_load = self._option_changed, self._fields, self._check_loop
-        task.sketches = lambda: [Sketch("route", self._route, self._handle.frame)]
+        task.sketches = self._sketches
         try:
             body.teleport(from_pose(start), joints=positions)
         except Exception:  # only the body can check its joints
@@ -189,6 +189,9 @@ class Playback(Controller):
         if not isinstance(positions := self._joints(time), Mapping):
             raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
         return positions
+
+    def _sketches(self) -> list[Sketch]:
+        return [Sketch("route", self._route, self._handle.frame)]
 
     def _route(self) -> list[list[Vec]]:
         """Return its line for a picture. A user's function has none, as to call it might change the run."""

@@ -8,6 +8,7 @@ import inspect
 import math
 import pickle
 import random
+import sys
 import threading
 
 import numpy as np
@@ -185,6 +186,17 @@ def test_attributes_are_restored_at_any_depth_and_any_number_of_times(world):
         world.restore(snapshot)
     assert runs[0] == runs[1] == runs[2]
     assert runs[0][0] == runs[0][1] != 0
+
+
+def test_a_nested_built_in_method_goes_with_its_object_or_is_refused(world):
+    python = random.Random(2)
+    holder = Holder(world, lambda self: None, python=python, draws=(python.random,))
+    if sys.version_info >= (3, 14):
+        with pytest.raises(bm.BulletMoversError, match=r"Holder\.draws .* built-in method Random\.random"):
+            world.snapshot()
+    else:
+        world.restore(world.snapshot())
+        assert holder.draws[0].__self__ is holder.python is not python
 
 
 def test_what_is_kept_by_reference(world):
