@@ -1,6 +1,7 @@
 """Every public call, with each argument in turn made bad, and after its world has closed."""
 
 import functools
+import gc
 import inspect
 import math
 from types import SimpleNamespace
@@ -283,6 +284,7 @@ def fingerprint(s):
 
 def test_bad_arguments_are_named_and_change_nothing(scene):
     scene.world.player, problems = scene.walker, []
+    gc.collect()  # or an earlier test's client might be closed meanwhile
     before = fingerprint(scene)
 
     def expect_refusal(label, name, value, call, *arguments):

@@ -187,7 +187,7 @@ def _deep_copy(owner: object, values: Mapping[str, Any], rule: CopyRule) -> dict
     shared, inside = walk(values.values(), rule.is_shared)
     memo, result = dict(shared), {}
     # A method of something that is copied must go with the copy, as `self.draw = self.random.gauss` does.
-    methods = {
+    methods: dict[int, Any] = {
         key: item
         for key, item in shared.items()
         if inspect.isroutine(item) and id(getattr(item, "__self__", None)) in inside
