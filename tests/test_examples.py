@@ -20,6 +20,7 @@ def run(arguments, folder):
     return result.stdout
 
 
+@pytest.mark.sweep(8)
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_example(example, tmp_path):
     assert run([example], tmp_path).strip()
@@ -36,7 +37,7 @@ def blocks(language):
             yield pytest.param(code, id=f"{page.stem}-{number}")
 
 
-@pytest.mark.sweep(12)
+@pytest.mark.sweep(6)
 @pytest.mark.parametrize("code", list(blocks("python")))
 def test_python_block(code, tmp_path):
     (tmp_path / "test_block.py").write_text(code, encoding="utf-8")

@@ -73,6 +73,7 @@ DEEDS = {
 }
 
 
+@pytest.mark.sweep(10)
 @pytest.mark.parametrize("later", [0, 3], ids=["just now", "earlier"])
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_correction_changes_only_the_player(deed, later):

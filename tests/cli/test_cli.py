@@ -51,6 +51,7 @@ def test_a_missing_package_names_the_extra(cli, line):
     assert (status, "[full]" in err) == (2, True)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("scene", "words"),
     [
@@ -65,6 +66,7 @@ def test_the_other_scenes(cli, scene, words):
     assert (status, bool(re.search(words, out, re.DOTALL))) == (0, True)
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("options", "expected", "words"),
     [
@@ -79,6 +81,7 @@ def test_a_ride_exits_by_its_outcome(cli, options, expected, words):
     assert (status, out.startswith(words)) == (expected, True)
 
 
+@pytest.mark.sweep(0)
 def test_json_is_free_of_the_engines_prints(cli, tmp_path):
     status, out, _ = cli(
         "ride shuttle.csv --rider husky/husky.urdf --json --seconds 0.3 "
@@ -90,6 +93,7 @@ def test_json_is_free_of_the_engines_prints(cli, tmp_path):
     assert (tmp_path / "a.html").stat().st_size > 1e6  # with the husky's meshes
 
 
+@pytest.mark.sweep(0)
 def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
     line = "ride shuttle.csv missing.csv --rider r2d2.urdf husky/husky.urdf broken.urdf"
     line += " --friction 0.1 0.9 --json"
@@ -100,6 +104,7 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
     assert (status, [line.split()[-1] for line in out.splitlines()]) == (1, ["outcome", "slipped", "held"])
 
 
+@pytest.mark.sweep(4)
 @pytest.mark.parametrize(
     ("line", "words"),
     [

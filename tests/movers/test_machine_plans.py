@@ -182,7 +182,7 @@ def test_followers_that_tilt_keep_their_loads_both_ways_in_the_batch():
     )
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize("run", [machine_runs.on_ramps, machine_runs.with_an_arm])
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_plan_holds_and_is_not_timid(run, seed):

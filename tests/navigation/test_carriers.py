@@ -20,6 +20,7 @@ def test_four_people_and_two_huskies_reach_the_top_floor(world):
     assert [mover.get_position()[2] for mover in site.movers] == pytest.approx([6] * 6, abs=0.02)
 
 
+@pytest.mark.sweep(0)
 def test_twelve_queue_for_a_lift_for_four(world):
     site = building(world, floors=2).open(capacity=4)
     for i in range(12):
@@ -68,6 +69,7 @@ def test_stairs_or_the_lift(world, speed, riders):
     assert site.rode[site.platforms[0]] == set([site.body_of(by_the_lift)][:riders])
 
 
+@pytest.mark.sweep(0)
 def test_two_ferries_in_both_directions_are_boarded_only_at_rest(world):
     site = islands(world, 3).open()
     for i in range(3):

@@ -8,7 +8,7 @@ from scenes import crowd_scenes, floor_plans
 LIMITS = {"door": 60, "circle": 34}
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("name", ["bridge", "cul_de_sac", "door", "circle"])
 def test_everyone_arrives_without_a_bump_or_jitter(name):
     outcome = crowd_scenes.run(name, 0, LIMITS.get(name, 45))

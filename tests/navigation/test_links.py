@@ -246,6 +246,7 @@ def walked(world, site, walker, cost_at):
     return cost
 
 
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("cost", [1.2, 2, 5, math.inf])
 @pytest.mark.parametrize(("start", "goal"), [((-6, 0), (6, 0)), ((-6, -3), (5, 3))], ids=["square", "slant"])
 def test_a_route_is_within_a_tenth_of_the_cheapest(world, cost, start, goal):

@@ -94,6 +94,7 @@ def test_one_who_has_arrived_steps_aside_and_goes_back(world):
     assert math.dist(porter.get_position(), (0, 0, 0)) < 0.3
 
 
+@pytest.mark.sweep(0)
 def test_people_and_huskies_keep_clear_of_each_other(world):
     site = Site(world)
     site.slab(-7, -7, 7, 7)
@@ -201,7 +202,7 @@ def test_the_other_lift_is_taken(world, mishap, x):
     site.finish(25)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("x", [-0.25, -0.1, 0.2])
 def test_a_lift_that_leaves_early(world, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x)
@@ -219,6 +220,7 @@ def test_one_who_is_cancelled_on_the_threshold_steps_clear(world):
     site.finish(12)
 
 
+@pytest.mark.sweep(0)
 def test_all_sorts_of_mishaps_and_an_exact_replay():
     reasons = disturbed_trips.play(seed=3)
     assert reasons and all(any(word in reason for word in disturbed_trips.EXPECTED) for reason in reasons)

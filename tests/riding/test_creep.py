@@ -8,7 +8,7 @@ from scenes.loaded_turntables import RIDERS, foot_slips, slip, spin_up
 import bulletmovers as bm
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     ("deck", "riders", "most"),
     [

@@ -71,7 +71,7 @@ def maximal(world):
     return [bodies.crate(world, useMaximalCoordinates=True)]
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(3)
 @pytest.mark.parametrize("motion", MOTIONS)
 @pytest.mark.parametrize("make", [stack, husky, r2d2, mesh, sleeper, maximal])
 def test_every_kind_of_rider(world, make, motion):

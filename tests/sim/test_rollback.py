@@ -187,7 +187,7 @@ def ferry_with_player(world):
     return bm.MovementAgent(world, (0, 0, 0))
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("shove_at", [None, 120])
 def test_prediction_over_a_bad_link(seed, shove_at):

@@ -45,7 +45,7 @@ def assert_alike(first, second):
         assert np.linalg.norm(np.subtract(a, b), axis=1).max() < tolerance
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("seconds", [0.5, 0.0, 3.3, 6.2], ids=["jump", "orders", "dwell", "hoist"])
 def test_a_new_world_goes_on_the_same(world, seconds):
     first = played(world, seconds)
@@ -59,6 +59,7 @@ def test_a_new_world_goes_on_the_same(world, seconds):
         assert_alike(places(first), places(second))
 
 
+@pytest.mark.sweep(0)
 def test_a_world_goes_back_to_a_pause(world):
     level = played(world, 1)
     for mover in (level.ferry, level.follower, level.film):
@@ -113,6 +114,7 @@ def test_random_programs_go_on_the_same(first_seed):
     assert [(kind, error) for kind, error in errors if error > random_programs.TOLERANCES[kind]] == []
 
 
+@pytest.mark.sweep(0)
 def test_saving_changes_nothing_and_loading_fires_nothing():
     with bm.World() as saved, bm.World() as left_alone:
         first, second = played(saved, 0.3), played(left_alone, 0.3)

@@ -115,6 +115,7 @@ def test_find_limit_says_how_both_ends_agree():
         find_limit(case, 7, 8)
 
 
+@pytest.mark.sweep(0)
 def test_the_command_finds_the_least_friction_and_shows_progress(ride, monkeypatch, tmp_path):
     monkeypatch.setattr("bulletmovers.core.progress._PATIENCE", 0)
     status, out, err = ride("--find", "friction", "--plot", "ride.png")

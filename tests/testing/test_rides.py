@@ -167,6 +167,7 @@ def test_cases_and_reports_pickle():
     assert pickle.loads(pickle.dumps(reports[0])) == reports[0] != reports[1]
 
 
+@pytest.mark.sweep(0)
 def test_a_sweep_on_dask_is_identical_and_survives_a_bad_case(tmp_path, monkeypatch, capsys):
     from dask.distributed import Client, LocalCluster
 

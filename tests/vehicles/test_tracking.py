@@ -22,6 +22,7 @@ def corner(side=1, blend=3, **options):
     return bm.plan_motion(curve, **{"speed": 2, "max_acceleration": 2, **options})
 
 
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(("side", "jerk"), [(1, None), (-1, 4)])
 @pytest.mark.parametrize(
     ("model", "within"), [("husky/husky.urdf", 0.12), ("car.urdf", 0.05), ("racecar/racecar.urdf", 0.05)]

@@ -47,7 +47,7 @@ def test_the_racecar_does_ten_metres_a_second(world, target):
     assert up(car) > 0.9
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @EVERY
 @pytest.mark.parametrize("speed", [1.2, 3])
 def test_it_follows_corners(world, model, speed):

@@ -62,6 +62,7 @@ def test_a_kinematic_part_follows_a_dynamic_link_a_tick_late(world):
     assert p.getJointState(arm, 1, world.client)[0] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("model", "fixed"),
     [("franka_panda/panda.urdf", False), ("franka_panda/panda.urdf", True), ("kuka_iiwa/model.urdf", False)],
