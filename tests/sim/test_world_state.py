@@ -181,7 +181,8 @@ def test_any_bad_value_is_refused_and_changes_nothing(world, share):
     levels.Level(world)
     good, before = json.loads((STORED / "world_state.json").read_text()), world.get_state()
     for path in list(leaves(good))[share::6]:
-        for bad in (math.nan, "text", {"a": 1}, *[...] * bool(path and isinstance(path[-1], str))):
+        wrong_type = 7 if path[-1:] == ("reason",) else "text"  # a trip's reason may be any text
+        for bad in (math.nan, wrong_type, {"a": 1}, *[...] * bool(path and isinstance(path[-1], str))):
             with pytest.raises((TypeError, ValueError), match="state"):
                 world.set_state(changed(good, path, bad))
     assert world.get_state() == before
