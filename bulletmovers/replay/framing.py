@@ -11,7 +11,7 @@ from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
 from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, inverse, rotated
+from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, inverse, product, rotated
 
 _STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground
@@ -192,7 +192,7 @@ class Framing:
         self.focus[:, :3] = poses[:, :3]
         if options.turns:
             is_upright = rotated(poses[0, 3:], np.eye(3)[2])[2] > math.sqrt(0.5)
-            self.focus[:, 3:] = poses[:, 3:] if is_upright else _turns_since(poses[:, 3:])
+            self.focus[:, 3:] = poses[:, 3:] if is_upright else product(poses[:, 3:], inverse(poses[0, 3:]))
         points = [np.zeros((0, 3))]
         for track in self._solid:
             if track.body_id is not None and track.body_id in options.close_up:
@@ -258,12 +258,6 @@ def _moves(track: BodyTrack, frames: int) -> bool:
 def _is_floor(corners: Array) -> bool:
     x, y, z = np.ptp(corners, axis=0)
     return bool(min(x, y) >= _FLOOR and z < _STILL)
-
-
-def _turns_since(turns: Array) -> Array:
-    """Return the turn from the first of some quaternions to each, about the world's axes."""
-    x, y, z, w = inverse(turns[0])
-    return np.asarray(turns @ np.array([[w, -z, y, -x], [z, w, -x, -y], [-y, x, w, -z], [x, y, z, w]]))
 
 
 def _places_of(recording: Recording, body_id: int) -> Array:

@@ -26,7 +26,16 @@ from bulletmovers.replay.framing import Framing, Label
 from bulletmovers.replay.lines import Lines
 from bulletmovers.replay.notes import ASPECT, Notes, with_notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape, inverse, rotated
+from bulletmovers.replay.tracks import (
+    BodyTrack,
+    Colour,
+    LineTrack,
+    Mesh,
+    TrackShape,
+    inverse,
+    product,
+    rotated,
+)
 
 Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
 """What to do in each frame."""
@@ -87,13 +96,17 @@ def _light(scene: viser.SceneApi) -> None:
 class _Stage:
     """Sets a recording up in viser's scene, and writes the `script` that plays it.
 
-    A page's camera cannot follow anything, so all is in the node "/world", which moves instead. A page has
-    single precision, so positions in that node are from an origin near the action.
+    A page's camera cannot follow anything, so the node "/world" moves instead. A page has single precision,
+    so positions in that node are from an origin near the action. viser moves a node one drawing earlier than
+    it changes what is in it, which would make a followed body shake. So moving bodies, their labels and their
+    ropes are outside that node, and are placed in the view directly.
     """
 
     def __init__(self, scene: viser.SceneApi, framing: Framing, camera: Camera) -> None:
         self._scene, self._framing, self._camera, recording = scene, framing, camera, framing.recording
         self._origin = framing.focus[0, :3] + rotated(framing.focus[0, 3:], np.array(camera.target))
+        self._turns = inverse(framing.focus[:, 3:])  # of the world in the view, in each frame
+        self._shifts = rotated(self._turns, self._origin - framing.focus[:, :3]) - camera.target
         self.script: Script = defaultdict(list)
         groups, labels = mesh_groups(recording, self._origin), framing.labels()
         sketches = [each for each in recording.tracks if isinstance(each, LineTrack) and len(each.segments)]
@@ -105,19 +118,19 @@ class _Stage:
             self._add_sketch(track, number)
         for number, label in enumerate(labels):
             self._add_label(label, number)
-        self._add_changing_lines("paths", _path_frames(recording.times), partial(lines.paths, recording))
-        self._add_changing_lines(
-            "ropes", self._frames, partial(lines.ropes, recording, ground=framing.ground)
-        )
+        self._add_changing_lines("/world/paths", _path_frames(recording.times), self._paths)
+        self._add_changing_lines("/ropes", self._frames, self._ropes)
         self._add_trails()
+
+    def _in_view(self, points: Array, frames: range) -> Array:
+        """Convert (frames, n, 3) points from the node "/world" to the view."""
+        return np.asarray(rotated(self._turns[frames, None], points) + self._shifts[frames, None])
 
     def _add_world(self) -> None:
         """Add the node that holds everything, and the grid."""
         framing, distance, origin = self._framing, self._camera.distance, self._origin
-        turns = inverse(framing.focus[:, 3:])
-        positions = rotated(turns, origin - framing.focus[:, :3]) - self._camera.target
         world = self._scene.add_frame("/world", show_axes=False)
-        self._animate(world, {"position": positions, "wxyz": np.roll(turns, 1, axis=1)})
+        self._animate(world, {"position": self._shifts, "wxyz": np.roll(self._turns, 1, axis=1)})
         cell = framing.cell(distance)
         size = 20 * distance + 2 * float(np.ptp(framing.focus[:, :3], axis=0).max())
         size = 10 * cell * math.ceil(size / cell / 10)
@@ -136,10 +149,14 @@ class _Stage:
         )
 
     def _add_mesh_group(self, group: MeshGroup, number: int) -> None:
-        name, mesh = f"/world/bodies/{group.name.replace('/', ' ')} ({number})", group.mesh
+        folder, positions, turns, mesh = "/world/scenery", group.positions, group.turns, group.mesh
+        if len(positions) > 1:
+            positions = self._in_view(positions, range(len(positions)))
+            folder, turns = "/bodies", product(self._turns[:, None], turns)
+        name = f"{folder}/{group.name.replace('/', ' ')} ({number})"
         series: dict[str, Any] = {
-            "batched_positions": _rounded(group.positions, min(_DETAIL * self._camera.distance, _COARSEST)),
-            "batched_wxyzs": _rounded(group.wxyzs, _DETAIL),
+            "batched_positions": _rounded(positions, min(_DETAIL * self._camera.distance, _COARSEST)),
+            "batched_wxyzs": _rounded(np.roll(turns, 1, axis=-1), _DETAIL),
             "batched_scales": group.scales,
         }
         options = {"lod": "off", **{key: values[0] for key, values in series.items()}}
@@ -162,7 +179,7 @@ class _Stage:
         self._animate(handle, series, is_set=True)
 
     def _add_sketch(self, track: LineTrack, number: int) -> None:
-        name, poses = f"{track.name}s/{number}", track.poses[:, 0]
+        name, poses = f"/world/{track.name}s/{number}", track.poses[:, 0]
         middle = track.segments.mean(axis=(0, 1))
         handle = self._add_lines(name, Lines.of([(track.segments - middle, track.colour)]), track.name)
         positions = poses[:, :3] + rotated(poses[:, 3:], middle) - self._origin
@@ -170,18 +187,17 @@ class _Stage:
 
     def _add_label(self, label: Label, number: int) -> None:
         handle = self._scene.add_label(
-            f"/world/labels/{number}", label.text, anchor="bottom-center" if label.is_above else "top-center"
+            f"/labels/{number}", label.text, anchor="bottom-center" if label.is_above else "top-center"
         )
         gap = (0.005 if label.is_above else -0.005) * self._camera.distance
-        self._follow(handle, label.track, {"position": label.points - self._origin + (0, 0, gap)})
+        places = self._in_view((label.points - self._origin)[:, None], label.track.frames)[:, 0]
+        self._follow(handle, label.track, {"position": places + (0, 0, gap)})
 
     def _follow(self, handle: object, track: BodyTrack, series: Mapping[str, Array]) -> None:
         """Animate a node by series that cover only a track's frames, and hide it in the others."""
         frames = np.arange(len(self._framing.recording.times))
         nearest = np.clip(frames - track.first, 0, len(track.frames) - 1)
-        whole = {
-            name: _rounded(values.astype(np.float32), _DETAIL)[nearest] for name, values in series.items()
-        }
+        whole = {name: _rounded(values, _DETAIL)[nearest] for name, values in series.items()}
         self._animate(handle, {**whole, "visible": nearest == frames - track.first})
 
     def _animate(self, handle: object, series: Mapping[str, Any], is_set: bool = False) -> None:
@@ -193,29 +209,36 @@ class _Stage:
                 value = shown[index] if shown.ndim > 1 else shown[index].item()
                 self.script[self._frames[index]].append(partial(setattr, handle, name, value))
 
+    def _paths(self, frame: int) -> Lines:
+        return self._from_origin(lines.paths(self._framing.recording, frame))
+
+    def _ropes(self, frame: int) -> Lines:
+        drawn = self._from_origin(lines.ropes(self._framing.recording, frame, self._framing.ground))
+        return drawn._replace(segments=rotated(self._turns[frame], drawn.segments) + self._shifts[frame])
+
+    def _from_origin(self, drawn: Lines) -> Lines:
+        return drawn._replace(segments=drawn.segments - self._origin)
+
     def _add_changing_lines(self, name: str, frames: Iterable[int], draw: Callable[[int], Lines]) -> None:
         last = np.zeros((0, 2, 3))
         for frame in frames:
             if not np.array_equal((drawn := draw(frame)).segments, last):
-                self.script[frame].append(partial(self._add_world_lines, name, drawn))
+                self.script[frame].append(partial(self._add_lines, name, drawn))
             last = drawn.segments
 
     def _add_trails(self) -> None:
         count = len(self._framing.recording.times)
         trails = self._framing.trails(self._camera.distance, stride := 1 + count // _TRAIL_PIECES)
         for start, end in itertools.pairwise(sorted({*range(0, count, stride), count - 1})):
-            if len((piece := trails.between(start, end)).segments):
-                self.script[end].append(partial(self._add_world_lines, f"trails/{end}", piece))
-
-    def _add_world_lines(self, name: str, drawn: Lines) -> None:
-        if not len(drawn.segments):  # viser needs at least one
-            drawn = Lines.of([(np.full((1, 2, 3), (0, 0, -1e5)), (0.0, 0.0, 0.0))])
-        self._add_lines(name, drawn._replace(segments=drawn.segments - self._origin))
+            if len((piece := self._from_origin(trails.between(start, end))).segments):
+                self.script[end].append(partial(self._add_lines, f"/world/trails/{end}", piece))
 
     def _add_lines(self, name: str, drawn: Lines, kind: str = "") -> viser.LineSegmentsHandle:
+        if not len(drawn.segments):  # viser needs at least one
+            drawn = Lines.of([(np.full((1, 2, 3), (0, 0, -1e5)), (0.0, 0.0, 0.0))])
         colours = np.repeat(_linear(drawn.colours)[:, None], 2, axis=1)
         return self._scene.add_line_segments(
-            f"/world/{name}",
+            name,
             drawn.segments,
             colours,
             thickness=_THICKNESS.get(kind, 3.0),
@@ -254,7 +277,7 @@ def _linear(colours: Any) -> NDArray[np.uint8]:
     return np.asarray(np.round(255 * np.clip(colours, 0, 1) ** _GAMMA), np.uint8)
 
 
-def _rounded(values: NDArray[np.float32], step: float) -> NDArray[np.float32]:
+def _rounded(values: Array, step: float) -> NDArray[np.float32]:
     """Round to a power of two, so that the last bits are zero. Their noise would be slow to compress."""
     step = 2.0 ** math.floor(math.log2(step))
     return np.asarray(np.round(values / step) * step + 0.0, np.float32)
@@ -278,8 +301,8 @@ class MeshGroup(NamedTuple):
     name: str
     mesh: Mesh
     opacity: float
-    positions: NDArray[np.float32]
-    wxyzs: NDArray[np.float32]
+    positions: Array
+    turns: Array
     scales: NDArray[np.float32]
     colours: NDArray[np.uint8]
 
@@ -308,18 +331,17 @@ def _mesh_group(
 ) -> MeshGroup:
     slots = _slots([track.frames for track, _ in members])
     size = frames, max(slots) + 1
-    positions, scales = np.zeros((*size, 3), np.float32), np.full((*size, 3), _ABSENT, np.float32)
-    wxyzs, colours = np.tile(np.array([1, 0, 0, 0], np.float32), (*size, 1)), np.zeros((*size, 3), np.uint8)
+    positions, scales = np.zeros((*size, 3)), np.full((*size, 3), _ABSENT, np.float32)
+    turns, colours = np.tile((0.0, 0.0, 0.0, 1.0), (*size, 1)), np.zeros((*size, 3), np.uint8)
     for slot, (track, shape) in zip(slots, members, strict=True):
         there, poses = slice(track.first, track.frames.stop), track.poses[:frames, shape.pose_index]
         positions[there, slot] = poses[:, :3] + rotated(poses[:, 3:], np.array(shape.frame[0])) - origin
-        x, y, z, w = shape.frame[1]  # the product of each pose's quaternion and this one, with w first
-        wxyzs[there, slot] = poses[:, 3:] @ [[-x, w, -z, y], [-y, z, w, -x], [-z, -y, x, w], [w, x, y, z]]
+        turns[there, slot] = product(poses[:, 3:], np.array(shape.frame[1]))
         scales[there, slot] = shape.scale
         colours[there, slot] = _linear(shape.colour[:3])
     names = list(dict.fromkeys(track.name for track, _ in members))
     name = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-    return MeshGroup(name, mesh, opacity, positions, wxyzs, scales, colours)
+    return MeshGroup(name, mesh, opacity, positions, turns, scales, colours)
 
 
 def _slots(spans: list[range]) -> list[int]:

@@ -153,6 +153,12 @@ def inverse(turns: Array) -> Array:
     return np.asarray(turns * (-1, -1, -1, 1))
 
 
+def product(first: Array, second: Array) -> Array:
+    """Return the products of quaternions (xyzw), which broadcast against each other."""
+    (u, a), (v, b) = (np.split(turns, [3], axis=-1) for turns in (first, second))
+    return np.concatenate([a * v + b * u + np.cross(u, v), a * b - (u * v).sum(-1, keepdims=True)], axis=-1)
+
+
 def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:
     """Return the world corners of some shapes' boxes in each frame, from a track's `poses`."""
     corners = []

@@ -153,8 +153,7 @@ def test_titles_and_names_stay_text_and_each_control_has_a_name(browser, tmp_pat
             assert f"- {role}\n" not in (tree := page.locator("body").aria_snapshot() + "\n")
             assert f"- {role}:" not in tree and f'- {role} "' in tree
         page.get_by_role("button", name="Show scene tree").click()
-        for folder in ("/world", "/bodies"):
-            page.get_by_text(folder, exact=True).click()
+        page.get_by_text("/bodies", exact=True).click()
         assert NAME.replace("/", " ") in page.get_by_role("main").inner_text()
         assert page.locator("img[src=x], b").count() == 0
 
@@ -220,6 +219,15 @@ def test_a_long_plans_page_follows_the_deck_and_says_what_sets_the_pace(browser,
             expect(page.locator(".stage").last).to_have_text(limit)
             assert float(page.locator(".value").first.inner_text()) == pytest.approx(speed, abs=0.1)
             until(page, lambda rgb: len(np.unique(columns(rgb, BLUE, 40))) > 100)
+
+
+@pytest.mark.sweep(0)
+def test_a_followed_body_stands_still_in_every_drawing(browser, tmp_path):
+    with opened(browser, record(tmp_path, follow=0)) as page:
+        start = middle(until(page, lambda rgb: middle(rgb, RED) > 0), RED)
+        for time in (5, 1, 5.5, 0.5):
+            assert middle(scene(page), RED) == pytest.approx(start, abs=1)
+            page.get_by_role("textbox", name="Time in seconds").fill(str(time))
 
 
 @pytest.mark.sweep(0)

@@ -59,9 +59,9 @@ def drawn(recording, frame=-1):
     points = []
     for group in mesh_groups(recording, np.zeros(3)):
         at = min(frame, len(group.positions) - 1)
-        for position, wxyz, scale in zip(group.positions[at], group.wxyzs[at], group.scales[at], strict=True):
+        for position, turn, scale in zip(group.positions[at], group.turns[at], group.scales[at], strict=True):
             if scale.max() > 1e-5:
-                points.append(position + rotated(np.roll(wxyz, -1), group.mesh.vertices * scale))
+                points.append(position + rotated(turn, group.mesh.vertices * scale))
     return np.concatenate(points)
 
 
