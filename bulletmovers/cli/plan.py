@@ -11,7 +11,6 @@ from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
 from bulletmovers.cli.plan_report import Usage, charts, save_plot
 from bulletmovers.cli.results import as_options
 from bulletmovers.core.errors import require
-from bulletmovers.core.paths import ROUTE_POINTS
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
@@ -139,8 +138,7 @@ def _save_replay(
             tables={"The limits": limits, "The load": load},
         )
 
-    path = path_motion_of(motion).path
-    points = path.at(np.linspace(0.0, path.length, ROUTE_POINTS))[:, :3]
+    points = path_motion_of(motion).path.route()
     with silenced(STDOUT):
         watch(case, replay, describe, path=points - points[0])  # a ride starts at the origin
 

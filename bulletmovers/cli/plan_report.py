@@ -63,6 +63,10 @@ class Usage(NamedTuple):
         positions = run.path.at(distances)[:, :3]
         return Usage(times, distances, speeds, positions, shares, [names[i] for i in nearest])
 
+    def shares_in_use(self) -> dict[str, Array]:
+        """Return the shares of those limits that are worth showing."""
+        return {name: share for name, share in self.shares.items() if share.max() > _UNUSED}
+
     def summary(self) -> str:
         return f"{self.distances[-1]:,.2f} m in {self.times[-1]:,.2f} s, at up to {self.speeds.max():.2f} m/s"
 
@@ -82,7 +86,7 @@ class Usage(NamedTuple):
 
 def charts(usage: Usage, margin: float) -> list[Chart]:
     """Return the charts for a run's page: its speed, and the share in use of each constraint."""
-    shares = {name: (usage.times, share) for name, share in usage.shares.items() if share.max() > _UNUSED}
+    shares = {name: (usage.times, share) for name, share in usage.shares_in_use().items()}
     stages = [(float(usage.times[stage.start]) * bool(stage.start), stage.limit) for stage in usage.stages()]
     return [
         Chart("Speed (m/s)", {"the deck": (usage.times, usage.speeds)}),
@@ -112,9 +116,8 @@ def save_plot(usage: Usage, points: Array, margin: float, path: Path) -> None:
         height = figure.add_subplot(grid[1, 1], sharex=speed, ylabel="z (m)")
         height.plot(usage.distances, usage.positions[:, 2])
     shares = figure.add_subplot(grid[-1, 1], sharex=speed, ylabel="share in use", xlabel="distance (m)")
-    for name, share in usage.shares.items():
-        if share.max() > _UNUSED:
-            shares.plot(usage.distances, share, label=name, linewidth=1)
+    for name, share in usage.shares_in_use().items():
+        shares.plot(usage.distances, share, label=name, linewidth=1)
     shares.axhline(1 - margin, color="black", linestyle="--", linewidth=0.8, label="1 - margin")
     shares.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize="small")
     shares.set_ylim(0, 1.05)

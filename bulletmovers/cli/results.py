@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport, judge
-from bulletmovers.testing.ride_page import figures
+from bulletmovers.testing.ride_page import figures, friction_text
 
 HELD, FAILED, BAD_INPUT = 0, 1, 2
 _WHATEVER_THE_FRICTION = {
@@ -85,10 +85,6 @@ def print_results(results: list[Result], *, as_json: bool) -> None:
         _print_table(rows)
 
 
-def _needed(row: dict[str, Any]) -> str:
-    return "none is enough" if row["friction_needed"] is None else f"{row['friction_needed']:.3f}"
-
-
 def _least_friction(row: dict[str, Any]) -> str:
     if row["least_friction"] is not None:
         return f"The least friction that holds is {row['least_friction']:.3f}."
@@ -108,13 +104,13 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     searched, lashed = (
         any(key in row and row[key] != [] for row in rows) for key in ("least_friction", "peak_tensions")
     )
-    figures = ["needed", "slip (mm)", *["tension (N)"] * lashed]
-    table = [["motion", "rider", "least friction" if searched else "friction", *figures, "outcome"]]
+    measures = ["needed", "slip (mm)", *["tension (N)"] * lashed]
+    table = [["motion", "rider", "least friction" if searched else "friction", *measures, "outcome"]]
     for row in rows:
-        cells = [*["-"] * len(figures), f"error: {row['verdict']}"]
+        cells = [*["-"] * len(measures), f"error: {row['verdict']}"]
         if row["outcome"] != "error":
             cells = [
-                _needed(row),
+                friction_text(row["friction_needed"]),
                 f"{1000 * row['max_slip']:,.2f}",
                 *[f"{row['peak_tension']:,.1f}"] * lashed,
             ]

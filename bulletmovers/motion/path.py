@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bulletmovers.core.checks import Array
+from bulletmovers.core.paths import ROUTE_POINTS
 from bulletmovers.motion.chain import DECK, Step
 
 if TYPE_CHECKING:
@@ -191,6 +192,10 @@ class GeometricPath:
     def at(self, distance: Array | float, derivative: int = 0) -> Array:
         """Return the coordinates in the last axis, or their derivatives by the distance."""
         return np.asarray(self._function(distance, derivative))
+
+    def route(self) -> Array:
+        """Return points along it, for a picture."""
+        return self.at(np.linspace(0.0, self.length, ROUTE_POINTS))[:, :3]
 
     def edges(self) -> Array:
         """Return distances that cut it into cells, so short that the motion changes little within each."""

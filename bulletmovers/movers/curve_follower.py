@@ -8,7 +8,7 @@ import numpy as np
 
 from bulletmovers.core import checks, records
 from bulletmovers.core.cframe import from_pose
-from bulletmovers.core.paths import ROUTE_POINTS, Sketch
+from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
@@ -253,8 +253,7 @@ class CurveFollower(Controller):
         return [Sketch("route", self._route, self._handle.frame)]
 
     def _route(self) -> list[checks.Array]:
-        path = self._circuit.path
-        return [path.at(np.linspace(0.0, path.length, ROUTE_POINTS))[:, :3]]
+        return [self._circuit.path.route()]
 
     def _fields(self) -> Fields:
         progress: Fields = {

@@ -8,10 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, inverse, product, rotated
+from bulletmovers.replay.tracks import (
+    BodyTrack,
+    LineTrack,
+    corners_at,
+    inverse,
+    pose_numbers,
+    product,
+    rotated,
+)
 
 _STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground
@@ -25,7 +34,6 @@ _PIXEL = 1e-3  # as an angle seen from the camera
 _CHUNK = 2000  # frames whose corners are in memory at once
 _WAYS = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)], float)
 _ROUND = np.concatenate([np.eye(3), -np.eye(3)[:2]])  # to each side, and up
-_NO_TURN = (0.0, 0.0, 0.0, 1.0)
 
 
 class ViewOptions(NamedTuple):
@@ -73,13 +81,11 @@ class Framing:
         self._moving = [track for track in self._solid if _moves(track, len(recording.times))]
         self.ground = self._ground()
         """The height of the grid."""
-        self.focus = np.tile((0.0, 0.0, 0.0, *_NO_TURN), (len(recording.times), 1))
+        self.focus = np.tile(pose_numbers(pm.IDENTITY), (len(recording.times), 1))
         """For each frame, the pose that the view keeps still: the world's, or that of what it follows."""
         self._points = self._choose_view(options)
         self._trailed = [
-            track
-            for track in self._moving
-            if track.body_id is not None and (options.trails is None or track.body_id in options.trails)
+            track for track in self._moving if options.trails is None or track.body_id in options.trails
         ]
 
     def camera(self, aspect: float) -> Camera:
@@ -169,10 +175,8 @@ class Framing:
 
         The largest comes first. They are the decks that move, or if there are none, whatever moves.
         """
-        bodies = [track for track in self._moving if track.body_id is not None]
-        party = sorted(
-            [each for each in bodies if not each.falls] or bodies, key=lambda each: -_size(_start(each))
-        )
+        decks = [track for track in self._moving if not track.falls]
+        party = sorted(decks or self._moving, key=lambda track: -_size(_start(track)))
         if not party or party[0].body_id is None or _size(_start(party[0])) > _SPECK * size:
             return []
         places = _places_of(self.recording, party[0].body_id)
@@ -251,8 +255,10 @@ def _size(points: Array) -> float:
 
 
 def _moves(track: BodyTrack, frames: int) -> bool:
-    comes_or_goes = len(track.frames) < frames and track.body_id is not None
-    return comes_or_goes or (track.body_id is not None and np.ptp(track.poses, axis=0).max() > _STILL)
+    """Return whether a track is that of a body which moves, comes or goes."""
+    if track.body_id is None:
+        return False
+    return len(track.frames) < frames or bool(np.ptp(track.poses, axis=0).max() > _STILL)
 
 
 def _is_floor(corners: Array) -> bool:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bulletmovers.core.checks import Array
-from bulletmovers.replay.recording import Recording
+from bulletmovers.replay.recording import PATH_LIFT, Recording
 from bulletmovers.replay.tracks import Colour, LineTrack, segments
 
 _TRAIL, _ROPE = (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
-_LIFT = 0.04  # m by which a path clears its floor
 _RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.linspace(0, 2 * math.pi, 13)]
 _FLAG = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])
 _ALONG = np.linspace(0.0, 1.0, 13)[:, None]  # the points of a slack rope
@@ -35,7 +34,10 @@ class Lines(NamedTuple):
 def paths(recording: Recording, frame: int) -> Lines:
     """Return the way ahead of each mover in a frame, with a ring and a flag at its goal."""
     return Lines.of(
-        (segments([np.reshape(points, (-1, 3)), np.add(_RING, goal), _FLAG + goal]) + (0, 0, _LIFT), colour)
+        (
+            segments([np.reshape(points, (-1, 3)), np.add(_RING, goal), _FLAG + goal]) + (0, 0, PATH_LIFT),
+            colour,
+        )
         for colour, points, goal in recording.paths_ahead[frame]
     )
 

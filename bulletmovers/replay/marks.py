@@ -16,7 +16,8 @@ from bulletmovers.bullet.contacts import GAP, LINK_B, POINT_ON_B, B, Contact
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.replay.tracks import BOX, BodyTrack, Mesh, TrackShape, corners_at, rotated
+from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.replay.tracks import BOX, BodyTrack, Mesh, TrackShape, corners_at, pose_numbers, rotated
 from bulletmovers.riding import support
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -41,8 +42,7 @@ class Surface:
         return self._pose
 
     def read(self) -> list[float]:
-        position, turn = self.pose()
-        return [*position, *turn]
+        return pose_numbers(self.pose())
 
 
 class _Mark(NamedTuple):
@@ -131,7 +131,7 @@ class Marks:
 
     def _speed_over(self, deck: Deck, body_id: int, point: Contact) -> float:
         centre, linear, angular = bodies.motion(self._client, body_id, bodies.BASE)
-        velocity = pm.add(linear, pm.cross(angular, pm.sub(point[POINT_ON_B], centre[0])))
+        velocity = RigidMotion(centre[0], linear, angular).velocity_at(point[POINT_ON_B])
         return math.dist(velocity, deck.carry_at(point[POINT_ON_B], point[LINK_B]))
 
     def _beneath(self, body_id: int, reach: float) -> list[Contact]:

@@ -123,11 +123,11 @@ class _Stage:
         self._add_trails()
 
     def _in_view(self, points: Array, frames: range) -> Array:
-        """Convert (frames, n, 3) points from the node "/world" to the view."""
+        """Convert (n, k, 3) points from the node "/world" to the view. `frames` has n frames, or one."""
         return np.asarray(rotated(self._turns[frames, None], points) + self._shifts[frames, None])
 
     def _add_world(self) -> None:
-        """Add the node that holds everything, and the grid."""
+        """Add the node "/world", and the grid."""
         framing, distance, origin = self._framing, self._camera.distance, self._origin
         world = self._scene.add_frame("/world", show_axes=False)
         self._animate(world, {"position": self._shifts, "wxyz": np.roll(self._turns, 1, axis=1)})
@@ -214,7 +214,7 @@ class _Stage:
 
     def _ropes(self, frame: int) -> Lines:
         drawn = self._from_origin(lines.ropes(self._framing.recording, frame, self._framing.ground))
-        return drawn._replace(segments=rotated(self._turns[frame], drawn.segments) + self._shifts[frame])
+        return drawn._replace(segments=self._in_view(drawn.segments, range(frame, frame + 1)))
 
     def _from_origin(self, drawn: Lines) -> Lines:
         return drawn._replace(segments=drawn.segments - self._origin)

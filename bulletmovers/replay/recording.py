@@ -29,7 +29,7 @@ _LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as m
 _VISOR, _WALKABLE = (0.12, 0.13, 0.17, 1.0), (0.45, 0.8, 0.6, 1.0)
 _INKS = {"route": (0.05, 0.5, 0.2), "link": (0.0, 0.5, 0.55), "zone": (0.85, 0.55, 0.0)}
 _PALEST = 0.62  # the mean of red, green and blue, above which a line cannot be seen on the ground
-_LIFT, _PATH_LIFT = 0.012, 0.04  # m by which a navmesh and a path clear their floor
+_LIFT, PATH_LIFT = 0.012, 0.04  # m by which a navmesh and a path clear their floor
 
 
 class Way(NamedTuple):
@@ -92,7 +92,7 @@ class Recording:
         self._sketches: dict[Sketch, BodyTrack] = {}
         self._lasting = [self._enter(walkable(mesh)) for mesh in navmeshes]
         if paths:
-            lifted = ((0.0, 0.0, _PATH_LIFT), pm.NO_TURN)
+            lifted = ((0.0, 0.0, PATH_LIFT), pm.NO_TURN)
             self._lasting.append(self._enter(LineTrack("route", paths, _INKS["route"], lambda: lifted)))
         self._names, self._marks = dict(names), Marks(world, self._enter)
         self._look()
@@ -228,8 +228,7 @@ def walkable(navmesh: Navmesh) -> BodyTrack:
     mesh = Mesh(surface.vertices, surface.triangles, closed=False)
 
     def read() -> list[float]:
-        position, turn = placed_surface(navmesh)[1] or pm.IDENTITY
-        return [*position, *turn]
+        return tracks.pose_numbers(placed_surface(navmesh)[1] or pm.IDENTITY)
 
     return BodyTrack(
         "navmesh", [TrackShape(0, mesh, (1.0, 1.0, 1.0), ((0.0, 0.0, _LIFT), pm.NO_TURN), _WALKABLE)], read

@@ -169,6 +169,11 @@ def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:
     return np.concatenate(corners, axis=1)
 
 
+def pose_numbers(pose: Pose) -> list[float]:
+    """Return a pose as the seven numbers that a track keeps."""
+    return [*pose[0], *pose[1]]
+
+
 class BodyTrack:
     """One thing in a recording: a few rigid shapes, and their poses over a run of frames.
 
@@ -221,7 +226,7 @@ class LineTrack(BodyTrack):
     """Lines that keep their shape, in a frame that may move: a route, a link or a zone."""
 
     def __init__(self, kind: str, lines: Iterable[Any], colour: Colour, frame: Callable[[], Pose]) -> None:
-        super().__init__(kind, [], lambda: [*itertools.chain(*frame())])
+        super().__init__(kind, [], lambda: pose_numbers(frame()))
         self.segments, self.colour = segments([np.reshape(line, (-1, 3)) for line in lines]), colour
 
     def segments_at(self, frame: int) -> Array:

@@ -71,16 +71,20 @@ def _charts(reports: Mapping[str, RideReport], max_slip: float, tips: bool, max_
     return [chart for chart in charts if chart.series]
 
 
+def friction_text(needed: float | None) -> str:
+    """Return the friction that a ride needed, as text. None stands for infinity, as it does in JSON."""
+    return "none is enough" if needed in (None, math.inf) else f"{needed:.3f}"
+
+
 def figures(report: RideReport) -> dict[str, str]:
     """Return a report's main figures as text, with their units."""
-    needed = report.friction_needed
     rows = {
         "ride": f"{report.seconds:.1f} s",
         "greatest slip": f"{1000 * report.max_slip:,.2f} mm",
         "greatest tilt": f"{math.degrees(report.max_tilt):.2f} degrees",
         "airborne": f"{report.airborne_time:.2f} s",
         "peak acceleration": f"{report.peak_acceleration:.2f} m/s^2",
-        "friction needed": "none is enough" if needed == math.inf else f"{needed:.3f}",
+        "friction needed": friction_text(report.friction_needed),
     }
     if report.tensions.size:
         rows["peak tensions"] = f"{', '.join(f'{tension:.1f}' for tension in report.tensions.max(axis=0))} N"
