@@ -1,6 +1,6 @@
 """What released versions did, and what their users stored.
 
-The files in 1.0.0/ and 1.1.0/ were written by those versions. The trace `cornering_mover` is from 1.1.0,
+The files in each folder were written by the version that it names. The trace `cornering_mover` is from 1.1.0,
 because 1.0.0 swung wide there.
 """
 
@@ -40,8 +40,9 @@ def stored(name, version="1.0.0"):
     return pickle.loads((FOLDER / version / f"{name}.pickle").read_bytes())
 
 
-def test_a_stored_cframe():
-    assert stored("cframe").is_close(bm.CFrame.angles(0.1, 0.2, 0.3) + (1, 2, 3), 1e-15)
+@pytest.mark.parametrize("version", ["1.0.0", "1.2.0"])
+def test_a_stored_cframe(version):
+    assert stored("cframe", version).is_close(bm.CFrame.angles(0.1, 0.2, 0.3) + (1, 2, 3), 1e-15)
 
 
 def test_a_stored_trajectory():
@@ -74,8 +75,10 @@ def test_a_stored_agent_state_goes_on_as_it_did(world, release, version):
         assert (agent.yaw, agent.air_friction, agent.air_control) == pytest.approx((0.7, 0.01, 0.3))
 
 
-READINGS = json.loads((FOLDER / "1.1.0" / "readings.json").read_text())
-"""What 1.1.0 itself read from the objects that it stored."""
+READINGS = {
+    version: json.loads((FOLDER / version / "readings.json").read_text()) for version in ("1.1.0", "1.2.0")
+}
+"""What each version itself read from the objects that it stored."""
 
 
 def readings_of(motion):
@@ -87,28 +90,53 @@ def readings_of(motion):
 
 
 @pytest.mark.parametrize("again", [False, True], ids=["as stored", "stored again"])
-@pytest.mark.parametrize("name", ["planned_motion", "planned_motion_protocol_0", "trajectory"])
-def test_a_stored_motion_reads_and_plays_as_it_did(world, name, again):
-    motion = stored(name, "1.1.0")
+@pytest.mark.parametrize(
+    ("version", "name", "key"),
+    [
+        ("1.1.0", "planned_motion", "planned"),
+        ("1.1.0", "planned_motion_protocol_0", "planned"),
+        ("1.1.0", "trajectory", "trajectory"),
+        *[
+            ("1.2.0", name, name)
+            for name in ("planned_motion", "jerk_limited_motion", "trajectory", "keyframes")
+        ],
+    ],
+)
+def test_a_stored_motion_reads_and_plays_as_it_did(world, version, name, key, again):
+    motion = stored(name, version)
     motion = pickle.loads(pickle.dumps(motion)) if again else motion
-    assert readings_of(motion) == pytest.approx(np.array(READINGS[name.split("_")[0]]), abs=1e-9)
+    assert readings_of(motion) == pytest.approx(np.array(READINGS[version][key]), abs=1e-9)
     deck = bodies.deck(world)
     bm.Playback(deck, motion)
     world.run(1)
     assert readings.pose(world, deck.id).is_close(motion(1), 1e-8)
 
 
-def test_a_stored_trajectory_keeps_its_notes():
-    assert stored("trajectory", "1.1.0").notes == READINGS["notes"]
+@pytest.mark.parametrize("version", READINGS)
+def test_a_stored_trajectory_keeps_its_notes(version):
+    assert stored("trajectory", version).notes == READINGS[version]["notes"]
 
 
-def test_a_stored_curve_and_loads_plan_as_they_did():
-    curve, loads = stored("curve", "1.1.0"), stored("loads", "1.1.0")
-    assert (type(curve), curve.closed, curve.blend_radius) == (bm.Curve, True, 0.8)
-    assert curve.length == pytest.approx(READINGS["length"], abs=1e-9)
-    assert [repr(load) for load in loads] == READINGS["loads"]
+@pytest.mark.parametrize("version", READINGS)
+def test_a_stored_curve_and_loads_plan_as_they_did(version):
+    curve, loads, read = stored("curve", version), stored("loads", version), READINGS[version]
+    assert (type(curve), curve.closed, curve.blend_radius) == (bm.Curve, version == "1.1.0", 0.8)
+    assert curve.length == pytest.approx(read["length"], abs=1e-9)
+    assert [repr(load) for load in loads] == read["loads"]
     durations = [bm.plan_motion(curve, speed=3, loads=[load]).duration for load in loads]
-    assert durations == pytest.approx(READINGS["durations"], rel=1e-6)
+    assert durations == pytest.approx(read["durations"], rel=1e-6)
+
+
+def test_a_stored_plan_of_joints():
+    plan, read = stored("joint_plan", "1.2.0"), READINGS["1.2.0"]["joint_plan"]
+    for t, row in zip(np.linspace(0, plan.duration, 5), read, strict=True):
+        assert [plan(t), plan.velocity(t), plan.acceleration(t)] == [pytest.approx(each) for each in row]
+
+
+def test_a_stored_accelerogram():
+    record, read = stored("accelerogram", "1.2.0"), READINGS["1.2.0"]["accelerogram"]
+    assert (type(record), record.duration, record.notes) == (bm.Accelerogram, 1, read["notes"])
+    assert [record(t) for t in np.linspace(0, 1, 9)] == pytest.approx(np.array(read["readings"]), abs=1e-9)
 
 
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
@@ -124,7 +152,18 @@ def test_a_stored_ride_case_with_a_plan_runs_to_its_stored_report():
     case, report = stored("ride_case", "1.1.0"), stored("ride_report", "1.1.0")
     assert (type(case), type(report)) == (RideCase, RideReport)
     assert (case.friction, case.at, case.mount) == (0.1, (0.3, 0), "level")
-    assert report.verdict() == READINGS["verdict"]
-    assert report.to_dict().items() >= READINGS["report"].items()
+    assert report.verdict() == READINGS["1.1.0"]["verdict"]
+    assert report.to_dict().items() >= READINGS["1.1.0"]["report"].items()
     assert report.deck_tilts.shape == report.times.shape
     assert run_ride(case).slips == pytest.approx(report.slips, abs=1e-4)
+
+
+def test_a_stored_lashed_case_and_its_report():
+    case, report, read = stored("ride_case", "1.2.0"), stored("ride_report", "1.2.0"), READINGS["1.2.0"]
+    assert (case.mass, case.friction, case.lashing_strength, len(case.lashings)) == (20, 0.2, 5000, 4)
+    assert (report.verdict(), report.tensions.shape) == (read["verdict"], (241, 4))
+    assert report.to_dict().items() >= read["report"].items()
+    again = run_ride(case)
+    assert again.outcome() == "held"
+    assert again.max_slip <= 1.01 * report.max_slip
+    assert again.peak_tension == pytest.approx(report.peak_tension, rel=0.25)
