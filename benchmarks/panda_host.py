@@ -8,10 +8,11 @@ import bulletmovers as bm
 
 env = gym.make("PandaPush-v3")
 sim = env.unwrapped.sim
-world = bm.World.attach(sim.physics_client)
+client = sim.physics_client
+world = bm.World.attach(client)
 tray = world.kinematic(world.add_box((0.2, 0.2, 0.02), (0.1, -0.25, 0.05), mass=0))
 platform = bm.MovingPlatform(tray, [(0.1, 0.25, 0.1), (0.1, -0.25, 0.05)], speed=0.3)
-sim.step = world.tick(sim.n_substeps)(sim.step)  # every call of it now runs inside a tick
+client.stepSimulation = world.tick()(client.stepSimulation)  # each of its steps is now a tick
 
 for episode in range(3):
     env.reset(seed=episode)

@@ -158,7 +158,7 @@ class Character(Stateful):
 
     def hover(self, velocity: Vec, dt: float) -> None:
         """Have this mean world velocity in the coming tick, as on a ladder."""
-        self.fly(pm.add_scaled(velocity, self._clock.gravity, -dt * (0.5 + 0.5 / self._clock.steps)))
+        self.fly(pm.add_scaled(velocity, self._clock.gravity, -dt * (0.5 + 0.5 / self._clock.substeps)))
 
     def teleport(self, feet: Vec) -> None:
         self.model.ballistic = False

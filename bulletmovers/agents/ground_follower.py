@@ -117,8 +117,7 @@ class GroundLoad(Stateful):
             self.force += _CAUTION * (wanted - self.force) / (1.0 + self._kg * give)
         self.force, self.rise = max(0.0, self.force), rise
         bodies.wake(client, body_id)
-        share = clock.steps / clock.substeps  # a force lasts for one stepSimulation
-        bodies.push(client, body_id, link, (0.0, 0.0, -self.force * share), point)
+        bodies.push(client, body_id, link, (0.0, 0.0, -self.force), point)
 
 
 class _Foothold(NamedTuple):
@@ -295,7 +294,9 @@ class GroundFollower(Stateful):
             climb = self.sag / dt
         else:
             climb = max(-_CLIMB, min(_CLIMB, self.sag * min(_SPRING, 1.0 / dt)))
-        fall = self._clock.gravity[2] * dt * (0.5 + 0.5 / self._clock.steps)  # its mean over the tick's steps
+        fall = (
+            self._clock.gravity[2] * dt * (0.5 + 0.5 / self._clock.substeps)
+        )  # its mean over the tick's steps
         return _rise(self.carry, self.normal, walk) + climb - fall
 
     def _stand(self, feet: Vec, support: Support | None, walk: Pair, vz: float, dt: float) -> float:

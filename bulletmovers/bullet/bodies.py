@@ -143,11 +143,23 @@ def is_soft(client: int, body_id: int) -> bool:
 
 
 def shapes(client: int, body_id: int, link: int = BASE) -> tuple[tuple[Any, ...], ...]:
-    """Return the rows of getCollisionShapeData. The engine has none for a maximal-coordinate or soft body."""
-    info = p.getDynamicsInfo(body_id, link, client)
-    if info[10] != _MULTIBODY or (info[0] == 0 and _is_heightfield(client, body_id, link)):
-        return ()  # it would print a complaint
+    """Return the rows of getCollisionShapeData. The engine has none for a maximal-coordinate or soft body.
+
+    That call kills the process for an MJCF capsule with `fromto`, and complains of a heightfield. A link that
+    may have either is given its visual rows, which have the same kinds and sizes.
+    """
+    if p.getDynamicsInfo(body_id, link, client)[10] != _MULTIBODY or not is_solid(client, body_id, link):
+        return ()
+    looks = tuple(row for row in p.getVisualShapeData(body_id, 0, client) if row[1] == link)
+    if any(row[2] in (p.GEOM_CAPSULE, p.GEOM_HEIGHTFIELD) for row in looks):
+        return looks
     return tuple(p.getCollisionShapeData(body_id, link, client))
+
+
+def is_solid(client: int, body_id: int, link: int) -> bool:
+    """Return whether a link has a collision shape. The box of one that has none is a point."""
+    low, high = p.getAABB(body_id, link, client)
+    return bool(low[0] < high[0])
 
 
 def _base_kinds(client: int, body_id: int) -> list[int]:
@@ -158,13 +170,9 @@ def _base_kinds(client: int, body_id: int) -> list[int]:
     return [row[2] for row in rows]
 
 
-def _is_heightfield(client: int, body_id: int, link: int) -> bool:
-    return any(row[1:3] == (link, p.GEOM_HEIGHTFIELD) for row in p.getVisualShapeData(body_id, 0, client))
-
-
 def solid_links(client: int, body_id: int) -> list[int]:
     """Return the links that have a collision shape, or the base if none has."""
-    return [link for link in links(client, body_id) if shapes(client, body_id, link)] or [BASE]
+    return [link for link in links(client, body_id) if is_solid(client, body_id, link)] or [BASE]
 
 
 def has_triangles(client: int, body_id: int) -> bool:

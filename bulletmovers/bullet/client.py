@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
 import pybullet as p
@@ -16,6 +19,7 @@ from bulletmovers.core.pose import Vec
 _SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
 _FINE_RESIDUAL = 1e-9  # (m/s)²
 _ALL_ISLANDS = 1_000_000  # contacts and constraints
+_STEP = p.stepSimulation  # a host may wrap the module's in a tick
 
 
 class Settings(NamedTuple):
@@ -118,8 +122,19 @@ class Client:
             p.setPhysicsEngineParameter(solverResidualThreshold=_FINE_RESIDUAL, physicsClientId=self.id)
 
     def step(self) -> None:
-        p.stepSimulation(self.id)
+        _STEP(self.id)
 
 
 def is_bullet_client(value: object) -> bool:
     return isinstance(value, BulletClient)
+
+
+def client_stepped_by(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> int | None:
+    """Return the id of the client that a call steps. None if the function is not PyBullet's own."""
+    if type(function) is functools.partial:  # as a BulletClient's methods are
+        return client_stepped_by(function.func, (*function.args, *args), {**function.keywords, **kwargs})
+    if isinstance(function, BuiltinFunctionType):
+        return int(args[0] if args else kwargs.get("physicsClientId", 0))
+    return None

@@ -52,7 +52,7 @@ def read(client: int, body_id: int) -> list[Joint]:
                 origin=pm.apply(to_body, bodies.pivot(client, body_id, number)[0]),
                 axis=pm.rotate(pm.multiply(to_body[1], bodies.centre(client, body_id, number)[1]), info[13]),
                 position=p.getJointState(body_id, number, client)[0],
-                solid=bool(bodies.shapes(client, body_id, number)),
+                solid=bodies.is_solid(client, body_id, number),
             )
         )
     return joints

@@ -5,7 +5,7 @@ from functools import partial
 
 from bulletmovers.bullet import view
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.output import ReplayFiles, output_file
+from bulletmovers.cli.output import ReplayFiles
 from bulletmovers.cli.scenes import SCENES, Scene
 from bulletmovers.replay.framing import Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
@@ -16,7 +16,7 @@ from bulletmovers.sim.world import World
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scene", nargs="?", default="platform", choices=SCENES, help="default: platform")
     parser.add_argument("--gui", action="store_true", help="show it in PyBullet's window")
-    parser.add_argument("--gif", metavar="FILE", type=output_file, help="render it, without a display")
+    parser.add_argument("--gif", metavar="FILE", help="render it, without a display")
     parser.add_argument("--html", metavar="FILE", help="save it as a page that plays it in 3D")
 
 

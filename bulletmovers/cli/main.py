@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(_COMMANDS[options.command][0].run(options))
     except (BulletMoversError, ValueError, OSError) as error:
-        print("bulletmovers:", one_line(error), file=sys.stderr)
+        print("bulletmovers:", one_line(error, arguments or sys.argv[1:]), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED

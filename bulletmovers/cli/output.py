@@ -1,8 +1,6 @@
 """What the commands produce besides text: files, a progress bar, replays, and a window on a ride."""
 
-import argparse
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,10 +12,11 @@ from bulletmovers.bullet import view
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
+from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output
 from bulletmovers.core.progress import progress
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
-from bulletmovers.replay.record import PICTURE_PACKAGES, checked_file, gathering
+from bulletmovers.replay.record import checked_file, gathering
 from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import RideCase, RideScene
@@ -29,33 +28,21 @@ _MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
 _SIZES = (640, 400), (800, 320)  # pixels, for one panel and for several
 
 
-def output_file(text: str) -> Path:
-    """Check that a file can be written. This is done before a long run, and not after it."""
-    path = Path(text)
-    if path.is_dir():
-        raise argparse.ArgumentTypeError(f"{text} is a folder")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise argparse.ArgumentTypeError(f"cannot write in the folder {path.parent}")
-    return path
-
-
-def check_plot(path: Path) -> None:
+def plot_file(file: str | None, inputs: Sequence[str]) -> Path | None:
+    """Check the option --plot."""
+    if file is None:
+        return None
     require("--plot", "matplotlib")
-    from matplotlib.backend_bases import FigureCanvasBase
-
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.suffix!r}")
+    return checked_output("--plot", file, FIGURE_SUFFIXES, inputs)
 
 
 class ReplayFiles:
     """The page and the GIF that a command was asked for. Making one checks that they can be written."""
 
-    def __init__(self, html: str | None, gif: Path | None = None) -> None:
-        self._html = None if html is None else checked_file("--html", html, (".html",))
-        self._gif = gif
+    def __init__(self, html: str | None, gif: str | None = None, inputs: Sequence[str] = ()) -> None:
+        self._html = None if html is None else checked_file("--html", html, (".html",), inputs)
+        self._gif = None if gif is None else checked_file("--gif", gif, (".gif",), inputs)
         self._recording: Recording | None = None
-        if gif is not None:
-            require("--gif", *PICTURE_PACKAGES)
 
     @contextlib.contextmanager
     def recording_of(

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
+from bulletmovers.cli.output import ReplayFiles, plot_file, watch
 from bulletmovers.cli.plan_report import Usage, charts, save_plot
 from bulletmovers.cli.results import as_options
 from bulletmovers.core.errors import require
+from bulletmovers.core.files import checked_output, write_whole
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
@@ -76,17 +77,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     add("--sheet", metavar="NAME", help="of a workbook in which several have points")
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=output_file, metavar="FILE", help="write the motion as a CSV file that `ride` reads")
-    add("--plot", type=output_file, metavar="FILE", help="save a plot of the path, the speed and the limits")
+    add("--out", metavar="FILE", help="write the motion as a CSV file that `ride` reads")
+    add("--plot", metavar="FILE", help="save a plot of the path, the speed and the limits")
     add("--html", metavar="FILE", help="simulate the run, and save it as a page that plays it in 3D")
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.plot:
-        check_plot(options.plot)
-    replay, outputs = ReplayFiles(options.html), (options.out, options.plot, options.html)
-    if Path(options.points).resolve() in [Path(path).resolve() for path in outputs if path]:
-        raise ValueError(f"{options.points} holds the points, and would be overwritten")
+    inputs = [options.points]
+    out = None if options.out is None else checked_output("--out", options.out, (".csv", ".txt"), inputs)
+    plot, replay = plot_file(options.plot, inputs), ReplayFiles(options.html, inputs=inputs)
     curve, load = _curve(options), Load(options.size, at=(*options.at, 0), friction=options.friction)
     motion = plan_motion(
         curve,
@@ -107,10 +106,10 @@ def run(options: argparse.Namespace) -> int:
         options.max_jerk,
         [AccelerationLimit(options.max_acceleration), *limits],
     )
-    if options.out:
-        _write(path_motion_of(motion), motion.duration, options.out)
-    if options.plot:
-        save_plot(usage, curve.points, options.margin, options.plot)
+    if out:
+        _write(path_motion_of(motion), motion.duration, out)
+    if plot:
+        save_plot(usage, curve.points, options.margin, plot)
     if options.html:
         _save_replay(motion, usage, replay, options)
     _print(usage)
@@ -166,7 +165,10 @@ def _write(motion: PathMotion, duration: float, path: Path) -> None:
     times = np.arange(math.ceil((duration + 2.0 * _REST) * _RATE) + 1) / _RATE
     rows = motion.path.at(motion.profile.sample(np.maximum(0.0, times - _REST)))
     names = ("time_s", "x_m", "y_m", "z_m", "yaw_rad", "pitch_rad")[: 1 + rows.shape[1]]
-    np.savetxt(path, np.column_stack([times, rows]), "%.10f", ",", header=",".join(names), comments="")
+    table = np.column_stack([times, rows])
+    write_whole(
+        path, lambda draft: np.savetxt(draft, table, "%.10f", ",", header=",".join(names), comments="")
+    )
 
 
 def _print(usage: Usage) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bulletmovers.core.checks import Array
+from bulletmovers.core.files import write_whole
 from bulletmovers.motion.constraints import Constraint, terms_along
 from bulletmovers.motion.jerk import jerk_along
 from bulletmovers.motion.planned import PathMotion
@@ -123,4 +124,4 @@ def save_plot(usage: Usage, points: Array, margin: float, path: Path) -> None:
     shares.set_ylim(0, 1.05)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-    figure.savefig(path)
+    write_whole(path, figure.savefig)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
@@ -18,7 +19,7 @@ _WHATEVER_THE_FRICTION = {
     "slipped": "moves even with the most that the engine allows",
 }
 _ARGUMENT = re.compile(
-    r"\b(columns|\w+_unit|quaternion_order|convention|decimal|topic|frame|reference|sheet|rate|cutoff"
+    r"(?<![^\s(])(columns|\w+_unit|quaternion_order|convention|decimal|topic|frame|reference|sheet|rate|cutoff"
     r'|includes_gravity)=(?:"([^"]*)"|(\d[\d.e+-]*|True|False))?'
 )
 
@@ -37,7 +38,8 @@ class Result(NamedTuple):
             "friction": self.case.friction,
         }
         if isinstance(self.report, Exception):
-            return {**data, "holds": False, "outcome": "error", "verdict": one_line(self.report)}
+            verdict = one_line(self.report, map(str, (self.case.motion, self.case.rider)))
+            return {**data, "holds": False, "outcome": "error", "verdict": verdict}
         judgement = judge(self.report, **self.limits)
         outcome, doubt = judgement.outcome, judgement.doubt()
         if self.searched:
@@ -52,18 +54,24 @@ class Result(NamedTuple):
         }
 
 
-def one_line(error: Exception) -> str:
-    """Return an error's message on one line, with Python's arguments spelled as options."""
+def one_line(error: Exception, typed: Iterable[str]) -> str:
+    """Return an error's message on one line, as `as_options` spells it."""
     text = (
         f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     )
-    return " ".join(as_options(text).split())
+    return re.sub(r"\s*\n\s*", " ", as_options(text, typed).strip())
 
 
-def as_options(text: str) -> str:
-    """Return a text with `time_unit="us"` spelled as `--time-unit us`, and so on."""
+def as_options(text: str, typed: Iterable[str] = ()) -> str:
+    """Return a text with `time_unit="us"` spelled as `--time-unit us`, and so on.
+
+    What the user `typed`, such as the name of a file, stays as it is.
+    """
+    kept = [found.span() for each in typed if "=" in each for found in re.finditer(re.escape(each), text)]
 
     def option(match: re.Match[str]) -> str:
+        if any(start <= match.start() < end for start, end in kept):
+            return match[0]
         value = shlex.quote(match[2]) if match[2] else {"True": "yes", "False": "no"}.get(match[3], match[3])
         return f"--{match[1].replace('_', '-')} {value or ''}".rstrip()
 

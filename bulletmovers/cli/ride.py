@@ -6,6 +6,7 @@ import itertools
 import math
 import multiprocessing
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
@@ -14,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.cli.output import ReplayFiles, check_plot, output_file, watch
+from bulletmovers.cli.output import ReplayFiles, plot_file, watch
 from bulletmovers.cli.results import Result, as_options, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
@@ -123,8 +124,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cutoff", type=float, metavar="HZ", help="filter out faster motion, such as sensor noise")
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON: an object, or a list for a table")
-    add("--plot", type=output_file, metavar="FILE", help="save a plot of the ride")
-    add("--gif", type=output_file, metavar="FILE", help="render the ride, without a display")
+    add("--plot", metavar="FILE", help="save a plot of the ride")
+    add("--gif", metavar="FILE", help="render the ride, without a display")
     add("--html", metavar="FILE", help="save the ride as a page that plays it in 3D")
     add("--gui", action="store_true", help="show the ride in PyBullet's window")
     add = parser.add_argument_group("where a table or a search runs").add_argument
@@ -143,9 +144,9 @@ def run(options: argparse.Namespace) -> int:
         for path in options.motion
         for rider, mu in loads
     ]
-    if options.plot:
-        check_plot(options.plot)
-    replay, notes = ReplayFiles(options.html, options.gif), list[str]()
+    inputs = [*options.motion, *(options.rider or ())]
+    options.plot = plot_file(options.plot, inputs)
+    replay, notes = ReplayFiles(options.html, options.gif, inputs), list[str]()
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
         ready = _prepared(cases, options, notes)
         if len(cases) > 1 or options.scheduler or options.find:
@@ -275,8 +276,20 @@ def _run_all(
 def _executor(options: argparse.Namespace) -> contextlib.AbstractContextManager[Executor | None]:
     if options.scheduler:
         return _cluster(options.scheduler)
-    spawn = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(options.jobs, spawn) if options.jobs > 1 else contextlib.nullcontext()
+    return _pool(options.jobs) if options.jobs > 1 else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _pool(jobs: int) -> Iterator[Executor]:
+    """Yield a pool of processes. Ctrl-C or an error ends them at once, with the rides that they have left."""
+    spawn, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, spawn, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
 
 
 @contextlib.contextmanager

@@ -15,19 +15,20 @@ next_serial = itertools.count().__next__
 class FirstError:
     """Runs calls that must all happen, and keeps the first exception for afterwards.
 
-    As a context manager it raises that exception when the block ends.
+    An interrupt or an exit goes before any error. As a context manager it raises what it kept when the block
+    ends.
     """
 
-    _error: Exception | None = None
+    _error: BaseException | None = None
 
-    def keep(self, error: Exception) -> None:
-        if self._error is None:
+    def keep(self, error: BaseException) -> None:
+        if self._error is None or not isinstance(error, Exception):
             self._error = error
 
     def call(self, fn: Callable[..., object], *args: Any) -> None:
         try:
             fn(*args)
-        except Exception as error:
+        except BaseException as error:
             self.keep(error)
 
     def raise_first(self) -> None:

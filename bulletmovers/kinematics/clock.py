@@ -8,7 +8,7 @@ from bulletmovers.core.state import Stateful
 class Clock(Stateful):
     """A world's time, and the engine's settings for the present tick."""
 
-    __slots__ = ("_owed", "dt", "gravity", "steps", "substeps", "ticking", "ticks", "time")
+    __slots__ = ("_owed", "dt", "gravity", "substeps", "ticking", "ticks", "time")
 
     def __init__(self, settings: Settings) -> None:
         self.time = 0.0
@@ -18,9 +18,8 @@ class Clock(Stateful):
         """How many ticks have begun."""
         self.dt = settings.time_step
         """The length of the present or last tick (s)."""
-        self.steps = settings.substeps
-        """The engine's steps in that tick, with substeps counted."""
         self.substeps = settings.substeps
+        """The steps into which the engine divides that tick."""
         self.gravity = settings.gravity
 
     def check_idle(self, action: str) -> None:
@@ -31,11 +30,10 @@ class Clock(Stateful):
         if time != self.time:
             self.time, self._owed = time, 0.0
 
-    def begin_tick(self, settings: Settings, steps: int) -> None:
+    def begin_tick(self, settings: Settings) -> None:
         self.ticking = True
         self.ticks += 1
-        self.dt, self.steps = settings.time_step * steps, settings.substeps * steps
-        self.substeps, self.gravity = settings.substeps, settings.gravity
+        self.dt, self.substeps, self.gravity = settings
 
     def end_tick(self) -> None:
         """Add the tick to the time. Kahan's sum makes a million ticks add up to what they should."""

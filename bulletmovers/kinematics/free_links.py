@@ -64,20 +64,19 @@ class FreeLinks(Stateful):
             else:
                 self.remove(deck)
 
-    def push(self, steps: int, substeps: int) -> None:
+    def push(self, substeps: int) -> None:
         """Give the links the inertial forces that the engine leaves out. Call it after the decks' writes."""
         for deck, links in self._links.items():
-            missed = self._led(deck, _missed_by_engine(deck, steps), substeps)
+            missed = self._led(deck, _missed_by_engine(deck, substeps), substeps)
             linear, angular = missed.acceleration, missed.angular_acceleration
             if (linear, angular) == pm.NO_TWIST or not bodies.alive(self._client, deck.token):
                 continue
-            share = -steps / substeps  # a force lasts for one stepSimulation, with all its substeps
             for link, state in zip(links, bodies.link_states(self._client, deck.id, links), strict=True):
                 (kg, inertia), (centre, turn) = bodies.mass(self._client, deck.id, link), state.centre
                 x, y, z = pm.rotate(pm.conjugate(turn), angular)
                 torque = pm.rotate(turn, (inertia[0] * x, inertia[1] * y, inertia[2] * z))
-                force = pm.scale(missed.acceleration_at(centre), kg * share)
-                bodies.push(self._client, deck.id, link, force, centre, pm.scale(torque, share))
+                force = pm.scale(missed.acceleration_at(centre), -kg)
+                bodies.push(self._client, deck.id, link, force, centre, pm.scale(torque, -1.0))
 
     def _led(self, deck: Deck, missed: RigidMotion, substeps: int) -> RigidMotion:
         """Extrapolate an acceleration from the tick's start to the middle of its substeps, where it acts."""

@@ -1,5 +1,7 @@
 """PoseTable: the commanded poses of a world's kinematic bodies, and the only writer of them."""
 
+import itertools
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import MAX_SPEED, twist_between
 from bulletmovers.motion.primitives import Motion
+
+_LEAST_MOVE = 1e-7  # m and rad in a tick, which stands well clear of rounding
 
 
 class Written(NamedTuple):
@@ -310,6 +314,35 @@ class PoseTable(Stateful):
             return False
         joints.place_moving(self._client, deck.id, numbers, [start[i] for i in numbers], rates)
         return True
+
+    def steps_taken(self) -> int | None:
+        """Return how often the engine has stepped since the write: 0, 1, or 2 for more.
+
+        The engine keeps no count, so that is told by how far a deck has got. None if no deck moves.
+        """
+        for deck in itertools.chain(self._active, self._batch.decks()):
+            if (
+                deck.since_jump
+                and self.find(deck.id) is deck
+                and (share := self._share_of_move(deck)) is not None
+            ):
+                return 0 if share < 0.01 else 1 if abs(share - 1.0) < 0.01 else 2
+        return None
+
+    def _share_of_move(self, deck: Deck) -> float | None:
+        """Return how much of this tick's move the engine has made. None if that is too small to tell."""
+        start, end, scripted = deck.pivots.previous, deck.pivots.current, deck.joints
+        if deck.belt is not None:
+            end = pm.apply(end, pm.scale(deck.belt, deck.dt)), end[1]
+        start, end, now = deck.centre(start), deck.centre(end), bodies.centre(self._client, deck.id)
+        due, made = (
+            math.dist(start[0], pose[0]) + math.hypot(*pm.turn_between(start[1], pose[1]))
+            for pose in (end, now)
+        )
+        if scripted is not None:
+            due += math.dist(scripted.previous, scripted.current)
+            made += math.dist(scripted.previous, joints.positions(self._client, deck.id))
+        return made / due if due > _LEAST_MOVE else None
 
     def after_step(self, dt: float) -> None:
         """Put each belt back at its pose. The engine has moved it by its surface's velocity too."""

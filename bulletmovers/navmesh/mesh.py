@@ -16,6 +16,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import as_pose, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
+from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output, write_whole
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.navmesh.search import Search, corners
 from bulletmovers.navmesh.surface import EPSILON, Fit, Surface, following
@@ -194,8 +195,7 @@ def _checked(paths: Iterable[Any]) -> list[Array]:
 
 
 def _save_picture(file: str | os.PathLike[str], triangles: Array, borders: Array, paths: list[Array]) -> None:
-    if not isinstance(file, (str, os.PathLike)):
-        raise TypeError(f"file must be a file name or a path, got {checks.show(file)}")
+    output = checked_output("file", file, FIGURE_SUFFIXES)
     require("save_picture", "matplotlib")
     from matplotlib.collections import LineCollection, PolyCollection
     from matplotlib.figure import Figure
@@ -214,4 +214,4 @@ def _save_picture(file: str | os.PathLike[str], triangles: Array, borders: Array
     for path in paths:
         axes.plot(path[:, 0], path[:, 1], "o-", color="red", linewidth=1.2, markersize=4, markevery=[0, -1])
     axes.autoscale_view()
-    figure.savefig(file)
+    write_whole(output, figure.savefig)

@@ -21,6 +21,7 @@ from trimesh.visual.material import PBRMaterial
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
+from bulletmovers.core.files import write_whole
 from bulletmovers.replay import lines
 from bulletmovers.replay.framing import Framing, Label
 from bulletmovers.replay.lines import Lines
@@ -65,7 +66,7 @@ def write_page(framing: Framing, path: Path, notes: Notes) -> None:
         viewer = serializer.as_html()
     key = {track.label: track.colour for track in framing.recording.tracks if track.label and track.shapes}
     page = with_notes(viewer, notes, key, is_still=len(times) == 1)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    write_whole(path, lambda draft: draft.write_text(page, encoding="utf-8", errors="replace"))
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
 from bulletmovers.core.checks import Array
+from bulletmovers.core.files import write_whole
 from bulletmovers.replay import lines
 from bulletmovers.replay.framing import Framing, Panel
 from bulletmovers.replay.lines import Lines
@@ -45,7 +46,7 @@ _MOST_DOTS = 2_000_000
 
 def write_picture(framing: Framing, path: Path, size: tuple[int, int], title: str = "") -> None:
     with _painter(framing, [Panel(caption=lambda time: title)], size) as paint:
-        paint(len(framing.recording.times) - 1).save(path)
+        write_whole(path, paint(len(framing.recording.times) - 1).save)
 
 
 def write_gif(
@@ -70,7 +71,12 @@ def write_gif(
             images.append(image.quantize(palette=palette, dither=Image.Dither.NONE))
             show(len(images) / count)
     durations = (10 * np.diff(np.round(100 * starts))).tolist()  # a GIF counts in hundredths
-    images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0)
+    write_whole(
+        path,
+        lambda draft: images[0].save(
+            draft, save_all=True, append_images=images[1:], duration=durations, loop=0
+        ),
+    )
 
 
 def _palette(samples: Sequence[Image.Image]) -> Image.Image:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
+from bulletmovers.core.files import checked_output
 from bulletmovers.core.paths import PathLike, point_of, steps_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
@@ -119,19 +120,9 @@ def gathering(world: World, recording: Recording) -> Iterator[None]:
         recording.finish()
 
 
-def checked_file(name: str, file: Any, suffixes: tuple[str, ...]) -> Path:
-    """Check an argument that names a file to write. This is done before a long run, and not after it."""
-    if not isinstance(file, (str, os.PathLike)):
-        raise TypeError(f"{name} must be a file name or a path, got {checks.show(file)}")
-    path = Path(file).absolute()
-    if path.suffix.lower() not in suffixes:
-        raise ValueError(f"{name} must end in {' or '.join(suffixes)}, got {checks.show(os.fspath(file))}")
-    if (
-        path.is_dir()
-        or not path.parent.is_dir()
-        or not os.access(path if path.exists() else path.parent, os.W_OK)
-    ):
-        raise ValueError(f"{name} cannot be written: {path} is a folder, is read-only, or is in no folder")
+def checked_file(name: str, file: Any, suffixes: tuple[str, ...], inputs: Iterable[str] = ()) -> Path:
+    """Check the name of a page or a picture, as `checked_output` does, and that its packages are there."""
+    path = checked_output(name, file, suffixes, inputs)
     require(f"A {path.suffix} file", *(PAGE_PACKAGES if path.suffix.lower() == ".html" else PICTURE_PACKAGES))
     return path
 

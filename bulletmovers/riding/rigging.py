@@ -182,7 +182,7 @@ class Rigging(Stateful):
         line.snapped = line.strength is not None and tension > line.strength
         line.tension = min(tension, line.strength or math.inf)
         line.distance, line.tick = distance, clock.ticks
-        force = line.tension * clock.steps / clock.substeps  # a force lasts for one stepSimulation
+        force = line.tension
         for (token, link, _), inverse, at, side in zip(
             line.ends, line.inverse_masses, (start, end), (1.0, -1.0), strict=True
         ):

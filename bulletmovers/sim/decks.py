@@ -125,8 +125,8 @@ class Decks:
             )
 
     def next_dt(self) -> float:
-        """Return the length of the next tick (s), supposing that it has as many steps as the last."""
-        return self._client.settings().time_step * (self._clock.steps // self._clock.substeps)
+        """Return the length of the next tick (s)."""
+        return self._client.settings().time_step
 
     def forecast(self, deck: Deck, seconds: float) -> Pose:
         """Return the pivot that a deck will have, if no one gives new orders.

@@ -259,7 +259,7 @@ class Schedule(Stateful):
                         self._turn = turn
                     try:
                         task.controller.tick(dt)
-                    except Exception as error:
+                    except BaseException as error:
                         errors.keep(error)
         if moving:
             self._turn = math.inf

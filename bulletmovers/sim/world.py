@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -24,6 +23,7 @@ from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
 from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot, saved_world_of
 from bulletmovers.sim.subsystems import Subsystems
+from bulletmovers.sim.tick import Tick
 from bulletmovers.sim.world_state import WorldState
 
 _order = orders_in(attrgetter("_subsystems.schedule.journal"))
@@ -75,6 +75,7 @@ class World:
         self.heartbeat, self.stepped, self.player = Signal(), Signal(), None
         self._client = client
         self._subsystems = Subsystems(client)
+        self._tick = Tick(self._subsystems, self.heartbeat, self.stepped)
         self._bodies: dict[int, KinematicBody] = {}  # the last one made for each id
 
     def close(self) -> None:
@@ -129,17 +130,12 @@ class World:
         """Run `n` ticks of one `stepSimulation` each.
 
         If a handler or a controller raises, its tick still completes, and the exception then leaves this
-        call.
+        call. Ctrl-C waits for the end of the tick too.
         """
         if not checks.integer("n", n):
             self._client.check_open()  # each tick does that itself
         for _ in range(n):
-            errors = self._begin_tick(1)
-            try:
-                self._client.step()
-            finally:
-                self._end_tick(errors)
-            errors.raise_first()
+            self._tick.run()
 
     def run(self, seconds: float) -> None:
         """Step for `seconds`, to the nearest tick. With a GUI, this keeps to real time."""
@@ -159,72 +155,17 @@ class World:
                 time.sleep(max(0.0, wall_offset + self.time - time.perf_counter()))
         return True
 
-    @contextlib.contextmanager
-    def tick(self, steps: int = 1) -> Iterator[None]:
-        """Run one tick round a `with` block, in which you call `stepSimulation` exactly `steps` times.
+    def tick(self) -> Tick:
+        """Return a context manager that runs one tick round one `stepSimulation` of your own.
 
-        If a handler raises, the tick still completes, and the exception leaves at the end of the block. The
-        result also works as a decorator.
+        It is also a decorator, so `client.stepSimulation = world.tick()(client.stepSimulation)` makes a tick
+        of each step that a host takes. Steps of other clients pass straight through. If a handler raises, the
+        tick still completes, and the exception leaves at its end.
+
+        Raises:
+            BulletMoversError: a deck moved in a tick that held no step, or several.
         """
-        errors = self._begin_tick(checks.integer("steps", steps, least=1, most=1_000_000))
-        try:
-            yield
-        finally:
-            self._end_tick(errors)
-        errors.raise_first()
-
-    def _begin_tick(self, steps: int) -> FirstError:
-        """Run steps 1 to 4 of a tick, as docs/conventions.md numbers them. Step 5 is the engine's."""
-        clock, schedule, errors = self._subsystems.clock, self._subsystems.schedule, FirstError()
-        clock.check_idle("step")
-        clock.begin_tick(self._client.settings(), steps)
-        dt = clock.dt
-        schedule.begin_tick()
-        self._subsystems.poses.begin_tick(dt, clock.steps)
-        try:
-            errors.call(self.heartbeat.fire, dt)  # 1: orders are given, and poses commanded
-            schedule.run("drive", dt, errors)
-            schedule.run("move", dt, errors)
-            schedule.run("follow", dt, errors)  # 2: welds follow
-            self._write_decks(errors)  # 3
-            self._subsystems.collisions.before_step()
-            schedule.run("act", dt, errors)  # 4: agents and vehicles act
-            self._subsystems.assemblies.before_step()
-            self._subsystems.ties.before_step()
-        except BaseException:  # an interrupt, or a window that was closed
-            clock.ticking = False
-            self._client.check_open()
-            raise
-        return errors
-
-    def _write_decks(self, errors: FirstError) -> None:
-        subsystems = self._subsystems
-        if written := subsystems.poses.write(subsystems.clock.dt, subsystems.clock.steps):
-            for deck in written.started:
-                subsystems.riders.wake_load(deck)
-            for deck in written.too_fast:
-                subsystems.teleporter.jump_to_target(deck)
-            for deck in written.removed:
-                errors.keep(bodies.stale(deck.id))
-                errors.call(subsystems.decks.retire, deck)
-        subsystems.teleporter.settle()
-        subsystems.poses.free_links.push(subsystems.clock.steps, subsystems.clock.substeps)
-
-    def _end_tick(self, errors: FirstError) -> None:
-        """Run step 6 of a tick: the corrections, and then the signals."""
-        subsystems, clock = self._subsystems, self._subsystems.clock
-        clock.end_tick()
-        try:
-            self._client.check_open()
-            subsystems.ties.after_step()
-            subsystems.poses.after_step(clock.dt)
-            subsystems.schedule.run("settle", clock.dt, errors)
-            subsystems.riders.after_step(clock.dt, clock.steps, errors)
-            subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
-            subsystems.volumes.after_step(clock.dt, errors)
-            errors.call(self.stepped.fire, clock.dt)
-        finally:
-            clock.ticking = False
+        return self._tick
 
     def load_urdf(
         self, name: str | os.PathLike[str], pose: CFrame | VectorLike = (0, 0, 0), **kwargs: Any

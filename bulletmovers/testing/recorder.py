@@ -138,7 +138,7 @@ class Recorder:
         clock, restored = self._clock, self._clock.ticks != self._last_tick + 1
         if restored:
             self._began = clock.time - dt - self._now
-        self._now, self._last_tick, self._step = clock.time - self._began, clock.ticks, dt / clock.steps
+        self._now, self._last_tick, self._step = clock.time - self._began, clock.ticks, dt / clock.substeps
         self.ticks += 1
         before = pm.conjugate(self._surface.frame[1])
         acceleration = self._surface.advance(dt, restored)

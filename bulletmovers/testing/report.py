@@ -12,6 +12,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
+from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output, write_whole
 from bulletmovers.testing.plot import draw
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT, Evidence, Judgement, SameValues
 
@@ -186,11 +187,10 @@ class RideReport(SameValues):
             max_slip: the limit on slip (m) for the verdict, which is the figure's title.
             max_tilt: the limit on tilt (rad), likewise.
         """
-        if file is not None and not isinstance(file, (str, os.PathLike)):
-            raise TypeError(f"file must be a file name or a path, got {checks.show(file)}")
+        path = None if file is None else checked_output("file", file, FIGURE_SUFFIXES)
         figure = draw(self, _evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt))
-        if file is not None:
-            figure.savefig(file)
+        if path is not None:
+            write_whole(path, figure.savefig)
         return figure
 
     def __repr__(self) -> str:

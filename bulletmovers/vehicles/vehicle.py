@@ -397,7 +397,7 @@ class Vehicle(PathMover):
     def _engine_steps(self) -> tuple[float, int]:
         clock = self._clock
         assert clock is not None
-        return clock.dt / clock.steps, clock.substeps
+        return clock.dt / clock.substeps, clock.substeps
 
     def _send(self) -> None:
         chassis, driver, self._sent_for = self._chassis, self._driver, self._engine_steps()

@@ -104,15 +104,12 @@ def test_it_rides_a_deck(world, motion, seconds):
     assert agent.velocity == pytest.approx((0, 0, 0), abs=1e-6)
 
 
-def test_it_rides_in_a_host_that_steps_twenty_times_a_tick(client):
+def test_it_rides_in_a_host_with_twenty_substeps(client):
     world = bm.World.attach(client)
-    p.setTimeStep(1 / 500, client)
+    p.setPhysicsEngineParameter(fixedTimeStep=1 / 25, numSubSteps=20, physicsClientId=client)
     deck, agent = bodies.deck(world), MovementAgent(world, (2, 0, 0))
     motions.play(deck, motions.six_dof)
-    for _ in range(250):
-        with world.tick(20):
-            for _ in range(20):
-                p.stepSimulation(client)
+    world.step(250)
     assert deck.get_pivot().point_to_object_space(agent.position) == pytest.approx((2, 0, 0.1), abs=0.001)
 
 

@@ -275,15 +275,13 @@ def test_a_restore_does_not_end_a_recording(world):
 def test_the_file_is_written_when_the_block_raises(client, tmp_path, trouble):
     world = bm.World.attach(client)
     bodies.crate(world)
+    p.setTimeStep(0.05, client)
     with pytest.raises(trouble), bm.record(world, tmp_path / "run.gif", fps=20, size=(64, 40)):
-        with world.tick(24):
-            for _ in range(24):
-                p.stepSimulation(client)
         world.run(0.1)
         world.close()
         raise trouble
     film = Image.open(tmp_path / "run.gif")
-    assert (film.n_frames, film.size, film.info["duration"]) == (4, (64, 40), 100)
+    assert (film.n_frames, film.size, film.info["duration"]) == (3, (64, 40), 50)
 
 
 def test_a_file_that_cannot_be_written_does_not_hide_the_blocks_error(world, tmp_path):

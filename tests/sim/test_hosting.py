@@ -1,5 +1,10 @@
 """The library inside a program that has its own client, bodies and loop."""
 
+import itertools
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pybullet as p
 import pytest
@@ -43,22 +48,120 @@ def test_closing_an_attached_world_leaves_the_decks_at_rest(client):
     assert (readings.position(world, deck.id) == before).all()
 
 
-@pytest.mark.parametrize(("rate", "steps", "substeps"), [(500, 20, 0), (60, 1, 4), (120, 3, 2)])
+@pytest.mark.parametrize(("rate", "substeps"), [(500, 0), (60, 4), (120, 2)])
 @pytest.mark.parametrize("motion", motions.MOTIONS)
-def test_a_host_that_steps_many_times_in_a_tick(client, motion, rate, steps, substeps):
-    world = bm.World.attach(client)
-    p.setPhysicsEngineParameter(fixedTimeStep=1 / rate, numSubSteps=substeps, physicsClientId=client)
+def test_a_bullet_client_whose_step_is_wrapped(motion, rate, substeps):
+    host = BulletClient(p.DIRECT)
+    host.setGravity(0, 0, -9.81)
+    host.setPhysicsEngineParameter(fixedTimeStep=1 / rate, numSubSteps=substeps)
+    world = bm.World.attach(host)
+    host.stepSimulation = world.tick()(host.stepSimulation)
     deck, crate = bodies.deck(world), bodies.crate(world)
     world.run(0.5)
     start, began = readings.on_deck(deck, crate), world.time
     motions.play(deck, motion)
-    for _ in range(round(8 * rate / steps)):
-        with world.tick(steps):
-            for _ in range(steps):
-                p.stepSimulation(client)
+    for _ in range(8 * rate // 20):
+        for _ in range(20):
+            host.stepSimulation()
         assert readings.pose(world, deck.id).is_close(motion(world.time - began) - (0, 0, 0.1), 1e-6)
-        assert np.linalg.norm(readings.on_deck(deck, crate) - start) < 0.005
+        assert np.linalg.norm(readings.on_deck(deck, crate) - start) < 0.001
     assert world.time - began == pytest.approx(8)
+
+
+def test_the_modules_step_is_wrapped_for_one_client_alone(client, world, monkeypatch):
+    ours, other = bm.World.attach(client), BulletClient(p.DIRECT)
+    other.setGravity(0, 0, -9.81)
+    falling = other.createMultiBody(1)
+    for each in (ours, world, ours):  # a host may well wrap it again
+        monkeypatch.setattr(p, "stepSimulation", each.tick()(p.stepSimulation))
+    motions.play(bodies.deck(ours), lambda t: bm.CFrame((t, 0, 0)))
+    p.stepSimulation(client)
+    p.stepSimulation(physicsClientId=client)
+    ours.step()
+    with ours.tick():
+        p.stepSimulation(client)
+    p.stepSimulation(world.client)
+    other.stepSimulation()
+    assert (ours.time, world.time) == pytest.approx((4 * readings.DT, readings.DT))
+    assert other.getBaseVelocity(falling)[0][2] == pytest.approx(-9.81 * readings.DT)
+    ours.close()
+    p.stepSimulation(client)
+    assert ours.time == pytest.approx(4 * readings.DT)
+
+
+def moving(world, kind):
+    deck = bodies.machine(world) if kind == "joints" else bodies.deck(world)
+    if kind == "belt":
+        deck.surface_velocity = (1, 0, 0)
+    elif kind == "joints":
+        world.heartbeat.connect(lambda dt: deck.set_joints(motions.work(world.time)))
+    else:
+        bm.Spinner(deck, (0, 0, 1))
+        for i in range(1, 5 * (kind == "batch")):
+            bm.Spinner(bodies.deck(world, at=(0, 10 * i, 0)), (0, 0, 1))
+
+
+@pytest.mark.parametrize("kind", ["spinner", "batch", "belt", "joints"])
+@pytest.mark.parametrize(("steps", "word"), [(0, "none"), (2, "several"), (20, "several")])
+def test_a_tick_must_hold_one_step_while_a_deck_moves(world, kind, steps, word):
+    def tick(count):
+        with world.tick():
+            for _ in range(count):
+                p.stepSimulation(world.client)
+
+    tick(steps)
+    moving(world, kind)
+    for _ in range(30):
+        tick(1)
+    with pytest.raises(bm.BulletMoversError, match=f"held {word}.*stepSimulation"):
+        tick(steps)
+    tick(1)
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C, in a process that may have been started with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda *args: signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_ctrl_c_at_any_call_of_a_tick_leaves_the_load_in_place(ctrl_c, wrapped):
+    with bm.World(time_step=1 / 60) as world:
+        deck, crate = bodies.deck(world), bodies.crate(world)
+        bm.MovingPlatform(deck, [(100, 0, -0.1)], speed=3, max_acceleration=2)
+        world.run(2)
+        start, step = readings.on_deck(deck, crate), world.tick()(p.stepSimulation)
+        for moment in range(120):
+            calls, tracer = itertools.count(-moment), sys.gettrace()
+            with pytest.raises(KeyboardInterrupt):
+                sys.settrace(lambda *event, calls=calls: None if next(calls) else ctrl_c())
+                for _ in range(100):
+                    step(world.client) if wrapped else world.step()
+            sys.settrace(tracer)
+            assert readings.position(world, deck.id) == pytest.approx(deck.get_pivot().position)
+        assert readings.on_deck(deck, crate) == pytest.approx(start, abs=1e-4)
+
+
+def test_a_second_ctrl_c_stops_a_handler_and_the_tick_completes(world, ctrl_c):
+    def stubborn(dt):
+        for press in range(9):
+            presses.append(press)
+            ctrl_c()
+
+    deck, presses = bodies.deck(world), []
+    motions.play(deck, lambda t: bm.CFrame((t, 0, 0)))
+    world.heartbeat.once(readings.boom)
+    world.heartbeat.once(stubborn)
+    with pytest.raises(KeyboardInterrupt):
+        world.step()
+    assert (presses, readings.position(world, deck.id)[0]) == ([0, 1], pytest.approx(readings.DT))
+
+
+def test_a_world_steps_in_a_thread(world):
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(ride, world, 1).result() < 0.0005
 
 
 def test_the_pivot_is_the_link_frame(world):
@@ -142,13 +245,13 @@ def test_clear_controllers_ends_an_episode(world, clear_first):
             world.clear_controllers()
 
 
-@pytest.mark.parametrize("signal", ["heartbeat", "stepped", "boarded", "stop_reached"])
-def test_a_handler_that_raises_loses_nothing(world, signal):
+@pytest.mark.parametrize("name", ["heartbeat", "stepped", "boarded", "stop_reached"])
+def test_a_handler_that_raises_loses_nothing(world, name):
     deck, _ = bodies.deck(world), bodies.crate(world)
     platform = bm.MovingPlatform(deck, [(0, 0, -0.1), (1, 0, -0.1)], mode="once")
     other = bodies.deck(world, at=(0, 20, 0))
     motions.play(other, lambda t: bm.CFrame((t, 0, 0)))
-    next(getattr(owner, signal) for owner in (world, deck, platform) if hasattr(owner, signal)).once(
+    next(getattr(owner, name) for owner in (world, deck, platform) if hasattr(owner, name)).once(
         readings.boom
     )
     with pytest.raises(ZeroDivisionError):
@@ -158,10 +261,14 @@ def test_a_handler_that_raises_loses_nothing(world, signal):
     assert readings.position(world, deck.id) == pytest.approx((1, 0, -0.1))
 
 
-def test_an_error_in_the_hosts_block_leaves_the_world_usable(world):
+def test_an_error_in_the_hosts_block_leaves_the_load_in_place(world):
+    deck, crate = bodies.deck(world), bodies.crate(world)
+    motions.play(deck, motions.shuttle)
+    world.run(1.5)
     with pytest.raises(ZeroDivisionError), world.tick():
         readings.boom()
-    assert ride(world, 1) < 0.0005
+    world.run(0.5)
+    assert readings.on_deck(deck, crate)[0] == pytest.approx(1, abs=1e-4)
 
 
 def test_the_order_of_a_tick(world):

@@ -139,8 +139,8 @@ def test_a_body_in_a_gymnasium_environment_with_its_own_steps():
             self.cart, self.box = cart_with_box(self.world, 0.5)
 
         def step(self, action):
-            with self.world.tick(8):
-                for _ in range(8):
+            for _ in range(8):
+                with self.world.tick():
                     push(self.world, self.cart, action)
                     p.stepSimulation(self.client)
             return np.zeros(1), 0.0, False, False, {}
