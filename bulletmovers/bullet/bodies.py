@@ -2,8 +2,9 @@
 
 import uuid
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product, repeat, starmap
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
@@ -15,9 +16,10 @@ from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Twist, Vec
 
 BASE = -1
+DEFAULT_DAMPING = 0.03999999910593033
+"""The engine's 0.04, which it has in single precision."""
 
 _TOKEN_KEY = "bulletmovers"
-_DEFAULT_DAMPING = 0.03999999910593033  # the engine's 0.04, which it has in single precision
 # The body types in getDynamicsInfo. For the first and the last, most of its other fields are left unset.
 _MAXIMAL, _MULTIBODY, _SOFT = 1, 2, 3
 
@@ -186,6 +188,10 @@ def is_box(client: int, body_id: int) -> bool:
     return _base_kinds(client, body_id) == [p.GEOM_BOX]
 
 
+def is_plain_box(client: int, body_id: int) -> bool:
+    return not p.getNumJoints(body_id, client) and is_box(client, body_id)
+
+
 def box_corners(client: int, body_id: int) -> list[Vec]:
     """Return the eight corners, in the world, of a body that is known to be a single box. Or else none."""
     rows = () if p.getNumJoints(body_id, client) else shapes(client, body_id)
@@ -238,15 +244,13 @@ def set_friction(client: int, body_id: int, link: int, value: float) -> None:
     p.changeDynamics(body_id, link, lateralFriction=value, physicsClientId=client)
 
 
-def undamp(client: int, body_id: int) -> None:
-    """Remove the default damping, which is drag against the world. It cannot be read back."""
-    p.changeDynamics(body_id, BASE, linearDamping=0, angularDamping=0, physicsClientId=client)
+def set_linear_damping(client: int, body_id: int, value: float) -> None:
+    """Set the drag of all a body's links against the world. It cannot be read back."""
+    p.changeDynamics(body_id, BASE, linearDamping=value, physicsClientId=client)
 
 
-def reset_damping(client: int, body_id: int) -> None:
-    p.changeDynamics(
-        body_id, BASE, linearDamping=_DEFAULT_DAMPING, angularDamping=_DEFAULT_DAMPING, physicsClientId=client
-    )
+def set_angular_damping(client: int, body_id: int, value: float) -> None:
+    p.changeDynamics(body_id, BASE, angularDamping=value, physicsClientId=client)
 
 
 def set_anchors(client: int, body_id: int, on_links: Iterable[int], on: bool) -> None:
@@ -297,6 +301,14 @@ def place_pivot(client: int, body_id: int, pose: Pose) -> None:
 def velocity(client: int, body_id: int) -> Twist:
     linear, angular = p.getBaseVelocity(body_id, client)
     return linear, angular
+
+
+def linear_velocities(client: int, body_ids: Collection[int]) -> list[Vec]:
+    """Return the velocities of many bases, with no Python loop. That of a removed body is zero."""
+    try:
+        return list(map(itemgetter(0), map(p.getBaseVelocity, body_ids, repeat(client))))
+    except p.error:
+        return [velocity(client, i)[0] if exists(client, i) else pm.ZERO for i in body_ids]
 
 
 def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:

@@ -11,7 +11,13 @@ from bulletmovers.core.state import State, Stateful
 
 LENT_MASS = "lent mass"
 """Paired with a body's id, this is the key of the mass that a weld lends that body."""
-_Setter: TypeAlias = Callable[[int, int], None]
+_RESIDUAL, _FINE_RESIDUAL = 1e-7, 1e-10  # (m/s)²; the first is the engine's default
+_Action: TypeAlias = Callable[[], object]
+
+
+def drag_key(body: Token) -> Hashable:
+    """Return the key of the change by which a deck takes a rider's linear damping."""
+    return body.body_id, "drag"
 
 
 def switch_mass(client: int, body_id: int, mass: bodies.Mass, link: int = bodies.BASE) -> None:
@@ -33,8 +39,8 @@ class Change(NamedTuple):
     """Names the setting. A later change with the same key takes this one's place."""
     body: Token | None
     """The body whose removal also removes the setting, or None if the setting outlives its bodies."""
-    make: Callable[[], object]
-    undo: Callable[[], object]
+    make: _Action
+    undo: _Action
 
 
 class Changes(Stateful):
@@ -65,12 +71,30 @@ class Changes(Stateful):
         change = self._made.get(key)
         return change is not None and self._applies(change)
 
-    def undamp(self, body: Token) -> None:
-        self._make_for_good(body, bodies.undamp, bodies.reset_damping)
+    def undamp(self, body: Token, *, angular: bool = True) -> None:
+        """Remove a body's linear damping, and by default its angular damping too."""
+        self._made.pop(drag_key(body), None)  # a deck that it leaves must not give it any back
+        for setter in (bodies.set_linear_damping, bodies.set_angular_damping)[: 1 + angular]:
+            switch = partial(setter, self._client.id, body.body_id)
+            self._make_for_good(setter, body, partial(switch, 0.0), partial(switch, bodies.DEFAULT_DAMPING))
 
     def lift_speed_limit(self, body: Token) -> None:
         """Raise the limit to which the engine silently clamps all of a body's velocities."""
-        self._make_for_good(body, joints.allow_speed, joints.reset_speed_limit)
+        make, reset = (
+            partial(each, self._client.id, body.body_id)
+            for each in (joints.allow_speed, joints.reset_speed_limit)
+        )
+        self._make_for_good(joints.allow_speed, body, make, reset)
+
+    def solve_finely(self) -> None:
+        """Lower the error at which the engine's solver stops, from 0.3 mm/s to 0.01.
+
+        On triangles, and at long time steps, contacts come and go, so their anchors do not last, and a load
+        creeps at that rate. A load that creeps askew also shares its pull wrongly among stiff lashings.
+        """
+        if not self.has(key := "residual"):
+            switch = self._client.set_residual
+            self.make(Change(key, None, partial(switch, _FINE_RESIDUAL), partial(switch, _RESIDUAL)))
 
     def take_mass(self, body: Token, link: int) -> Change:
         """Set a link's mass to 0. Nothing can move such a base, or a joint with no mass beyond it."""
@@ -80,13 +104,13 @@ class Changes(Stateful):
             Change((body.body_id, link, "mass"), body, partial(switch, bodies.NO_MASS), give_back)
         )
 
-    def _make_for_good(self, body: Token, make: _Setter, reset: _Setter) -> None:
+    def _make_for_good(self, setting: Hashable, body: Token, make: _Action, reset: _Action) -> None:
         """Change a setting that cannot be read. A restore to before this brings the engine's default."""
-        key, arguments = (body.body_id, make), (self._client.id, body.body_id)
+        key = body.body_id, setting
         if key in self._made and self._made[key].body == body:
-            make(*arguments)
+            make()
         else:
-            self.make(Change(key, body, partial(make, *arguments), partial(reset, *arguments)))
+            self.make(Change(key, body, make, reset))
 
     def load(self, state: State) -> None:
         present = self._made
@@ -98,7 +122,7 @@ class Changes(Stateful):
             if present.get(key) != change:
                 self._run(change, change.make)
 
-    def _run(self, change: Change, action: Callable[[], object]) -> None:
+    def _run(self, change: Change, action: _Action) -> None:
         if self._applies(change):
             action()
 

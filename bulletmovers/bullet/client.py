@@ -17,7 +17,6 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
 
 _SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
-_FINE_RESIDUAL = 1e-9  # (m/s)²
 _ALL_ISLANDS = 1_000_000  # contacts and constraints
 _STEP = p.stepSimulation  # a host may wrap the module's in a tick
 
@@ -112,14 +111,10 @@ class Client:
         if self._host is None:
             p.setPhysicsEngineParameter(minimumSolverIslandSize=_ALL_ISLANDS, physicsClientId=self.id)
 
-    def solve_finely(self) -> None:
-        """Lower the error at which the engine's solver stops. A host's client is left alone.
-
-        On triangles, and at long time steps, contacts come and go, so their anchors do not last. A load then
-        creeps at the rate of that error, which is 0.3 mm/s by default.
-        """
+    def set_residual(self, residual: float) -> None:
+        """Set the error at which the engine's solver stops, in (m/s)². A host's client is left alone."""
         if self._host is None:
-            p.setPhysicsEngineParameter(solverResidualThreshold=_FINE_RESIDUAL, physicsClientId=self.id)
+            p.setPhysicsEngineParameter(solverResidualThreshold=residual, physicsClientId=self.id)
 
     def step(self) -> None:
         _STEP(self.id)

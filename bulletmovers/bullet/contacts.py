@@ -44,6 +44,11 @@ def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:
     return points
 
 
+def detect(client: int) -> None:
+    """Have the engine look for contacts, as it does in a step, and add them to those that it has."""
+    p.performCollisionDetection(client)
+
+
 def bodies_in_box(client: int, low: Vec, high: Vec) -> set[int]:
     """Return the bodies whose bounding boxes overlap this one. Those date from the last step's start."""
     return {body_id for body_id, _ in p.getOverlappingObjects(low, high, client) or ()}

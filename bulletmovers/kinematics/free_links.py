@@ -68,15 +68,10 @@ class FreeLinks(Stateful):
         """Give the links the inertial forces that the engine leaves out. Call it after the decks' writes."""
         for deck, links in self._links.items():
             missed = self._led(deck, _missed_by_engine(deck, substeps), substeps)
-            linear, angular = missed.acceleration, missed.angular_acceleration
-            if (linear, angular) == pm.NO_TWIST or not bodies.alive(self._client, deck.token):
-                continue
-            for link, state in zip(links, bodies.link_states(self._client, deck.id, links), strict=True):
-                (kg, inertia), (centre, turn) = bodies.mass(self._client, deck.id, link), state.centre
-                x, y, z = pm.rotate(pm.conjugate(turn), angular)
-                torque = pm.rotate(turn, (inertia[0] * x, inertia[1] * y, inertia[2] * z))
-                force = pm.scale(missed.acceleration_at(centre), -kg)
-                bodies.push(self._client, deck.id, link, force, centre, pm.scale(torque, -1.0))
+            linear, angular = (pm.scale(each, -1.0) for each in missed[3:])
+            if (linear, angular) != pm.NO_TWIST and bodies.alive(self._client, deck.token):
+                for link in links:
+                    accelerate(self._client, deck.id, link, RigidMotion(*missed[:3], linear, angular))
 
     def _led(self, deck: Deck, missed: RigidMotion, substeps: int) -> RigidMotion:
         """Extrapolate an acceleration from the tick's start to the middle of its substeps, where it acts."""
@@ -91,6 +86,16 @@ class FreeLinks(Stateful):
             acceleration=ahead(last.acceleration, missed.acceleration),
             angular_acceleration=ahead(last.angular_acceleration, missed.angular_acceleration),
         )
+
+
+def accelerate(client: int, body_id: int, link: int, motion: RigidMotion) -> None:
+    """Apply the force and the torque that would give a link the accelerations of a motion, for one tick."""
+    kg, inertia = bodies.mass(client, body_id, link)
+    if kg:
+        centre, turn = bodies.centre(client, body_id, link)
+        x, y, z = pm.rotate(pm.conjugate(turn), motion.angular_acceleration)
+        torque = pm.rotate(turn, (inertia[0] * x, inertia[1] * y, inertia[2] * z))
+        bodies.push(client, body_id, link, pm.scale(motion.acceleration_at(centre), kg), centre, torque)
 
 
 def _missed_by_engine(deck: Deck, steps: int) -> RigidMotion:

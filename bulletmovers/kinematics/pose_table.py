@@ -47,7 +47,7 @@ class PoseTable(Stateful):
         self._by_id: dict[int, Deck] = {}
         self._active: dict[Deck, None] = {}
         self._started: list[Deck] = []
-        self._overshot: list[Deck] = []  # the belts that this tick sends past their pose, on purpose
+        self._overshot: dict[Deck, Vec] = {}  # the belts that run in this tick, and how far behind they start
         self._batch = Batch(client)
         self.free_links = FreeLinks(client)
         self.in_flight = False
@@ -206,6 +206,12 @@ class PoseTable(Stateful):
         deck.teleport_revision = deck.revision = deck.revision + 1
         self._remount(deck)
 
+    def set_earlier(self, deck: Deck, pivot: Pose, positions: Positions | None, dt: float) -> None:
+        """Say where a deck that has just jumped was `dt` seconds before, and so how fast it is going."""
+        deck.stored.earlier, deck.earlier_dt = pivot, dt
+        if deck.joints is not None and positions is not None:
+            deck.joints = deck.joints._replace(earlier=positions)
+
     def load_motion(self, deck: Deck, pose: Pose, motion: DeckMotion, dt: float) -> None:
         """Give a deck's row a pose and a recent motion, in ticks of `dt` seconds. The engine is not told."""
         self.hand_back(deck)
@@ -285,7 +291,7 @@ class PoseTable(Stateful):
         else:
             if deck.belt is not None:
                 end = pm.apply(end, pm.scale(deck.belt, dt)), end[1]
-                self._overshot.append(deck)
+                self._overshot[deck] = pm.ZERO
             if deck.inertial is not None:
                 start, end = deck.centre(start), deck.centre(end)
             twist = twist_between(start, end, dt, steps)
@@ -315,6 +321,16 @@ class PoseTable(Stateful):
         joints.place_moving(self._client, deck.id, numbers, [start[i] for i in numbers], rates)
         return True
 
+    def running_belts(self) -> list[Deck]:
+        """Return the belts that were written for the coming step."""
+        return [deck for deck in self._overshot if deck.since_jump and self.find(deck.id) is deck]
+
+    def set_back(self, belt: Deck, behind: Vec) -> None:
+        """Make a belt start its step that far behind its pose, so that its end runs into nothing."""
+        (position, turn), self._overshot[belt] = bodies.centre(self._client, belt.id), behind
+        twist = bodies.velocity(self._client, belt.id)
+        bodies.place_moving(self._client, belt.id, (pm.sub(position, behind), turn), twist)
+
     def steps_taken(self) -> int | None:
         """Return how often the engine has stepped since the write: 0, 1, or 2 for more.
 
@@ -332,8 +348,9 @@ class PoseTable(Stateful):
     def _share_of_move(self, deck: Deck) -> float | None:
         """Return how much of this tick's move the engine has made. None if that is too small to tell."""
         start, end, scripted = deck.pivots.previous, deck.pivots.current, deck.joints
-        if deck.belt is not None:
-            end = pm.apply(end, pm.scale(deck.belt, deck.dt)), end[1]
+        if (behind := self._overshot.get(deck)) is not None:
+            start = pm.sub(start[0], behind), start[1]
+            end = pm.sub(pm.add_scaled(end[0], deck.belt_velocity(), deck.dt), behind), end[1]
         start, end, now = deck.centre(start), deck.centre(end), bodies.centre(self._client, deck.id)
         due, made = (
             math.dist(start[0], pose[0]) + math.hypot(*pm.turn_between(start[1], pose[1]))
@@ -346,7 +363,7 @@ class PoseTable(Stateful):
 
     def after_step(self, dt: float) -> None:
         """Put each belt back at its pose. The engine has moved it by its surface's velocity too."""
-        overshot, self._overshot, self.in_flight = self._overshot, [], False
+        overshot, self._overshot, self.in_flight = self._overshot, {}, False
         for deck in overshot:
             if self.find(deck.id) is deck:
                 linear, angular = bodies.velocity(self._client, deck.id)

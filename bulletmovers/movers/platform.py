@@ -40,6 +40,11 @@ def _jerk(name: str, value: Any) -> float:
     return jerk
 
 
+def _top_turn_speed(turn_speed: float | None, max_acceleration: float | None) -> float:
+    """Return the limit in rad/s that these options of a platform set."""
+    return turn_speed or (math.inf if max_acceleration is None else 1.0)
+
+
 class Visit(NamedTuple):
     """A stay at a stop, in seconds from now."""
 
@@ -63,8 +68,8 @@ class MovingPlatform(Controller):
             times g. None gives the classic platform, which starts and stops at once.
         max_jerk: its limit in m/s³, and in rad/s³ for turning, which makes each change of speed an S-curve.
             It needs a `max_acceleration`, and the extra `full`.
-        turn_speed: its top rate of turn (rad/s). A tight limit slows the whole leg. The classic platform
-            ignores it.
+        turn_speed: its top rate of turn (rad/s). A tight limit slows the whole leg. None means 1, except that
+            the classic platform then closes a share of its turn on each tick, and snaps the rest.
         dwell: the seconds that it waits at each stop.
         mode: "loop", "ping_pong", "once", or "call", which makes a lift that waits for `go_to`.
         reach_threshold: the distance (m) from which the classic platform snaps onto a stop.
@@ -107,7 +112,7 @@ class MovingPlatform(Controller):
     speed = Option[float](checks.non_negative)
     max_acceleration = Option[float | None](checks.optional(checks.positive))
     max_jerk = Option[float | None](checks.optional(_jerk))
-    turn_speed = Option[float](checks.positive)
+    turn_speed = Option[float | None](checks.optional(checks.positive))
     dwell = Option[float](checks.non_negative)
     mode = Option[str](FIXED)
     reach_threshold = Option[float](checks.non_negative)
@@ -122,7 +127,7 @@ class MovingPlatform(Controller):
         speed: float = 5.0,
         max_acceleration: float | None = 1.0,
         max_jerk: float | None = None,
-        turn_speed: float = 1.0,
+        turn_speed: float | None = None,
         dwell: float = 0.0,
         mode: str = "loop",
         reach_threshold: float = 0.05,
@@ -134,7 +139,7 @@ class MovingPlatform(Controller):
         self._speed = checks.non_negative("speed", speed)
         self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
         self._max_jerk = checks.optional(_jerk)("max_jerk", max_jerk)
-        self._turn_speed = checks.positive("turn_speed", turn_speed)
+        self._turn_speed = checks.optional(checks.positive)("turn_speed", turn_speed)
         self._dwell = checks.non_negative("dwell", dwell)
         self._mode = checks.choice("mode", mode, MODES)
         self._reach_threshold = checks.non_negative("reach_threshold", reach_threshold)
@@ -289,7 +294,7 @@ class MovingPlatform(Controller):
         return Settings(
             self._speed,
             self._max_acceleration,
-            self._turn_speed,
+            _top_turn_speed(self._turn_speed, self._max_acceleration),
             self._dwell,
             self._reach_threshold,
             self._max_jerk,
@@ -324,7 +329,8 @@ class MovingPlatform(Controller):
 
 def leg_seconds(platform: MovingPlatform, start: Pose, goal: Pose) -> float:
     """Return how long a platform takes from rest at one pose to another. With no speed, that is infinite."""
-    limits = Limits(platform.speed, platform.turn_speed, platform.max_acceleration or 1e6, platform.max_jerk)
+    turn_speed = _top_turn_speed(platform.turn_speed, platform.max_acceleration)
+    limits = Limits(platform.speed, turn_speed, platform.max_acceleration or 1e6, platform.max_jerk)
     return Leg(start, goal, limits, pm.NO_TWIST, math.inf).duration
 
 

@@ -136,6 +136,7 @@ class Settings(NamedTuple):
     speed: float
     max_acceleration: float | None
     turn_speed: float
+    """Infinite for a classic platform that was given none."""
     dwell: float
     reach_threshold: float
     max_jerk: float | None
@@ -263,16 +264,21 @@ class PlatformState(Stateful):
         self.halt()
         position, orientation = pose = handle.pose()
         goal, reach = self.itinerary.goal(pose), self.settings.speed * dt
-        near = max(reach, self.settings.reach_threshold)
+        near, sweep = max(reach, self.settings.reach_threshold), self.settings.turn_speed * dt
+        in_step = sweep < math.inf and goal[1] != orientation  # whether it turns in step with its travel
         for played in range(1, ticks + 1):
             distance = math.dist(position, goal[0])
-            if distance <= near:
+            angle = math.hypot(*pm.turn_between(orientation, goal[1])) if in_step else 0.0
+            if distance <= near and angle <= sweep:
                 # As a move, the snap would be a burst of speed. Riders keep theirs, as on any sudden stop.
                 handle.teleport(goal, keep_momentum=True)
                 self._arrive(handle)
                 return played
-            position = pm.add_scaled(position, pm.sub(goal[0], position), reach / distance)
-        if goal[1] != orientation:
+            share = min(reach / distance if distance else 1.0, sweep / angle if angle else 1.0)
+            position = pm.add_scaled(position, pm.sub(goal[0], position), share)
+            if in_step:
+                orientation = pm.slerp(orientation, goal[1], share)
+        if not in_step and goal[1] != orientation:
             orientation = pm.slerp(orientation, goal[1], 1.0 - (1.0 - min(1.0, reach)) ** ticks)
         handle.command((position, orientation))
         return ticks

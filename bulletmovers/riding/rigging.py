@@ -1,34 +1,36 @@
-"""Rigging: a world's ropes, their tensions, and how stiff each may be.
-
-A rope is a spring and a damper that only pull, and their force is applied before each step. Such a spring
-explodes if it is too stiff for the tick. So each rope has a *share*, which is k·h²/m for its stiffness k, a
-tick of h seconds, and the least mass m that its ends can have for a pull from any direction. A body is stable
-while the shares of its ropes add up to less than 4/3, however the ropes lie. They are allowed 1.
-"""
+"""Rigging: a world's ropes, the bodies that they move, and how stiff they are by default."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet import bodies, contacts, joints
 from bulletmovers.bullet.bodies import BASE, Mass, Token
+from bulletmovers.bullet.client import Settings
+from bulletmovers.bullet.contacts import FORCE, B
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Accessor, Fields
+from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.riding import tensions
+from bulletmovers.riding.support import reachable
 
-_DAMPING_RATIO = 0.3  # at least; a rope with less would bounce its load for a long time
-_RESERVE = 0.05  # the share that is kept for those of a body's ropes that were given no stiffness
 _SLACK_RATE = 20.0  # m/s²; times the tick, how far a rope's mean rate can be from its rate at the end
-_ROUNDING = 1e-9
+_SHORTEST = 1e-9  # m between a rope's ends, by which it is safe to divide
+_STILL = 0.001  # m/s of stretch, below which the ends of a rope are at rest
+_RESTING_SWING = 0.25 * tensions.MOST_SWING  # which leaves room for a snatch
+_HOOK_TICK = 1 / 240  # s; a longer tick does not make the ropes of a hook softer
 
 
 class End(NamedTuple):
@@ -44,47 +46,118 @@ class End(NamedTuple):
         return pm.apply(bodies.centre(client, self.token.body_id, self.link), self.point)
 
 
+class Weight(NamedTuple):
+    """The links that are fixed to a rope's end, as one free body. Joints and motors can only add to that."""
+
+    link: int
+    """One of those links, in whose centre-of-mass axes the rest is given."""
+    kg: float
+    centre: Vec
+    axes: Array
+    """Its principal axes, as rows."""
+    inverse_inertia: Array
+
+    def least_mass(self, client: int, end: End) -> float:
+        """Return the least mass that a pull on that end can feel, from any direction."""
+        point = pm.unapply(bodies.centre(client, end.token.body_id, self.link), end.place(client))
+        arm = np.cross(np.eye(3), self.axes @ pm.sub(point, self.centre))
+        return 1.0 / (1.0 / self.kg + float(np.linalg.eigvalsh(arm * self.inverse_inertia @ arm.T)[-1]))
+
+
 class Line(Stateful):
     """The state of one rope."""
 
     __slots__ = (
-        "distance", "ends", "inverse_masses", "length", "masses", "snapped", "stiffness", "strength",
-        "tension", "tick",
+        "borne", "distance", "ends", "least_masses", "length", "masses", "on_snap", "snapped", "stiffness",
+        "strength", "tension", "tick", "weights",
     )  # fmt: skip
 
     def __init__(
-        self, ends: tuple[End, End], length: float, stiffness: float | None, strength: float | None
+        self,
+        ends: tuple[End, End],
+        length: float,
+        stiffness: float | None,
+        strength: float | None,
+        on_snap: Callable[[], None],
     ) -> None:
-        self.ends, self.length, self.strength = ends, length, strength
+        self.ends, self.length, self.strength, self.on_snap = ends, length, strength, on_snap
         self.stiffness = stiffness
-        """As it was given (N/m). None takes what the body's other ropes leave."""
+        """As it was given (N/m), or None for the default."""
         self.tension = 0.0
         """In the last tick (N)."""
         self.snapped = False
         self.distance, self.tick = 0.0, -2
         """The distance between its ends at the start of the last tick in which it acted, and that tick."""
-        self.inverse_masses = (0.0, 0.0)
-        """The most that a pull of 1 N can accelerate each end (1/kg). It is 0 for one that cannot move."""
+        self.borne = 0.0
+        """How fast a floor would part its ends, as that was found when they last stood on one (m/s²)."""
+        self.weights: dict[End, Weight] = {}
+        """Those of the ends that can move."""
+        self.least_masses: dict[Token, float] = {}
+        """The least mass that it can feel on each body that it moves."""
         self.masses: tuple[Mass, ...] = ()
         """The masses of both bodies' links, from which those were worked out."""
 
-    def movable(self) -> list[Token]:
-        """Return the bodies that it can move."""
-        return [end.token for end, inverse in zip(self.ends, self.inverse_masses, strict=True) if inverse]
 
-    def share(self, stiffness: float, dt: float) -> float:
-        return stiffness * sum(self.inverse_masses) * dt * dt
+class _Group:
+    """Ropes that move the same bodies, or are joined by other ropes that do."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+        self._on_body = _by_body(lines)
+        kgs = {end.token: weight.kg for line in lines for end, weight in line.weights.items()}
+        fixed = [math.inf] * any(len(line.weights) < 2 for line in lines)
+        self._load = [0.0, 0.0, *sorted(kgs.values()), *fixed][
+            -2
+        ]  # the heaviest can hang only from a fixed end
+        self._hooks = {body: kg for body, kg in kgs.items() if kg < self._load and len(self._spans(body)) > 1}
+
+    def stiffness(self, line: Line, dt: float) -> float:
+        """Return the stiffness that a rope was given, or else the default for a tick of `dt` seconds.
+
+        That is the same for all the ropes of a body, and stiff enough to stop it in about a tick. But where a
+        load hangs from a lighter hook, it is the load that counts.
+        """
+        if line.stiffness is not None:
+            return line.stiffness
+        if self._hooks:
+            return self._load / min(dt, _HOOK_TICK) ** 2
+        shares = [
+            [other.least_masses[body] for other in self._on_body[body] if other.stiffness is None]
+            for body in line.least_masses
+        ]
+        return min((max(masses) / len(masses) for masses in shares), default=math.inf) / dt**2
+
+    def why_unstable(self, gravity: Vec, dt: float) -> str | None:
+        """Return why a hook would swing on its ropes faster than a tick can follow, if one would."""
+        for body, kg in self._hooks.items():
+            stiffness = self._load * math.hypot(*gravity) * sum(1.0 / span for span in self._spans(body))
+            least = stiffness * dt**2 / _RESTING_SWING
+            if kg < least:
+                return (
+                    f"body {body.body_id}, of {kg:.3g} kg, is too light to be stable between its ropes under "
+                    f"{self._load:.6g} kg; give it at least {1.01 * least:.3g} kg, or use longer ropes, or a "
+                    f"time step of at most {0.99 * dt * math.sqrt(kg / least):.3g} s"
+                )
+        return None
+
+    def _spans(self, body: Token) -> list[float]:
+        """Return the length of a body's shortest rope to each other body."""
+        lines = sorted(self._on_body[body], key=lambda line: -line.length)
+        return list(
+            {end.token: line.length for line in lines for end in line.ends if end.token != body}.values()
+        )
 
 
 class Rigging(Stateful):
-    """Knows which ropes are tied to which bodies, shares out their stiffness, and applies their forces."""
+    """Knows which ropes are tied to which bodies, and applies their forces."""
 
-    __slots__ = ("_client", "_clock", "_lines", "_on_body", "_poses")
+    __slots__ = ("_client", "_clock", "_lines", "_on_body", "_poses", "_pulling")
 
     def __init__(self, client: int, clock: Clock, poses: PoseTable) -> None:
         self._client, self._clock, self._poses = client, clock, poses
         self._lines: dict[Line, None] = {}
         self._on_body: dict[Token, tuple[Line, ...]] = {}
+        self._pulling: dict[Line, None] = {}  # in the present tick
 
     def add(self, line: Line) -> None:
         self._lines[line] = None
@@ -111,6 +184,7 @@ class Rigging(Stateful):
             "stiffness": (line, "stiffness", checks.optional(checks.positive)),
             "tension": (line, "tension", checks.non_negative),
             "snapped": (line, "snapped", checks.flag),
+            "borne": (line, "borne", checks.number),
             "last_span": span.field(checks.optional(checks.non_negative)),
         }
 
@@ -136,83 +210,93 @@ class Rigging(Stateful):
         client, ids = self._client, [end.token.body_id for end in line.ends]
         masses = tuple([bodies.mass(client, i, link) for i in ids for link in bodies.links(client, i)])
         if masses != line.masses:
-            first, second = (_inverse_mass(client, end) for end in line.ends)
-            line.masses, line.inverse_masses = masses, (first, second)
+            line.masses = masses
+            line.weights = {end: weight for end in line.ends if (weight := _weight(client, end))}
+            least = [(weight.least_mass(client, end), end.token) for end, weight in line.weights.items()]
+            line.least_masses = {token: kg for kg, token in sorted(least, reverse=True)}
 
     def stiffness(self, line: Line, dt: float) -> float:
-        """Return the stiffness that a rope has in a tick of `dt` seconds (N/m). It is never unstable."""
-        most = math.inf if line.stiffness is None else line.stiffness
-        for token in line.movable():
-            given, sharing = self._shares(self._with(token, line), dt)
-            allowed = 1.0 - _RESERVE * bool(sharing)
-            if line.stiffness is None:
-                most = min(most, (1.0 - min(given, allowed)) / sharing / line.share(1.0, dt))
-            else:
-                most = min(most, line.stiffness * allowed / given)
-        return most
+        """Return the stiffness that a rope has in a tick of `dt` seconds (N/m)."""
+        return self._group_of(line).stiffness(line, dt)
 
-    def why_unstable(self, line: Line, dt: float) -> str | None:
-        """Return why the stiffnesses that were given are too much with this rope, and what would work."""
-        problems = []
-        for token in line.movable():
-            lines = self._with(token, line)
-            given, sharing = self._shares(lines, dt)
-            if (excess := given - (1.0 - _RESERVE * bool(sharing))) > _ROUNDING:
-                left = line.share(line.stiffness or 0.0, dt) - excess
-                problems.append((left, token.body_id, lines))
-        if not problems:
-            return None
-        left, body_id, lines = min(problems)
-        problem = f"on body {body_id} in a tick of {dt:.3g} s"
-        if left > _RESERVE:
-            most = _rounded_down(left / line.share(1.0, dt))
-            return f"the rope would be unstable {problem}; the largest stiffness that works is {most} N/m"
-        each = _rounded_down(1.0 / sum(other.share(1.0, dt) for other in lines))
-        return (
-            f"{len(lines)} ropes this stiff would be unstable {problem}; "
-            f"the largest stiffness that works for each is {each} N/m"
+    def why_unstable(self, line: Line, settings: Settings) -> str | None:
+        """Return why the masses cannot be stable with this rope, and what would work. Or else None."""
+        return self._group_of(line).why_unstable(settings.gravity, settings.time_step)
+
+    def enlist(self, line: Line) -> None:
+        """Have a rope pull in the present tick."""
+        self.weigh(line)
+        self._pulling[line] = None
+
+    def pull(self, errors: FirstError) -> None:
+        """Find the enlisted ropes' tensions, and apply them. Call it after the decks' writes."""
+        if not self._pulling:
+            return
+        lines, self._pulling = list(filter(self.stands, self._pulling)), {}
+        for group in _groups(lines):
+            self._pull(group)
+            if problem := group.why_unstable(self._clock.gravity, self._clock.dt):
+                errors.keep(BulletMoversError(problem))
+        for line in lines:
+            if line.snapped:
+                errors.call(line.on_snap)
+
+    def _group_of(self, line: Line) -> _Group:
+        """Return a rope's group, with that rope in it even if it is not added yet."""
+
+        def sharing(one: Line) -> Iterable[Line]:
+            return filter(self.stands, (other for body in one.least_masses for other in self.lines_on(body)))
+
+        return _Group(list(reachable([line], sharing)))
+
+    def _pull(self, group: _Group) -> None:
+        client, clock, lines = self._client, self._clock, group.lines
+        places = [(line.ends[0].place(client), line.ends[1].place(client)) for line in lines]
+        distances = np.array([max(math.dist(*ends), _SHORTEST) for ends in places])
+        rates = np.array([self._rate(line, *ends) for line, ends in zip(lines, places, strict=True)])
+        for line, distance in zip(lines, distances.tolist(), strict=True):
+            line.tension, line.distance, line.tick = 0.0, distance, clock.ticks
+        blocks = _Blocks(client, lines, places)
+        if not blocks.frames:
+            return
+        falling = blocks.jacobian[:, :, :3].sum(axis=1) @ clock.gravity
+        rig = tensions.Rig(
+            np.array([group.stiffness(line, clock.dt) for line in lines]),
+            np.array([line.strength or math.inf for line in lines]),
+            distances,
+            distances - [line.length for line in lines],
+            rates,
+            falling + [line.borne for line in lines],
+            blocks.jacobian,
+            blocks.arms,
+            blocks.inverse_masses,
+        )
+        pull = tensions.solve(rig, clock.dt)
+        blocks.push(pull.wrenches)
+        # What a floor bears cannot be foreseen. But at rest, it is all that the ropes and gravity leave over.
+        stands = np.abs(rates).max() < _STILL and self._is_borne(lines)
+        for number, line in enumerate(lines):
+            line.tension, line.snapped = float(pull.tensions[number]), bool(pull.snapped[number])
+            if stands:
+                line.borne = float(pull.closings[number] - falling[number])
+
+    def _is_borne(self, lines: Sequence[Line]) -> bool:
+        """Return whether a body that the ropes move presses on a fixed one, or on one of theirs."""
+        client, tied = self._client, {end.token.body_id for line in lines for end in line.ends}
+        return any(
+            contact[FORCE] > 0.0 and (contact[B] in tied or not bodies.mass(client, contact[B]).kg)
+            for body in _by_body(lines)
+            for contact in contacts.of_last_step(client, body.body_id)
+            if contact[B] != body.body_id
         )
 
-    def pull(self, line: Line) -> None:
-        """Work out a rope's tension for the present tick, and apply it. Call it after the decks' writes."""
-        client, clock = self._client, self._clock
-        start, end = (each.place(client) for each in line.ends)
-        way, distance = pm.unit(pm.sub(end, start)), math.dist(start, end)
-        tension = self._tension(line, distance, self._rate(line, start, end, way))
-        line.snapped = line.strength is not None and tension > line.strength
-        line.tension = min(tension, line.strength or math.inf)
-        line.distance, line.tick = distance, clock.ticks
-        force = line.tension
-        for (token, link, _), inverse, at, side in zip(
-            line.ends, line.inverse_masses, (start, end), (1.0, -1.0), strict=True
-        ):
-            if inverse and force:
-                bodies.wake(client, token.body_id)
-                bodies.push(client, token.body_id, link, pm.scale(way, side * force), at)
-
-    def _tension(self, line: Line, distance: float, rate: float) -> float:
-        """Return the force of the spring and the damper.
-
-        The spring goes by the stretch that the tick would end with. So it catches a load before that is past
-        the rope's length, and never gives back more energy than it took.
-        """
-        dt = self._clock.dt
-        stretch = distance + dt * rate - line.length
-        if stretch <= 0.0 or (stiffness := self.stiffness(line, dt)) == math.inf:
-            return 0.0
-        # Looking ahead by a tick already damps as stiffness * dt does. A soft rope needs more.
-        shares = (self._shares(self._with(token, line), dt) for token in line.movable())
-        in_use = max((1.0 if sharing else given for given, sharing in shares), default=1.0)
-        more = max(0.0, 2.0 * _DAMPING_RATIO / math.sqrt(in_use) - 1.0)
-        return max(0.0, stiffness * (stretch + more * dt * rate))
-
-    def _rate(self, line: Line, start: Vec, end: Vec, way: Vec) -> float:
+    def _rate(self, line: Line, start: Vec, end: Vec) -> float:
         """Return how fast a rope's ends are parting (m/s).
 
-        The mean over the last tick is best: it is 0 for a load that rides or hangs, also on a turn and in a
-        tick of several steps. But it is wrong after a reset, and with substeps it lags enough to be unstable.
+        The mean over the last tick is best: it is 0 for a load that rides or hangs, also on a turn. But it is
+        wrong after a reset, and with substeps it lags enough to be unstable.
         """
-        clock = self._clock
+        clock, way = self._clock, pm.unit(pm.sub(end, start))
         now = pm.dot(way, pm.sub(self._velocity(line.ends[1], end), self._velocity(line.ends[0], start)))
         if clock.substeps > 1 or line.tick != clock.ticks - 1:
             return now
@@ -226,49 +310,88 @@ class Rigging(Stateful):
         centre, linear, angular = bodies.motion(self._client, end.token.body_id, end.link)
         return pm.add(linear, pm.cross(angular, pm.sub(place, centre[0])))
 
-    def _with(self, body: Token, line: Line) -> list[Line]:
-        """Return the ropes that can move a body, with this one among them even if it is not added yet."""
-        return [each for each in dict.fromkeys((*self.lines_on(body), line)) if body in each.movable()]
 
-    @staticmethod
-    def _shares(lines: Iterable[Line], dt: float) -> tuple[float, int]:
-        """Return the share that the ropes with a given stiffness take, and the number of the others."""
-        given = [line.share(line.stiffness, dt) for line in lines if line.stiffness is not None]
-        return sum(given), sum(line.stiffness is None for line in lines)
+class _Blocks:
+    """The rigid bodies that some ropes move, as they stand now, and how each rope acts on each."""
+
+    def __init__(self, client: int, lines: Sequence[Line], places: Sequence[tuple[Vec, Vec]]) -> None:
+        self._client = client
+        weights = {
+            (end.token.body_id, each.link): each for line in lines for end, each in line.weights.items()
+        }
+        self.frames: dict[tuple[int, int], tuple[Vec, Array]] = {}
+        """The centre of mass and the principal axes of each, by a body and a link."""
+        for key, weight in weights.items():
+            frame = bodies.centre(client, *key)
+            turn = from_pose(frame).to_matrix()[:3, :3]
+            self.frames[key] = pm.apply(frame, weight.centre), weight.axes @ turn.T
+        self.inverse_masses = np.array(
+            [[*[1.0 / each.kg] * 3, *each.inverse_inertia] for each in weights.values()]
+        )
+        self.jacobian = np.zeros((len(lines), len(weights), 6))
+        self.arms = np.full((len(lines), len(weights)), np.nan)
+        columns = {key: number for number, key in enumerate(weights)}
+        for row, (line, ends) in enumerate(zip(lines, places, strict=True)):
+            way = pm.unit(pm.sub(ends[1], ends[0]))
+            for end, place, side in zip(line.ends, ends, (-1.0, 1.0), strict=True):
+                if end in line.weights:
+                    centre, axes = self.frames[key := (end.token.body_id, line.weights[end].link)]
+                    arm, outward = pm.sub(place, centre), pm.scale(way, side)
+                    self.jacobian[row, columns[key]] += *outward, *axes @ pm.cross(arm, outward)
+                    self.arms[row, columns[key]] = math.hypot(*arm)
+
+    def push(self, wrenches: Array) -> None:
+        for ((body_id, link), (centre, axes)), wrench in zip(self.frames.items(), wrenches, strict=True):
+            if wrench.any():
+                bodies.wake(self._client, body_id)
+                force, torque = tuple(wrench[:3].tolist()), tuple((wrench[3:] @ axes).tolist())
+                bodies.push(self._client, body_id, link, force, centre, torque)
 
 
-def _inverse_mass(client: int, end: End) -> float:
-    """Return the most that a pull of 1 N can accelerate a rope's end (1/kg), in any direction and pose.
+def _by_body(lines: Iterable[Line]) -> dict[Token, list[Line]]:
+    """Return the ropes that can move each body."""
+    found: dict[Token, list[Line]] = {}
+    for line in lines:
+        for body in line.least_masses:
+            found.setdefault(body, []).append(line)
+    return found
 
-    The links that are fixed to the end's link count as one free body. Joints and motors can only add to that.
-    """
-    body_id, place = end.token.body_id, end.place(client)
+
+def _groups(lines: Sequence[Line]) -> Iterable[_Group]:
+    on_body, done = _by_body(lines), set[Line]()
+    for first in lines:
+        if first not in done:
+            group = reachable([first], lambda line: (i for body in line.least_masses for i in on_body[body]))
+            done.update(group)
+            yield _Group(list(group))
+
+
+def _weight(client: int, end: End) -> Weight | None:
+    """Return what a pull on a rope's end moves, or None if that is nothing."""
+    body_id = end.token.body_id
     groups = joints.rigid_groups(client, body_id)
     own = next(group for group in groups if end.link in group)
     if BASE in own and not bodies.mass(client, body_id).kg:
-        return 0.0
+        return None
     # A link with no mass moves some other link that has one, so suppose that it is the lightest.
-    return _inverse_mass_of(client, body_id, own, place) or max(
-        _inverse_mass_of(client, body_id, group, place) for group in groups
+    others = filter(None, (_weight_of(client, body_id, group, own[0]) for group in groups))
+    return _weight_of(client, body_id, own, own[0]) or min(
+        others, key=lambda weight: weight.least_mass(client, end), default=None
     )
 
 
-def _inverse_mass_of(client: int, body_id: int, links: list[int], place: Vec) -> float:
-    """Return the largest of 1/m + (r x n)·I⁻¹(r x n) over all directions n. With no mass, it is 0."""
+def _weight_of(client: int, body_id: int, links: list[int], frame_link: int) -> Weight | None:
     masses = [bodies.mass(client, body_id, link) for link in links]
     if not (total := sum(mass.kg for mass in masses)):
-        return 0.0
-    frames = [from_pose(bodies.centre(client, body_id, link)).to_matrix() for link in links]
+        return None
+    inward = pm.invert(bodies.centre(client, body_id, frame_link))
+    frames = [from_pose(pm.compose(inward, bodies.centre(client, body_id, i))).to_matrix() for i in links]
     centre = np.average([frame[:3, 3] for frame in frames], axis=0, weights=[mass.kg for mass in masses])
     inertia = np.zeros((3, 3))
     for mass, frame in zip(masses, frames, strict=True):
         axes, offset = frame[:3, :3], np.cross(np.eye(3), frame[:3, 3] - centre)
         inertia += axes @ np.diag(mass.inertia) @ axes.T + mass.kg * offset.T @ offset
-    arm = np.cross(np.eye(3), np.subtract(place, centre))
-    return 1.0 / total + float(np.linalg.eigvalsh(arm.T @ np.linalg.pinv(inertia) @ arm)[-1])
-
-
-def _rounded_down(value: float) -> str:
-    """Return a number to three digits, and never more than it is."""
-    step = 10.0 ** (math.floor(math.log10(value)) - 2)
-    return np.format_float_positional(math.floor(value / step) * step, 3, fractional=False, trim="-")
+    moments, axes = np.linalg.eigh(inertia)
+    return Weight(
+        frame_link, total, tuple(centre.tolist()), axes.T, np.linalg.pinv(np.diag(moments)).diagonal()
+    )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, B, Contact
@@ -11,6 +11,8 @@ from bulletmovers.core import pose as pm
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
 REACH = 0.1  # m that a body may have moved since the engine last placed its box
+
+_T = TypeVar("_T")
 
 
 def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[int]:
@@ -72,12 +74,12 @@ def _bearing_ones(body_id: int, points: Iterable[Contact]) -> list[Contact]:
     ]
 
 
-def reachable(roots: Iterable[int], onward: Callable[[int], Iterable[int]]) -> dict[int, None]:
-    """Return the roots and every body that `onward` leads to from them, in the order found."""
+def reachable(roots: Iterable[_T], onward: Callable[[_T], Iterable[_T]]) -> dict[_T, None]:
+    """Return the roots and all that `onward` leads to from them, in the order found."""
     found = dict.fromkeys(roots)
     queue = list(found)
-    for body_id in queue:
-        for other in onward(body_id):
+    for each in queue:
+        for other in onward(each):
             if other not in found:
                 found[other] = None
                 queue.append(other)

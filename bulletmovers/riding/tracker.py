@@ -1,6 +1,7 @@
 """RiderTracker: who rides what, with the signals, anchors and waking that follow from it."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies, unusual
@@ -13,12 +14,16 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
+from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.collisions import Collisions
 from bulletmovers.riding.creep import CreepCanceller, StandingRider
+from bulletmovers.riding.damping import CARRIED, Damping
+from bulletmovers.riding.substeps import Carried, Substeps
 from bulletmovers.riding.support import ContactScan, scan_contacts
 
 _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts
@@ -73,10 +78,15 @@ class RiderTracker(Stateful):
     """
 
     __slots__ = (
+        "_above",
         "_anchors",
+        "_assemblies",
+        "_carried",
         "_client",
+        "_clock",
         "_collisions",
         "_creep",
+        "_damping",
         "_floating",
         "_loads",
         "_on_belts",
@@ -84,15 +94,28 @@ class RiderTracker(Stateful):
         "_scans",
         "_since_scan",
         "_standing",
+        "_substeps",
         "_tokens",
         "_wait",
         "longest_reach",
     )  # fmt: skip
-    _PARTS = ("_anchors", "_creep")
+    _PARTS = ("_anchors", "_creep", "_damping", "_substeps")
 
-    def __init__(self, client: Client, poses: PoseTable, changes: Changes, collisions: Collisions) -> None:
-        self._client, self._poses, self._collisions = client, poses, collisions
-        self._anchors, self._creep = Anchors(client.id, changes), CreepCanceller(client.id)
+    def __init__(
+        self,
+        client: Client,
+        clock: Clock,
+        poses: PoseTable,
+        changes: Changes,
+        collisions: Collisions,
+        assemblies: Assemblies,
+    ) -> None:
+        self._client, self._clock, self._poses = client, clock, poses
+        self._collisions, self._assemblies = collisions, assemblies
+        self._anchors, self._creep = Anchors(client.id, clock, changes), CreepCanceller(client.id)
+        self._damping, self._substeps = Damping(client.id, clock, changes), Substeps(client.id, clock)
+        self._carried: dict[int, Carried] = {}  # the riders that get corrections, and what is welded to them
+        self._above: Mapping[int, set[int]] = {}  # who was directly on each body at the last scan
         self._floating: dict[int, FloatingRider] = {}
         self.longest_reach = 0.0  # of those
         self._loads: dict[Deck, _DeckRiders] = {}  # of the decks that have, or just had, riders
@@ -148,6 +171,12 @@ class RiderTracker(Stateful):
                 pending.append(rider)
         return found
 
+    def pile_on(self, body_id: int) -> list[int]:
+        """Return a body, and the riders that were stacked on it at the last scan."""
+        return list(
+            support.reachable([body_id], lambda lower: filter(self._exists, self._above.get(lower, ())))
+        )
+
     def wake_load(self, deck: Deck) -> None:
         for rider in self._loads.get(deck, _EMPTY).seen:
             if self._exists(rider):
@@ -173,11 +202,16 @@ class RiderTracker(Stateful):
         self._loads[deck] = load
         if load == _EMPTY:
             del self._loads[deck]
+        self._carried = {i: each for i, each in self._carried.items() if each.deck is not deck}
+        for rider in sorted(load.seen) if deck.anchor and deck.joints is None else ():
+            self._carry(rider, deck, bodies.BASE)
+        self._substeps.forget()
 
     def fields(self) -> Fields:
         """Return the anchors, and the timing of its scans, which decides when `boarded` fires."""
         return {
             "anchored": self._anchors.field(),
+            "undamped": self._damping.field(),
             "since_rider_scan": (self, "_since_scan", checks.non_negative),
             "rider_scan_period": (self, "_wait", checks.number),
         }
@@ -187,12 +221,26 @@ class RiderTracker(Stateful):
 
     def free_all(self) -> None:
         self._free(self._tokens)
+        self._damping.keep_only(set())
 
     def scan_soon(self) -> None:
         self._wait = 0.0
 
-    def after_step(self, dt: float, steps: int, errors: FirstError) -> None:
-        self._creep.cancel(self._standing, dt, steps)
+    def before_step(self) -> None:
+        self._anchors.before_step()
+        applied = self._substeps.before_step(self._carried.values()) if self._clock.substeps > 1 else {}
+        self._damping.before_step(applied)
+
+    def after_step(self, errors: FirstError) -> None:
+        dt, substeps = self._clock.dt, self._clock.substeps
+        self._anchors.after_step()
+        self._damping.after_step()
+        self._creep.cancel(self._standing, dt, substeps)
+        self._scan_if_due(dt, errors)
+        if substeps > 1:
+            self._substeps.after_step(self._carried.values())
+
+    def _scan_if_due(self, dt: float, errors: FirstError) -> None:
         self._since_scan += dt
         if self._since_scan + dt <= self._wait:
             return
@@ -220,7 +268,9 @@ class RiderTracker(Stateful):
         decks = filter(None, map(self._poses.find, scan.above))
         seen = {deck: self._riders_on(deck, scan) for deck in decks}
         self._keep_awake(seen, scan)
+        self._above = scan.above
         self._hold(seen, scan)
+        self._undamp()
         return self._report(dict.fromkeys(self._loads, _NOBODY) | seen, removed, errors)
 
     def _touched_by_unnamed(self, body_id: int) -> None:
@@ -269,19 +319,42 @@ class RiderTracker(Stateful):
         on_belts = {self._tokens[i] for deck in belts for i in scan.above[deck.id] if i in self._tokens}
         for token in on_belts - self._on_belts:
             self._anchors.strip(token)  # an anchor would tie it to the spot
-        self._on_belts, self._standing = on_belts, {}
+        self._on_belts, self._standing, self._carried = on_belts, {}, {}
+        self._anchors.begin_scan()
         decks = {rider: deck for deck, riders in seen.items() if deck.anchor for rider in riders}
         for rider in sorted(decks.keys() & scan.footing.keys()):
             token, deck = self._tokens[rider], decks[rider]
             link = bodies.BASE if deck.joints is None else _link_under(rider, deck, scan)
             may_tilt = link != bodies.BASE or not deck.level
+            self._carry(rider, deck, link)
             if token not in on_belts:
                 self._anchors.judge(token, scan.footing[rider], deck, link, may_tilt)
-            if token in on_belts or self._anchors.holds(rider):
+            if token in on_belts or self._anchors.stands(rider):
                 standing = StandingRider(token, link, scan.footing[rider][0][POINT], deck.pivots.current[0])
                 self._standing[deck] = (*self._standing.get(deck, ()), standing)
             if may_tilt and not deck.at_rest:
                 self._wait = _BUSY
+
+    def _carry(self, rider: int, deck: Deck, link: int) -> None:
+        """Note that a deck carries a rider, with all that is welded to it. An agent looks after itself."""
+        token = self._tokens[rider]
+        parts = self._assemblies.loose_family(token) if self._assemblies.is_welded(token) else [token]
+        for part in parts if rider not in self._floating else ():
+            self._carried[part.body_id] = Carried(part, deck, link)
+
+    def _undamp(self) -> None:
+        """Take the damping of those that are carried fast, and give it back to those that have left."""
+        client, aboard = self._client.id, set()
+        for body, deck, link in self._carried.values():
+            aboard.add(body)
+            if self._damping.has(body) or (deck.at_rest and deck.belt is None):
+                continue
+            if math.hypot(*deck.carry_at(bodies.centre(client, body.body_id)[0], link)) > CARRIED:
+                self._damping.take(body)
+        for deck, load in self._loads.items():  # a hop is no leaving
+            if deck.anchor and not deck.removed:
+                aboard.update(self._tokens[rider] for rider in load.seen if rider in self._tokens)
+        self._damping.keep_only(aboard)
 
     def _report(self, seen: dict[Deck, frozenset[int]], removed: set[int], errors: FirstError) -> bool:
         """Fire `boarded` and `left` where two scans in a row agree. Returns whether any riders changed."""

@@ -57,7 +57,7 @@ class KinematicBody:
         self._deck = subsystems.decks.add(token, adopted=True)
         subsystems.poses.set_anchor(self._deck, anchor)
         if subsystems.client.settings().time_step > _LONG_STEP or bodies.has_triangles(client, body_id):
-            subsystems.client.solve_finely()
+            subsystems.changes.solve_finely()
         if anchor:  # one of its own would spoil a belt, and anything that rolls on it
             subsystems.riders.strip_anchors(token)
         self.boarded = self._deck.boarded
@@ -77,7 +77,7 @@ class KinematicBody:
 
     @property
     def anchor(self) -> bool:
-        """Whether its riders get friction anchors, which stop them creeping on a turn. It can be set."""
+        """Whether its riders are cured of creep and of the engine's damping. It can be set."""
         return self._deck.anchor
 
     @anchor.setter

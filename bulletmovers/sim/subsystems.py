@@ -39,9 +39,11 @@ class Subsystems(Stateful):
         self.poses = PoseTable(client.id)
         self.schedule = Schedule()
         self.collisions = Collisions(client.id, self.changes)
-        self.riders = RiderTracker(client, self.poses, self.changes, self.collisions)
-        self.volumes = Volumes(client.id, self.poses, self.riders)
         self.assemblies = Assemblies(client.id)
+        self.riders = RiderTracker(
+            client, self.clock, self.poses, self.changes, self.collisions, self.assemblies
+        )
+        self.volumes = Volumes(client.id, self.poses, self.riders)
         self.rigging = Rigging(client.id, self.clock, self.poses)
         self.teleporter = Teleporter(client.id, self.poses, self.riders, self.assemblies, self.rigging)
         self.crushes = CrushDetector(client.id, self.poses, self.riders)

@@ -13,6 +13,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.bullet.client import client_stepped_by
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.riding.belts import prepare_belts
 from bulletmovers.sim.subsystems import Subsystems
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -83,7 +84,11 @@ class Tick:
             self._write_decks()  # 3
             subsystems.collisions.before_step()
             schedule.run("act", dt, errors)  # 4: agents and vehicles act
+            subsystems.rigging.pull(errors)
             subsystems.assemblies.before_step()
+            subsystems.riders.before_step()
+            if belts := subsystems.poses.running_belts():
+                prepare_belts(subsystems.client.id, belts, clock, subsystems.poses, subsystems.riders)
             subsystems.ties.before_step()
         except BaseException:  # as when the window was closed
             clock.ticking = False
@@ -128,7 +133,7 @@ class Tick:
             subsystems.ties.after_step()
             subsystems.poses.after_step(clock.dt)
             subsystems.schedule.run("settle", clock.dt, errors)
-            subsystems.riders.after_step(clock.dt, clock.substeps, errors)
+            subsystems.riders.after_step(errors)
             subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
             subsystems.volumes.after_step(clock.dt, errors)
             errors.call(self._stepped.fire, clock.dt)

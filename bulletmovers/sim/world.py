@@ -170,7 +170,7 @@ class World:
     def load_urdf(
         self, name: str | os.PathLike[str], pose: CFrame | VectorLike = (0, 0, 0), **kwargs: Any
     ) -> int:
-        """Load a model, and return its body id.
+        """Load a model, with no linear damping, and return its body id.
 
         Args:
             name: a path, or the name of one of the library's models, or of one in `pybullet_data`.
@@ -183,7 +183,9 @@ class World:
             BulletMoversError: PyBullet cannot read the file.
         """
         self._client.check_open()
-        return loading.load_urdf(self.client, name, placement("pose", pose), kwargs)
+        body_id = loading.load_urdf(self.client, name, placement("pose", pose), kwargs)
+        self._subsystems.changes.undamp(bodies.token(self.client, body_id), angular=False)
+        return body_id
 
     def add_box(
         self, size: VectorLike, pose: CFrame | VectorLike, *, mass: float = 1.0, friction: float = 1.0
@@ -213,8 +215,8 @@ class World:
 
         Args:
             body_id: the body. A dynamic one loses its mass until it is released.
-            anchor: with False, its riders get no friction anchors, and so creep by millimetres on a turn.
-                That lasts until its `anchor` is set.
+            anchor: with False, its riders get none of the corrections: they keep their damping, and creep
+                by millimetres on a turn. That lasts until its `anchor` is set.
 
         Raises:
             BulletMoversError: the body is in maximal coordinates, is held by a Weld, or is an agent or a

@@ -17,6 +17,7 @@ from bulletmovers.bullet.states import BodyState
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.migrations import WORLD_STATE_VERSION, from_world_state_1
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Accessor, Check, Fields, each, mapping, record
 from bulletmovers.core.state import library_class
@@ -25,7 +26,6 @@ from bulletmovers.kinematics.linkage import Linkage
 from bulletmovers.sim.schedule import PORTABLE, Task
 from bulletmovers.sim.subsystems import Subsystems
 
-VERSION = 1
 _USERS = "state"  # the key of what a user's class has added to a controller
 _FAR = 1e4  # m; clear of any scene
 _IDS = each(checks.integer)
@@ -97,7 +97,7 @@ class WorldState:
             for token, (state, deck) in self.bodies.items()
         ]
         return {
-            "version": VERSION,
+            "version": WORLD_STATE_VERSION,
             **records.plain(self.settings),
             "bodies": listed,
             "controllers": controllers,
@@ -107,9 +107,12 @@ class WorldState:
         """Check the argument `name`, which must fit these bodies and controllers, and return its state."""
         if not isinstance(data, Mapping):
             raise TypeError(f"{name} must be a dict from world.get_state(), got {checks.show(data)}")
-        if (version := _key(name, data, "version", checks.integer)) != VERSION:
+        if (version := _key(name, data, "version", checks.integer)) == 1:
+            data = from_world_state_1(data)
+        elif version != WORLD_STATE_VERSION:
             raise ValueError(
-                f"{name} has version {version}, and this release reads world states of version {VERSION}"
+                f"{name} has version {version}, and this release reads world states up to version "
+                f"{WORLD_STATE_VERSION}"
             )
         listed, given = mapping(bodies=_NAMED_ITEMS, controllers=_NAMED_ITEMS)(name, data).values()
         _check_ids(name, [_key(label, item, "id", checks.integer) for label, item in listed], self.bodies)

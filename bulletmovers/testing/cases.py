@@ -219,7 +219,7 @@ def _add_rider(world: World, case: RideCase) -> int:
     if not bodies.mass(client, rider).kg:
         raise ValueError(f"rider {os.fspath(case.rider)} has a fixed base (mass 0), so it cannot ride")
     bodies.place_pivot(client, rider, ((x, y, -bodies.bounds(client, rider)[0][2]), pm.NO_TURN))
-    bodies.undamp(client, rider)
+    bodies.set_angular_damping(client, rider, 0.0)
     joints.lock_all(client, rider)
     for link in bodies.links(client, rider) if case.friction is not None else ():
         bodies.set_friction(client, rider, link, 1.0)

@@ -5,7 +5,6 @@ import math
 from bulletmovers.bullet import joints
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
-from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.riding.rigging import End, Line
@@ -27,13 +26,12 @@ class Rope(Controller):
         a0: where one end is tied.
         a1: where the other end is tied.
         length: its length with no load (m). None is the present distance, and less gives a pretension.
-        stiffness: the tension for each metre of stretch (N/m). None is as stiff as the tick allows, which the
-            ropes of a body share.
+        stiffness: the tension for each metre of stretch (N/m). None makes it stiff for its load.
         strength: the tension past which it snaps (N). With None it never does.
 
     Raises:
-        ValueError: both ends are on one rigid part, or the rope would be unstable. The message then gives the
-            largest stiffness that works.
+        ValueError: both ends are on one rigid part, or a hook between two ropes is too light to be stable
+            under its load. The message then gives a mass and a time step that work.
     """
 
     __slots__ = ("_a0", "_a1", "_client", "_decks", "_line", "_rigging", "_task", "snapped")
@@ -71,17 +69,21 @@ class Rope(Controller):
             checks.positive("length", length),
             _positive_or_none("stiffness", stiffness),
             _positive_or_none("strength", strength),
+            self._snap,
         )
         subsystems = subsystems_of(world)
         self._a0, self._a1, self._client = a0, a1, world.client
         self._rigging, self._decks = subsystems.rigging, subsystems.decks
-        self._check_stable()
+        self._rigging.weigh(self._line)
+        if problem := self._rigging.why_unstable(self._line, subsystems.client.settings()):
+            raise ValueError(problem)
         self.snapped = Signal()
         super().__init__(world, phase="act")
         self._task = task = task_of(self)
         task.on_destroy, task.fields, task.on_load = self._untie, self._fields, self._loaded
         task.bodies = part0.token, part1.token
         self._rigging.add(self._line)
+        subsystems.changes.solve_finely()
 
     @property
     def tension(self) -> float:
@@ -102,14 +104,7 @@ class Rope(Controller):
     @order
     def stiffness(self, value: float | None) -> None:
         self._task.check_open()
-        line = self._line
-        old, line.stiffness = line.stiffness, _positive_or_none("stiffness", value)
-        try:
-            if self._rigging.stands(line):
-                self._check_stable()
-        except ValueError:
-            line.stiffness = old
-            raise
+        self._line.stiffness = _positive_or_none("stiffness", value)
 
     @order
     def sleep(self) -> None:
@@ -123,22 +118,15 @@ class Rope(Controller):
             self._task.check_body(self._client, end.token)
         if line.snapped:
             self._task.sleep()
-            return
-        self._rigging.weigh(line)
-        self._rigging.pull(line)
-        if line.snapped:
-            try:
-                self.snapped.fire()
-            finally:
-                self._untie()
-                self._task.sleep()
-        elif line.stiffness is not None and (problem := self._rigging.why_unstable(line, dt)):
-            raise BulletMoversError(f"a Rope was made softer, because the tick or a mass changed: {problem}")
+        else:
+            self._rigging.enlist(line)
 
-    def _check_stable(self) -> None:
-        self._rigging.weigh(self._line)
-        if problem := self._rigging.why_unstable(self._line, self._decks.next_dt()):
-            raise ValueError(problem)
+    def _snap(self) -> None:
+        try:
+            self.snapped.fire()
+        finally:
+            self._untie()
+            self._task.sleep()
 
     def _fields(self) -> Fields:
         return option_fields(self, Rope, "length strength") | self._rigging.fields(self._line)

@@ -63,12 +63,12 @@ class EngineWeld:
         bodies.wake(client, part1.id)
         self._assemblies.join(part0.token, part0.link, part1.token)
 
-    def constrain(self, on_part0: Pose, on_part1: Pose) -> None:
-        """Keep these two frames together. Only `on_part1` may differ from the last call."""
+    def constrain(self, on_part0: Pose, on_part1: Pose, rigid: bool) -> None:
+        """Keep these two frames together. Parts that hang from a `rigid` weld are held past it."""
         part0, part1 = self._part0, self._part1
         ends = (part0.id, part0.link), (part1.id, part1.link)
         weld = WeldConstraint(*ends, part0.from_centre(on_part0), part1.from_centre(on_part1))
-        self._assemblies.constrain(part1.token, weld)
+        self._assemblies.constrain(part1.token, weld, rigid=rigid)
 
     def undo(self) -> None:
         self._assemblies.separate(self._part1.token)
@@ -310,7 +310,8 @@ class Weld(Controller):
         return pm.compose(self._parent.pose(), self._current_offset())
 
     def _constrain(self, engine: EngineWeld) -> None:
-        engine.constrain(self._pin, pm.compose(pm.invert(self._current_offset()), self._pin))
+        on_part1 = pm.compose(pm.invert(self._current_offset()), self._pin)
+        engine.constrain(self._pin, on_part1, rigid=not isinstance(self, Motor6D))
 
     def _option_changed(self, name: str) -> None:
         self._offset = None

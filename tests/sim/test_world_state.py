@@ -201,7 +201,7 @@ def test_a_state_that_does_not_fit_is_refused(world):
     def of(kind, *path):
         return "controllers", kinds.index(kind), *path
 
-    refused(("version",), 2, "has version 2, and this release reads")
+    refused(("version",), 3, "has version 3, and this release reads")
     refused(("bodies",), good["bodies"][:-1], r"the world has the bodies \[\d+\], and state does not")
     refused(("bodies", 0, "model"), "husky", "is of the model 'husky'")
     refused(("bodies", 1, "kinematic"), None, "is not kinematic, and body 1 is")

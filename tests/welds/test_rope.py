@@ -35,12 +35,6 @@ def lash(world, deck, load, out=0.4, **options):
     ]
 
 
-def tick(world, steps):
-    with world.tick(steps):
-        for _ in range(steps):
-            p.stepSimulation(world.client)
-
-
 def energy(world, body_id):
     pose, (linear, angular) = readings.pose(world, body_id), p.getBaseVelocity(body_id, world.client)
     mass, _, inertia = p.getDynamicsInfo(body_id, -1, world.client)[:3]
@@ -62,31 +56,131 @@ def test_a_slings_period_and_amplitude(rate, mass):
 
 
 @pytest.mark.sweep(8)
-@pytest.mark.parametrize(
-    ("rate", "steps", "substeps"), [(240, 1, 1), (60, 1, 1), (240, 20, 1), (60, 1, 4), (240, 4, 2)]
-)
+@pytest.mark.parametrize(("rate", "substeps"), [(240, 1), (60, 1), (12, 1), (60, 4)])
 @pytest.mark.parametrize("mass", [0.1, 20_000])
 @pytest.mark.parametrize("count", [1, 8])
-def test_a_hanging_load_comes_to_rest_with_its_weight_on_its_ropes(rate, steps, substeps, mass, count):
+def test_a_hanging_load_comes_to_rest_with_its_weight_on_its_ropes(rate, substeps, mass, count):
     with bm.World(time_step=1 / rate) as world:
         p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
         top, load = hook(world), crate(world, (0, 0, 2), mass)
         ring = [(0.2 * math.cos(a), 0.2 * math.sin(a), 0.2) for a in np.arange(count) * math.tau / count]
         ropes = [tie(world, top, point, load, point) for point in (ring if count > 1 else [(0, 0, 0.2)])]
-        for _ in range(3 * rate // steps):
-            tick(world, steps)
+        world.run(3)
         assert [rope.tension for rope in ropes] == pytest.approx([mass * G / count] * count, rel=0.01)
-        assert 0 < 2 - readings.position(world, load)[2] < 4.01 * G * (steps / rate) ** 2
+        assert 0 < 2 - readings.position(world, load)[2] < 4.01 * G * rate**-2
 
 
-@pytest.mark.parametrize("steps", [1, 4])
-def test_a_given_stiffness_obeys_hookes_law(world, steps):
+@pytest.mark.parametrize("stiffness", [500, 1e5, 1e7, 1e10])
+def test_any_stiffness_obeys_hookes_law(world, stiffness):
     load = crate(world, (0, 0, 2))
-    rope = tie(world, hook(world), (0, 0, 0), load, (0, 0, 0.2), stiffness=500)
-    for _ in range(1200 // steps):
-        tick(world, steps)
-    assert (rope.stiffness, rope.length) == (500, pytest.approx(2.8))
-    assert 2 - readings.position(world, load)[2] == pytest.approx(5 * G / 500, rel=0.001)
+    rope = tie(world, hook(world), (0, 0, 0), load, (0, 0, 0.2), stiffness=stiffness)
+    world.run(5)
+    assert (rope.stiffness, rope.length) == (stiffness, pytest.approx(2.8))
+    assert 2 - readings.position(world, load)[2] == pytest.approx(5 * G / stiffness, rel=0.001)
+
+
+@pytest.mark.parametrize("stiffness", [None, 1e6])
+def test_stiff_lashings_obey_hookes_law_on_a_load_that_the_deck_holds(world, stiffness):
+    deck, load = bodies.deck(world), crate(world, (0, 0, 0.2))
+    world.run(0.5)
+    ropes = lash(world, deck, load, stiffness=stiffness)
+    for rope in ropes:
+        rope.length -= 200 / rope.stiffness
+    world.run(1)
+    assert [rope.tension for rope in ropes] == pytest.approx([200] * 4, rel=0.03)
+
+
+def crane(world, load_kg=1000, hook_kg=20, **options):
+    """A load on four slings under a hook block. Returns the load, and the ropes with the hoist's first."""
+    block = world.add_box((0.2, 0.2, 0.3), (0, 0, 6), mass=hook_kg)
+    load = world.add_box((2, 1, 1), (0, 0, 4), mass=load_kg)
+    hoist = tie(world, hook(world, (0, 0, 10)), (0, 0, 0), block, (0, 0, 0.15), **options)
+    slings = [tie(world, block, (0, 0, -0.15), load, (x, y / 2, 0.5), **options) for x, y in CORNERS]
+    return load, [hoist, *slings]
+
+
+def tensions_over(world, ropes, seconds):
+    return np.array(
+        [world.step() or [rope.tension for rope in ropes] for _ in range(round(seconds / world.time_step))]
+    )
+
+
+@pytest.mark.sweep(3)
+@pytest.mark.parametrize(
+    ("rate", "substeps", "load_kg", "hook_kg"),
+    [(240, 1, 1000, 20), (60, 1, 1000, 20), (240, 1, 5000, 5), (60, 4, 1000, 20), (60, 1, 1000, 5)],
+)
+def test_a_load_hangs_steady_under_a_light_hook(rate, substeps, load_kg, hook_kg):
+    with bm.World(time_step=1 / rate) as world:
+        p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
+        load, ropes = crane(world, load_kg, hook_kg)
+        world.run(1)
+        sling = load_kg * G / 4 * math.hypot(1, 0.5, 1.35) / 1.35
+        statics = np.array([(load_kg + hook_kg) * G, *[sling] * 4])
+        assert tensions_over(world, ropes, 2) / statics == pytest.approx(1, rel=0.002)
+        assert 0 < 4 - readings.position(world, load)[2] < 0.001
+
+
+@pytest.mark.sweep(3)
+@pytest.mark.parametrize("seed", range(12))
+def test_a_load_that_is_knocked_under_a_light_hook_gains_no_energy(seed):
+    random = np.random.default_rng(seed)
+    with bm.World(time_step=1 / (60, 240)[seed % 2]) as world:
+        hook_kg = (4.7, 0.3)[seed % 2] * (1, 8, 1.5)[seed % 3]  # from the lightest that is not refused
+        load, _ = crane(world, hook_kg=hook_kg, stiffness=random.choice([None, 1e6, 1e11]))
+        p.resetBaseVelocity(load, random.uniform(-2, 2, 3), random.uniform(-1, 1, 3), world.client)
+        start = energy(world, 0) + energy(world, load)
+        for _ in range(50):
+            world.run(0.1)
+            assert energy(world, 0) + energy(world, load) < start + 0.002 * 1000 * G
+        assert readings.position(world, load)[2] > 3.97
+
+
+def test_a_slung_pallet_hangs_steady_under_cargo_that_its_ropes_do_not_know_of(world):
+    _, ropes = crane(world, load_kg=100, stiffness=1e9)
+    world.add_box((0.6, 0.6, 0.4), (0, 0, 4.7), mass=900)
+    world.run(4)
+    assert tensions_over(world, ropes[:1], 1) == pytest.approx(1020 * G, rel=0.01)
+
+
+@pytest.mark.parametrize("rate", [60, 240])
+def test_eight_lashings_on_62_tonnes(rate):
+    """384 kN from the side, against four lashings at 40° and a friction of 0.3."""
+    with bm.World(time_step=1 / rate) as world:
+        deck = bodies.deck(world, (30, 30, 0.2), friction=0.3)
+        load, rise = world.add_box((6, 4, 4), (0, 0, 2), mass=62_000), math.radians(40)
+        ropes = [
+            tie(world, deck, (x, side * (2 + 2.5 / math.tan(rise)), 0.1), load, (x, 2 * side, 0.5))
+            for side in (1, -1)
+            for x in (-2.7, -0.9, 0.9, 2.7)
+        ]
+        push = 384e3 / 62_000
+        motions.play(deck, lambda t: CFrame((0, push / 2 * (t * t / 2 + 4 * (math.cos(t / 2) - 1)), 0)))
+        peaks = tensions_over(world, ropes[:4], math.tau).max(axis=0)
+    statics = (384e3 - 0.3 * 62_000 * G) / (4 * (math.cos(rise) + 0.3 * math.sin(rise)))
+    assert peaks == pytest.approx(statics, rel=0.1)
+    assert peaks.max() < 1.05 * peaks.min()
+
+
+def test_a_hook_that_is_too_light_is_refused_with_what_would_work():
+    with bm.World(time_step=1 / 60) as world, pytest.raises(ValueError, match="too light") as error:
+        crane(world, 5000, 5)
+    kg, step = map(float, re.search(r"least (\S+) kg.*most (\S+) s", str(error.value)).groups())
+    for time_step, hook_kg in ((1 / 60, kg), (step, 5)):
+        with bm.World(time_step=time_step) as world:
+            load, _ = crane(world, 5000, hook_kg)
+            world.run(2)
+            assert readings.position(world, load) == pytest.approx((0, 0, 4), abs=0.001)
+
+
+def test_a_hook_that_becomes_too_light_raises_and_does_not_explode(world):
+    load, _ = crane(world)
+    p.resetBaseVelocity(load, (0.5, 0, 0), (0, 0, 0), world.client)
+    bodies.change(world, 0, mass=0.01)
+    for _ in range(120):
+        with pytest.raises(bm.BulletMoversError, match=r"body 0, of 0\.01 kg, is too light"):
+            world.step()
+        assert np.linalg.norm(readings.velocity(world, load)) < 5
 
 
 @pytest.mark.parametrize("friction", [0, 0.05, 0.12])
@@ -145,20 +239,19 @@ def test_lashings_on_a_load_that_friction_holds_stay_slack(world):
 @pytest.mark.parametrize("seed", range(100))
 def test_a_snatch_never_adds_energy(seed):
     random = np.random.default_rng(seed)
-    rate, steps = [(240, 1), (60, 1), (240, 4)][seed % 3]
+    rate = (240, 60)[seed % 3 > 0]
     with bm.World(time_step=1 / rate, gravity=(0, 0, -G * (seed % 2))) as world:
-        tick(world, steps)
         size, mass = random.uniform(0.3, 1.5, 3), 10 ** random.uniform(-1, 4.3)
         top, load = hook(world), world.add_box(size, (*random.uniform(-0.5, 0.5, 2), 3), mass=mass)
         for _ in range(random.choice([1, 1, 2, 8])):
             rope = tie(world, top, (0, 0, 0), load, size * random.uniform(-0.5, 0.5, 3))
             rope.length += random.uniform(0.1, 0.5)
         if seed % 5 == 0:
-            rope.stiffness = rope.stiffness * random.uniform(0.01, 1)
+            rope.stiffness = rope.stiffness * 10 ** random.uniform(-2, 4)
         p.resetBaseVelocity(load, (0, 0, -random.uniform(1, 5)), (0, 0, 0), world.client)
         energies = [energy(world, load)]
-        for _ in range(2 * rate // steps):
-            tick(world, steps)
+        for _ in range(2 * rate):
+            world.step()
             energies.append(energy(world, load))
         assert max(energies[1:]) <= energies[0] + 1e-9 * mass
         assert energies[-1] < energies[0] - 0.01 * mass
@@ -227,33 +320,6 @@ def test_a_rope_snaps_past_its_strength_and_a_restore_mends_it(world):
         assert (len(snaps), rope.tension) == (count, 0)
         assert readings.velocity(world, load)[2] == pytest.approx(-0.5 * G, rel=0.02)
         world.restore(snapshot)
-
-
-def largest(error):
-    return float(re.search(r"largest stiffness that works.* is ([\d.]+) N/m", str(error.value))[1])
-
-
-def test_what_would_be_unstable_is_refused_with_a_stiffness_that_works(world):
-    top, load = hook(world), crate(world, (0, 0, 2))
-
-    def add(stiffness):
-        return tie(world, top, (0, 0, 0), load, (0, 0, 0), stiffness=stiffness)
-
-    with pytest.raises(ValueError, match="unstable") as error:
-        add(1e9)
-    first = add(largest(error))
-    assert first.stiffness == pytest.approx(5 * 240**2, rel=0.005)
-    for stiffness in (first.stiffness, None):
-        with pytest.raises(ValueError, match="2 ropes") as error:
-            add(stiffness)
-    first.stiffness = largest(error)
-    second = add(largest(error))
-    with pytest.raises(ValueError, match="unstable"):
-        second.stiffness *= 1.1
-    world.run(1)
-    assert (first.tension, second.tension) == pytest.approx((2.5 * G, 2.5 * G))
-    with pytest.raises(bm.BulletMoversError, match=r"made softer.*tick of 0\.0167 s"):
-        tick(world, 4)
 
 
 def test_a_found_stiffness_follows_the_mass_and_the_number_of_ropes(world):

@@ -263,3 +263,84 @@ def test_a_rider_takes_along_what_it_hangs_from_unless_that_is_fixed(world, mass
     Weld(world, above, crate)
     deck.teleport((10, 0, -0.1))
     assert [readings.position(world, i)[0] for i in (crate, above)] == pytest.approx([x, x])
+
+
+def row_of_parts(world, first, count=10, **options):
+    """Boxes of 1 kg, each welded 0.5 m beyond the last. Returns them, and their welds."""
+    parts, welds = [first], []
+    start = world.get_pivot(first).position
+    for number in range(1, count + 1):
+        parts.append(world.add_box((0.4, 0.4, 0.4), start + (0.5 * number, 0, 0), **options))
+        welds.append(bm.Weld(world, parts[-2], parts[-1]))
+    return parts[1:], welds
+
+
+@pytest.mark.parametrize("tip_first", [False, True])
+def test_ten_welds_in_a_row_do_not_sag(world, tip_first):
+    parts, welds = row_of_parts(world, world.add_box((0.4, 0.4, 0.4), (0, 0, 2), mass=0))
+    if tip_first:
+        for weld in welds:
+            weld.enabled = False
+        for weld in reversed(welds):
+            weld.enabled = True
+    world.run(2)
+    assert readings.position(world, parts[-1]) == pytest.approx((5, 0, 2), abs=1e-4)
+
+
+@pytest.mark.parametrize("how", ["disable", "remove"])
+def test_a_row_of_welds_parts_where_it_is_broken_and_a_restore_mends_it(world, how):
+    parts, welds = row_of_parts(world, world.add_box((0.4, 0.4, 0.4), (0, 0, 2), mass=0), 5)
+    snapshot = world.snapshot()
+    if how == "disable":
+        welds[2].enabled = False
+    else:
+        p.removeBody(parts[2], world.client)
+        with pytest.raises(bm.StaleBodyError):
+            world.step()
+    world.run(0.5)
+    heights = [readings.position(world, parts[i])[2] for i in (1, 3, 4)]
+    assert heights == pytest.approx([2, 2 - 0.125 * 9.81, 2 - 0.125 * 9.81], abs=0.04)
+    if how == "disable":
+        world.restore(snapshot)
+        world.run(0.5)
+        assert readings.position(world, parts[4]) == pytest.approx((2.5, 0, 2), abs=1e-4)
+
+
+def test_parts_follow_a_weld_or_a_motor_that_moves_in_the_middle_of_their_row(world):
+    (first, second), (weld, _) = row_of_parts(world, world.add_box((0.4, 0.4, 0.4), (0, 0, 2), mass=0), 2)
+    rotor = world.add_box((0.4, 0.4, 0.4), (1.5, 0, 2))
+    bm.Motor6D(world, second, rotor, desired_angle=math.pi / 2)
+    blades, _ = row_of_parts(world, rotor, 2)
+    for _ in range(240):
+        weld.c0 += (0, 0, 1 / 240)
+        world.step()
+    world.run(2)
+    assert readings.position(world, first) == pytest.approx((0.5, 0, 3), abs=0.001)
+    assert readings.position(world, blades[-1]) == pytest.approx((1.5, 1, 3), abs=0.005)
+
+
+def test_a_tool_of_many_parts_keeps_to_a_moving_arm_and_an_arm_on_a_row_keeps_its_joints(world):
+    (*_, plinth), _ = row_of_parts(world, world.add_box((0.4, 0.4, 0.4), (-1, 0, -0.3), mass=0), 2, mass=50)
+    arm = world.load_urdf("franka_panda/panda.urdf")
+    for joint, angle in enumerate(bodies.PANDA_HOME):
+        p.resetJointState(arm, joint, angle, 0, world.client)
+    bodies.drive_arm(world, arm, bodies.PANDA_HOME)
+    bm.Weld(world, plinth, arm)
+    last, start = (arm, 8), readings.link_pose(world, arm, 8).position
+    for number in range(6):
+        part = world.add_box((0.04, 0.04, 0.04), start + (0.15 + 0.05 * number, 0, 0), mass=0.1)
+        bm.Weld(world, last, part)
+        last = part
+
+    def tip():
+        return readings.link_pose(world, arm, 8).point_to_object_space(readings.position(world, last))
+
+    home = tip()
+    for tick in range(720):
+        swing = 1 - math.cos(tick / 240)
+        bodies.drive_arm(
+            world, arm, np.add(bodies.PANDA_HOME, swing * np.array([0.5, -0.2, 0, 0.2, 0.3, 0, 0.4]))
+        )
+        world.step()
+        assert math.dist(tip(), home) < 0.001
+    assert math.dist(readings.link_pose(world, arm, 8).position, start) > 0.4

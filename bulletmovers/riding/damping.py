@@ -1,0 +1,152 @@
+"""Taking the engine's linear damping from riders, and giving it back.
+
+That damping is a force of -k·m·v·(1 + |v|) on each link, against the world, as if no deck had walls or a
+slipstream. At the default k of 0.04 it is 4.4 m/s² at 10 m/s. The engine cannot report k, so it is measured
+by a balance of momentum over one step. A second step, with the damping off, shows whether the balance closes.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from bulletmovers.bullet import bodies, contacts
+from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.changes import Change, Changes, drag_key
+from bulletmovers.bullet.contacts import A, B
+from bulletmovers.core import checks, records
+from bulletmovers.core import pose as pm
+from bulletmovers.core.pose import Vec
+from bulletmovers.core.records import Accessor, Field
+from bulletmovers.core.state import Stateful
+from bulletmovers.kinematics.clock import Clock
+
+CARRIED = 0.3
+"""The speed at which a deck must carry a rider before that loses its damping (m/s)."""
+
+_ROUNDING = 1e-10  # of a measured k
+_TRUSTED = 0.25  # the error of a measured k, as a share of it, beyond which it counts as unknown
+
+
+class _Momentum(NamedTuple):
+    """A body's motion before a step."""
+
+    kg: float
+    momentum: Vec
+    drag: Vec
+    """The force that a damping of 1 would make."""
+
+    @classmethod
+    def of(cls, client: int, body_id: int) -> "_Momentum":
+        total, momentum, drag = 0.0, pm.ZERO, pm.ZERO
+        for link in bodies.links(client, body_id):
+            kg, velocity = bodies.mass(client, body_id, link).kg, bodies.motion(client, body_id, link)[1]
+            total, momentum = total + kg, pm.add_scaled(momentum, velocity, kg)
+            drag = pm.add_scaled(drag, velocity, -kg * (1.0 + math.hypot(*velocity)))
+        return cls(total, momentum, drag)
+
+
+class _Undamped(NamedTuple):
+    damping: float | None
+    """What a body had, or None if that is not known."""
+    change: Change
+
+
+class Damping(Stateful):
+    """Keeps the bodies that decks carry free of linear damping."""
+
+    __slots__ = ("_before", "_changes", "_client", "_clock", "_measuring", "_undamped")
+
+    def __init__(self, client: int, clock: Clock, changes: Changes) -> None:
+        self._client, self._clock, self._changes = client, clock, changes
+        self._undamped: dict[Token, _Undamped] = {}
+        self._measuring: dict[Token, tuple[float, float] | None] = {}  # the first step's k and its error
+        self._before: dict[Token, _Momentum] = {}
+
+    def has(self, body: Token) -> bool:
+        return body in self._undamped or body in self._measuring
+
+    def take(self, body: Token) -> None:
+        """Take a body's damping after the next step."""
+        if not self.has(body):
+            self._measuring[body] = None
+
+    def keep_only(self, aboard: set[Token]) -> None:
+        """Give all other bodies their damping back, where it is known."""
+        for body in sorted((self._undamped.keys() | self._measuring.keys()) - aboard):
+            self._measuring.pop(body, None)
+            if body in self._undamped:
+                self._changes.undo(self._undamped.pop(body).change)
+
+    def before_step(self, applied: dict[int, Vec]) -> None:
+        """Note the momenta. `applied` has the accelerations that the library gives bodies in this step."""
+        for body in self._measuring:
+            if bodies.alive(self._client, body):
+                before = _Momentum.of(self._client, body.body_id)
+                known = pm.add(self._clock.gravity, applied.get(body.body_id, pm.ZERO))
+                momentum = pm.add_scaled(before.momentum, known, before.kg * self._clock.dt)
+                self._before[body] = before._replace(momentum=momentum)
+
+    def after_step(self) -> None:
+        if not self._before:
+            return
+        measured, self._before = self._before, {}
+        forces = _contact_forces(self._client, self._clock.substeps, [body.body_id for body in measured])
+        for body, before in measured.items():
+            if body in self._measuring and bodies.alive(self._client, body):
+                gained = pm.sub(_Momentum.of(self._client, body.body_id).momentum, before.momentum)
+                unexplained = pm.sub(pm.scale(gained, 1.0 / self._clock.dt), forces[body.body_id])
+                self._take_reading(body, unexplained, before.drag)
+
+    def _take_reading(self, body: Token, force: Vec, drag: Vec) -> None:
+        """Use the force that one step left unexplained, beside the `drag` that a damping of 1 would give."""
+        size = max(math.hypot(*drag), _ROUNDING)
+        if (first := self._measuring.pop(body)) is None:
+            damping, error = pm.dot(force, drag) / size**2, math.hypot(*pm.cross(force, drag)) / size**2
+            self._measuring[body] = damping, error
+        else:
+            damping, error = first[0], max(first[1], math.hypot(*force) / size)
+        self._switch_off(body, _simplest(damping, 2.0 * error + _ROUNDING))
+
+    def _switch_off(self, body: Token, damping: float | None) -> None:
+        switch = partial(bodies.set_linear_damping, self._client, body.body_id)
+        change = Change(
+            drag_key(body), body, partial(switch, 0.0), partial(switch, damping) if damping else bool
+        )
+        self._undamped[body] = _Undamped(damping, self._changes.make(change))
+
+    def field(self) -> Field:
+        """Return each body that has lost its damping, and what that was, as a field of a world state."""
+        body = records.pair(partial(bodies.checked_token, self._client), checks.optional(checks.non_negative))
+        return Accessor(self._listed, self._load).field(records.each(body))
+
+    def _listed(self) -> list[tuple[Token, float | None]]:
+        return sorted(
+            (body, each.damping) for body, each in self._undamped.items() if bodies.alive(self._client, body)
+        )
+
+    def _load(self, listed: Iterable[tuple[Token, float | None]]) -> None:
+        wanted = dict(listed)
+        self.keep_only(set(wanted))
+        for body, damping in wanted.items():
+            if body not in self._undamped and bodies.alive(self._client, body):
+                self._measuring.pop(body, None)
+                self._switch_off(body, damping)
+
+
+def _contact_forces(client: int, substeps: int, body_ids: Sequence[int]) -> dict[int, Vec]:
+    """Return the sum of the last step's contact forces on each body. With substeps they read too low."""
+    forces = dict.fromkeys(body_ids, pm.ZERO)
+    for contact in contacts.of_last_step(client):
+        for body_id, side in ((contact[A], substeps), (contact[B], -substeps)):
+            if body_id in forces:
+                forces[body_id] = pm.add_scaled(forces[body_id], contacts.force_on_a(contact), side)
+    return forces
+
+
+def _simplest(measured: float, error: float) -> float | None:
+    """Return the roundest damping within the error of a measured one, so that it is given back to the bit."""
+    if error > _TRUSTED * max(measured, bodies.DEFAULT_DAMPING):
+        return None
+    candidates = (0.0, bodies.DEFAULT_DAMPING, *(round(measured, digits) for digits in range(1, 12)))
+    return next((each for each in candidates if each >= 0.0 and abs(each - measured) <= error), None)
