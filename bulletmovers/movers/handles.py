@@ -168,6 +168,15 @@ class DeckHandle(Handle):
         if mount is not None:
             self._poses.set_mount(self.deck, mount._replace(pivot=pose))  # without the rounding
 
+    def launch(self, earlier: Pose, positions: Positions | None, dt: float) -> None:
+        """After a teleport, say where it was `dt` seconds before, so that it and its riders are under way."""
+        if (mount := self.deck.mount) is not None:
+            earlier = pm.compose(mount.frame(), earlier)
+            if (parent := mount.parent) is not None:
+                before, now = parent.pivots.previous, parent.pivots.current
+                earlier = pm.compose(pm.compose(before, pm.invert(now)), earlier)
+        self._teleporter.launch(self.deck, earlier, positions, dt)
+
     def was_moved(self) -> bool:
         return self.deck.revision != self._revision
 

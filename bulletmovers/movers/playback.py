@@ -13,6 +13,7 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.kinematics.twists import continued, mean_twist
 from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.primitives import motion_behind
 from bulletmovers.motion.profile import TINY
@@ -29,8 +30,9 @@ JointMotion: TypeAlias = Callable[[float], JointPositions]
 class Playback(Controller):
     """Makes a deck, or its joints, follow a function of time.
 
-    The deck teleports to `motion(0)` at once, with its riders. A motion that has a `duration`, as a
-    Trajectory and a planned motion do, ends there. If the motion has none, the duration of `joints` counts.
+    The deck teleports to `motion(0)` at once, with its riders. If the motion begins under way, so do they.
+    A motion that has a `duration`, as a Trajectory and a planned motion do, ends there. If the motion has
+    none, the duration of `joints` counts.
 
     Args:
         body: the deck.
@@ -92,6 +94,7 @@ class Playback(Controller):
         task.sketches = self._sketches
         try:
             body.teleport(from_pose(start), joints=positions)
+            self._launch(0.0, self._handle.decks.next_dt())
         except Exception:  # only the body can check its joints
             self.destroy()
             raise
@@ -120,7 +123,7 @@ class Playback(Controller):
             return
         self._handle.restart(time := self._wrapped(time))
         if self._loop:
-            self._rewind(self._duration)
+            self._rewind(self._duration, time - dt, dt)
         self._ended = not self._loop
         self._command(time)
         if self._ended:
@@ -155,27 +158,43 @@ class Playback(Controller):
             return None
         if self._paused or self._ended:
             return scripted.target
-        positions = self._joints(self._wrapped(self._handle.elapsed() + seconds))
-        return scripted.linkage.updated(scripted.target, "joints(t)", positions)
+        return self._state_at(self._wrapped(self._handle.elapsed() + seconds))[1]
 
-    def _rewind(self, duration: float) -> None:
-        start, end = self._pose_at(0.0), self._pose_at(duration)
-        positions = self._rewound_joints(duration)
-        if positions is not None or not from_pose(start).is_close(from_pose(end)):
-            self._handle.teleport(
-                pm.compose(pm.compose(start, pm.invert(end)), self._handle.pose()), positions
-            )
+    def _rewind(self, duration: float, time: float, dt: float) -> None:
+        """Jump to a `time` just before the start, unless the motion ends where it begins."""
+        (start, first), (end, last) = self._state_at(0.0), self._state_at(duration)
+        if math.dist(first or (), last or ()) > _SAME_PLACE or not from_pose(start).is_close(from_pose(end)):
+            self._handle.teleport(*self._led_in(time, dt))
+            self._launch(time, dt)
 
-    def _rewound_joints(self, duration: float) -> Positions | None:
-        """Return the present positions less what one lap adds to them, or None if a lap adds nothing."""
-        scripted = self._handle.deck.joints
-        if scripted is None or self._joints is None:
-            return None
-        now = scripted.target
-        start, end = (scripted.linkage.updated(now, "joints(t)", self._joints(t)) for t in (0.0, duration))
-        if math.dist(start, end) < _SAME_PLACE:
-            return None
-        return tuple(position + first - last for position, first, last in zip(now, start, end, strict=True))
+    def _launch(self, time: float, dt: float) -> None:
+        pose, positions = self._led_in(time - dt, dt)
+        if self._motion is None and self._relative_to is None:
+            deck = self._handle.deck
+            pose = pm.interpolate(deck.pivots.current, deck.pivots.earlier, dt / deck.earlier_dt)
+        self._handle.launch(pose, positions, dt)
+
+    def _led_in(self, time: float, dt: float) -> tuple[Pose, Positions | None]:
+        """Return the pose and the joints at a time before the start, had it always had its first velocity."""
+        ticks = (min(n * dt, math.inf if self._duration is None else self._duration) for n in range(3))
+        (a, at_a), (b, at_b), (c, at_c) = map(self._state_at, ticks)
+        linear, angular = map(_under_way, mean_twist(a, b, dt), mean_twist(b, c, dt))
+        pose = (
+            pm.add_scaled(a[0], linear, time),
+            pm.multiply(pm.from_rotation_vector(pm.scale(angular, time)), a[1]),
+        )
+        if at_a is None or at_b is None or at_c is None:
+            return pose, None
+        return pose, tuple(
+            x + time / dt * _under_way((y - x, 0.0, 0.0), (z - y, 0.0, 0.0))[0]
+            for x, y, z in zip(at_a, at_b, at_c, strict=True)
+        )
+
+    def _state_at(self, time: float) -> tuple[Pose, Positions | None]:
+        scripted, given = self._handle.deck.joints, self._joints_at(time)
+        if scripted is None or given is None:
+            return self._pose_at(time), None
+        return self._pose_at(time), scripted.linkage.updated(scripted.target, "joints(t)", given)
 
     def _pose_at(self, time: float) -> Pose:
         if self._sampled is not None and self._duration is not None:
@@ -211,3 +230,8 @@ class Playback(Controller):
         self._check_loop()
         self._ended = False
         self._task.wake()
+
+
+def _under_way(first: Vec, second: Vec) -> Vec:
+    """Return the velocity before a motion's start, from those of its first two ticks. From rest, it is 0."""
+    return continued(pm.sub(pm.scale(first, 2.0), second), first)

@@ -23,10 +23,11 @@ from bulletmovers.riding.support import bearing, footprint_width, reachable
 _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
 _ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
 _SLIDING = 0.002  # m/s against what it stands on; the solver's own error is a sixth of that
-_CALM = 1.0  # s that a rider must stand still before it gets back the anchors that it lost by sliding
+_CALM = 1.0  # s for which a rider's anchors stay off after it has slid, or has been strained
 _WOBBLE = 0.5  # s for which a body may slide by itself, while the engine finds its contacts one at a time
 _FAST = 0.2  # m/s, above which a body is not standing either
 _WATCHED = 0.5  # share of its spare friction that a rider must use before its sliding is measured
+_STRAINED = 0.7  # share of its friction in use, from which a rider's anchors ratchet it outward on a turn
 _LEVEL = math.cos(0.002)  # normals closer than this are the same
 _STALE = math.cos(0.04)  # a normal that is further off could make a load slide within a plan's margin
 _NEAR_SLIDING = 0.8  # share of the friction in use
@@ -75,11 +76,11 @@ class _Foot(NamedTuple):
         there = bodies.alive(client, self.rider) and bodies.alive(client, self.lower)
         return there and self.sliding_speed(client, step) > _SLIDING
 
-    def is_overloaded(self, client: int, gravity: Vec) -> bool:
-        """Return whether its deck asks for more friction than it has."""
+    def needs_over(self, share: float, client: int, gravity: Vec) -> bool:
+        """Return whether its deck asks for more than this share of its friction."""
         centre = bodies.centre(client, self.rider.body_id)[0]
         felt = pm.sub(gravity, self.deck.motion(self.deck_link).acceleration_at(centre))
-        return self.spare_acceleration(felt) < 0.0
+        return self._replace(friction=share * self.friction).spare_acceleration(felt) < 0.0
 
     def spare_acceleration(self, gravity: Vec) -> float:
         """Return the least acceleration, in any direction, that would make it slide (m/s²)."""
@@ -109,8 +110,8 @@ class Anchors(Stateful):
     """
 
     __slots__ = (
-        "_changes", "_client", "_clock", "_feet", "_gravity", "_limits", "_made", "_slid", "_sliding",
-        "_stale", "_standing", "_velocities",
+        "_changes", "_client", "_clock", "_feet", "_gravity", "_limits", "_made", "_sliding", "_stale",
+        "_standing", "_suspects", "_suspended", "_velocities",
     )  # fmt: skip
 
     def __init__(self, client: int, clock: Clock, changes: Changes) -> None:
@@ -119,10 +120,11 @@ class Anchors(Stateful):
         self._made: dict[int, Change] = {}  # the anchors that are on
         self._stale: set[Token] = set()  # the riders whose contacts are to be found anew
         self._sliding: dict[int, int] = {}  # for how many ticks, and not yet for long enough to count
-        self._slid: dict[int, float] = {}  # those that lost their anchors by sliding, and when they last slid
+        self._suspended: dict[int, float] = {}  # those that anchors would harm, and when that was last seen
         self._feet: dict[int, _Foot] = {}  # of those that are watched until the next scan
         self._velocities: list[Vec] = []  # theirs, after the last step
         self._limits: list[float] = []  # the change of those in a tick that cannot make them slide
+        self._suspects: set[int] = set()  # those that passed that limit in the last tick
         self._gravity = clock.gravity  # for which those limits hold
 
     def stands(self, rider: int) -> bool:
@@ -130,8 +132,8 @@ class Anchors(Stateful):
 
     def begin_scan(self) -> None:
         self._feet, self._velocities, self._limits, self._gravity = {}, [], [], self._clock.gravity
-        self._slid = {
-            rider: time for rider, time in self._slid.items() if 0 <= self._clock.time - time < _CALM
+        self._suspended = {
+            rider: time for rider, time in self._suspended.items() if 0 <= self._clock.time - time < _CALM
         }
 
     def judge(self, token: Token, footing: list[Contact], deck: Deck, link: int, may_tilt: bool) -> None:
@@ -141,13 +143,16 @@ class Anchors(Stateful):
         speed = foot.sliding_speed(client, clock.dt / clock.substeps)
         if speed > _SLIDING:
             self._sliding.setdefault(rider, 0)
-            if rider in self._slid:
-                self._slid[rider] = clock.time
+            if rider in self._suspended:
+                self._suspended[rider] = clock.time
         if speed > _FAST or not self._has_footing(token, footing, deck, link):
             self.free(rider)
             return
-        if rider not in self._made:
-            if rider not in self._slid and (speed <= _SLIDING or self._may_be_wobbling(foot)):
+        if self._is_strained_on_a_turn(foot):
+            self._suspend(foot)
+            self._changes.solve_finely()  # which holds it instead
+        elif rider not in self._made:
+            if rider not in self._suspended and (speed <= _SLIDING or self._may_be_wobbling(foot)):
                 self._switch_on(token)
         elif self._has_new_friction(rider, footing) or (
             (may_tilt or foot.normal[2] < _LEVEL) and self._has_stale_normals(rider, footing)
@@ -178,28 +183,47 @@ class Anchors(Stateful):
         self._velocities = bodies.linear_velocities(client, self._feet)
         if clock.gravity == self._gravity:
             suspects = compress(suspects, map(gt, map(math.dist, before, self._velocities), self._limits))
-        sliding, self._sliding = self._sliding, {}
-        for rider in sorted({*suspects, *sliding}):
+        sliding, self._sliding, self._suspects = self._sliding, {}, set(suspects)
+        for rider in sorted(self._suspects.union(sliding)):
             foot = self._feet.get(rider)
             if foot is not None and foot.slides(client, clock.dt / clock.substeps):
                 self._note_sliding(foot, sliding.get(rider, 0) + 1)
 
     def _note_sliding(self, foot: _Foot, ticks: int) -> None:
         rider = foot.rider.body_id
+        if rider in self._made and ticks * self._clock.dt < _WOBBLE and self._may_be_wobbling(foot):
+            self._sliding[rider] = ticks
+        elif rider in self._made or rider in self._suspended:
+            self._suspend(foot)
+
+    def _suspend(self, foot: _Foot) -> None:
+        """Keep a rider's anchors off for a while."""
+        rider = foot.rider.body_id
         if rider in self._made:
-            if ticks * self._clock.dt < _WOBBLE and self._may_be_wobbling(foot):
-                self._sliding[rider] = ticks
-                return
-            if not self._is_on_boxes(foot):
-                self._stale.add(foot.rider)  # its points would keep their anchors until they broke
-            self._switch_off(rider)
-        elif rider not in self._slid:
-            return
-        self._slid[rider] = self._clock.time
+            self._stale.add(foot.rider)  # a point keeps its anchor until the engine replaces it
+        self._switch_off(rider)
+        self._suspended[rider] = self._clock.time
+
+    def _is_strained_on_a_turn(self, foot: _Foot) -> bool:
+        """Return whether a box or a robot would creep less without anchors. Other shapes need them.
+
+        With substeps that comes sooner, because the anchors also fight the error that is left in each.
+        """
+        client, clock, rider = self._client, self._clock, foot.rider.body_id
+        on_a_freed_one = foot.lower.body_id in self._suspended  # its own anchors would ratchet that one
+        return (
+            (on_a_freed_one or rider in self._suspects or clock.substeps > 1)
+            and foot.deck.angular_velocity(foot.deck_link) != pm.ZERO
+            and (
+                on_a_freed_one
+                or foot.needs_over(_STRAINED / math.sqrt(clock.substeps), client, clock.gravity)
+            )
+            and (len(bodies.links(client, rider)) > 1 or self._is_on_boxes(foot))
+        )
 
     def _may_be_wobbling(self, foot: _Foot) -> bool:
         """Return whether a rider may slide only because the engine has too few points under it."""
-        return not (self._is_on_boxes(foot) or foot.is_overloaded(self._client, self._clock.gravity))
+        return not (self._is_on_boxes(foot) or foot.needs_over(1.0, self._client, self._clock.gravity))
 
     def _is_on_boxes(self, foot: _Foot) -> bool:
         """Return whether a rider and all under it are boxes, whose points the engine finds in one step."""

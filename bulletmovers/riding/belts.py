@@ -52,7 +52,7 @@ def prepare_belts(
 
 def _overrun(points: Sequence[Contact], travel: pm.Vec) -> float:
     """Return the share of a tick's travel by which a belt's end would run into a body beside it."""
-    closing = ((pm.dot(point[NORMAL], travel), max(0.0, point[GAP])) for point in points)
+    closing = ((pm.dot(point[NORMAL], travel), max(0.0, point[GAP] - support.PRESS)) for point in points)
     return max((1.0 - gap / approach for approach, gap in closing if approach > gap), default=0.0)
 
 

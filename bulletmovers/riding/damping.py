@@ -38,11 +38,11 @@ class _Momentum(NamedTuple):
 
     @classmethod
     def of(cls, client: int, body_id: int) -> "_Momentum":
-        total, momentum, drag = 0.0, pm.ZERO, pm.ZERO
+        total, momentum, drag, squares = 0.0, pm.ZERO, pm.ZERO, not bodies.is_maximal(client, body_id)
         for link in bodies.links(client, body_id):
             kg, velocity = bodies.mass(client, body_id, link).kg, bodies.motion(client, body_id, link)[1]
             total, momentum = total + kg, pm.add_scaled(momentum, velocity, kg)
-            drag = pm.add_scaled(drag, velocity, -kg * (1.0 + math.hypot(*velocity)))
+            drag = pm.add_scaled(drag, velocity, -kg * (1.0 + squares * math.hypot(*velocity)))
         return cls(total, momentum, drag)
 
 
@@ -106,6 +106,9 @@ class Damping(Stateful):
             self._measuring[body] = damping, error
         else:
             damping, error = first[0], max(first[1], math.hypot(*force) / size)
+        if bodies.is_maximal(self._client, body.body_id):  # which keeps 1 - k of its velocity in a second
+            step = self._clock.dt / self._clock.substeps
+            damping = 1.0 - max(0.0, 1.0 - abs(damping) * step) ** (1.0 / step)
         self._switch_off(body, _simplest(damping, 2.0 * error + _ROUNDING))
 
     def _switch_off(self, body: Token, damping: float | None) -> None:

@@ -10,6 +10,7 @@ from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
 TOUCH = 0.005  # m; the engine lists points up to 2 cm apart, which bear nothing
+PRESS = 1e-4  # m; a point that bears a force is nearer than this
 REACH = 0.1  # m that a body may have moved since the engine last placed its box
 
 _T = TypeVar("_T")
@@ -53,8 +54,7 @@ def beneath(client: int, upper: int, others: Iterable[int], reach: float) -> lis
 def under(client: int, body_id: int) -> list[Contact]:
     """Return the contacts that bore a body in the engine's last step, with that body as A.
 
-    The library has the engine forget a sliding rider's contacts now and then. So if the engine lists none,
-    they are found anew.
+    The engine lists none for a body that is new or was just restored, so those are found anew.
     """
     if borne := _bearing_ones(body_id, contacts.of_last_step(client, body_id)):
         return borne
@@ -70,7 +70,7 @@ def _bearing_ones(body_id: int, points: Iterable[Contact]) -> list[Contact]:
         for contact in points
         if contact[NORMAL][2] > 0.1
         and contact[B] != body_id
-        and (contact[FORCE] > 0.0 or contact[GAP] < 1e-4)
+        and (contact[FORCE] > 0.0 or contact[GAP] < PRESS)
     ]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
+from bulletmovers.bullet.contacts import LINK_B, NORMAL, A
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Twist, Vec
@@ -15,11 +16,12 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
-from bulletmovers.kinematics.twists import continued
+from bulletmovers.kinematics.twists import continued, mean_twist
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.rigging import Rigging
 from bulletmovers.riding.tracker import RiderTracker
 
+_OPPOSED = -0.3  # the cosine between two pushes that grip a body; three fingers give -0.5
 _UNCHANGED = 1e-9  # m, m/s and rad/s; a restore may round a body's state
 
 
@@ -48,13 +50,14 @@ class RiderGroup:
         riders: RiderTracker,
         assemblies: Assemblies,
         rigging: Rigging,
-        deck: Deck,
+        deck: Deck | None,
         jumps: dict[int, Pose],
     ) -> None:
         """`jumps` has the transform of the deck's base, and of each link that has one of its own."""
         self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
         self._rigging, self._deck, self._jumps = rigging, deck, jumps
         self.moves: dict[int, Move] = {}
+        self._pushes: dict[int, list[Vec]] = {}  # the directions in which the group presses on other bodies
 
     def add_assembly(self, root: int, move: Move | None = None, *, followers: bool = True) -> list[int]:
         """Add a body and all that is welded to it, and return them.
@@ -70,22 +73,33 @@ class RiderGroup:
                     added.append(child)
         return added
 
-    def add_riders(self) -> None:
-        """Add whatever rests on the group or is roped to it, with its assemblies.
+    def add_loads(self, *, riders: bool) -> None:
+        """Add whatever the group grips, and with `riders` what rests on it or is roped to it.
 
-        What is welded to a fixed body stays.
+        Their assemblies come too, but what is welded to a fixed body stays.
         """
         pending = list(self.moves)
-        for lower in pending:
-            for rider, link in (self._rigging.tied_to(lower) | self._riders.on_top(lower)).items():
-                root = self._assemblies.root_of(bodies.token(self._client, rider))
-                if rider not in self.moves and bodies.mass(self._client, root).kg:
-                    pending += self.add_assembly(root, self._move_on(lower, link))
+        for holder in pending:
+            loads = self._rigging.tied_to(holder) | self._riders.on_top(holder) if riders else {}
+            for load, link in (self._gripped_by(holder) | loads).items():
+                root = self._assemblies.root_of(bodies.token(self._client, load))
+                if load not in self.moves and bodies.mass(self._client, root).kg:
+                    pending += self.add_assembly(root, self._move_on(holder, link))
+
+    def _gripped_by(self, holder: int) -> dict[int, int]:
+        """Return the bodies that this one presses against another part of the group, and with which link."""
+        gripped = {}
+        for point in self._riders.pressed_by(holder, besides=self.moves):
+            pushes = self._pushes.setdefault(point[A], [])
+            if any(pm.dot(push, point[NORMAL]) < _OPPOSED for push in pushes):
+                gripped[point[A]] = point[LINK_B]
+            pushes.append(point[NORMAL])
+        return gripped
 
     def _move_on(self, body_id: int, link: int) -> Move:
         """Return the move of something that this link holds or bears."""
         (jump, carrier), deck = self.moves[body_id], self._poses.find(body_id)
-        if deck is self._deck:
+        if deck is not None and deck is self._deck:
             jump = self._jumps.get(link, jump)
         return Move(jump, carrier if deck is None else CarrierLink(deck, link))
 
@@ -129,7 +143,7 @@ class Teleporter(Stateful):
         carry: bool,
         keep_momentum: bool = False,
     ) -> None:
-        """Move a deck at once, with what is welded to it, and if `carry` with its riders.
+        """Move a deck at once, with what is welded to it or gripped, and if `carry` with its riders.
 
         Unless they `keep_momentum`, those who come along also halt if the deck halts after the jump.
         """
@@ -152,11 +166,48 @@ class Teleporter(Stateful):
         self._poses.put(deck, deck.pivots.target, positions)
 
     def move_welded(self, body_id: int, jump: Pose, velocity: Vec) -> None:
-        """Move all that is welded to a body that is no deck, before that body itself is moved by `jump`."""
-        for part in list(family := self._assemblies.hanging_from(body_id))[1:]:
-            self._move_one(part, Move(jump, None), family)
+        """Move what is welded to or gripped by a body that is no deck, before that body makes a `jump`."""
+        group = self._new_group(None, {BASE: jump})
+        group.add_assembly(body_id)
+        group.add_loads(riders=False)
+        for part in list(group.moves)[1:]:
+            self._move_one(part, Move(jump, None), group.moves)
             if self._poses.find(part) is None:
                 bodies.set_velocity(self._client, part, velocity, pm.ZERO)
+
+    def launch(self, deck: Deck, earlier: Pose, positions: Positions | None, dt: float) -> None:
+        """Say where a deck that has just jumped was `dt` seconds before, so that it is already under way.
+
+        All that it carries gains the velocity that the deck does, and loses it again unless the deck goes on.
+        """
+        now, old, scripted = deck.pivots.current, deck.pivots.earlier, deck.joints
+        old = pm.interpolate(now, old, dt / deck.earlier_dt)
+        shifts = {BASE: pm.compose(earlier, pm.invert(old))}  # of each link's earlier frame
+        for link in bodies.links(self._client, deck.id)[1:] if scripted is not None else ():
+            assert scripted is not None
+            new = scripted.linkage.frame(earlier, positions or scripted.earlier, link)
+            shifts[link] = pm.compose(new, pm.invert(scripted.linkage.frame(old, scripted.earlier, link)))
+        if all(math.hypot(*shift[0], *shift[1][:3]) < _UNCHANGED * dt for shift in shifts.values()):
+            return
+        group = self._new_group(deck, shifts)
+        group.add_assembly(deck.id)
+        group.add_loads(riders=True)
+        self._poses.set_earlier(deck, earlier, positions, dt)
+        for body_id, (shift, carrier) in list(group.moves.items())[1:]:
+            if (part := self._poses.find(body_id)) is not None:
+                self._poses.set_earlier(part, pm.compose(shift, part.pivots.earlier), None, dt)
+            elif carrier is not None and self._riders.find_floating(body_id) is None:
+                self._speed_up(bodies.token(self._client, body_id), carrier, shift, dt)
+        self._riders.scan_soon()  # they may be fast enough to feel their damping
+
+    def _speed_up(self, token: Token, carrier: CarrierLink, shift: Pose, dt: float) -> None:
+        client, rider, momentum = self._client, token.body_id, self._momenta.get(token)
+        had = momentum.twist if momentum and self._is_as_left(token, momentum.left_as) else pm.NO_TWIST
+        centre = bodies.centre(client, rider)
+        gain = mean_twist(pm.compose(shift, centre), centre, dt)
+        bodies.set_velocity(client, rider, *map(pm.add, bodies.velocity(client, rider), gain))
+        twist = pm.add(had[0], gain[0]), pm.add(had[1], gain[1])
+        self._momenta[token] = _Momentum(carrier, twist, self._state(rider))
 
     def settle(self) -> None:
         """Take from each rider the speed that its deck lost in a jump. Call it after the decks' writes."""
@@ -211,17 +262,21 @@ class Teleporter(Stateful):
             ends = {link: deck.joints.linkage.frame(pose, positions, link) for link in links}
         starts = {link: bodies.pivot(self._client, deck.id, link) for link in ends}
         jumps = {link: pm.compose(end, pm.invert(starts[link])) for link, end in ends.items()}
+        return self._new_group(deck, jumps)
+
+    def _new_group(self, deck: Deck | None, jumps: dict[int, Pose]) -> RiderGroup:
         return RiderGroup(
             self._client, self._poses, self._riders, self._assemblies, self._rigging, deck, jumps
         )
 
     def _move(self, group: RiderGroup, deck: Deck, carry: bool, keep_momentum: bool) -> None:
-        welded = set(group.moves)
-        group.add_riders()
+        group.add_loads(riders=False)
+        held = set(group.moves)
+        group.add_loads(riders=True)
         # The carriers' velocities are read before any of them is put to rest.
         for body_id, move in sorted(group.moves.items(), key=lambda item: bool(self._poses.find(item[0]))):
             if body_id != deck.id:
-                if carry or body_id in welded:
+                if carry or body_id in held:
                     self._move_one(
                         body_id, move._replace(carrier=None) if keep_momentum else move, group.moves
                     )

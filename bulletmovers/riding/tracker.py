@@ -1,14 +1,14 @@
 """RiderTracker: who rides what, with the signals, anchors and waking that follow from it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from bulletmovers.bullet import bodies, unusual
+from bulletmovers.bullet import bodies, contacts, unusual
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
-from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B
+from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B, Contact
 from bulletmovers.core import checks
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
@@ -144,10 +144,7 @@ class RiderTracker(Stateful):
 
     def on_top(self, body_id: int) -> dict[int, int]:
         """Return the bodies that stand directly on this one now, and the link under each."""
-        margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
-        near = support.near(self._client.id, body_id, margin, self.longest_reach)
-        if ghosts := self._collisions.passable_for(body_id).ghosts:
-            near = [other for other in near if other not in ghosts]
+        near = self._near(body_id)
         if body_id in self._floating:  # in a crowd, nearly all of them stand beside it
             height = bodies.centre(self._client.id, body_id)[0][2] + support.TOUCH
             near = [other for other in near if bodies.centre(self._client.id, other)[0][2] > height]
@@ -160,6 +157,21 @@ class RiderTracker(Stateful):
             if (link := rider.link_under(body_id)) is not None:
                 found[rider.token.body_id] = link
         return found
+
+    def pressed_by(self, body_id: int, besides: Container[int]) -> list[Contact]:
+        """Return the points at which a body now presses on others that can move. Each of those is A."""
+        client = self._client.id
+        others = (i for i in self._near(body_id) if i not in besides and bodies.mass(client, i).kg)
+        return [
+            point for other in others for point in contacts.closest(client, other, body_id, support.PRESS)
+        ]
+
+    def _near(self, body_id: int) -> list[int]:
+        margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
+        ghosts = self._collisions.passable_for(body_id).ghosts
+        return [
+            i for i in support.near(self._client.id, body_id, margin, self.longest_reach) if i not in ghosts
+        ]
 
     def links_under(self, deck: Deck) -> dict[int, int]:
         """Return all that rests on a deck now, stacks included, and the link that bears each."""

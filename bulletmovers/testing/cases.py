@@ -163,7 +163,7 @@ class RideScene:
         self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
         Playback(self.deck, self._deck_pose)
 
-        # A recording starts in mid-motion, so the load starts with the deck's velocity, as it would have had.
+        # A report counts no acceleration in the first tick, so the load must have that tick's whole velocity.
         dt, start = world.time_step, as_pose(self.deck.get_pivot())
         end, centre = as_pose(self._deck_pose(dt)), bodies.centre(world.client, self.rider)[0]
         linear = pm.scale(pm.sub(pm.apply(end, pm.unapply(start, centre)), centre), 1.0 / dt)

@@ -103,7 +103,7 @@ def test_a_pusher_wakes_a_sleeper(world):
 def test_a_sudden_start_leaves_the_crate_behind(world):
     deck, crate = bodies.deck(world), bodies.crate(world, friction=0.5)
     world.run(0.5)
-    motions.play(deck, lambda t: bm.CFrame((3 * t, 0, 0)))
+    motions.play(deck, lambda t: bm.CFrame((3 * max(0, t - 0.1), 0, 0)))
     assert readings.max_slip(deck, [crate], 2) == pytest.approx(3**2 / (2 * 0.5 * G), rel=0.01)
 
 
