@@ -20,6 +20,8 @@ def _controller(data: Any) -> Any:
         return data
     if "last_span" in data:  # a rope
         return {**data, "borne": 0.0}
+    if isinstance(crowd := data.get("crowd"), Mapping):  # a navigator, which is to survey its level at once
+        return {**data, "crowd": {**crowd, "measured": [], "conditions": None}}
     is_classic_platform = "dwell" in data and data.get("max_acceleration", 0) is None
     if is_classic_platform and isinstance(speed := data.get("turn_speed"), (int, float)) and speed > 0:
         return {**data, "turn_speed": None}  # which it ignored

@@ -6,7 +6,6 @@ Lanthier, Maheshwari and Sack (1997), and is then pulled taut wherever that is n
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,6 +18,8 @@ from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Spot, Surface, following, is_in_sight
 
 _SPACING, _MOST_ON_AN_EDGE, _MOST_ON_AN_OUTLINE = 0.7, 10, 40  # m between points, and limits on their number
+_MOST_FULLY_JOINED = 64  # points in one triangle
+_RINGS = 4  # edges of a triangulation, over which more points than that are joined
 _OUTSIDE = 0.02  # m by which the points round an area keep out of it
 
 
@@ -33,20 +34,29 @@ class Tariff:
     """The cost of walking in straight lines among some areas. Where they overlap, their surcharges add up."""
 
     def __init__(self, areas: Sequence[Area]) -> None:
+        import shapely
+
         self.areas = areas
-        self._sides = [_sides_of(area.prism) for area in areas]
+        self._tree = shapely.STRtree([area.prism.outline for area in areas])
+        self._surcharges = np.array([area.cost - 1.0 for area in areas])
+        sides = [_sides_of(area.prism) for area in areas]
+        most = max(map(len, sides))
+        self._sides = np.array([np.pad(each, ((0, most - len(each)), (0, 0)), "edge") for each in sides])
 
     def of(self, starts: Array, ends: Array) -> Array:
         """Return the cost of each of many lines, in metres of plain floor."""
-        factors = np.ones(len(starts))
-        for (_, cost), (normals, offsets) in zip(self.areas, self._sides, strict=True):
-            heights, slopes = starts @ normals.T - offsets, (ends - starts) @ normals.T
-            with np.errstate(divide="ignore", invalid="ignore"):
-                crossings = -heights / slopes
-            enters = np.where(slopes < 0.0, crossings, np.where((slopes == 0.0) & (heights > 0.0), 1.0, 0.0))
-            leaves = np.where(slopes > 0.0, crossings, 1.0)
-            shares = np.minimum(1.0, leaves.min(axis=1)) - np.maximum(0.0, enters.max(axis=1))
-            factors += (cost - 1.0) * np.maximum(0.0, shares)
+        import shapely
+
+        lines, areas = self._tree.query(shapely.linestrings(np.stack([starts, ends], axis=1)))
+        normals, offsets = self._sides[areas, :, :3], self._sides[areas, :, 3]
+        heights = np.einsum("nsk,nk->ns", normals, starts[lines]) - offsets
+        slopes = np.einsum("nsk,nk->ns", normals, (ends - starts)[lines])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            crossings = -heights / slopes
+        enters = np.where(slopes < 0.0, crossings, np.where((slopes == 0.0) & (heights > 0.0), 1.0, 0.0))
+        leaves = np.where(slopes > 0.0, crossings, 1.0)
+        shares = np.maximum(0.0, np.minimum(1.0, leaves.min(axis=1)) - np.maximum(0.0, enters.max(axis=1)))
+        factors = 1.0 + np.bincount(lines, self._surcharges[areas] * shares, len(starts))
         return np.asarray(factors * np.linalg.norm((ends - starts)[:, :2], axis=1))
 
     def along(self, points: Sequence[Vec]) -> float:
@@ -54,19 +64,35 @@ class Tariff:
         return float(self.of(line[:-1], line[1:]).sum())
 
 
-def _sides_of(prism: Prism) -> tuple[Array, Array]:
-    """Return the outward normals of a prism's faces, and their offsets."""
+def _sides_of(prism: Prism) -> Array:
+    """Return a row for each of a prism's faces: its outward normal, and its offset."""
     import shapely
 
     ring = shapely.get_coordinates(shapely.orient_polygons(prism.outline))
     edges = np.diff(ring, axis=0)
     normals = np.column_stack([edges[:, 1], -edges[:, 0], np.zeros(len(edges))])
     offsets = (normals[:, :2] * ring[:-1]).sum(axis=1)
-    return np.vstack([normals, (0, 0, 1), (0, 0, -1)]), np.append(offsets, (prism.high, -prism.low))
+    return np.vstack([np.column_stack([normals, offsets]), (0, 0, 1, prism.high), (0, 0, -1, -prism.low)])
+
+
+def _joined(points: Array) -> np.ndarray:
+    """Return the pairs of some points to join, both ways: all of them, or of many only the near ones.
+
+    Those are within a few edges of each other in a Delaunay triangulation, which leaves no wide angle unused.
+    """
+    from scipy.sparse import csr_matrix, identity
+    from scipy.spatial import Delaunay
+
+    if len(points) <= _MOST_FULLY_JOINED:
+        return np.argwhere(~np.eye(len(points), dtype=bool))
+    starts, neighbours = Delaunay(points, qhull_options="QJ").vertex_neighbor_vertices
+    edges = csr_matrix((np.ones(len(neighbours)), neighbours, starts))
+    pairs = np.column_stack(((edges + identity(len(points))) ** _RINGS).nonzero())
+    return np.asarray(pairs[pairs[:, 0] != pairs[:, 1]])
 
 
 class WeightedGraph:
-    """Points of a surface. All that are in one triangle are joined, at the tariff's cost."""
+    """Points of a surface. Those that are in one triangle are joined, at the tariff's cost."""
 
     def __init__(self, surface: Surface, tariff: Tariff) -> None:
         from scipy.sparse import csr_matrix
@@ -78,8 +104,8 @@ class WeightedGraph:
         for area in tariff.areas:
             self._add_outline(area.prism)
         self._points = np.reshape([spot.point for spot in self._spots], (-1, 3))
-        pairs = {pair for nodes in self._within for pair in itertools.permutations(nodes, 2)}
-        a, b = np.array(sorted(pairs), dtype=int).reshape(-1, 2).T
+        pairs = [np.array(nodes, dtype=int)[_joined(self._points[nodes, :2])] for nodes in self._within]
+        a, b = np.unique(np.concatenate(pairs), axis=0).T
         costs = tariff.of(self._points[a], self._points[b]) + 1e-9  # a zero would be no edge
         self._matrix = csr_matrix((costs, (a, b)), (len(self._spots), len(self._spots) + 1))
 

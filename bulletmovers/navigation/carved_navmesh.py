@@ -14,7 +14,7 @@ from bulletmovers.navigation.landings import Berths
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism, carved
 from bulletmovers.navmesh.search import Search
-from bulletmovers.navmesh.surface import Spot, Surface, nearest_spot, triangles_at
+from bulletmovers.navmesh.surface import Fit, Spot, Surface, nearest_spot, triangles_at
 
 
 class Blockage(NamedTuple):
@@ -80,7 +80,8 @@ class CarvedNavmesh:
     """What the travellers who share a navmesh plan on. It never changes, so a new one means new plans.
 
     Args:
-        bare: the navmesh without the space that carriers and doors take up.
+        bare: returns the navmesh without the space that carriers and doors take up.
+        fit: the navmesh's.
         berths: where each carrier meets that.
         doors: the space that each door on it takes up when it is shut.
         conditions: how the level is now.
@@ -88,13 +89,13 @@ class CarvedNavmesh:
 
     def __init__(
         self,
-        bare: Network,
+        bare: Callable[[], Network],
+        fit: Fit,
         berths: Mapping[Hashable, Berths],
         doors: Mapping[Hashable, Prism],
         conditions: Conditions,
     ) -> None:
-        self.bare, self.berths, self.conditions, self._doors = bare, berths, conditions, doors
-        self.fit = bare.surface.fit
+        self._bare, self.fit, self.berths, self.conditions, self._doors = bare, fit, berths, conditions, doors
         self.clear_part: Callable[[Surface], Network] = functools.cache(self._clear_part)
         """Returns a surface without the floor that is blocked. If all is, it can only be felt for."""
 
@@ -102,8 +103,12 @@ class CarvedNavmesh:
         return (
             self
             if conditions == self.conditions
-            else CarvedNavmesh(self.bare, self.berths, self._doors, conditions)
+            else CarvedNavmesh(self._bare, self.fit, self.berths, self._doors, conditions)
         )
+
+    @functools.cached_property
+    def bare(self) -> Network:
+        return self._bare()
 
     @functools.cached_property
     def open(self) -> Network:

@@ -29,10 +29,13 @@ _AGAINST = 0.05  # m from a traveller, within which a body may be what stops it
 _BELOW, _ABOVE = 0.3, 0.1  # m by which a floor may be under or over a zone, and still count as in it
 
 
-class _Measured(NamedTuple):
+class Measured(NamedTuple):
     prism: Prism
     place: tuple[float, ...]
     """Numbers that change by about as many metres as the thing moves."""
+
+    def is_near(self, place: tuple[float, ...]) -> bool:
+        return len(place) == len(self.place) and math.dist(self.place, place) <= _MOVED
 
 
 class Obstacles(Stateful):
@@ -41,19 +44,28 @@ class Obstacles(Stateful):
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._speck = functools.cache(functools.partial(contacts.box_probe, frame.client, (0.01, 0.01, 0.01)))
-        self._bodies: dict[Token, _Measured] = {}
-        self._stuck: dict[Token, _Measured] = {}  # doors, which count only while they cannot move
+        self._bodies: dict[Token, Measured] = {}
+        self._stuck: dict[Token, Measured] = {}  # doors, which count only while they cannot move
         self._areas: dict[Zone, float] = {}
-        self._zones: dict[Zone, _Measured] = {}
+        self._zones: dict[Zone, Measured] = {}
 
     def tokens(self) -> list[Token]:
         return [token for token in self._bodies if bodies.alive(self._frame.client, token)]
 
-    def set_tokens(self, tokens: Iterable[Token]) -> None:
-        self._bodies = self._measure(tokens, self._bodies)
+    def measurements(self) -> list[Measured | None]:
+        """Return what it last measured of each of its `tokens`, and then of each area."""
+        return [*map(self._bodies.get, self.tokens()), *map(self._zones.get, self._areas)]
+
+    def set_measurements(self, tokens: Sequence[Token], measurements: Sequence[Measured | None]) -> None:
+        """Take on these bodies, and what `measurements` returned for them."""
+        given = zip(tokens, measurements, strict=False)
+        known = {token: each for token, each in given if each and bodies.alive(self._frame.client, token)}
+        self._bodies = {token: known.get(token, each) for token, each in self._measure(tokens, known).items()}
+        zones = zip(self._areas, measurements[len(tokens) :], strict=False)
+        self._zones = {zone: each for zone, each in zones if each}
 
     def add(self, body_id: int) -> None:
-        self.set_tokens([*self._bodies, bodies.token(self._frame.client, body_id)])
+        self._bodies = self._measure([*self._bodies, bodies.token(self._frame.client, body_id)], self._bodies)
 
     def add_area(self, zone: Zone, cost: float) -> None:
         self._areas[zone] = cost
@@ -105,25 +117,25 @@ class Obstacles(Stateful):
             ]
         return hull_of([frame.from_world(point) for point in points or [middle]])
 
-    def _measure(self, tokens: Iterable[Token], known: dict[Token, _Measured]) -> dict[Token, _Measured]:
+    def _measure(self, tokens: Iterable[Token], known: dict[Token, Measured]) -> dict[Token, Measured]:
         client, result = self._frame.client, {}
         for token in tokens:
             if bodies.alive(client, token):
                 old, place = known.get(token), _place(self._frame.pose_of(token.body_id))
                 place += joints.positions(client, token.body_id)
-                stayed = old is not None and math.dist(old.place, place) <= _MOVED
+                stayed = old is not None and old.is_near(place)
                 result[token] = (
-                    old if old is not None and stayed else _Measured(self.prism_of(token.body_id), place)
+                    old if old is not None and stayed else Measured(self.prism_of(token.body_id), place)
                 )
         return result
 
     def _zone_prism(self, zone: Zone) -> Prism:
         volume = volume_of("zone", zone)
         pose, old = self._frame.pose_from_world(volume.place()), self._zones.get(zone)
-        if old is None or math.dist(old.place, _place(pose)) > _MOVED:
+        if old is None or not old.is_near(_place(pose)):
             corners = itertools.product(*((-0.5 * side, 0.5 * side) for side in volume.size))
             outline, low, high = hull_of([pm.apply(pose, (x, y, z)) for x, y, z in corners])
-            self._zones[zone] = _Measured(Prism(outline, low - _BELOW, high + _ABOVE), _place(pose))
+            self._zones[zone] = Measured(Prism(outline, low - _BELOW, high + _ABOVE), _place(pose))
         return self._zones[zone].prism
 
 

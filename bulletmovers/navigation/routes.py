@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec
 from bulletmovers.navigation.carved_navmesh import Network
 from bulletmovers.navigation.corridor import Path
@@ -40,6 +41,48 @@ class Plan(NamedTuple):
     """The crossing at the end of the path."""
     blocked: Wait | None
     """What stops it at the end of the path, if anything."""
+
+
+class _Walks:
+    """The quickest walks to some places, from a growing number of others.
+
+    A walk is searched for only when a straight line says that it could be the next to end.
+    """
+
+    def __init__(self, network: Network, places: list[Spot], pace: float) -> None:
+        self._network, self._places, self._pace = network, places, pace
+        self._numbers = {spot: number for number, spot in enumerate(places)}
+        self._points = np.array([spot.point[:2] for spot in places])
+        self._islands = np.array([network.surface.island[spot.triangle] for spot in places])
+        self._origins: list[tuple[float, Spot, Crossing | None]] = []
+        self._times: list[Array] = []  # from each origin to each place: exact once searched, and else too low
+        self._searched: set[tuple[int, int]] = set()
+        self._soonest, self._open = np.full(len(places), math.inf), np.ones(len(places), bool)
+
+    def reach(self, spot: Spot, time: float, first: Crossing | None, *, walk_on: bool) -> None:
+        """Note that a spot needs no walk to it any more, and whether walks start there."""
+        if spot in self._numbers:
+            self._open[self._numbers[spot]] = False
+        if walk_on:
+            times = time + np.linalg.norm(self._points - spot.point[:2], axis=1) / self._pace
+            times[self._islands != self._network.surface.island[spot.triangle]] = math.inf
+            self._origins.append((time, spot, first))
+            self._times.append(times)
+            self._soonest = np.minimum(self._soonest, times)
+
+    def next_by(self, limit: float) -> tuple[float, int, Spot, Crossing | None] | None:
+        """Return when the next walk ends, the number and the spot of its place, and its first crossing."""
+        while True:
+            place = int((soonest := np.where(self._open, self._soonest, math.inf)).argmin())
+            if soonest[place] > limit or soonest[place] == math.inf:
+                return None
+            origin = int(np.argmin([times[place] for times in self._times]))
+            time, spot, first = self._origins[origin]
+            if (origin, place) in self._searched:
+                return float(soonest[place]), place, self._places[place], first
+            self._searched.add((origin, place))
+            self._times[origin][place] = time + self._network.cost(spot, self._places[place]) / self._pace
+            self._soonest[place] = min(times[place] for times in self._times)
 
 
 class Planner:
@@ -109,7 +152,7 @@ class Planner:
         route = self._quickest(floor, [(0.0, start, None)])
         if route is None or chosen is None or route.crossing == chosen or self._refusals[chosen.link]:
             return route
-        same = self._quickest(floor, self._across(floor, chosen, start, 0.0, chosen))
+        same = self._quickest(floor, self._across(floor, chosen, start))
         return same if same is not None and route.seconds > _BETTER * same.seconds else route
 
     def from_aboard(self, link: Link) -> Crossing | None:
@@ -133,47 +176,56 @@ class Planner:
     def _quickest(
         self, network: Network, starts: Iterable[tuple[float, Spot, Crossing | None]]
     ) -> Route | None:
-        """Search as Dijkstra does, over the places at which it could come off a link."""
-        goal, order, best = network.spot_at(self.goal.point), itertools.count(), Route(math.inf, None)
-        queue, self._reached = sorted((time, next(order), spot, first) for time, spot, first in starts), set()
+        """Search as Dijkstra does, over the goal and the ends of the links.
+
+        Only a place that is first reached by a link is walked on from, as no walk gains by going via a place.
+        """
+        goal, order, self._reached = network.spot_at(self.goal.point), itertools.count(), set()
         if math.dist(goal.point, self.goal.point) > 0.5 * NEAR_THE_GOAL:
             return None
-        crossings = [
-            each
-            for link, refusal in self._refusals.items()
-            if not refusal
-            for each in link.crossings(self._traveller)
-        ]
-        while queue and queue[0][0] < best.seconds:
-            time, _, spot, first = heapq.heappop(queue)
+        leaving: dict[Spot, list[tuple[Crossing, Spot]]] = {goal: []}
+        for link in (link for link, refusal in self._refusals.items() if not refusal):
+            for crossing in link.crossings(self._traveller):
+                if (ends := self._spots_of(network, crossing)) is not None:
+                    leaving.setdefault(ends[0], []).append((crossing, ends[1]))
+        queue = sorted((time, next(order), spot, first) for time, spot, first in starts)
+        walks = _Walks(network, list(leaving), self._pace())
+        while (walked := walks.next_by(queue[0][0] if queue else math.inf)) or queue:
+            time, _, spot, first = walked or heapq.heappop(queue)
+            if spot == goal:
+                return Route(time, first)
             if spot not in self._reached:
                 self._reached.add(spot)
-                if (total := time + self._walk(network, spot, goal)) < best.seconds:
-                    best = Route(total, first)
-                for crossing in crossings:
-                    for later, end, _ in self._across(network, crossing, spot, time, None):
-                        heapq.heappush(queue, (later, next(order), end, first or crossing))
-        return best if best.seconds < math.inf else None
+                walks.reach(spot, time, first, walk_on=not walked)
+                for crossing, off in leaving.get(spot, ()):
+                    later = crossing.link.arrival(self._traveller, crossing, time, self._round)
+                    heapq.heappush(queue, (later, next(order), off, first or crossing))
+        return None
 
-    def _across(
-        self, network: Network, crossing: Crossing, spot: Spot, time: float, first: Crossing | None
-    ) -> Iterator[tuple[float, Spot, Crossing | None]]:
-        """Yield when and where it comes off a crossing, if it can take that from this spot and time."""
+    def _spots_of(self, network: Network, crossing: Crossing) -> tuple[Spot, Spot] | None:
+        """Return where a crossing starts and ends, or None if either is off this floor."""
         ends = self._end(crossing, 0), self._end(crossing, 1)
         on, off = spots = [network.spot_at(end) for end in ends]
         is_open = all(
             math.dist(each.point, end) <= OFF_THE_MESH for each, end in zip(spots, ends, strict=True)
         )
-        if is_open and (ready := time + self._walk(network, spot, on)) < math.inf:
-            yield crossing.link.arrival(self._traveller, crossing, ready, self._round), off, first
+        return (on, off) if is_open else None
+
+    def _across(
+        self, network: Network, crossing: Crossing, spot: Spot
+    ) -> Iterator[tuple[float, Spot, Crossing]]:
+        """Yield when and where it comes off a crossing, if it can walk to that from this spot."""
+        ends = self._spots_of(network, crossing)
+        if ends is not None and (ready := network.cost(spot, ends[0]) / self._pace()) < math.inf:
+            yield crossing.link.arrival(self._traveller, crossing, ready, self._round), ends[1], crossing
 
     def _end(self, crossing: Crossing, which: int) -> Vec:
         index = crossing[1 + which]
         assert isinstance(index, int)
         return crossing.link.ends(self._traveller)[index]
 
-    def _walk(self, network: Network, start: Spot, goal: Spot) -> float:
-        return network.cost(start, goal) / max(self._traveller.body.pace, 1e-3)
+    def _pace(self) -> float:
+        return max(self._traveller.body.pace, 1e-3)
 
     def _up_to_the_blockage(self, start: Spot, bare_start: Spot, aim: Vec) -> Plan:
         """Return the way, over the open floor, to the last point that it can reach of a bare path."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 
 from bulletmovers.bullet import bodies
@@ -12,7 +13,7 @@ from bulletmovers.navigation.carrier import Carrier
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
 from bulletmovers.navigation.doors import Door
 from bulletmovers.navigation.frame import Frame
-from bulletmovers.navigation.landings import Level
+from bulletmovers.navigation.landings import Berths, Level
 from bulletmovers.navigation.links import Link
 from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navmesh.carving import Prism, carved
@@ -23,7 +24,7 @@ from bulletmovers.riding.assemblies import Assemblies
 class SiteMap(Stateful):
     """All that a navigator knows of its level."""
 
-    __slots__ = ("_assemblies", "_conditions", "_poses", "charts", "frame", "links", "obstacles")
+    __slots__ = ("_assemblies", "_poses", "charts", "conditions", "frame", "links", "obstacles")
     _PARTS = ("obstacles",)
 
     def __init__(self, frame: Frame, poses: PoseTable, assemblies: Assemblies) -> None:
@@ -31,7 +32,8 @@ class SiteMap(Stateful):
         self.links: list[Link] = []
         self.charts: dict[Surface, CarvedNavmesh] = {}
         """For each navmesh that is in use."""
-        self._conditions = Conditions()
+        self.conditions = Conditions()
+        """As the last survey found them."""
 
     def save(self) -> State:
         return super().save() | {"each": [link.save() for link in self.links]}
@@ -63,10 +65,11 @@ class SiteMap(Stateful):
         doors = [link for link in self.links if isinstance(link, Door)]
         blockages, areas = self.obstacles.survey([door.deck.token for door in doors if door.is_stuck()])
         areas += filter(None, (door.area() for door in doors))
-        self._conditions = Conditions(
-            tuple(blockages), tuple(areas), tuple(link.enabled for link in self.links)
-        )
-        self.charts = {mesh: chart.under(self._conditions) for mesh, chart in self.charts.items()}
+        self.take(Conditions(tuple(blockages), tuple(areas), tuple(link.enabled for link in self.links)))
+
+    def take(self, conditions: Conditions) -> None:
+        self.conditions = conditions
+        self.charts = {mesh: chart.under(conditions) for mesh, chart in self.charts.items()}
 
     def no_obstacles(self, body_ids: Sequence[int]) -> set[int]:
         """Return these bodies, the carriers and the doors, with all that is fixed to them."""
@@ -86,14 +89,19 @@ class SiteMap(Stateful):
         carriers = [link for link in links if isinstance(link, Carrier)]
         doors = [link for link in links if isinstance(link, Door)]
         floor = _without(mesh, [prism for carrier in carriers for prism in carrier.sweep()])
-        level = self._level(links)
-        berths = {carrier: carrier.berths_on(floor, level) for carrier in carriers if carrier.has_body()}
+        berths = {}
+        if carriers:
+            level = self._level(links)
+            berths = {each: each.berths_on(floor, level) for each in carriers if each.has_body()}
         halls = [door for carrier in carriers for door in carrier.doors() if not door.rides]
-        floor = _without(floor, [*(door.shut for door in halls), *(door.open for door in (*halls, *doors))])
+        cuts = [*(door.shut for door in halls), *(door.open for door in (*halls, *doors))]
+        _without(floor, cuts[-1:])  # which refuses a new door that leaves no floor
         shut: dict[Hashable, Prism] = {door: door.shut for door in doors}
-        return CarvedNavmesh(
-            Network(floor, shut), {key: each for key, each in berths.items() if each}, shut, self._conditions
-        )
+        bare = functools.cache(
+            lambda: Network(_without(floor, cuts), shut)
+        )  # put off, as more doors may come
+        landed: dict[Hashable, Berths] = {key: each for key, each in berths.items() if each}
+        return CarvedNavmesh(bare, mesh.fit, landed, shut, self.conditions)
 
     def _level(self, links: Sequence[Link]) -> Level:
         client, deck = self.frame.client, self.frame.deck

@@ -13,20 +13,34 @@ from bulletmovers.bullet import bodies
 from bulletmovers.core import checks, records
 from bulletmovers.core.checks import optional
 from bulletmovers.core.records import Accessor, Check, Field, each, mapping, record
+from bulletmovers.navigation.areas import Area
+from bulletmovers.navigation.carved_navmesh import Blockage, Conditions
 from bulletmovers.navigation.crowd import Crowd
 from bulletmovers.navigation.crowd_agent import CrowdAgent
 from bulletmovers.navigation.links import Crossing, Passage, Phase
 from bulletmovers.navigation.locomotion import Arc
+from bulletmovers.navigation.obstacles import Measured
 from bulletmovers.navigation.priority import Rank, State
 from bulletmovers.navigation.site_map import SiteMap
 from bulletmovers.navigation.trip import STATES, Journey, Wait
 from bulletmovers.navigation.yielding import Yielding
+from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Fit, Surface
 from bulletmovers.sim.schedule import Task
 from bulletmovers.vehicles.vehicle import Vehicle
 
 _TEXT: Check[str] = partial(checks.instance, kind=str)
 _RANK = record(Rank, doing=checks.number, distance=checks.number, removes=checks.integer)
+_WAIT = record(Wait, cause=_TEXT, cure=_TEXT)
+_PRISM = record(
+    Prism.through, outline=each(partial(checks.floats, size=2)), low=checks.number, high=checks.number
+)
+_CONDITIONS = record(
+    Conditions,
+    blockages=each(record(Blockage, prism=_PRISM, wait=_WAIT, is_solid=checks.flag)),
+    areas=each(record(Area, prism=_PRISM, cost=checks.positive)),
+    enabled=each(checks.flag),
+)
 _TRAVELLER: dict[str, Check[Any]] = {
     "state": records.member(State),
     "goal": checks.vector,
@@ -34,7 +48,7 @@ _TRAVELLER: dict[str, Check[Any]] = {
     "needs_a_plan": checks.flag,
     "decided": checks.number,
     "sought": checks.number,
-    "blocked": optional(record(Wait, cause=_TEXT, cure=_TEXT)),
+    "blocked": optional(_WAIT),
     "arc": optional(record(Arc, sign=partial(checks.choice, choices=(1.0, -1.0)), curvature=checks.number)),
     "passage": optional(
         record(Passage, phase=records.member(Phase), place=checks.vector, since=checks.number)
@@ -99,6 +113,8 @@ class StoredCrowd(NamedTuple):
             "navmeshes": [_Mesh(mesh) for mesh in meshes[1:]],
             "links": [records.values_of(link.fields()) for link in self.site.links],
             "obstacles": self.site.obstacles.tokens(),
+            "measured": self.site.obstacles.measurements(),
+            "conditions": self.site.conditions,
             "surveyed": self.crowd.surveyed,
             "travellers": [_read_traveller(agent, meshes) for agent in agents],
         }
@@ -112,6 +128,8 @@ class StoredCrowd(NamedTuple):
             navmeshes=each(mesh),
             links=each(lambda label, item: (label, item), len(links)),
             obstacles=each(partial(bodies.checked_token, self.site.frame.client)),
+            measured=each(optional(record(Measured, prism=_PRISM, place=each(checks.number)))),
+            conditions=optional(_CONDITIONS),
             surveyed=checks.number,
         )(name, data)
         given = zip(values["links"], links, strict=True)
@@ -139,8 +157,11 @@ class StoredCrowd(NamedTuple):
         for link, stored in zip(site.links, values["links"], strict=False):
             for key, (owner, attribute, _) in link.fields().items():
                 setattr(owner, attribute, stored[key])
-        site.obstacles.set_tokens(values["obstacles"])
-        site.survey()
+        site.obstacles.set_measurements(values["obstacles"], values["measured"])
+        if values["conditions"] is None:
+            site.survey()
+        else:  # the level may have changed since, and the travellers must learn of that when they would have
+            site.take(values["conditions"])
         movers = {
             task.bodies[0].body_id: task.controller
             for task in self.task.schedule.tasks()

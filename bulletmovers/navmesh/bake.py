@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from bulletmovers.bullet import bodies as engine_bodies
-from bulletmovers.bullet import rays, unusual
+from bulletmovers.bullet import contacts, rays, unusual
+from bulletmovers.bullet.contacts import GAP
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError, require
+from bulletmovers.core.pose import NO_TURN, Vec
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Fit, Surface
@@ -50,8 +52,8 @@ def bake_navmesh(
         agent_height: the headroom that a floor needs (m).
         step_height: the height of the highest step (m).
         max_slope: the angle of the steepest floor (rad).
-        cell_size: the distance between samples (m). Too large a cell closes doors and misses poles. None
-            means 0.1, or 1/6 for a level of more than 2,500 m².
+        cell_size: the distance between samples (m). Too large a cell closes doors. None means 0.1, or
+            1/6 for a level of more than 2,500 m².
         bounds: `((x_min, y_min), (x_max, y_max))`. None encloses the bodies, but takes only the 10 m of a
             ground plane that are round the others.
 
@@ -69,11 +71,18 @@ def bake_navmesh(
     if body.step >= body.height:
         raise ValueError(f"step_height ({body.step:g}) must be less than agent_height ({body.height:g})")
     ids = _level(world, bodies)
-    grid = _grid(world.client, ids, cell_size, bounds)
+    boxes = np.array([engine_bodies.bounds(world.client, i) for i in sorted(ids)])
+    grid = _grid(world.client, ids, boxes.copy(), cell_size, bounds)
     if body.radius > _MAX_RADIUS * grid.cell:
         raise ValueError(f"agent_radius must be at most {_MAX_RADIUS} cells; raise cell_size")
     require("bake_navmesh", "shapely", "scipy")
     floor = spans.sample(functools.partial(rays.cast_many, world.client, wanted=ids), grid, body)
+    solid = {
+        i: box
+        for i, box in zip(sorted(ids), boxes, strict=True)
+        if not unusual.why_rays_miss(world.client, i)
+    }
+    spans.cut_out_thin_things(floor, grid, body, solid, _box_test(world.client))
     keep = spans.erode(floor, body.radius / grid.cell)
     if not keep.any():
         raise BulletMoversError(
@@ -104,6 +113,15 @@ def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
     return ids
 
 
+def _box_test(client: int) -> spans.BoxTest:
+    probe_of = functools.cache(functools.partial(contacts.box_probe, client))
+
+    def meets(body_id: int, centre: Vec, size: Vec) -> bool:
+        return any(point[GAP] < 0.0 for point in probe_of(size).closest((centre, NO_TURN), body_id, 0.0))
+
+    return meets
+
+
 def _is_slab(client: int, body_id: int, box: Array) -> bool:
     """Return whether a body is a box.
 
@@ -116,8 +134,7 @@ def _is_slab(client: int, body_id: int, box: Array) -> bool:
     return bool(rays.cast_many(client, points + (0, 0, _FLAT), points - (0, 0, _FLAT), {body_id}).found.all())
 
 
-def _grid(client: int, ids: set[int], cell_size: float | None, bounds: Any) -> spans.Grid:
-    boxes = np.array([engine_bodies.bounds(client, i) for i in sorted(ids)])
+def _grid(client: int, ids: set[int], boxes: Array, cell_size: float | None, bounds: Any) -> spans.Grid:
     is_ground = np.zeros(len(ids), bool)
     for row, body_id in enumerate(sorted(ids)):
         if np.ptp(boxes[row], axis=0).max() > checks.LARGEST:  # a plane, so take the height of its origin

@@ -20,6 +20,18 @@ class Prism(NamedTuple):
     low: float
     high: float
 
+    def as_record(self) -> dict[str, Any]:
+        return {"outline": list(self.outline.exterior.coords), "low": self.low, "high": self.high}
+
+    @classmethod
+    def through(cls, outline: Sequence[Sequence[float]], low: float, high: float) -> "Prism":
+        """Return the prism whose outline has these corners."""
+        import shapely
+
+        if not (len(outline) > 3 and (polygon := shapely.Polygon(outline)).is_valid):
+            raise ValueError("its outline is no polygon")
+        return cls(polygon, low, high)
+
 
 def carved(surface: Surface, prisms: Sequence[Prism]) -> Surface | None:
     """Return a surface without the floor on which its body would meet a prism, or None if none is left."""

@@ -1,22 +1,28 @@
 """Baking, first half: sampling a level with rays, into a grid of floor cells and their links.
 
-The engine cannot give back a concave mesh, so rays are the one way to read any collision geometry.
+The engine cannot give back a concave mesh, so rays are the one way to read any collision geometry. What is
+thin enough to lie between them is felt for with boxes.
 """
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from bulletmovers.bullet.rays import Hits
 from bulletmovers.core.checks import Array
+from bulletmovers.core.pose import Vec
 
 Caster = Callable[[Array, Array], Hits]
+BoxTest = Callable[[int, Vec, Vec], bool]
+"""Tells whether a body meets the upright box with this centre and size."""
 
 _SKIN = 0.01  # m by which a ray starts clear of a surface
 _SLACK = 0.003  # m; collision margins make a step or a gap measure this much off
 _MAX_LAYERS = 64
+_BLOCK = 32  # cells along a side of the largest box
 _RUN = 16  # cells of one height that a single ray checks for thin walls
 
 
@@ -75,6 +81,59 @@ def sample(cast: Caster, grid: Grid, body: AgentSize) -> Spans:
     links[:, ~walkable] = -1
     links[~walkable[links]] = -1
     return Spans(ij, z, links)
+
+
+def cut_out_thin_things(
+    spans: Spans, grid: Grid, body: AgentSize, bounds: Mapping[int, Array], meets: BoxTest
+) -> None:
+    """Unlink the spans over which the rays have missed something. `bounds` has each body's box, by its id."""
+    inner = np.flatnonzero((spans.links >= 0).all(axis=0))  # the others are at a wall already
+    x, y, z = _points(grid, spans.ij[inner], spans.z[inner]).T
+    clear = max(body.step, grid.cell * math.tan(min(body.slope, 1.0))) + _SKIN  # of steps and slopes
+    blocked, half = np.zeros(len(spans.z), bool), 0.5 * grid.cell
+    for body_id, (low, high) in bounds.items():
+        rows = slice(*np.searchsorted(x, (low[0] - half, high[0] + half)))
+        near = (y[rows] > low[1] - half) & (y[rows] < high[1] + half)
+        near &= (z[rows] + clear < high[2]) & (z[rows] + body.height - _SKIN > low[2])
+        if near.any() and clear < body.height - _SKIN:
+            test = functools.partial(meets, body_id)
+            blocked[_under(spans, inner[rows][near], grid, (clear, body.height - _SKIN), test)] = True
+    spans.links[:, blocked] = -1
+    spans.links[blocked[spans.links]] = -1
+
+
+def _under(
+    spans: Spans, some: np.ndarray, grid: Grid, band: tuple[float, float], meets: Callable[[Vec, Vec], bool]
+) -> list[int]:
+    """Return those of some spans that have something in a band of heights over them.
+
+    One box clears a block of them, and a block whose box meets something is halved. On uneven floor the box
+    is that part of the band which all its spans share.
+    """
+    found, depth = [], band[1] - band[0]
+    pending = [np.vstack([spans.ij[some].T, spans.z[some], some])]
+    while pending:
+        block = pending.pop()
+        (i, j, low, _), (last_i, last_j, high, _) = block.min(axis=1).tolist(), block.max(axis=1).tolist()
+        columns, rows, rise = last_i - i + 1, last_j - j + 1, high - low
+        if rise > 0.25 * depth:
+            first = block[2] < low + 0.5 * rise
+        else:
+            if max(columns, rows) <= _BLOCK:
+                x, y = grid.x + (i + 0.5 * columns) * grid.cell, grid.y + (j + 0.5 * rows) * grid.cell
+                size = (
+                    columns * grid.cell,
+                    rows * grid.cell,
+                    depth - (_SLACK if rise < _SLACK else 0.25 * depth),
+                )
+                if not meets((x, y, 0.5 * (low + high + sum(band))), size):
+                    continue
+            if columns == rows == 1:
+                found += block[3].astype(int).tolist()
+                continue
+            first = block[0] < i + columns // 2 if columns >= rows else block[1] < j + rows // 2
+        pending += block[:, first], block[:, ~first]
+    return found
 
 
 def erode(spans: Spans, cells: float) -> np.ndarray:

@@ -26,6 +26,16 @@ class Passable(NamedTuple):
 NOTHING = Passable()
 
 
+class _Tables(NamedTuple):
+    """The rules, as they are read in a tick."""
+
+    passable: dict[int, Passable]
+    queries: list[bodies.Query]
+    """For the tokens of the bodies that have a rule."""
+    data: list[bytes]
+    """The answers, while those bodies are all there."""
+
+
 class Collisions(Stateful):
     """Switches pairs of bodies in the engine, and remembers what the engine cannot report.
 
@@ -33,35 +43,20 @@ class Collisions(Stateful):
     it alone decides when that deck bears it.
     """
 
-    __slots__ = (
-        "_agents",
-        "_changes",
-        "_client",
-        "_data",
-        "_made",
-        "_off",
-        "_one_ways",
-        "_passable",
-        "_queries",
-        "_ruled",
-        "_welded",
-    )
+    __slots__ = ("_agents", "_changes", "_client", "_made", "_off", "_one_ways", "_tables", "_welded")
 
     def __init__(self, client: int, changes: Changes) -> None:
         self._client, self._changes = client, changes
         self._off: set[Pair] = set()
         self._one_ways: set[Token] = set()
         self._agents: set[Token] = set()
-        self._ruled: set[Pair] = set()  # off by those three sets
         self._welded: set[Pair] = set()
-        self._made: dict[Pair, Change] = {}
-        self._passable: dict[int, Passable] = {}
-        self._queries: list[bodies.Query] = []  # for the tokens of the bodies with a rule, and the answers
-        self._data: list[bytes] = []
+        self._made: dict[Pair, Change] = {}  # the pairs that are off in the engine, by those four sets
+        self._tables: _Tables | None = None  # made when they are needed
 
     def switch(self, a: Token, b: Token, enabled: bool) -> None:
         (self._off.discard if enabled else self._off.add)(_pair(a, b))
-        self._update()
+        self._update([_pair(a, b)])
         if enabled and _pair(a, b) not in self._made:  # a raw call or a collision group may have had them off
             self._changes.make(self._change(_pair(a, b), True))
         for body in (a, b):
@@ -71,16 +66,17 @@ class Collisions(Stateful):
         """Note that two bodies are welded, and so do not collide whatever else is said of them."""
         (self._welded.add if welded else self._welded.discard)(pair := _pair(a, b))
         self._tell_engine(pair)
+        if not welded and pair in self._made:
+            self._tables = None  # it has a rule besides
 
     def set_one_way(self, body: Token, one_way: bool) -> None:
         if one_way != self.is_one_way(body):
             self._one_ways ^= {body}
-            self._update()
+            self._update(_pair(agent, body) for agent in self._agents)
 
     def set_agent(self, body: Token, is_agent: bool) -> None:
         (self._agents.add if is_agent else self._agents.discard)(body)
-        if self._one_ways:
-            self._update()
+        self._update(_pair(body, deck) for deck in self._one_ways)
 
     def is_one_way(self, body: Token) -> bool:
         return body in self._one_ways
@@ -93,8 +89,8 @@ class Collisions(Stateful):
         """Return those pairs as a field of a world state."""
 
         def switch_off(pairs: Iterable[tuple[Token, ...]]) -> None:
-            self._off = {_pair(*pair) for pair in pairs}
-            self._update()
+            before, self._off = self._off, {_pair(*pair) for pair in pairs}
+            self._update(before ^ self._off)
 
         return Accessor(self.switched_off, switch_off).field(each(self._checked_pair))
 
@@ -105,40 +101,51 @@ class Collisions(Stateful):
         return pair
 
     def passable_for(self, body_id: int) -> Passable:
-        return self._passable.get(body_id, NOTHING)
+        return self._read().passable.get(body_id, NOTHING)
 
     def before_step(self) -> None:
         """Drop the rules of removed bodies. The engine would apply them to newcomers with the same ids."""
-        if self._queries and bodies.answers(self._queries) != self._data:
-            self._update()
+        _, queries, data = self._read()
+        if queries and bodies.answers(queries) != data:
+            self._tables = None
+            self._read()
 
-    def _update(self) -> None:
-        """Make the engine's rules, and the tables that are read in a tick, agree with the sets."""
-        client = self._client
-        self._off = set(self.switched_off())
-        self._agents, self._one_ways = (
-            {body for body in group if bodies.alive(client, body)} for group in (self._agents, self._one_ways)
-        )
-        before = self._ruled
-        self._ruled = self._off | {_pair(agent, deck) for agent in self._agents for deck in self._one_ways}
-        for pair in (*sorted(before - self._ruled), *sorted(self._ruled - before)):
+    def _update(self, pairs: Iterable[Pair]) -> None:
+        """Take in that the rules for these pairs may have changed."""
+        self._tables = None
+        for pair in sorted(pairs, key=lambda pair: (self._is_off(pair), pair)):  # a newcomer's rule goes last
             self._tell_engine(pair)
-        ghosts: dict[int, set[int]] = {agent.body_id: set() for agent in self._agents if self._one_ways}
-        for a, b in self._off:
-            ghosts.setdefault(a.body_id, set()).add(b.body_id)
-            ghosts.setdefault(b.body_id, set()).add(a.body_id)
-        one_ways = frozenset(deck.body_id for deck in self._one_ways)
-        self._passable = {
-            body_id: Passable(frozenset(ids), one_ways - ids) for body_id, ids in ghosts.items()
-        }
-        tokens = {body for pair in self._ruled for body in pair}
-        self._queries, self._data = (
-            [bodies.query(client, body) for body in tokens],
-            [body.data for body in tokens],
+
+    def _read(self) -> _Tables:
+        if self._tables is None:
+            self._forget_removed()
+            ghosts: dict[int, set[int]] = {agent.body_id: set() for agent in self._agents if self._one_ways}
+            for a, b in self._off:
+                ghosts.setdefault(a.body_id, set()).add(b.body_id)
+                ghosts.setdefault(b.body_id, set()).add(a.body_id)
+            one_ways = frozenset(deck.body_id for deck in self._one_ways)
+            ruled = list({body for pair in self._made.keys() - self._welded for body in pair})
+            self._tables = _Tables(
+                {body_id: Passable(frozenset(ids), one_ways - ids) for body_id, ids in ghosts.items()},
+                [bodies.query(self._client, body) for body in ruled],
+                [body.data for body in ruled],
+            )
+        return self._tables
+
+    def _forget_removed(self) -> None:
+        self._off = set(filter(self._stands, self._off))
+        self._agents, self._one_ways = (
+            {body for body in group if bodies.alive(self._client, body)}
+            for group in (self._agents, self._one_ways)
         )
+        self._update([pair for pair in self._made.keys() - self._welded if not self._is_off(pair)])
+
+    def _is_off(self, pair: Pair) -> bool:
+        one_way = any(agent in self._agents and deck in self._one_ways for agent, deck in (pair, pair[::-1]))
+        return pair in self._welded or ((one_way or pair in self._off) and self._stands(pair))
 
     def _tell_engine(self, pair: Pair) -> None:
-        if pair in self._ruled or pair in self._welded:
+        if self._is_off(pair):
             if pair not in self._made:
                 self._made[pair] = self._changes.make(self._change(pair, False))
         elif pair in self._made:

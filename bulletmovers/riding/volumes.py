@@ -17,9 +17,10 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.kinematics.twists import MAX_SPEED
 from bulletmovers.riding.tracker import RiderTracker
 
-_FASTEST = 30.0  # m/s. The broadphase is a step old, so a faster body may be found a tick late.
+_GRAZE = 0.02  # m; a body that moves less in a tick is not followed through it, unless the zone is thinner
 _STICKY = 1e-4  # m by which a body must be clear to leave, or one that rests on the edge would flicker
 _RECHECK = 24  # ticks between looks at whether scenery has been given a mass
 
@@ -31,15 +32,21 @@ class Volume(Stateful):
         probe: a box of its size.
         size: that size (m).
         place: returns its pose in the world.
+        velocity: returns that of its centre.
         own: the body that it moves with, if any.
     """
 
-    __slots__ = ("entered", "inside", "left", "own", "place", "probe", "size")
+    __slots__ = ("entered", "inside", "left", "own", "place", "probe", "size", "velocity")
 
     def __init__(
-        self, probe: contacts.Probe, size: Vec, place: Callable[[], Pose], own: Token | None
+        self,
+        probe: contacts.Probe,
+        size: Vec,
+        place: Callable[[], Pose],
+        velocity: Callable[[], Vec],
+        own: Token | None,
     ) -> None:
-        self.probe, self.size, self.place, self.own = probe, size, place, own
+        self.probe, self.size, self.place, self.velocity, self.own = probe, size, place, velocity, own
         self.inside: dict[int, Token] = {}
         self.entered, self.left = Signal(), Signal()
 
@@ -89,37 +96,53 @@ class Volumes(Stateful):
         if not self._volumes:
             return
         self._ticks += 1
-        margins, sweep = (_FASTEST * dt, self._riders.longest_reach), self._sweep
+        margins, sweep = (MAX_SPEED * dt, self._riders.longest_reach), self._sweep
         if sweep is None or sweep.margins != margins or not sweep.knows_scenery(self._ticks % _RECHECK == 0):
             self._sweep = sweep = _Sweep(self._client, self._poses, list(self._volumes), margins)
         for volume, near in sweep.busy():
             if volume in self._volumes:
-                self._look_into(volume, near, errors)
+                self._look_into(volume, near, dt, errors)
 
-    def _look_into(self, volume: Volume, near: Iterable[int], errors: FirstError) -> None:
-        client, pose = self._client, volume.place()
+    def _look_into(self, volume: Volume, near: Iterable[int], dt: float, errors: FirstError) -> None:
+        client, pose, velocity = self._client, volume.place(), volume.velocity()
         known = {body_id: token for body_id, token in volume.inside.items() if bodies.alive(client, token)}
-        found = {
-            body_id: known.get(body_id) or bodies.token(client, body_id)
-            for body_id in {*near, *known}
-            if (body_id in known or bodies.exists(client, body_id))
-            and self._overlaps(volume, pose, body_id, _STICKY * (body_id in known))
-        }
-        if found != volume.inside:
-            volume.admit(found, errors, lambda: volume in self._volumes)
+        found = {i: token for i, token in known.items() if self._gap(volume, pose, i, _STICKY) <= _STICKY}
+        passed: dict[int, Token] = {}
+        for body_id in (i for i in near if i not in known and bodies.exists(client, i)):
+            travel = pm.scale(pm.sub(bodies.motion(client, body_id, bodies.BASE)[1], velocity), dt)
+            if (back := self._touches_within(volume, pose, body_id, travel)) is not None:
+                (passed if back else found)[body_id] = bodies.token(client, body_id)
+        for inside in (found | passed, found):
+            if inside != volume.inside and volume in self._volumes:
+                volume.admit(inside, errors, lambda: volume in self._volumes)
 
-    def _overlaps(self, volume: Volume, pose: Pose, body_id: int, within: float) -> bool:
-        """Return whether a body's shape is in a volume. An agent hovers, so it is also tried lower down."""
+    def _touches_within(self, volume: Volume, pose: Pose, body_id: int, travel: Vec) -> float | None:
+        """Return how far back along its last `travel` a body was in a volume (m), or None if it never was.
+
+        The volume is moved the other way, each time by the gap that is known to be clear.
+        """
+        least, length, back = min(_GRAZE, *volume.size), math.hypot(*travel), 0.0
+        length *= length > least
+        while back <= length:
+            place = pm.add_scaled(pose[0], travel, back and back / length), pose[1]
+            if (gap := self._gap(volume, place, body_id, length - back)) <= 0.0:
+                return back
+            back += max(gap + _STICKY, 0.5 * least)
+        return None
+
+    def _gap(self, volume: Volume, pose: Pose, body_id: int, within: float) -> float:
+        """Return how far a body's shape is from a volume, or infinity if that is not `within` this distance.
+
+        An agent hovers, so it is also tried lower down.
+        """
         agent, lifts = self._riders.find_floating(body_id), [0.0]
         if agent is not None:
             hover, height = agent.extent()
             steps = math.ceil(hover / height)
             lifts += [hover * (step + 1) / steps for step in range(steps)]
-        return any(
-            point[GAP] <= within
-            for lift in lifts
-            for point in volume.probe.closest((pm.add_scaled(pose[0], pm.UP, lift), pose[1]), body_id, within)
-        )
+        places = ((pm.add_scaled(pose[0], pm.UP, lift), pose[1]) for lift in lifts)
+        gaps = (point[GAP] for place in places for point in volume.probe.closest(place, body_id, within))
+        return min(gaps, default=math.inf)
 
 
 class _Sweep:

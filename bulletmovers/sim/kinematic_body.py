@@ -42,6 +42,11 @@ class KinematicBody:
     from the engine, and `BulletMoversError` once it is released or its world is closed.
     """
 
+    __slots__ = (  # so that a mistyped option raises
+        "__weakref__", "_client", "_deck", "_journal", "_linkage", "_masses", "_subsystems", "_was_dynamic",
+        "_world", "boarded", "left",
+    )  # fmt: skip
+
     def __init__(self, world: World, subsystems: Subsystems, body_id: int, anchor: bool) -> None:
         client = subsystems.client.id
         if bodies.is_maximal(client, body_id):

@@ -13,7 +13,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.paths import Sketch
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.riding.volumes import Volume
@@ -42,7 +42,7 @@ class Zone(Controller):
     _PARTS = ("_volume",)
 
     entered: Signal
-    """`(body_id)`: that body has begun to overlap it, in the tick that has just ended."""
+    """`(body_id)`: that body has begun to overlap it, or has passed through, in the last tick."""
     left: Signal
     """`(body_id)`: that body has ceased to, or was removed.
 
@@ -64,7 +64,9 @@ class Zone(Controller):
         self._frame = None if part is None else part_of(subsystems, "part", part)
         self._world, self._part, self._client, self._volumes = world, part, world.client, subsystems.volumes
         own = None if self._frame is None else self._frame.token
-        self._volume = Volume(contacts.box_probe(world.client, self._size), self._size, self._place, own)
+        self._volume = Volume(
+            contacts.box_probe(world.client, self._size), self._size, self._place, self._velocity, own
+        )
         self.entered, self.left = self._volume.entered, self._volume.left
         super().__init__(world, phase="settle")
         self._task = task = task_of(self)
@@ -119,6 +121,13 @@ class Zone(Controller):
         if frame is None or not frame.exists():
             return self._cframe
         return pm.compose(bodies.pivot(self._client, frame.id, frame.link), self._cframe)
+
+    def _velocity(self) -> Vec:
+        frame = self._frame
+        if frame is None or not frame.exists():
+            return pm.ZERO
+        (centre, _), linear, angular = bodies.motion(self._client, frame.id, frame.link)
+        return pm.add(linear, pm.cross(angular, pm.sub(self._place()[0], centre)))
 
     def _sketches(self) -> list[Sketch]:
         return [Sketch("zone", self._edges, self._place)] if self._volumes.has(self._volume) else []

@@ -140,3 +140,15 @@ def test_what_is_refused(deck):
         MovingPlatform(deck, STOPS, mode="pingpong")
     with pytest.raises(bm.BulletMoversError, match="mode='call'"):
         MovingPlatform(deck, STOPS).go_to(0)
+
+
+@pytest.mark.parametrize(("distance", "seconds"), [(0, 3), (1, 3), (4, 4)])
+def test_the_classic_platform_keeps_to_a_turn_speed_that_it_is_given(world, distance, seconds):
+    deck, stop = bodies.deck(world), CFrame.angles(0, 0, 1.5) + (distance, 0, -0.1)
+    MovingPlatform(deck, [stop], speed=1, turn_speed=0.5, max_acceleration=None, mode="once")
+    halfway = deck.forecast(seconds / 2)
+    world.run(seconds / 2)
+    assert readings.pose(world, deck.id).is_close(CFrame.angles(0, 0, 0.75) + (distance / 2, 0, -0.1), 1e-6)
+    assert halfway.is_close(deck.get_pivot())
+    world.run(seconds / 2 + DT)
+    assert readings.pose(world, deck.id).is_close(stop, 1e-6)

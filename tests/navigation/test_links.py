@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pybullet as p
 import pytest
+import shapely
 from scenes import bodies, readings
 from scenes.floor_plans import sliding_door
 from scenes.lifts_and_ferries import Site
@@ -405,3 +406,21 @@ def test_a_correction_keeps_a_trip_that_was_sent_between_inputs(world):
     predictor.reconcile(0, state)
     assert trip.state == "moving"
     site.finish(3)
+
+
+def test_the_way_among_many_dear_areas_is_nearly_the_shortest_that_avoids_them():
+    random, outline = np.random.default_rng(1), shapely.box(-20, -20, 20, 20)
+    places = [(x, y) + random.uniform(-1, 1, 2) for x in range(-15, 16, 5) for y in range(-15, 16, 5)]
+    clear = outline.difference(shapely.union_all([shapely.box(*(at - 1.3), *(at + 1.3)) for at in places]))
+    shortest = bm.Navmesh.from_polygon(clear).find_path((-19, -18, 0), (19, 17, 0))
+    with bm.World(time_step=1 / 30) as world:
+        bodies.ground(world)
+        navigator = bm.Navigator(world, bm.Navmesh.from_polygon(outline))
+        for at in places:
+            navigator.add_area(bm.Zone(world, (2.6, 2.6, 2), (*at, 1)), cost=50)
+        agent = bm.MovementAgent(world, (-19, -18, 0))
+        trip = navigator.send(bm.AgentMover(agent, speed=4), (19, 17, 0))
+        track = readings.track(world, agent.body_id, 30 * 16)
+        assert trip.state == "arrived"
+    lengths = [np.linalg.norm(np.diff(line[:, :2], axis=0), axis=1).sum() for line in (track, shortest)]
+    assert lengths[0] == pytest.approx(lengths[1], rel=0.04)

@@ -9,6 +9,7 @@ import shapely.ops
 from PIL import Image
 from scenes import bodies, motions, readings
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import ConvexHull
 
 import bulletmovers as bm
 from bulletmovers import Navmesh
@@ -317,3 +318,34 @@ def test_a_slanting_floor_bakes_to_few_triangles_that_keep_their_clearance(world
     furthest = np.abs([frame.point_to_object_space(vertex)[:2] for vertex in mesh.vertices]).max(axis=1)
     assert len(mesh.triangles) < 100
     assert 5.5 < furthest.min() < furthest.max() < 5.76
+
+
+def thin_bar(world, kind, size, pose):
+    if kind == "box":
+        return bodies.box(world, size, pose.position, orientation=pose.quaternion)
+    corners = list(itertools.product(*((-side / 2, side / 2) for side in size)))
+    faces = ConvexHull(corners).simplices.ravel().tolist()
+    shape = p.createCollisionShape(p.GEOM_MESH, vertices=corners, indices=faces, physicsClientId=world.client)
+    return bodies.body(world, shape, pose.position, 0, 1, orientation=pose.quaternion)
+
+
+@pytest.mark.sweep(4)
+@pytest.mark.parametrize("seed", range(24))
+def test_a_handrail_and_a_pole_are_seen_wherever_they_lie_on_the_grid(world, seed):
+    random, kind = np.random.default_rng(seed), ("box", "triangles")[seed % 2]
+    floor = bm.CFrame.angles(0, 0.3 * (seed % 3 == 0), 0)
+    bodies.box(world, (8, 8, 1), floor * (0, 0, -0.5), orientation=floor.quaternion)
+    x, y = random.uniform(0, 0.1, 2)
+    rail = floor * bm.CFrame((x, y, random.uniform(0.5, 0.8))) * bm.CFrame.angles(0, 0, 0.4 * (seed % 4 > 1))
+    thin_bar(world, kind, (0.01, 3, 0.01), rail)
+    thin_bar(world, kind, (0.01, 0.01, 4), bm.CFrame((x - 2, y, 1)))
+    thin_bar(world, kind, (0.01, 3, 0.01), floor * bm.CFrame((x + 2, 0, 1.1)))  # over an agent's head
+    mesh = bm.bake_navmesh(world)
+    walkable = shapely.union_all(shapely.polygons(mesh.vertices[mesh.triangles][:, :, :2]))
+    assert (
+        0.245
+        < walkable.distance(shapely.LineString([(rail * (0, end, 0))[:2] for end in (-1.5, 1.5)]))
+        < 0.45
+    )
+    assert 0.245 < walkable.distance(shapely.Point(x - 2, y)) < 0.45
+    assert walkable.contains(shapely.LineString([(1.5, 0), (3, 0)]))

@@ -172,3 +172,8 @@ def test_no_alarm_when_the_ceiling_moves_along(world):
     motions.play(deck, motions.lift)
     world.run(3)
     assert alarms == []
+
+
+def test_a_mistyped_option_of_a_belt_raises(world):
+    with pytest.raises(AttributeError, match="surface_speed"):
+        bodies.deck(world).surface_speed = 1.0

@@ -284,3 +284,54 @@ def test_it_is_refused_inside_a_tick(world):
     world.heartbeat.connect(lambda dt: world.get_state())
     with pytest.raises(bm.BulletMoversError, match="cannot save the world from inside"):
         world.step()
+
+
+@pytest.mark.parametrize("ticks", [0, 7])
+@pytest.mark.parametrize("change", ["area", "obstacle", "nudge", "new obstacle", "link", "door"])
+def test_a_state_that_is_saved_just_after_the_level_changed_goes_on_the_same(change, ticks):
+    def build(world):
+        world.add_box((12, 6, 0.2), (0, 0, -0.1), mass=0)
+        navigator = bm.Navigator(world, bm.Navmesh.from_polygon([(-6, -3), (6, -3), (6, 3), (-6, 3)]))
+        link = navigator.add_link((0, 2, 0), (0.6, 2, 0), seconds=0)
+        zone, crate = bm.Zone(world, (1, 3, 2), (0, 20, 1)), world.add_box((1, 1, 1), (2, 1.5, 0.5), mass=900)
+        leaf = world.kinematic(world.add_box((0.1, 1, 2), (3.5, 2, 1), mass=0))
+        door = bm.MovingPlatform(leaf, [(3.5, 2, 1), (3.5, 2, 3.5)], mode="call", speed=9, max_acceleration=9)
+        navigator.add_door(door)
+        navigator.add_area(zone, cost=math.inf)
+        if change != "new obstacle":
+            navigator.add_obstacle(crate)
+        return navigator, link, zone, crate, door, bm.AgentMover(bm.MovementAgent(world, (-5, 2, 0)), speed=2)
+
+    with bm.World(time_step=1 / 60) as first, bm.World(time_step=1 / 60) as second:
+        (navigator, link, zone, crate, door, walker), (*_, twin) = build(first), build(second)
+        navigator.send(walker, (5, 2, 0))
+        first.run(1)
+        if change == "area":
+            zone.cframe = (-1.5, 2, 1)
+        elif change == "link":
+            link.enabled = False
+        elif change == "door":
+            door.pause()
+        else:
+            place = (2.02, 1.52, 0.5) if change == "nudge" else (-1.5, 2, 0.5)
+            p.resetBasePositionAndOrientation(crate, place, (0, 0, 0, 1), first.client)
+            navigator.add_obstacle(crate)
+        for _ in range(ticks):
+            first.step()
+        second.set_state(json.loads(json.dumps(first.get_state())))
+        for _ in range(5):
+            first.run(1), second.run(1)
+            assert math.dist(walker.get_position(), twin.get_position()) < 0.001
+
+
+def test_version_1_gave_a_classic_platform_a_turn_speed_that_it_ignored(world):
+    platforms = [
+        bm.MovingPlatform(bodies.deck(world), [(1, 0, 0)], max_acceleration=limit, turn_speed=0.5)
+        for limit in (None, 1)
+    ]
+    mover = bm.CFrameMover(bodies.deck(world), turn_speed=0.5)
+    state = world.get_state() | {"version": 1}
+    del state["undamped"]
+    world.set_state(state)
+    assert [each.turn_speed for each in (*platforms, mover)] == [None, 0.5, 0.5]
+    assert state["controllers"][0]["turn_speed"] == 0.5

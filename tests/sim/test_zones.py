@@ -102,3 +102,33 @@ def test_a_handler_may_remove_the_body_or_destroy_the_zone(world):
     a, b = bodies.crate(world, (0.3, 0, 0)), bodies.crate(world, (-0.3, 0, 0))
     world.step(2)
     assert heard == ([("in", a), ("out", a)], [("in", a), ("in", b), ("out", a), ("out", b)])
+
+
+@pytest.mark.parametrize("hertz", [60, 240])
+@pytest.mark.parametrize("speed", [8, 60, 99])
+def test_a_body_that_passes_right_through_in_a_tick_enters_and_leaves(hertz, speed):
+    with bm.World(time_step=1 / hertz, gravity=(0, 0, 0)) as world:
+        events = events_of(bm.Zone(world, (0.005, 2, 2), (3, 0, 0)))
+        balls = [bodies.ball(world, 0.005, (0.013 * i, 0.2001 * i - 0.995, 0)) for i in range(11)]
+        for ball in balls:
+            p.resetBaseVelocity(ball, (speed, 0, 0), physicsClientId=world.client)
+        world.run(6 / speed)
+        for ball in balls[:-1]:
+            assert [way for way, body_id in events if body_id == ball] == ["in", "out"]
+        assert len(events) == 20  # the last one misses it by a millimetre
+
+
+def test_a_zone_that_sweeps_past_a_body_sees_it_but_not_one_that_jumps_over_or_keeps_pace(world):
+    world.gravity = (0, 0, 0)
+    deck = bodies.deck(world, (0.1, 0.1, 0.1))
+    events = events_of(bm.Zone(world, (0.02, 1, 1), (0, 2, 0), part=deck))
+    passed, beside, ahead = (
+        bodies.ball(world, 0.02, at) for at in ((3.1, 2, 0), (3.1, 2.53, 0), (0.1, 2.3, 0))
+    )
+    p.resetBaseVelocity(ahead, (60, 0, 0), physicsClientId=world.client)
+    bm.Playback(deck, lambda t: (60 * t, 0, -0.05))
+    world.run(0.1)
+    assert events == [("in", passed), ("out", passed)]
+    p.resetBasePositionAndOrientation(beside, (5.7, 2, 0), (0, 0, 0, 1), world.client)
+    world.step()
+    assert len(events) == 2
