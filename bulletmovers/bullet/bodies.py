@@ -2,9 +2,8 @@
 
 import uuid
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product, repeat, starmap
-from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import pybullet as p
@@ -303,21 +302,19 @@ def velocity(client: int, body_id: int) -> Twist:
     return linear, angular
 
 
-def linear_velocities(client: int, body_ids: Collection[int]) -> list[Vec]:
-    """Return the velocities of many bases, with no Python loop. That of a removed body is zero."""
-    try:
-        return list(map(itemgetter(0), map(p.getBaseVelocity, body_ids, repeat(client))))
-    except p.error:
-        return [velocity(client, i)[0] if exists(client, i) else pm.ZERO for i in body_ids]
-
-
 def motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
     """Return a link's centre-of-mass frame, and its linear and angular velocity."""
+    frame, linear, angular = rigid_motion(client, body_id, link)
+    if link == BASE and (linear, angular) != pm.NO_TWIST and is_soft(client, body_id):
+        return frame, *pm.NO_TWIST  # the engine leaves a soft body's unset
+    return frame, linear, angular
+
+
+def rigid_motion(client: int, body_id: int, link: int) -> tuple[Pose, Vec, Vec]:
+    """Return what `motion` does, for a body that is known not to be soft."""
     if link == BASE:
-        twist = velocity(client, body_id)
-        if twist != pm.NO_TWIST and is_soft(client, body_id):
-            twist = pm.NO_TWIST  # the engine leaves a soft body's unset
-        return centre(client, body_id), *twist
+        linear, angular = p.getBaseVelocity(body_id, client)
+        return p.getBasePositionAndOrientation(body_id, client), linear, angular
     state = p.getLinkState(body_id, link, 1, 1, client)
     return (state[0], state[1]), state[6], state[7]
 

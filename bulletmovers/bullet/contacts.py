@@ -1,6 +1,6 @@
 """Asking the engine what touches what: contacts, closest points, overlaps, and probes with no body."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -65,10 +65,15 @@ def friction(client: int, contact: Contact) -> float:
     return min(MOST_FRICTION, of_a * bodies.friction(client, contact[B], contact[LINK_B]))
 
 
-def force_on_a(contact: Contact) -> Vec:
-    """Return the whole force of a contact on A: the normal force and the two of friction."""
-    normal = pm.scale(contact[NORMAL], contact[FORCE])
-    return pm.add_scaled(pm.add_scaled(normal, contact[11], contact[10]), contact[13], contact[12])
+def force_on_a(points: Iterable[Contact]) -> Vec:
+    """Return the sum of some contacts' forces on A: of each, the normal force and the two of friction."""
+    x = y = z = 0.0
+    for point in points:  # written out, as it runs for every rider in a scan
+        (nx, ny, nz), _, normal, first, (ax, ay, az), second, (bx, by, bz) = point[NORMAL:]
+        x += normal * nx + first * ax + second * bx
+        y += normal * ny + first * ay + second * by
+        z += normal * nz + first * az + second * bz
+    return x, y, z
 
 
 class Probe(NamedTuple):

@@ -181,6 +181,11 @@ class Deck(Stateful):
         """Return the velocity of a belt's surface alone, in world axes."""
         return pm.ZERO if self.belt is None else pm.rotate(self.pivots.current[1], self.belt)
 
+    def turns(self, link: int = BASE) -> bool:
+        """Return whether the frame that carries a link turned in the last written tick."""
+        start, end = self.span(link)
+        return start[1] != end[1]
+
     def angular_velocity(self, link: int = BASE) -> Vec:
         start, end = self.span(link)
         return pm.scale(pm.turn_between(start[1], end[1]), 1.0 / self.dt)

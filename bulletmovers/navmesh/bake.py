@@ -77,13 +77,10 @@ def bake_navmesh(
         raise ValueError(f"agent_radius must be at most {_MAX_RADIUS} cells; raise cell_size")
     require("bake_navmesh", "shapely", "scipy")
     floor = spans.sample(functools.partial(rays.cast_many, world.client, wanted=ids), grid, body)
-    solid = {
-        i: box
-        for i, box in zip(sorted(ids), boxes, strict=True)
-        if not unusual.why_rays_miss(world.client, i)
-    }
-    spans.cut_out_thin_things(floor, grid, body, solid, _box_test(world.client))
-    keep = spans.erode(floor, body.radius / grid.cell)
+    least = max(2.0 * grid.cell, 0.5 * (body.height - body.step))  # the rays are at most this far apart
+    thin = {i: box for i, box in zip(sorted(ids), boxes, strict=True) if _may_be_thin(world.client, i, least)}
+    at_walls = spans.cut_out_thin_things(floor, grid, body, thin, _box_test(world.client))
+    keep = spans.erode(floor, body.radius / grid.cell, at_walls)
     if not keep.any():
         raise BulletMoversError(
             f"the agent fits on no floor of the bodies {checks.show(sorted(ids))}; Z must be up"
@@ -111,6 +108,14 @@ def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
         if reason := unusual.why_rays_miss(world.client, body_id):
             unusual.warn(reason, "part of the level is left out of the navmesh")
     return ids
+
+
+def _may_be_thin(client: int, body_id: int, least: float) -> bool:
+    """Return False for a box that is this long and this wide, and for a body that rays pass through."""
+    is_wide = engine_bodies.is_plain_box(client, body_id) and any(
+        sorted(row[3])[1] >= least for row in engine_bodies.shapes(client, body_id)
+    )
+    return not is_wide and unusual.why_rays_miss(client, body_id) is None
 
 
 def _box_test(client: int) -> spans.BoxTest:

@@ -85,8 +85,11 @@ def sample(cast: Caster, grid: Grid, body: AgentSize) -> Spans:
 
 def cut_out_thin_things(
     spans: Spans, grid: Grid, body: AgentSize, bounds: Mapping[int, Array], meets: BoxTest
-) -> None:
-    """Unlink the spans over which the rays have missed something. `bounds` has each body's box, by its id."""
+) -> np.ndarray:
+    """Unlink the spans over which the rays have missed something. `bounds` has each body's box, by its id.
+
+    Those next to a wall are returned instead. They mostly hold a corner of it, and would narrow its doors.
+    """
     inner = np.flatnonzero((spans.links >= 0).all(axis=0))  # the others are at a wall already
     x, y, z = _points(grid, spans.ij[inner], spans.z[inner]).T
     clear = max(body.step, grid.cell * math.tan(min(body.slope, 1.0))) + _SKIN  # of steps and slopes
@@ -98,8 +101,11 @@ def cut_out_thin_things(
         if near.any() and clear < body.height - _SKIN:
             test = functools.partial(meets, body_id)
             blocked[_under(spans, inner[rows][near], grid, (clear, body.height - _SKIN), test)] = True
+    by_a_wall = blocked & ~erode(spans, 1.0) if blocked.any() else blocked.copy()
+    blocked &= ~by_a_wall
     spans.links[:, blocked] = -1
     spans.links[blocked[spans.links]] = -1
+    return by_a_wall
 
 
 def _under(
@@ -136,9 +142,9 @@ def _under(
     return found
 
 
-def erode(spans: Spans, cells: float) -> np.ndarray:
+def erode(spans: Spans, cells: float, at_walls: np.ndarray | bool = False) -> np.ndarray:
     """Return which spans lie wholly `cells` or more from the centre of any span at a wall or a drop."""
-    rim = np.flatnonzero((spans.links < 0).any(axis=0))
+    rim = np.flatnonzero((spans.links < 0).any(axis=0) | at_walls)
     keep = np.ones(len(spans.z), bool)
     reach = math.ceil(cells + 0.5)
     for first in range(4):  # walk outward along the links, so that other floors are not touched

@@ -143,7 +143,7 @@ def _contact_forces(client: int, substeps: int, body_ids: Sequence[int]) -> dict
     for contact in contacts.of_last_step(client):
         for body_id, side in ((contact[A], substeps), (contact[B], -substeps)):
             if body_id in forces:
-                forces[body_id] = pm.add_scaled(forces[body_id], contacts.force_on_a(contact), side)
+                forces[body_id] = pm.add_scaled(forces[body_id], contacts.force_on_a([contact]), side)
     return forces
 
 

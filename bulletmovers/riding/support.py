@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, B, Contact
+from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, A, B, Contact
 from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
@@ -104,6 +104,10 @@ class ContactScan(NamedTuple):
     """The contacts that bear each body."""
     brushing: set[tuple[int, int]]
     """The pairs that touch side by side."""
+
+    def down_from(self, body_id: int) -> Iterable[int]:
+        """Return a body, and all that it stands on, however indirectly."""
+        return reachable([body_id], lambda upper: (c[A] + c[B] - upper for c in self.footing.get(upper, ())))
 
 
 def scan_contacts(client: int, riders: Container[int], on_unnamed: Callable[[int], None]) -> ContactScan:

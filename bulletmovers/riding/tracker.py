@@ -245,7 +245,6 @@ class RiderTracker(Stateful):
 
     def after_step(self, errors: FirstError) -> None:
         dt, substeps = self._clock.dt, self._clock.substeps
-        self._anchors.after_step()
         self._damping.after_step()
         self._creep.cancel(self._standing, dt, substeps)
         self._scan_if_due(dt, errors)
@@ -340,7 +339,7 @@ class RiderTracker(Stateful):
             may_tilt = link != bodies.BASE or not deck.level
             self._carry(rider, deck, link)
             if token not in on_belts:
-                self._anchors.judge(token, scan.footing[rider], deck, link, may_tilt)
+                self._anchors.judge(token, scan, deck, link, may_tilt)
             if token in on_belts or self._anchors.stands(rider):
                 standing = StandingRider(token, link, scan.footing[rider][0][POINT], deck.pivots.current[0])
                 self._standing[deck] = (*self._standing.get(deck, ()), standing)
@@ -394,10 +393,7 @@ class RiderTracker(Stateful):
 
 def _link_under(rider: int, deck: Deck, scan: ContactScan) -> int:
     """Return the link of the deck at the bottom of a rider's stack."""
-    below = support.reachable(
-        [rider], lambda upper: (c[A] + c[B] - upper for c in scan.footing.get(upper, ()))
-    )
-    for body_id in below:
+    for body_id in scan.down_from(rider):
         for contact in scan.footing.get(body_id, ()) if body_id != deck.id else ():
             if deck.id in (contact[A], contact[B]):
                 return int(contact[LINK_A] if contact[A] == deck.id else contact[LINK_B])
