@@ -274,10 +274,10 @@ class PlatformState(Stateful):
                 handle.teleport(goal, keep_momentum=True)
                 self._arrive(handle)
                 return played
-            share = min(reach / distance if distance else 1.0, sweep / angle if angle else 1.0)
+            share = reach / distance if distance else 1.0
+            if angle:
+                orientation = pm.slerp(orientation, goal[1], share := min(share, sweep / angle))
             position = pm.add_scaled(position, pm.sub(goal[0], position), share)
-            if in_step:
-                orientation = pm.slerp(orientation, goal[1], share)
         if not in_step and goal[1] != orientation:
             orientation = pm.slerp(orientation, goal[1], 1.0 - (1.0 - min(1.0, reach)) ** ticks)
         handle.command((position, orientation))

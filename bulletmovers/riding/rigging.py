@@ -23,6 +23,7 @@ from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.riding import tensions
 from bulletmovers.riding.support import reachable
 
@@ -106,9 +107,7 @@ class _Group:
         self._on_body = _by_body(lines)
         kgs = {end.token: weight.kg for line in lines for end, weight in line.weights.items()}
         fixed = [math.inf] * any(len(line.weights) < 2 for line in lines)
-        self._load = [0.0, 0.0, *sorted(kgs.values()), *fixed][
-            -2
-        ]  # the heaviest can hang only from a fixed end
+        *_, self._load, _ = 0.0, 0.0, *sorted(kgs.values()), *fixed  # the heaviest end is what it hangs from
         self._hooks = {body: kg for body, kg in kgs.items() if kg < self._load and len(self._spans(body)) > 1}
 
     def stiffness(self, line: Line, dt: float) -> float:
@@ -143,9 +142,8 @@ class _Group:
     def _spans(self, body: Token) -> list[float]:
         """Return the length of a body's shortest rope to each other body."""
         lines = sorted(self._on_body[body], key=lambda line: -line.length)
-        return list(
-            {end.token: line.length for line in lines for end in line.ends if end.token != body}.values()
-        )
+        spans = {end.token: line.length for line in lines for end in line.ends if end.token != body}
+        return list(spans.values())
 
 
 class Rigging(Stateful):
@@ -251,15 +249,23 @@ class Rigging(Stateful):
 
     def _pull(self, group: _Group) -> None:
         client, clock, lines = self._client, self._clock, group.lines
-        places = [(line.ends[0].place(client), line.ends[1].place(client)) for line in lines]
+        # A force lasts through all substeps. Found for the tick's start, it would lag, and pump up any swing.
+        lead = (0.5 - 0.5 / clock.substeps) * clock.dt
+        places = [(self._place(line.ends[0], lead), self._place(line.ends[1], lead)) for line in lines]
         distances = np.array([max(math.dist(*ends), _SHORTEST) for ends in places])
         rates = np.array([self._rate(line, *ends) for line, ends in zip(lines, places, strict=True)])
+        blocks = _Blocks(client, lines, places, lead)
+        falling = blocks.jacobian[:, :, :3].sum(axis=1) @ clock.gravity
+        # What a floor bears cannot be foreseen. If nothing moved, it bore all that ropes and gravity left.
+        if np.abs(rates).max() < _STILL and self._is_borne(lines):
+            for line, borne in zip(
+                lines, blocks.closings([line.tension for line in lines]) - falling, strict=True
+            ):
+                line.borne = float(borne)
         for line, distance in zip(lines, distances.tolist(), strict=True):
             line.tension, line.distance, line.tick = 0.0, distance, clock.ticks
-        blocks = _Blocks(client, lines, places)
         if not blocks.frames:
             return
-        falling = blocks.jacobian[:, :, :3].sum(axis=1) @ clock.gravity
         rig = tensions.Rig(
             np.array([group.stiffness(line, clock.dt) for line in lines]),
             np.array([line.strength or math.inf for line in lines]),
@@ -273,12 +279,8 @@ class Rigging(Stateful):
         )
         pull = tensions.solve(rig, clock.dt)
         blocks.push(pull.wrenches)
-        # What a floor bears cannot be foreseen. But at rest, it is all that the ropes and gravity leave over.
-        stands = np.abs(rates).max() < _STILL and self._is_borne(lines)
-        for number, line in enumerate(lines):
-            line.tension, line.snapped = float(pull.tensions[number]), bool(pull.snapped[number])
-            if stands:
-                line.borne = float(pull.closings[number] - falling[number])
+        for line, tension, snapped in zip(lines, pull.tensions.tolist(), pull.snapped.tolist(), strict=True):
+            line.tension, line.snapped = tension, snapped
 
     def _is_borne(self, lines: Sequence[Line]) -> bool:
         """Return whether a body that the ropes move presses on a fixed one, or on one of theirs."""
@@ -294,14 +296,19 @@ class Rigging(Stateful):
         """Return how fast a rope's ends are parting (m/s).
 
         The mean over the last tick is best: it is 0 for a load that rides or hangs, also on a turn. But it is
-        wrong after a reset, and with substeps it lags enough to be unstable.
+        wrong after a reset.
         """
         clock, way = self._clock, pm.unit(pm.sub(end, start))
         now = pm.dot(way, pm.sub(self._velocity(line.ends[1], end), self._velocity(line.ends[0], start)))
-        if clock.substeps > 1 or line.tick != clock.ticks - 1:
+        if line.tick != clock.ticks - 1:
             return now
         mean, most = (math.dist(start, end) - line.distance) / clock.dt, _SLACK_RATE * clock.dt
         return min(max(mean, now - most), now + most)
+
+    def _place(self, end: End, lead: float) -> Vec:
+        """Return where an end will be in `lead` seconds."""
+        place = end.place(self._client)
+        return pm.add_scaled(place, self._velocity(end, place), lead) if lead else place
 
     def _velocity(self, end: End, place: Vec) -> Vec:
         deck = self._poses.of(end.token)
@@ -312,19 +319,25 @@ class Rigging(Stateful):
 
 
 class _Blocks:
-    """The rigid bodies that some ropes move, as they stand now, and how each rope acts on each."""
+    """The rigid bodies that some ropes move, and how each rope acts on each.
 
-    def __init__(self, client: int, lines: Sequence[Line], places: Sequence[tuple[Vec, Vec]]) -> None:
-        self._client = client
+    The ends' `places` are those of `lead` seconds from now.
+    """
+
+    def __init__(
+        self, client: int, lines: Sequence[Line], places: Sequence[tuple[Vec, Vec]], lead: float
+    ) -> None:
+        self._client, ahead = client, {}
         weights = {
             (end.token.body_id, each.link): each for line in lines for end, each in line.weights.items()
         }
         self.frames: dict[tuple[int, int], tuple[Vec, Array]] = {}
         """The centre of mass and the principal axes of each, by a body and a link."""
         for key, weight in weights.items():
-            frame = bodies.centre(client, *key)
-            turn = from_pose(frame).to_matrix()[:3, :3]
-            self.frames[key] = pm.apply(frame, weight.centre), weight.axes @ turn.T
+            frame, *twist = bodies.rigid_motion(client, *key)
+            centre, turn = pm.apply(frame, weight.centre), from_pose(frame).to_matrix()[:3, :3]
+            self.frames[key] = centre, weight.axes @ turn.T
+            ahead[key] = pm.add_scaled(centre, RigidMotion(frame[0], *twist).velocity_at(centre), lead)
         self.inverse_masses = np.array(
             [[*[1.0 / each.kg] * 3, *each.inverse_inertia] for each in weights.values()]
         )
@@ -335,10 +348,15 @@ class _Blocks:
             way = pm.unit(pm.sub(ends[1], ends[0]))
             for end, place, side in zip(line.ends, ends, (-1.0, 1.0), strict=True):
                 if end in line.weights:
-                    centre, axes = self.frames[key := (end.token.body_id, line.weights[end].link)]
-                    arm, outward = pm.sub(place, centre), pm.scale(way, side)
+                    key = end.token.body_id, line.weights[end].link
+                    arm, outward, axes = pm.sub(place, ahead[key]), pm.scale(way, side), self.frames[key][1]
                     self.jacobian[row, columns[key]] += *outward, *axes @ pm.cross(arm, outward)
                     self.arms[row, columns[key]] = math.hypot(*arm)
+
+    def closings(self, pulls: Sequence[float]) -> Array:
+        """Return how fast these tensions alone would bring each rope's ends together (m/s²)."""
+        accelerations = np.tensordot(pulls, self.jacobian, 1) * self.inverse_masses
+        return np.tensordot(self.jacobian, accelerations, 2)
 
     def push(self, wrenches: Array) -> None:
         for ((body_id, link), (centre, axes)), wrench in zip(self.frames.items(), wrenches, strict=True):

@@ -50,8 +50,6 @@ class Pull(NamedTuple):
     snapped: NDArray[np.bool_]
     wrenches: Array
     """The force and the torque on each body."""
-    closings: Array
-    """How fast the tensions alone would bring each rope's ends together (m/s²)."""
 
 
 def solve(rig: Rig, dt: float) -> Pull:
@@ -70,7 +68,7 @@ def solve(rig: Rig, dt: float) -> Pull:
         pull = pull._replace(wrenches=pull.wrenches / excess)
     swings = dt * dt * ((pull.tensions / rig.distances) @ ~np.isnan(rig.arms)) * rig.inverse_masses[:, 0]
     if (over := swings.max() / MOST_SWING) > 1.0:  # only in a snatch, in which the ropes then give a little
-        return Pull(pull.tensions / over, pull.snapped, pull.wrenches / over, pull.closings / over)
+        return Pull(pull.tensions / over, pull.snapped, pull.wrenches / over)
     return pull
 
 
@@ -92,7 +90,7 @@ def _solve(rig: Rig, inverse_masses: Array, dt: float) -> Pull:
         tensions = np.where(snapped, rig.strengths, 0.0)
         tensions += _non_negative(matrix, wanted - matrix @ tensions, ~snapped)
         if (loads := tensions / rig.strengths).max() <= 1.0:
-            return Pull(tensions, snapped, -(tensions @ rows).reshape(-1, 6), coupling @ tensions)
+            return Pull(tensions, snapped, -(tensions @ rows).reshape(-1, 6))
         snapped[loads.argmax()] = True
 
 

@@ -343,9 +343,7 @@ def test_a_handrail_and_a_pole_are_seen_wherever_they_lie_on_the_grid(world, see
     mesh = bm.bake_navmesh(world)
     walkable = shapely.union_all(shapely.polygons(mesh.vertices[mesh.triangles][:, :, :2]))
     assert (
-        0.22
-        < walkable.distance(shapely.LineString([(rail * (0, end, 0))[:2] for end in (-1.5, 1.5)]))
-        < 0.45
+        0.22 < walkable.distance(shapely.LineString([(rail * (0, end, 0))[:2] for end in (-1.5, 1.5)])) < 0.45
     )
     assert 0.245 < walkable.distance(shapely.Point(x - 2, y)) < 0.45
     assert walkable.contains(shapely.LineString([(1.5, 0), (3, 0)]))

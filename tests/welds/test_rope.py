@@ -42,10 +42,11 @@ def energy(world, body_id):
     return 0.5 * (mass * np.dot(linear, linear) + turning) - mass * world.gravity @ pose.position
 
 
-@pytest.mark.parametrize("rate", [60, 240])
+@pytest.mark.parametrize(("rate", "substeps"), [(60, 1), (240, 1), (60, 4)])
 @pytest.mark.parametrize("mass", [0.1, 20_000])
-def test_a_slings_period_and_amplitude(rate, mass):
+def test_a_slings_period_and_amplitude(rate, substeps, mass):
     with bm.World(time_step=1 / rate) as world:
+        p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
         load = crate(world, (3 * math.sin(0.1), 0, 5 - 3 * math.cos(0.1)), mass)
         tie(world, hook(world), (0, 0, 0), load, (0, 0, 0))
         x = readings.track(world, load, 11 * rate)[:, 0]
@@ -126,6 +127,7 @@ def test_a_load_hangs_steady_under_a_light_hook(rate, substeps, load_kg, hook_kg
 def test_a_load_that_is_knocked_under_a_light_hook_gains_no_energy(seed):
     random = np.random.default_rng(seed)
     with bm.World(time_step=1 / (60, 240)[seed % 2]) as world:
+        p.setPhysicsEngineParameter(numSubSteps=(1, 4)[seed % 4 > 1], physicsClientId=world.client)
         hook_kg = (4.7, 0.3)[seed % 2] * (1, 8, 1.5)[seed % 3]  # from the lightest that is not refused
         load, _ = crane(world, hook_kg=hook_kg, stiffness=random.choice([None, 1e6, 1e11]))
         p.resetBaseVelocity(load, random.uniform(-2, 2, 3), random.uniform(-1, 1, 3), world.client)
@@ -134,6 +136,21 @@ def test_a_load_that_is_knocked_under_a_light_hook_gains_no_energy(seed):
             world.run(0.1)
             assert energy(world, 0) + energy(world, load) < start + 0.002 * 1000 * G
         assert readings.position(world, load)[2] > 3.97
+
+
+@pytest.mark.parametrize(("rate", "substeps"), [(240, 1), (100, 3)])
+def test_a_winch_lifts_a_load_off_the_ground_by_a_hook(rate, substeps):
+    with bm.World(time_step=1 / rate) as world:
+        p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
+        load, ropes = crane(world)
+        world.add_box((4, 4, 1), (0, 0, 3), mass=0)
+        world.run(0.5)
+        for _ in range(2 * rate):
+            ropes[0].length -= 0.5 / rate
+            world.step()
+        world.run(5)
+        assert tensions_over(world, ropes[:1], 1) == pytest.approx(1020 * G, rel=0.02)
+        assert readings.position(world, load)[2] == pytest.approx(4.999, abs=0.001)
 
 
 def test_a_slung_pallet_hangs_steady_under_cargo_that_its_ropes_do_not_know_of(world):
