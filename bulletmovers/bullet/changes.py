@@ -11,7 +11,9 @@ from bulletmovers.core.state import State, Stateful
 
 LENT_MASS = "lent mass"
 """Paired with a body's id, this is the key of the mass that a weld lends that body."""
-_RESIDUAL, _FINE_RESIDUAL = 1e-7, 1e-10  # (m/s)²; the first is the engine's default
+FINE, FINEST = 1e-9, 1e-10
+"""Errors at which the engine's solver stops, in (m/s)²."""
+_DEFAULT_RESIDUAL = 1e-7
 _Action: TypeAlias = Callable[[], object]
 
 
@@ -86,15 +88,17 @@ class Changes(Stateful):
         )
         self._make_for_good(joints.allow_speed, body, make, reset)
 
-    def solve_finely(self) -> None:
-        """Lower the error at which the engine's solver stops, from 0.3 mm/s to 0.01.
+    def solve_finely(self, residual: float) -> None:
+        """Lower the error at which the engine's solver stops, unless it is as low already.
 
-        On triangles, and at long time steps, contacts come and go, so their anchors do not last, and a load
-        creeps at that rate. A load that creeps askew also shares its pull wrongly among stiff lashings.
+        A contact whose anchor is off, or does not last, creeps at that rate, which is 0.3 mm/s by default.
         """
-        if not self.has(key := "residual"):
+        present = next((each for each in (FINEST, FINE) if self.has(("residual", each))), _DEFAULT_RESIDUAL)
+        if residual < present:
             switch = self._client.set_residual
-            self.make(Change(key, None, partial(switch, _FINE_RESIDUAL), partial(switch, _RESIDUAL)))
+            self.make(
+                Change(("residual", residual), None, partial(switch, residual), partial(switch, present))
+            )
 
     def take_mass(self, body: Token, link: int) -> Change:
         """Set a link's mass to 0. Nothing can move such a base, or a joint with no mass beyond it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.bodies import Token
-from bulletmovers.bullet.changes import Change, Changes
+from bulletmovers.bullet.changes import FINEST, Change, Changes
 from bulletmovers.bullet.contacts import FORCE, LINK_A, LINK_B, NORMAL, POINT, A, B, Contact
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
@@ -82,7 +82,7 @@ class Anchors(Stateful):
             self.free(rider)
         elif not slides and deck.turns(link) and self._is_strained(rider, scan):
             self._suspend(token)
-            self._changes.solve_finely()  # which holds it instead
+            self._changes.solve_finely(FINEST)  # which holds it instead
         elif rider not in self._made:
             if not slides and rider not in self._suspended:
                 self._switch_on(token)

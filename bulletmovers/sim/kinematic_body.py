@@ -13,6 +13,7 @@ import numpy as np
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet import joints as engine_joints
 from bulletmovers.bullet.bodies import BASE
+from bulletmovers.bullet.changes import FINE
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
@@ -62,7 +63,7 @@ class KinematicBody:
         self._deck = subsystems.decks.add(token, adopted=True)
         subsystems.poses.set_anchor(self._deck, anchor)
         if subsystems.client.settings().time_step > _LONG_STEP or bodies.has_triangles(client, body_id):
-            subsystems.changes.solve_finely()
+            subsystems.changes.solve_finely(FINE)  # its contacts come and go, so their anchors do not last
         if anchor:  # one of its own would spoil a belt, and anything that rolls on it
             subsystems.riders.strip_anchors(token)
         self.boarded = self._deck.boarded

@@ -3,6 +3,7 @@
 import math
 
 from bulletmovers.bullet import joints
+from bulletmovers.bullet.changes import FINEST
 from bulletmovers.core import checks
 from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.records import Fields
@@ -83,7 +84,7 @@ class Rope(Controller):
         task.on_destroy, task.fields, task.on_load = self._untie, self._fields, self._loaded
         task.bodies = part0.token, part1.token
         self._rigging.add(self._line)
-        subsystems.changes.solve_finely()
+        subsystems.changes.solve_finely(FINEST)  # a load that creeps askew is shared wrongly by its lashings
 
     @property
     def tension(self) -> float:
