@@ -11,7 +11,7 @@ from bulletmovers.core.state import State, Stateful
 
 LENT_MASS = "lent mass"
 """Paired with a body's id, this is the key of the mass that a weld lends that body."""
-FINE, FINEST = 1e-9, 1e-10
+FINE, FINEST = 1e-9, 1e-11
 """Errors at which the engine's solver stops, in (m/s)²."""
 _DEFAULT_RESIDUAL = 1e-7
 _Action: TypeAlias = Callable[[], object]
