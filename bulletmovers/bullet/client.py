@@ -108,12 +108,17 @@ class Client:
         Otherwise the solver stops early for each island by itself. Which bodies make an island depends on
         when the broadphase gets round to dropping a pair, and no restore resets that.
         """
-        if self._host is None:
+        if self.is_own:
             p.setPhysicsEngineParameter(minimumSolverIslandSize=_ALL_ISLANDS, physicsClientId=self.id)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the library made it, and so may change its settings."""
+        return self._host is None
 
     def set_residual(self, residual: float) -> None:
         """Set the error at which the engine's solver stops, in (m/s)². A host's client is left alone."""
-        if self._host is None:
+        if self.is_own:
             p.setPhysicsEngineParameter(solverResidualThreshold=residual, physicsClientId=self.id)
 
     def step(self) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import FINEST, Change, Changes
+from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import FORCE, LINK_A, LINK_B, NORMAL, POINT, A, B, Contact
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
@@ -49,14 +50,15 @@ class Anchors(Stateful):
     """Switches riders' friction anchors.
 
     Without an anchor a resting contact creeps. With one, a ball rolls wrongly, and a body that has slid is
-    pulled back. So a scan gives anchors to the riders that stand still, and takes them from those
-    that slide.
+    pulled back. So a scan gives anchors to the riders that stand still, and takes them from those that slide.
     """
 
-    __slots__ = ("_changes", "_client", "_clock", "_made", "_sliding", "_stale", "_standing", "_suspended")
+    __slots__ = (
+        "_changes", "_client", "_clock", "_is_own", "_made", "_sliding", "_stale", "_standing", "_suspended",
+    )  # fmt: skip
 
-    def __init__(self, client: int, clock: Clock, changes: Changes) -> None:
-        self._client, self._clock, self._changes = client, clock, changes
+    def __init__(self, client: Client, clock: Clock, changes: Changes) -> None:
+        self._client, self._is_own, self._clock, self._changes = client.id, client.is_own, clock, changes
         self._standing: dict[int, _Standing] = {}
         self._made: dict[int, Change] = {}  # the anchors that are on
         self._stale: set[Token] = set()  # the riders whose contacts are to be found anew
@@ -146,7 +148,10 @@ class Anchors(Stateful):
         """Return whether a box or a robot on a turn would creep less without anchors. Other shapes need them.
 
         With substeps that comes sooner, because the anchors also fight the error that is left in each.
+        Without them, it takes a finer solver than a host's client has.
         """
+        if self._clock.substeps == 1 and not self._is_own:
+            return False
         footing, share = scan.footing[rider], _STRAINED / math.sqrt(self._clock.substeps)
         on_a_freed_one = footing[0][A] + footing[0][B] - rider in self._suspended  # which it would ratchet
         return (on_a_freed_one or self._uses_over(share, footing, footing[0][NORMAL])) and (

@@ -112,7 +112,7 @@ class RiderTracker(Stateful):
     ) -> None:
         self._client, self._clock, self._poses = client, clock, poses
         self._collisions, self._assemblies = collisions, assemblies
-        self._anchors, self._creep = Anchors(client.id, clock, changes), CreepCanceller(client.id)
+        self._anchors, self._creep = Anchors(client, clock, changes), CreepCanceller(client.id)
         self._damping, self._substeps = Damping(client.id, clock, changes), Substeps(client.id, clock)
         self._carried: dict[int, Carried] = {}  # the riders that get corrections, and what is welded to them
         self._above: Mapping[int, set[int]] = {}  # who was directly on each body at the last scan

@@ -84,3 +84,8 @@ def test_a_rider_that_is_taken_far_away_is_left_alone(world):
     p.resetBasePositionAndOrientation(crate, (500, 0, 0), (0, 0, 0, 1), world.client)
     world.run(0.2)
     assert tuple(readings.position(world, crate)[:2]) == (500, 0)
+
+
+@pytest.mark.parametrize(("hertz", "substeps"), [(240, 0), (60, 4)])
+def test_a_stack_near_its_limit_is_not_ratcheted_outward(hertz, substeps):
+    assert slip(rider_kind="stacks", share=0.9, seconds=12, hertz=hertz, substeps=substeps) < 0.0002
