@@ -117,7 +117,10 @@ def _under(
     is that part of the band which all its spans share.
     """
     found, depth = [], band[1] - band[0]
-    pending = [np.vstack([spans.ij[some].T, spans.z[some], some])]
+    tiles = spans.ij[some] // _BLOCK @ (grid.rows, 1)
+    order = np.argsort(tiles, kind="stable")
+    table = np.vstack([spans.ij[some].T, spans.z[some], some]).take(order, axis=1)
+    pending = np.split(table, np.flatnonzero(np.diff(tiles[order])) + 1, axis=1)
     while pending:
         block = pending.pop()
         (i, j, low, _), (last_i, last_j, high, _) = block.min(axis=1).tolist(), block.max(axis=1).tolist()
@@ -125,20 +128,17 @@ def _under(
         if rise > 0.25 * depth:
             first = block[2] < low + 0.5 * rise
         else:
-            if max(columns, rows) <= _BLOCK:
-                x, y = grid.x + (i + 0.5 * columns) * grid.cell, grid.y + (j + 0.5 * rows) * grid.cell
-                size = (
-                    columns * grid.cell,
-                    rows * grid.cell,
-                    depth - (_SLACK if rise < _SLACK else 0.25 * depth),
-                )
-                if not meets((x, y, 0.5 * (low + high + sum(band))), size):
-                    continue
+            x, y = grid.x + (i + 0.5 * columns) * grid.cell, grid.y + (j + 0.5 * rows) * grid.cell
+            height = depth - (_SLACK if rise < _SLACK else 0.25 * depth)
+            if not meets(
+                (x, y, 0.5 * (low + high + sum(band))), (columns * grid.cell, rows * grid.cell, height)
+            ):
+                continue
             if columns == rows == 1:
                 found += block[3].astype(int).tolist()
                 continue
             first = block[0] < i + columns // 2 if columns >= rows else block[1] < j + rows // 2
-        pending += block[:, first], block[:, ~first]
+        pending += block.compress(first, axis=1), block.compress(~first, axis=1)
     return found
 
 

@@ -54,7 +54,7 @@ class Anchors(Stateful):
     """
 
     __slots__ = (
-        "_changes", "_client", "_clock", "_is_own", "_made", "_sliding", "_stale", "_standing", "_suspended",
+        "_changes", "_client", "_clock", "_is_own", "_made", "_stale", "_standing", "_suspended", "_uneasy",
     )  # fmt: skip
 
     def __init__(self, client: Client, clock: Clock, changes: Changes) -> None:
@@ -62,7 +62,9 @@ class Anchors(Stateful):
         self._standing: dict[int, _Standing] = {}
         self._made: dict[int, Change] = {}  # the anchors that are on
         self._stale: set[Token] = set()  # the riders whose contacts are to be found anew
-        self._sliding: dict[int, float] = {}  # those that were sliding at the last scan, and since when
+        self._uneasy: dict[
+            int, float
+        ] = {}  # those that slid or were strained at the last scan, and since when
         self._suspended: dict[int, float] = {}  # those that anchors would harm, and when that was last seen
 
     def stands(self, rider: int) -> bool:
@@ -76,7 +78,7 @@ class Anchors(Stateful):
         """Anchor or free a rider, by the contacts that bear it. That link of the deck bears its stack."""
         rider, clock, footing = token.body_id, self._clock, scan.footing[token.body_id]
         speed = _sliding_speed(self._client, max(footing, key=itemgetter(FORCE)), clock.dt / clock.substeps)
-        since = self._sliding.pop(rider, clock.time)
+        since = self._uneasy.pop(rider, clock.time)
         slides = speed > _FAST or (speed > _SLIDING and self._truly_slides(rider, scan, deck, link, since))
         if slides and (rider in self._made or rider in self._suspended):
             self._suspend(token)
@@ -84,7 +86,9 @@ class Anchors(Stateful):
             self.free(rider)
         elif not slides and deck.turns(link) and self._is_strained(rider, scan):
             self._suspend(token)
-            self._changes.solve_finely(FINEST)  # which holds it instead
+            self._uneasy[rider] = since
+            if clock.time - since > _WOBBLE:  # a passing strain is not worth slower steps
+                self._changes.solve_finely(FINEST)  # which holds it instead
         elif rider not in self._made:
             if not slides and rider not in self._suspended:
                 self._switch_on(token)
@@ -104,7 +108,7 @@ class Anchors(Stateful):
 
     def free(self, rider: int) -> None:
         self._standing.pop(rider, None)
-        self._sliding.pop(rider, None)
+        self._uneasy.pop(rider, None)
         self._switch_off(rider)
 
     def strip(self, token: Token) -> None:
@@ -138,7 +142,7 @@ class Anchors(Stateful):
     def _truly_slides(self, rider: int, scan: ContactScan, deck: Deck, link: int, since: float) -> bool:
         """Return whether a rider that moves is not just wobbling on too few of the engine's points."""
         client, clock, contact = self._client, self._clock, scan.footing[rider][0]
-        self._sliding[rider] = since
+        self._uneasy[rider] = since
         if clock.time - since > _WOBBLE or self._is_on_boxes(rider, scan):
             return True
         needed = pm.sub(deck.motion(link).acceleration_at(bodies.centre(client, rider)[0]), clock.gravity)
