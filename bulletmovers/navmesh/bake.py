@@ -78,7 +78,9 @@ def bake_navmesh(
     require("bake_navmesh", "shapely", "scipy")
     floor = spans.sample(functools.partial(rays.cast_many, world.client, wanted=ids), grid, body)
     least = max(2.0 * grid.cell, 0.5 * (body.height - body.step))  # the rays are at most this far apart
-    thin = {i: box for i, box in zip(sorted(ids), boxes, strict=True) if _may_be_thin(world.client, i, least)}
+    thin = {
+        i: box for i, box in zip(sorted(ids), boxes, strict=True) if _may_be_thin(world.client, i, box, least)
+    }
     at_walls = spans.cut_out_thin_things(floor, grid, body, thin, _box_test(world.client))
     keep = spans.erode(floor, body.radius / grid.cell, at_walls)
     if not keep.any():
@@ -110,12 +112,11 @@ def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
     return ids
 
 
-def _may_be_thin(client: int, body_id: int, least: float) -> bool:
+def _may_be_thin(client: int, body_id: int, box: Array, least: float) -> bool:
     """Return False for a box that is this long and this wide, and for a body that rays pass through."""
-    is_wide = engine_bodies.is_plain_box(client, body_id) and any(
-        sorted(row[3])[1] >= least for row in engine_bodies.shapes(client, body_id)
-    )
-    return not is_wide and unusual.why_rays_miss(client, body_id) is None
+    size = next((row[3] for row in engine_bodies.shapes(client, body_id)), np.ptp(box, axis=0))
+    is_wide = len(engine_bodies.links(client, body_id)) == 1 and least <= sorted(size)[1] <= checks.LARGEST
+    return not (is_wide and _is_slab(client, body_id, box)) and unusual.why_rays_miss(client, body_id) is None
 
 
 def _box_test(client: int) -> spans.BoxTest:
