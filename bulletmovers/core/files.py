@@ -32,11 +32,11 @@ def checked_output(name: str, file: Any, suffixes: tuple[str, ...], inputs: Iter
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"{name} must end in {' or '.join(suffixes[:4])}, got {checks.show(typed)}")
     if path.is_dir():
-        raise ValueError(f"{name} cannot be written: {typed} is a folder")
+        raise ValueError(f"cannot write {name}: {typed} is a folder")
     if not path.parent.is_dir():
-        raise ValueError(f"{name} cannot be written: {typed} is in no folder")
+        raise ValueError(f"cannot write {name}: {typed} cannot be written until its folder exists")
     if not os.access(path.resolve().parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise ValueError(f"{name} cannot be written: {typed} or its folder is read-only")
+        raise ValueError(f"cannot write {name}: {typed} or its folder is read-only")
     return path
 
 

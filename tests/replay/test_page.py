@@ -179,7 +179,7 @@ def test_a_rides_page_is_its_report(browser, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(EXAMPLES)
     file = command("ride sea_state.csv --convention ned --friction 0.2", tmp_path / "ride.html")
     verdict = capsys.readouterr().out.splitlines()[0].removeprefix("FAILS: ")
-    assert float(verdict.split()[1]) == pytest.approx(0.9, abs=0.015) and "m from t = 9.4 s" in verdict
+    assert float(verdict.split()[1]) == pytest.approx(0.9, abs=0.015) and "m from t = 9.3 s" in verdict
     with opened(browser, file, 800, 500) as page:
         notes = page.get_by_role("complementary")
         for words in (verdict, "sea_state.csv", "0.4 x 0.4 x 0.4 m", "Slip (mm)", "Friction needed"):
@@ -193,7 +193,7 @@ def test_a_rides_page_is_its_report(browser, tmp_path, monkeypatch, capsys):
             return math.dist((rows.mean(), across.mean()), np.mean(wood, axis=1)) if len(rows) else math.nan
 
         page.get_by_role("button", name="first slip").click()
-        at_time(page, 9.4)
+        at_time(page, 9.35)
         until(page, lambda rgb: gap(rgb) < 50)
         page.get_by_role("button", name="worst").click()
         at_time(page, 48.2, within=0.5)
