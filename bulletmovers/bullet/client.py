@@ -76,7 +76,7 @@ class Client:
             raise BulletMoversError(self.closed)
 
     def close(self) -> None:
-        if self.is_open() and self._host is None:
+        if self.is_open() and self.is_own:
             p.disconnect(self.id)
         self.closed = "the world is closed"
 

@@ -7,7 +7,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.kinematics.twists import RigidMotion, substep_lag
 
 
 class _Samples(NamedTuple):
@@ -80,7 +80,7 @@ class FreeLinks(Stateful):
         last, self._missed[deck] = self._missed.get(deck, RigidMotion(pm.ZERO, *pm.NO_TWIST)), missed
 
         def ahead(old: Vec, new: Vec) -> Vec:
-            return pm.add_scaled(new, pm.sub(new, old), 0.5 - 0.5 / substeps)
+            return pm.add_scaled(new, pm.sub(new, old), substep_lag(substeps))
 
         return missed._replace(
             acceleration=ahead(last.acceleration, missed.acceleration),

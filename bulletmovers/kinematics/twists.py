@@ -41,6 +41,11 @@ def mean_twist(start: Pose, end: Pose, dt: float) -> Twist:
     return pm.scale(pm.sub(end[0], start[0]), 1.0 / dt), pm.scale(pm.turn_between(start[1], end[1]), 1.0 / dt)
 
 
+def substep_lag(substeps: int) -> float:
+    """Return how long after a tick's start its substeps begin on average, as a share of the tick."""
+    return 0.5 - 0.5 / substeps
+
+
 def continued(old: Vec, new: Vec) -> Vec:
     """Return the part of the velocity `old` that `new` goes on with. A teleport loses the rest unfelt."""
     squared = pm.dot(old, old)

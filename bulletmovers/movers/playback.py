@@ -158,7 +158,7 @@ class Playback(Controller):
             return None
         if self._paused or self._ended:
             return scripted.target
-        return self._state_at(self._wrapped(self._handle.elapsed() + seconds))[1]
+        return self._positions_at(self._wrapped(self._handle.elapsed() + seconds))
 
     def _rewind(self, duration: float, time: float, dt: float) -> None:
         """Jump to a `time` just before the start, unless the motion ends where it begins."""
@@ -191,10 +191,14 @@ class Playback(Controller):
         )
 
     def _state_at(self, time: float) -> tuple[Pose, Positions | None]:
+        return self._pose_at(time), self._positions_at(time)
+
+    def _positions_at(self, time: float) -> Positions | None:
+        """Return the positions of all its joints, or None if it plays none."""
         scripted, given = self._handle.deck.joints, self._joints_at(time)
         if scripted is None or given is None:
-            return self._pose_at(time), None
-        return self._pose_at(time), scripted.linkage.updated(scripted.target, "joints(t)", given)
+            return None
+        return scripted.linkage.updated(scripted.target, "joints(t)", given)
 
     def _pose_at(self, time: float) -> Pose:
         if self._sampled is not None and self._duration is not None:

@@ -97,9 +97,8 @@ class SiteMap(Stateful):
         cuts = [*(door.shut for door in halls), *(door.open for door in (*halls, *doors))]
         _without(floor, cuts[-1:])  # which refuses a new door that leaves no floor
         shut: dict[Hashable, Prism] = {door: door.shut for door in doors}
-        bare = functools.cache(
-            lambda: Network(_without(floor, cuts), shut)
-        )  # put off, as more doors may come
+        # The cutting is put off, as more doors may come.
+        bare = functools.cache(lambda: Network(_without(floor, cuts), shut))
         landed: dict[Hashable, Berths] = {key: each for key, each in berths.items() if each}
         return CarvedNavmesh(bare, mesh.fit, landed, shut, self.conditions)
 

@@ -62,9 +62,7 @@ class Anchors(Stateful):
         self._standing: dict[int, _Standing] = {}
         self._made: dict[int, Change] = {}  # the anchors that are on
         self._stale: set[Token] = set()  # the riders whose contacts are to be found anew
-        self._uneasy: dict[
-            int, float
-        ] = {}  # those that slid or were strained at the last scan, and since when
+        self._uneasy: dict[int, float] = {}  # since when each has been sliding or strained
         self._suspended: dict[int, float] = {}  # those that anchors would harm, and when that was last seen
 
     def stands(self, rider: int) -> bool:

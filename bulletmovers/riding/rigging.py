@@ -23,7 +23,7 @@ from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
-from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.kinematics.twists import RigidMotion, substep_lag
 from bulletmovers.riding import tensions
 from bulletmovers.riding.support import reachable
 
@@ -250,7 +250,7 @@ class Rigging(Stateful):
     def _pull(self, group: _Group) -> None:
         client, clock, lines = self._client, self._clock, group.lines
         # A force lasts through all substeps. Found for the tick's start, it would lag, and pump up any swing.
-        lead = (0.5 - 0.5 / clock.substeps) * clock.dt
+        lead = substep_lag(clock.substeps) * clock.dt
         places = [(self._place(line.ends[0], lead), self._place(line.ends[1], lead)) for line in lines]
         distances = np.array([max(math.dist(*ends), _SHORTEST) for ends in places])
         rates = np.array([self._rate(line, *ends) for line, ends in zip(lines, places, strict=True)])
@@ -315,7 +315,7 @@ class Rigging(Stateful):
         if deck is not None and not self._poses.free_links.has(deck, end.link):
             return deck.motion(end.link).velocity_at(place)  # the engine's includes a belt's surface
         centre, linear, angular = bodies.motion(self._client, end.token.body_id, end.link)
-        return pm.add(linear, pm.cross(angular, pm.sub(place, centre[0])))
+        return RigidMotion(centre[0], linear, angular).velocity_at(place)
 
 
 class _Blocks:

@@ -19,7 +19,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.free_links import accelerate
-from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.kinematics.twists import RigidMotion, substep_lag
 
 _CATCH_UP = 1 / 3  # share of its missing lag that a rider gets in a tick; all at once would be a jolt
 _LEAST_LAG = 1e-9  # m/s and rad/s
@@ -84,7 +84,7 @@ class Substeps(Stateful):
             given = pm.NO_TWIST  # a true jolt, which does come at the start of the tick
         if math.hypot(*given[0], *given[1], *lag[0], *lag[1]) < _LEAST_LAG:
             return pm.ZERO
-        share = 0.5 - 0.5 / clock.substeps
+        share = substep_lag(clock.substeps)
         more = [
             pm.scale(pm.add_scaled(old, new, -share), -_CATCH_UP) for old, new in zip(lag, given, strict=True)
         ]

@@ -17,6 +17,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
+from bulletmovers.kinematics.twists import MAX_SPEED
 from bulletmovers.riding import support
 from bulletmovers.riding.anchors import Anchors
 from bulletmovers.riding.assemblies import Assemblies
@@ -29,7 +30,6 @@ from bulletmovers.riding.support import ContactScan, scan_contacts
 _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
 _WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
-_TOP_SPEED = 100.0  # m/s along each axis, at which the engine clamps a body
 _UNTRACKED = "does not count as a rider, and may be left behind"
 _NOBODY: frozenset[int] = frozenset()
 
@@ -167,7 +167,7 @@ class RiderTracker(Stateful):
         ]
 
     def _near(self, body_id: int) -> list[int]:
-        margin = support.TOUCH + _TOP_SPEED * self._client.settings().time_step
+        margin = support.TOUCH + MAX_SPEED * self._client.settings().time_step
         ghosts = self._collisions.passable_for(body_id).ghosts
         return [
             i for i in support.near(self._client.id, body_id, margin, self.longest_reach) if i not in ghosts

@@ -16,6 +16,7 @@ from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.riding.volumes import Volume
 from bulletmovers.sim.controller import FIXED, Controller, Option, order
 from bulletmovers.sim.parts import PartLike, part_of
@@ -127,7 +128,7 @@ class Zone(Controller):
         if frame is None or not frame.exists():
             return pm.ZERO
         (centre, _), linear, angular = bodies.motion(self._client, frame.id, frame.link)
-        return pm.add(linear, pm.cross(angular, pm.sub(self._place()[0], centre)))
+        return RigidMotion(centre, linear, angular).velocity_at(self._place()[0])
 
     def _sketches(self) -> list[Sketch]:
         return [Sketch("zone", self._edges, self._place)] if self._volumes.has(self._volume) else []

@@ -66,7 +66,7 @@ def test_a_crate_keeps_its_anchor_through_a_short_rock_onto_an_edge(world, monke
     _, crate = bodies.deck(world), bodies.crate(world, (0, 0, 0.2))
     monkeypatch.setattr(p, "changeDynamics", listen)
     world.run(0.5)
-    on_edge = bm.CFrame((0, -0.2, 0)) * bm.CFrame.angles(0.03, 0, 0) * bm.CFrame((0, 0.2, 0.2))
+    on_edge = bm.CFrame((0, -0.2, 0)) * bm.CFrame.angles(0.3, 0, 0) * bm.CFrame((0, 0.2, 0.2))
     for _ in range(ticks):
         p.resetBasePositionAndOrientation(crate, on_edge.position, on_edge.quaternion, world.client)
         world.step()
