@@ -264,6 +264,15 @@ def set_mass(client: int, body_id: int, value: Mass, link: int = BASE) -> None:
     p.changeDynamics(body_id, link, localInertiaDiagonal=value.inertia, physicsClientId=client)
 
 
+def set_inertia_from_shape(client: int, body_id: int, link: int) -> None:
+    p.changeDynamics(body_id, link, mass=mass(client, body_id, link).kg, physicsClientId=client)
+
+
+def set_margin(client: int, body_id: int, link: int, metres: float) -> None:
+    """Set the radius by which the engine rounds the edges of a link's collision shape."""
+    p.changeDynamics(body_id, link, collisionMargin=metres, physicsClientId=client)
+
+
 def inertial_offset(client: int, body_id: int, link: int = BASE) -> Pose:
     """Return a link's centre-of-mass frame, in the axes of its link frame.
 
@@ -373,9 +382,9 @@ def drop_contacts(client: int, body_id: int) -> None:
     p.setCollisionFilterPair(body_id, body_id, BASE, BASE, 0, client)
 
 
-def bounds(client: int, body_id: int) -> tuple[Vec, Vec]:
-    """Return the corners of the axis-aligned box round the links that have a collision shape."""
-    boxes = [p.getAABB(body_id, link, client) for link in solid_links(client, body_id)]
+def bounds(client: int, body_id: int, of_links: Sequence[int] = ()) -> tuple[Vec, Vec]:
+    """Return the corners of the axis-aligned box round some links, or all that have a collision shape."""
+    boxes = [p.getAABB(body_id, link, client) for link in of_links or solid_links(client, body_id)]
     x0, y0, z0 = map(min, zip(*(box[0] for box in boxes), strict=True))
     x1, y1, z1 = map(max, zip(*(box[1] for box in boxes), strict=True))
     return (x0, y0, z0), (x1, y1, z1)

@@ -138,3 +138,7 @@ def client_stepped_by(
     if isinstance(function, BuiltinFunctionType):
         return int(args[0] if args else kwargs.get("physicsClientId", 0))
     return None
+
+
+def set_time_step(client: int, seconds: float) -> None:
+    p.setTimeStep(seconds, physicsClientId=client)

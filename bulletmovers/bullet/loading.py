@@ -17,6 +17,8 @@ from bulletmovers.core.pose import Pose, Vec
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the models inside the package, and a checkout has them beside it.
 _MODELS = _PACKAGE / "urdf" if (_PACKAGE / "urdf").is_dir() else _PACKAGE.parent / "urdf"
+OWN_INERTIA: int = p.URDF_USE_INERTIA_FROM_FILE
+"""A flag without which the engine gives each link the inertia of a uniform shape."""
 _URDF_OPTIONS: dict[str, Callable[[str, Any], object]] = {
     "useMaximalCoordinates": checks.flag,
     "useFixedBase": checks.flag,

@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
@@ -61,3 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except Exception:  # Python would exit with 1, which says that a load fails
+        traceback.print_exc()
+        return BAD_INPUT

@@ -92,7 +92,7 @@ def watch(
         path: the points of a line to draw. The view then follows the deck along it, and is not close up.
     """
     name = "the box" if case.rider is None else Path(case.rider).stem
-    with World(gui=gui, time_step=case.time_step) as world:
+    with World(gui=gui) as world:
         scene, start = RideScene(world, case), world.time
         view.paint(world.client, scene.deck.id, view.BLUE)
         if case.rider is None:

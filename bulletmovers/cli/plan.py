@@ -20,7 +20,7 @@ from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import RideCase
-from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.report import RideReport, judge
 from bulletmovers.testing.ride_page import case_figures
 
 _RATE = 240  # Hz, of the file: a ride's ticks then fall on its rows
@@ -132,7 +132,7 @@ def _save_replay(
         }
         return Notes(
             f"Planned run along {Path(options.points).name}",
-            [f"{usage.summary()}.", f"Played in the engine, {name} {as_options(report.verdict())}."],
+            [f"{usage.summary()}.", f"Played in the engine, {as_options(judge(report).about(name))}."],
             charts=charts(usage, options.margin),
             tables={"The limits": limits, "The load": load},
         )

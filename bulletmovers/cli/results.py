@@ -10,7 +10,8 @@ from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport, judge
 from bulletmovers.testing.ride_page import figures, friction_text
 
-HELD, FAILED, BAD_INPUT = 0, 1, 2
+HELD, FAILED, BAD_INPUT, UNSURE = 0, 1, 2, 3
+_HEADINGS = {"held": "HOLDS: ", "unsure": ""}
 _WHATEVER_THE_FRICTION = {
     "tipped": "tips",
     "rolled": "rolls",
@@ -20,8 +21,9 @@ _WHATEVER_THE_FRICTION = {
 }
 _ARGUMENT = re.compile(
     r"(?<![^\s(])(columns|\w+_unit|quaternion_order|convention|decimal|topic|frame|reference|sheet|rate|cutoff"
-    r'|includes_gravity)=(?:"([^"]*)"|(\d[\d.e+-]*|True|False))?'
+    r'|includes_gravity|start|end|up)=(?:"([^"]*)"|(\d[\d.e+-]*|True|False|math.inf|\([-\d., ]*\)))?'
 )
+_VALUES = {"True": "yes", "False": "no", "math.inf": "inf"}
 
 
 class Result(NamedTuple):
@@ -41,7 +43,7 @@ class Result(NamedTuple):
             verdict = one_line(self.report, map(str, (self.case.motion, self.case.rider)))
             return {**data, "holds": False, "outcome": "error", "verdict": verdict}
         judgement = judge(self.report, **self.limits)
-        outcome, doubt = judgement.outcome, judgement.doubt()
+        outcome, doubt = judgement.outcome, judgement.doubt
         if self.searched:
             data["least_friction"] = self.report.friction if outcome == "held" else None
         return {
@@ -72,15 +74,19 @@ def as_options(text: str, typed: Iterable[str] = ()) -> str:
     def option(match: re.Match[str]) -> str:
         if any(start <= match.start() < end for start, end in kept):
             return match[0]
-        value = shlex.quote(match[2]) if match[2] else {"True": "yes", "False": "no"}.get(match[3], match[3])
-        return f"--{match[1].replace('_', '-')} {value or ''}".rstrip()
+        value = (
+            shlex.quote(match[2]) if match[2] else _VALUES.get(match[3], re.sub("[(),]", "", match[3] or ""))
+        )
+        return f"--{match[1].replace('_', '-')} {value}".rstrip()
 
     return _ARGUMENT.sub(option, text)
 
 
 def exit_status(results: list[Result]) -> int:
     outcomes = {result.to_dict()["outcome"] for result in results}
-    return BAD_INPUT if "error" in outcomes else HELD if outcomes == {"held"} else FAILED
+    if "error" in outcomes:
+        return BAD_INPUT
+    return FAILED if outcomes - {"held", "unsure"} else UNSURE if "unsure" in outcomes else HELD
 
 
 def print_results(results: list[Result], *, as_json: bool) -> None:
@@ -101,9 +107,9 @@ def _least_friction(row: dict[str, Any]) -> str:
 
 def _print_report(row: dict[str, Any], report: RideReport | Exception) -> None:
     assert isinstance(report, RideReport)  # the error of a single ride is raised
-    if "least_friction" in row:
+    if "least_friction" in row and row["outcome"] != "unsure":
         print(_least_friction(row))
-    print(f"{'HOLDS' if row['holds'] else 'FAILS'}: {row['verdict']}")
+    print(_HEADINGS.get(row["outcome"], "FAILS: ") + row["verdict"])
     for name, value in figures(report).items():
         print(f"  {name:<19}{value}")
 
@@ -122,9 +128,9 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
                 f"{1000 * row['max_slip']:,.2f}",
                 *[f"{row['peak_tension']:,.1f}"] * lashed,
             ]
-            cells.append(row["outcome"] + (f" (in doubt: {row['doubt']})" if row["doubt"] else ""))
+            cells.append(row["outcome"] + (f": {row['doubt']}" if row["doubt"] else ""))
         friction = row.get("least_friction", row["friction"])
-        missing = "none" if "least_friction" in row else "-"
+        missing = "none" if "least_friction" in row and row["outcome"] != "unsure" else "-"
         table.append(
             [row["motion"], row["rider"], missing if friction is None else f"{friction:.3g}", *cells]
         )

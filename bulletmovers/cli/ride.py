@@ -23,7 +23,7 @@ from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
 from bulletmovers.formats.samples import CONVENTIONS
 from bulletmovers.motion.accelerogram import Accelerogram, load_recording
-from bulletmovers.motion.recorded import doubt_about
+from bulletmovers.motion.recorded import remarks_on
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
@@ -47,6 +47,8 @@ _READING = (
     "reference",
     "sheet",
     "rate",
+    "start",
+    "end",
 )
 _CASE = ("size", "mass", "at", "deck_size", "seconds", "mount")
 
@@ -54,7 +56,9 @@ _PATIENCE = 10.0  # s for a scheduler to answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits with 0 if every load holds, 1 if one does not, and 2 on bad input."
+    parser.epilog = (
+        "Exits with 0 if every load holds, 1 if one does not, 2 on an error, and 3 if it cannot tell."
+    )
     parser.add_argument(
         "motion",
         nargs="+",
@@ -117,11 +121,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     add("--topic", help="of a ROS bag in which several hold a motion")
-    add("--frame", help="of a bag's /tf, whose poses to read; default: the only one that moves")
+    add("--frame", help="of a bag's /tf, whose poses to read; default: the only vehicle's")
     add("--reference", metavar="FRAME", help="in which to read them; default: odom, or else the root")
     add("--sheet", metavar="NAME", help="of a workbook in which several hold a motion")
     add("--rate", type=float, metavar="HZ", help="rows a second, for a file with no times or bad ones")
-    add("--cutoff", type=float, metavar="HZ", help="filter out faster motion, such as sensor noise")
+    add("--cutoff", type=float, metavar="HZ", help="filter out faster motion; inf smooths nothing")
+    add("--start", type=float, metavar="S", help="leave out what comes before this time in the file")
+    add("--end", type=float, metavar="S", help="leave out what comes after this time")
+    add(
+        "--up", nargs="+", metavar="X", help="the deck's normal in an accelerometer's axes, as X Y Z, or rest"
+    )
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON: an object, or a list for a table")
     add("--plot", metavar="FILE", help="save a plot of the ride")
@@ -204,9 +213,12 @@ def _prepared(
 def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory | Accelerogram:
     gravity = options.includes_gravity and options.includes_gravity == "yes"
     motion = load_recording(
-        path, includes_gravity=gravity, **{name: getattr(options, name) for name in _READING}
+        path,
+        includes_gravity=gravity,
+        up=_up(options.up),
+        **{name: getattr(options, name) for name in _READING},
     )
-    notes += [f"{path}: {note}" for note in motion.notes if note != doubt_about(motion)]
+    notes += [f"{path}: {as_options(note)}" for note in remarks_on(motion)]
     if (
         isinstance(motion, Trajectory)
         and options.mount in (None, "auto")
@@ -214,6 +226,16 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
     ):
         notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
     return motion
+
+
+def _up(words: list[str] | None) -> list[float] | str | None:
+    if words is None or words == ["rest"]:
+        return None if words is None else "rest"
+    try:
+        x, y, z = map(float, " ".join(words).replace(",", " ").split())
+    except ValueError:
+        raise ValueError(f"--up takes three numbers or the word rest, got {' '.join(words)}") from None
+    return [x, y, z]
 
 
 def _watch(

@@ -1,5 +1,6 @@
 """Reading poses, transforms or an IMU's accelerations from ROS 1 and ROS 2 bags."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from bulletmovers.core.checks import LARGEST, Array
 from bulletmovers.core.errors import require
-from bulletmovers.formats.frames import Edge, FrameTree, axes_remarks, one_pair
+from bulletmovers.formats.frames import Edge, FrameTree, convention_of, one_pair
 from bulletmovers.formats.options import MAX_LINES, Options
 from bulletmovers.formats.samples import (
     ACCELERATIONS,
@@ -20,6 +21,7 @@ from bulletmovers.formats.samples import (
     Samples,
     Series,
     converted,
+    gravity_for,
     order_of,
 )
 
@@ -33,14 +35,17 @@ def _numbers(vector: str, turn: str | None = None) -> Callable[[Any], tuple[floa
 
 
 _TRANSFORM = _numbers("transform.translation", "transform.rotation")
+_ODOMETRY = "nav_msgs/msg/Odometry"
 _POSES = {
-    "nav_msgs/msg/Odometry": _numbers("pose.pose.position", "pose.pose.orientation"),
+    _ODOMETRY: _numbers("pose.pose.position", "pose.pose.orientation"),
     "geometry_msgs/msg/PoseStamped": _numbers("pose.position", "pose.orientation"),
     "geometry_msgs/msg/PoseWithCovarianceStamped": _numbers("pose.pose.position", "pose.pose.orientation"),
     "geometry_msgs/msg/TransformStamped": _TRANSFORM,
 }
-_IMU = {"sensor_msgs/msg/Imu": _numbers("linear_acceleration")}
+_IMU = {"sensor_msgs/msg/Imu": _numbers("linear_acceleration", "orientation")}
 _TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+_COMMAND = re.compile("goal|initial|setpoint|target|waypoint|desired|cmd|command|clicked", re.IGNORECASE)
+_SPARSE = 2.0  # Hz; fewer poses than this miss most accelerations
 _STATIC = "_static"
 _INDEX = "metadata.yaml"  # of a ROS 2 bag, which is a folder
 _STORAGE = (".mcap", ".db3")
@@ -85,7 +90,7 @@ class _Bag:
         self._tf = [name for name in transforms if name not in self._static]
 
     def read(self) -> Samples:
-        """Read the topic that was given. With none, a topic of poses comes first, then /tf, then an IMU."""
+        """Read the topic that was given, or else the one record of a vehicle's motion."""
         given, imus = self._given, self._imus if self._given.wanted != POSES else []
         poses, tf = (self._poses, self._tf) if given.wanted != ACCELERATIONS else ([], [])
         if not (poses or tf or imus):
@@ -93,21 +98,26 @@ class _Bag:
         if given.topic is not None:
             topic = self._named(given.topic, [*poses, *tf, *imus])
             return self._read_chain(self._tree([topic])) if topic in tf else self._read_topic(topic)
-        if tf and (not poses or given.given("frame", "reference")):
+        topics, choices = self._bag.topics, _choices([*poses, *tf, *imus])
+        poses = [name for name in poses if not _COMMAND.search(name)]
+        by_odometry = any(topics[name].msgtype == _ODOMETRY for name in poses)
+        if tf and (not by_odometry or given.given("frame", "reference")):
             tree = self._tree(tf)
+            if tree.vehicles and poses and not given.given("frame", "reference"):
+                raise ValueError(f"both {poses[0]} and {tf[0]} hold poses; give {choices}")
             if not (poses or imus) or (
-                given.frame.lstrip("/") in tree.frames if given.frame else tree.moving
+                given.frame.lstrip("/") in tree.frames if given.frame else tree.vehicles
             ):
                 try:
                     return self._read_chain(tree)
                 except ValueError as error:
-                    others = f"; or else give {_choices([*poses, *imus])}" if poses or imus else ""
-                    raise ValueError(f"{error}{others}") from None
-        if len(topics := poses or imus) > 1:
-            raise ValueError(
-                f"several topics hold {POSES if poses else ACCELERATIONS}; give {_choices(topics)}"
-            )
-        return self._read_topic(topics[0])
+                    raise ValueError(f"{error}; or else give {choices}" if poses or imus else error) from None
+        if len(found := poses or imus) != 1:
+            held = f"several topics hold {POSES if poses else ACCELERATIONS}"
+            raise ValueError(f"{held if found else 'its poses are commands, by their names'}; give {choices}")
+        if poses and imus and topics[poses[0]].msgcount < _SPARSE * 1e-9 * self._bag.duration:
+            raise ValueError(f"{poses[0]} has under {_SPARSE:g} poses a second; give {choices}")
+        return self._read_topic(found[0])
 
     def _why_none(self) -> str:
         wanted = self._given.wanted
@@ -148,15 +158,36 @@ class _Bag:
             numbers.extend(numbers_of(message))
             edge = message.header.frame_id, getattr(message, "child_frame_id", "")
             edges.append(known.setdefault(edge, edge[::-1] if is_imu else edge))  # an IMU names its own frame
-        keep, remarks = one_pair(edges, given, topic)
-        rows, values = np.flatnonzero(keep), np.reshape(numbers, (len(stamps), -1))[keep]
+        rows = np.flatnonzero(one_pair(edges, given, topic))
+        times, values = (np.array(stamps)[rows] - stamps[rows[0]]) * 1e-9, np.reshape(numbers, (-1, 7))[rows]
 
         def place(row: int) -> str:
             return f"message {rows[row] + 1}"
 
-        values = converted(_finite(values, place), given.convention, place)
-        series = self._in_order((np.array(stamps)[keep] - stamps[rows[0]]) * 1e-9, values, place)
-        return Samples(*series, remarks=() if is_imu else remarks, says_gravity=is_imu or None)
+        convention = convention_of(edges[rows[0]], given, is_sensor=is_imu)
+        if not is_imu:
+            return Samples(
+                *self._in_order(times, converted(_finite(values, place), convention, place), place)
+            )
+        _finite(values[:, :3], place)
+        has_attitude = message.orientation_covariance[0] != -1 and (abs(values[:, 3:]).sum(axis=1) > 0).all()
+        return self._readings(self._in_order(times, values, place), edges[rows[0]], convention, has_attitude)
+
+    def _readings(self, series: Series, edge: Edge, convention: str | None, has_attitude: bool) -> Samples:
+        """Return an IMU's accelerations, in its vehicle's axes if `/tf_static` says how it was mounted."""
+        times, values = series
+        mounting = (
+            None if self._given.given("convention", "up") else self._tree([]).mounting(edge[1].lstrip("/"))
+        )
+        axes = converted(np.eye(3), convention, str) if mounting is None else mounting.T
+        return Samples(
+            times,
+            values[:, :3] @ axes,
+            convention=convention,
+            says_gravity=True,
+            gravity=lambda: Series(times, gravity_for(values[:, 3:]) @ axes) if has_attitude else None,
+            mounted=mounting is not None,
+        )
 
     def _in_order(self, times: Array, values: Array, place: Callable[[int], str]) -> Series:
         if self._given.rate is not None:
@@ -193,10 +224,10 @@ class _Bag:
     def _read_chain(self, tree: FrameTree) -> Samples:
         given = self._given
         frame, reference, (times, poses) = tree.chain(given.frame, given.reference)
-        remarks = axes_remarks([reference], given.convention)
-        if given.frame is None or given.reference is None:
-            remarks.append(f"it is the motion of {frame} in {reference}")
-        return Samples(times, converted(poses, given.convention, str), remarks=remarks)
+        remarks = [] if given.frame and given.reference else [f"it is the motion of {frame} in {reference}"]
+        return Samples(
+            times, converted(poses, convention_of((reference, frame), given), str), remarks=remarks
+        )
 
 
 def _stamp(message: Any) -> int:

@@ -77,7 +77,7 @@ _ROLES = {
     r"|t|ts|utc|elapsed": "time",
     r"(relative|logging|sensor|system)time|time(relative|elapsed|sincestart)": _SPARE_TIME,
     r"secondselapsed|epoch": _SPARE_TIME,
-    r"(?:a|arss|gf|gforce)([xyz])": r"a\1",
+    r"(?:a|arss|gforce)([xyz])": r"a\1",
     rf"(?!.*(?:angular|rot|bias)).*(?:{_ACCELEROMETER})(?:raw|lin|linear)?([xyz])(?:axis)?": r"a\1",
     rf"([xyz])(?:axis)?(?:{_ACCELEROMETER})": r"a\1",
     r"(?:p|t|pos|trans|loc|p_?rs_?r|disp|displacement|.*(?:position|translation|location))?([xyz])": r"\1",
@@ -89,7 +89,6 @@ _ROLES = {
     r".*(?:orientation|rotation)(roll|pitch|yaw)": r"\1",
     r"r[1-3][1-3]": r"\g<0>",
 }
-_FAST = {"surge": "x", "sway": "y", "heave": "z", "roll": "roll", "pitch": "pitch", "yaw": "yaw"}
 _INDEXED = re.compile(
     rf"(?:.*[./_])?(q|quat|quaternion|orientation|position|pos|(?:{_ACCELEROMETER})(?:_m_s2)?)\s*[\[(.](\d+)[\])]?"
 )
@@ -119,7 +118,7 @@ class Column(NamedTuple):
 def recognise(names: Sequence[str]) -> list[Column]:
     """Return the columns that hold a time, a part of a pose, or an acceleration."""
     texts = [name.strip().lower() for name in names]
-    special = _stamp_parts(texts) | _indexed(texts) | _fast_platform(texts)
+    special = _stamp_parts(texts) | _indexed(texts)
     found = []
     for position, (name, text) in enumerate(zip(names, texts, strict=True)):
         if (meaning := _meaning(special.get(position, text))) is not None:
@@ -173,12 +172,6 @@ def _indexed(texts: Sequence[str]) -> dict[int, str]:
     return plain
 
 
-def _fast_platform(texts: Sequence[str]) -> dict[int, str]:
-    """Return plain names for FAST's PtfmSurge to PtfmYaw. Unlike a ship's, those are in world axes."""
-    matches = (re.fullmatch(rf"ptfm({'|'.join(_FAST)})\b(.*)", text.replace("_", " ")) for text in texts)
-    return {i: _FAST[match[1]] + match[2] for i, match in enumerate(matches) if match}
-
-
 @functools.lru_cache(4096)
 def _meaning(text: str) -> tuple[str, str | None] | None:
     """Return the role and the unit that a name in lower case gives, or None if it gives no role."""
@@ -218,14 +211,14 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
                 return None  # a minimum
             if role not in ACCELERATION and unit in UNITS["acceleration"]:
                 return None
-            return role, unit or ("g" if joined.startswith("gf") else None)
+            return role, unit or ("g" if joined.startswith("gforce") else None)
     return None
 
 
 def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str, Column]:
     """Return the one column for each role.
-    A header's stamp outranks other times, a quaternion outranks angles, and an acceleration with gravity one
-    without.
+
+    A header's stamp outranks other times, a quaternion angles, and an acceleration with gravity one without.
     """
     roles = {column.role for column in columns}
     outranked: tuple[str, ...] = ()
@@ -235,7 +228,9 @@ def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str,
         outranked += EULER
     if roles & {*QUATERNION, *EULER} or not roles >= set(MATRIX):
         outranked += MATRIX
-    columns = [column for column in _without_arrival_times(columns) if column.role not in outranked]
+    if any(column.is_stamp for column in columns):
+        columns = [column for column in columns if column.kind != "time" or column.is_stamp]
+    columns = [column for column in columns if column.role not in outranked]
     whole = {c.role for c in columns if c.role in ACCELERATION and not _WITHOUT_GRAVITY.search(c.name)}
     columns = [c for c in columns if c.role not in whole or not _WITHOUT_GRAVITY.search(c.name)]
     _check_unique(columns)
@@ -255,12 +250,6 @@ def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str,
             "by columns="
         )
     return by_role
-
-
-def _without_arrival_times(columns: Sequence[Column]) -> Sequence[Column]:
-    if not any(column.is_stamp for column in columns):
-        return columns
-    return [column for column in columns if column.kind != "time" or column.is_stamp]
 
 
 def _check_unique(columns: Sequence[Column]) -> None:

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bulletmovers.core.checks import Array
 from bulletmovers.formats.options import Options
 from bulletmovers.formats.samples import Series, resampled
 
@@ -16,17 +17,19 @@ Edge: TypeAlias = tuple[str, str]
 
 _STILL = 1e-9  # a transform whose numbers all change by less does not move
 _LISTED = 40  # frames in a message
+_BODY = re.compile("base|body|chassis", re.IGNORECASE)  # in the name of a vehicle's own frame
+_ON_A_BODY = re.compile(f"{_BODY.pattern}|link", re.IGNORECASE)
 
 
-def one_pair(edges: Sequence[Edge], given: Options, holder: str) -> tuple[NDArray[np.bool_], list[str]]:
-    """Return which rows have the one pair of frames that is meant, and remarks on their axes.
+def one_pair(edges: Sequence[Edge], given: Options, holder: str) -> NDArray[np.bool_]:
+    """Return which rows have the one pair of frames that is meant.
 
     Args:
         edges: the parent and the child of each row. A name may be empty.
         given: its `reference` picks a parent, and its `frame` a child.
         holder: what has the rows, for errors.
     """
-    keep, remarks = np.full(len(edges), True), []
+    keep = np.full(len(edges), True)
     for side, option, problem in ((1, "frame", "of several frames"), (0, "reference", "in several frames")):
         names, chosen = np.array([edge[side].lstrip("/") for edge in edges]), getattr(given, option)
         present = sorted(set(names[keep].tolist()) - {""})
@@ -40,19 +43,20 @@ def one_pair(edges: Sequence[Edge], given: Options, holder: str) -> tuple[NDArra
                 advice = f"give {choices}" if present else f"leave out {option}="
                 raise ValueError(f"{holder} has no {option} {chosen!r}; {advice}")
             keep &= names == chosen.lstrip("/")
-        remarks += axes_remarks(set(names[keep].tolist()), given.convention)
-    return keep, remarks[-1:]
+    return keep
 
 
-def axes_remarks(frames: Iterable[str], convention: str | None) -> list[str]:
-    """Return a remark for each frame whose name says that its Z is not up, unless a convention was given."""
-    return [
-        f"it was read with Z up, but the name of its frame {name} says otherwise; "
-        f'give convention="{"camera" if match[1].lower() == "optical" else "ned"}" if that is so'
-        for name in frames
-        if convention is None
-        and (match := re.search(r"(?:\b|_)(ned|frd|optical)(?:\b|_)", name, re.IGNORECASE))
-    ]
+def convention_of(edge: Edge, given: Options, *, is_sensor: bool = False) -> str | None:
+    """Return the axes that were given, or else those that the parent's name states, or a sensor's own."""
+    match = re.search(r"(?:\b|_)(ned|frd|optical)(?:\b|_)", edge[is_sensor].lower())
+    if given.convention is not None or match is None:
+        return given.convention
+    if match[1] == "optical" and not is_sensor:
+        raise ValueError(
+            f"its poses are in a camera's frame, {edge[0]}, which does not say which way is up; "
+            'give convention="camera" if the camera was level and still, or convention="nwu" if Z is up'
+        )
+    return "camera" if match[1] == "optical" else "ned"
 
 
 class Chain(NamedTuple):
@@ -78,6 +82,22 @@ class FrameTree:
         self.moving = [
             edge for edge, (_, poses) in transforms.items() if np.ptp(poses, axis=0).max() > _STILL
         ]
+        self.vehicles = [
+            child
+            for parent, child in self.moving
+            if not (_ON_A_BODY.search(parent) or _is_odom(child))
+            and (_is_odom(parent) or all(parent != mover for _, mover in self.moving))
+        ]
+        """The frames that move in the world. Joints do not count, nor do the jumps of `odom` in a map."""
+
+    def mounting(self, frame: str) -> Array | None:
+        """Return the matrix that turns a sensor's axes into its vehicle's, if fixed transforms join them."""
+        from scipy.spatial.transform import Rotation
+
+        turn, line = Rotation.identity(), self._ancestors(frame, list(filter(_BODY.search, self.frames)))
+        for edge in zip(line[1:], line, strict=False):
+            turn = Rotation.from_quat(self._checked(edge, self._transforms[edge]).values[-1, 3:]) * turn
+        return turn.as_matrix() if _BODY.search(line[-1]) else None
 
     def chain(self, frame: str | None, reference: str | None) -> Chain:
         """Return the poses of one frame in another, at the times of the fastest transform between them."""
@@ -86,7 +106,7 @@ class FrameTree:
         frame = self._only_mover() if frame is None else self._known(frame)
         if reference is None:
             above = self._ancestors(frame, ())
-            reference = next((name for name in above[1:] if name.rpartition("/")[2] == "odom"), above[-1])
+            reference = next((name for name in above[1:] if _is_odom(name)), above[-1])
         steps = self._steps(frame, reference := self._known(reference))
         timed = [edge for edge, _ in steps if edge in self.moving]
         timed = timed or [edge for edge, _ in steps if len(self._transforms[edge].times) > 1][:1]
@@ -128,9 +148,9 @@ class FrameTree:
         return line
 
     def _only_mover(self) -> str:
-        if len(self.moving) != 1:
+        if len(self.vehicles) != 1:
             raise ValueError(f"give frame= for the frame that carries the load; {self._listing()}")
-        return self.moving[0][1]
+        return self.vehicles[0]
 
     def _known(self, name: str) -> str:
         if name.lstrip("/") not in self.frames:
@@ -147,3 +167,7 @@ class FrameTree:
                 ("frames that are fixed to their parent or have none", fixed),
             )
         )
+
+
+def _is_odom(frame: str) -> bool:
+    return "odom" in frame.rpartition("/")[2].lower()

@@ -142,13 +142,11 @@ def find_header(above: Sequence[Line], body: RowLayout | None, is_header: IsHead
     best: Header | None = None
     for index, line in enumerate(above):
         found = _header_at(above, index, body, is_header)
-        if found and not (best and line.is_comment and _known(found.names) < _known(best.names)):
+        if found and not (
+            best and line.is_comment and len(recognise(found.names)) < len(recognise(best.names))
+        ):
             best = found
     return best
-
-
-def is_header_line(line: Line, is_header: IsHeader) -> bool:
-    return _header_at([line], 0, None, is_header) is not None
 
 
 def unknown_header(above: Sequence[Line], body: RowLayout) -> Line | None:
@@ -163,10 +161,6 @@ def unknown_header(above: Sequence[Line], body: RowLayout) -> Line | None:
     if named and not named[-1].is_comment and 2 * len(_names(named[-1], body.delimiter)) > body.width:
         return named[-1]
     return None
-
-
-def _known(names: Sequence[str]) -> int:
-    return len(recognise(names))
 
 
 def _header_at(

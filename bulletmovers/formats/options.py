@@ -1,9 +1,11 @@
 """What a caller says about a motion file, checked."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bulletmovers.core import checks
+from bulletmovers.core.checks import VectorLike
 from bulletmovers.formats.columns import PRESETS, UNITS, is_header, names_a_motion, recognise
 from bulletmovers.formats.samples import ACCELERATIONS, CONVENTIONS, POSES
 
@@ -12,7 +14,7 @@ MAX_BYTES = 2_000_000_000
 _FASTEST = 1e6  # Hz
 _ONLY_FOR = {
     POSES: ("length_unit", "angle_unit", "quaternion_order", "reference"),
-    ACCELERATIONS: ("acceleration_unit", "includes_gravity"),
+    ACCELERATIONS: ("acceleration_unit", "includes_gravity", "up"),
 }
 
 
@@ -37,6 +39,9 @@ class Options:
     reference: str | None = None
     sheet: str | int | None = None
     rate: float | None = None
+    start: float | None = None
+    end: float | None = None
+    up: VectorLike | str | None = None
 
     def __post_init__(self) -> None:
         self.names = None if self.columns is None else _names(self.columns, timed=self.rate is None)
@@ -48,7 +53,14 @@ class Options:
         checks.choice("convention", self.convention, (None, *CONVENTIONS))
         checks.choice("decimal", self.decimal, (None, ".", ","))
         self.includes_gravity = checks.optional(checks.flag)("includes_gravity", self.includes_gravity)
-        self.cutoff = checks.optional(checks.positive)("cutoff", self.cutoff)
+        if not (isinstance(self.cutoff, float) and self.cutoff == math.inf):
+            self.cutoff = checks.optional(checks.positive)("cutoff", self.cutoff)
+        self.start = checks.optional(checks.non_negative)("start", self.start)
+        self.end = checks.optional(checks.positive)("end", self.end)
+        if isinstance(self.up, str):
+            checks.choice("up", self.up, ("rest",))
+        elif self.up is not None:
+            self.up = checks.direction("up", self.up)
         for name in self.given("topic", "frame", "reference"):
             checks.instance(name, getattr(self, name), str)
         if self.sheet is not None and not isinstance(self.sheet, str):
@@ -76,6 +88,11 @@ class Options:
         units = [f"{kind}_unit" for kind in UNITS]
         if unfit := self.given(*units, "columns", "quaternion_order", "decimal", "sheet", *more):
             raise ValueError(f"{file} says all about its numbers, so leave out {unfit[0]}=")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
 
 
 def _names(columns: str | Iterable[str | None], *, timed: bool) -> list[str]:

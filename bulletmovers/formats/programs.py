@@ -1,112 +1,185 @@
-"""What particular programs write in their tables, and what those leave unsaid."""
+"""The formats of particular programs: how to recognise each, and what its maker says that it holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.formats.columns import POSITION, Column
-from bulletmovers.formats.layout import Line, RowLayout
-from bulletmovers.formats.samples import are_rotations
+from bulletmovers.core.checks import Array
+from bulletmovers.formats import layout, px4
+from bulletmovers.formats.samples import Guess, are_rotations
 
-PX4 = 'PX4 logs need time_unit="us", quaternion_order="wxyz" and convention="ned"'
-MOTIVE_AXES = (
-    'the file does not say which axis is up; give convention="y_up", as Motive exports by default, '
-    'or convention="nwu" if Z is up'
+METADATA = "Metadata.csv"
+"""A file beside a recording that says how it was made."""
+IN_EXPORTS = ("TotalAcceleration.csv", "Accelerometer.csv", "WristMotion.csv", "Raw Data.csv", "Inertial.csv")
+"""The files to read from a folder or a zip file of Sensor Logger, phyphox or x-io, the best first."""
+
+
+class Format(NamedTuple):
+    """What is known of a file besides its cells. The caller's options overrule it."""
+
+    header: Sequence[str] = ()  # the names of its columns, if it has none
+    names: Mapping[str, str] = {}  # a pattern for names, and what they mean. The first that fits counts.
+    time_unit: str | None = None  # for columns that name none, as are the next three
+    length_unit: str | None = None
+    angle_unit: str | None = None
+    acceleration_unit: str | None = None
+    hertz: str | None = None  # at which its time counts, up to `wrap`
+    wrap: int = 2**32
+    step: str | None = None  # s, if it is one series of `length` numbers that runs across its rows
+    length: str | None = None
+    quaternion_order: str | None = None
+    convention: str | None = None
+    negated: bool = False  # whether its accelerations have the opposite sign
+    gravity: bool | None = None  # whether they include it
+    mounted: bool = False  # as in Samples, and so is the next
+    may_be: Sequence[str] = ()
+    sibling: tuple[str, str] | None = None  # turns its name into that of a file with its gravity or attitude
+    mend: Callable[[Array, dict[str, Array]], list[Guess]] | None = None  # from its times and its columns
+    extras: str = ""  # a pattern for further columns that `mend` needs
+    refusal: str | None = None  # unless one of the options in `unless` is given
+    unless: Sequence[str] = ("columns",)
+
+    def meanings(self, names: Sequence[str]) -> list[str]:
+        """Return the names of columns as the library spells them."""
+
+        def meaning(name: str) -> str:
+            fits = ((re.fullmatch(old, name.strip().lower()), new) for old, new in self.names.items())
+            return next((match.expand(new) for match, new in fits if match), name)
+
+        return list(map(meaning, names))
+
+    def as_table(self, text: str) -> str:
+        """Return a file as rows of a time and a number, if it is one series that runs across its rows."""
+        if self.step is None or self.length is None:
+            return text
+        rows = [
+            re.findall(_NUMBER, line) for line in text.splitlines() if re.fullmatch(r"[-+.\dEe\s]*", line)
+        ]
+        numbers, count = [number for row in rows for number in row], int(self.length)
+        if not 0 <= len(numbers) - count < max(map(len, rows), default=0):  # the last row may be filled up
+            raise ValueError(f"it says that it has {count} numbers, but {len(numbers)} can be read")
+        rest = "".join(f"{k * float(self.step):.9f},{number}\n" for k, number in enumerate(numbers[:count]))
+        return f"time_s,{self.header[0]}\n{rest}"
+
+
+_NUMBER = r"[-+]?\d*\.?\d+(?:[Ee][-+]?\d+)?"
+_XYZ = r"^(?:[^,\n]*,){1,2}(?:x,y,z|z,y,x)$"
+_AS_READINGS = {"([xyz])": r"a\1"}
+_SENSOR_LOGGER, _RAW_SIGNS = r"\bseconds_elapsed,", r"\A(?!.*\nmetadata:.*,true\b)"
+_XSENS = r"\b(?:(?:packet)?counter|sampletimefine),.*\b(?:(?:free)?acc_x|quat_[qw]|roll)"
+_PEER = r"^peer\b.*\n.*{}\nacceleration.time.\w+.in.units.of.(?P<acceleration_unit>g)\b"
+_ECHO, _FIGURE = r"\A.*\n.*\n\d+,\d+,", r"(?:,[-+]?[\d.]+(?:e[-+]?\d+)?)"
+_STAMP, _POSE = ("header.stamp.sec", "header.stamp.nanosec"), ("x", "y", "z", "qx", "qy", "qz", "qw")
+_NAME = r"(?:[a-z_/][^,\n]*)?"
+_NO_UP = 'the file does not say which axis is up; give convention="{}", or convention="nwu" if Z is up'
+_NO_MOTION = (
+    "x, y and z are neither poses nor accelerations, by the file's name; give the accelerometer's file"
 )
-KITTI_AXES = (
-    'the file does not say which axis is up; give convention="camera", as in KITTI\'s own files, '
-    'or convention="nwu" if Z is up'
-)
-_POSE = ["x", "y", "z", "qx", "qy", "qz", "qw"]
-# The frame names in a row, by its width: PoseStamped, the same with covariance, TransformStamped, Odometry.
-_ECHO_FRAMES = {10: 1, 46: 1, 11: 2, 89: 2}
-_FRAME_NAMES = ["header.frame_id", "child_frame_id"]
-_OTHER_SENSORS = r"gyroscope|gyro\b|magnetometer|^gravity\b"
+MATRIX_AXES = _NO_UP.format("camera")
+
+# Each row has a program, patterns that must all be found in `_clues`, and fields of a Format. A pattern's
+# named groups are fields too. Every row that fits counts, and a later one overrules an earlier one.
+_ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
+    ("Any sensor", [_XYZ, r"\Afile:.*(?:accelerometer|totalacceleration)"], {"names": _AS_READINGS}),
+    ("Any sensor", [_XYZ, r"\Afile:(?:.*(?:gyro(?:scope|\b)|magnetometer)|gravity\b)"],
+        {"refusal": _NO_MOTION, "unless": ["columns", "length_unit"]}),
+    ("MATLAB Mobile", [r"^timestamp,x,y,z$", r"\Afile:(?:acceleration|sensorlog accel)\b"],
+        {"names": _AS_READINGS, "acceleration_unit": "m/s^2", "gravity": True}),
+    ("MATLAB Mobile", [_XYZ, r"\Afile:(?:sensorlog )?(?:ang(?:ular)?vel|mag(?:netic)?field|orient)"],
+        {"refusal": _NO_MOTION, "unless": ["columns", "length_unit"]}),
+    ("phyphox", [r"\blinear acceleration x \(m/s\^2\)"], {"gravity": False, "may_be": ["upright"]}),
+    ("phyphox", [r"(?:^|,)acceleration x \(m/s\^2\)"], {"gravity": True}),
+    ("Physics Toolbox", [r"^time,ax[^,]*,ay[^,]*,az[^,]*,at"], {"gravity": False, "may_be": ["upright"]}),
+    ("Physics Toolbox", [r"\bgf[xyz]\b"],
+        {"names": {r"gf([xyz])\b.*": r"a\1 (g)", r"(?:a[xyz]|roll|pitch)\b.*": "-"}, "gravity": True}),
+    ("Sensor Logger", [_SENSOR_LOGGER], {"time_unit": "s", "names": {"time": "-"}}),
+    ("Sensor Logger", [_SENSOR_LOGGER, _XYZ, r"\Afile:(?!.*(?:accelerometer|totalacc|gyro|magnet|gravity))"],
+        {"refusal": "Sensor Logger writes this header for every sensor, and only the file's name tells which; "
+        'if it was Accelerometer.csv, name it so again, or give columns="-,time,az,ay,ax"'}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*accelerometer"], {"acceleration_unit": "m/s^2",
+        "gravity": False, "sibling": ("Accelerometer", "Gravity"), "may_be": ["upright", "inverted"]}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*(?:total|uncalibrated)"], {"gravity": True}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,(?:ios|android)\b"], {"may_be": ["upright"]}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS], {"negated": True}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS, r"\Afile:.*uncalibrated"],
+        {"acceleration_unit": "g"}),
+    ("Sensor Logger's watch", [_SENSOR_LOGGER, r"\bgravityx\b"], {"acceleration_unit": "g", "gravity": False}),
+    ("Sensor Logger's watch", [_SENSOR_LOGGER, r"\bgravityx\b", _RAW_SIGNS], {"negated": True}),
+    ("SensorLog", [r"\bloggingtime\(txt\)"], {"negated": True, "names": {
+        r"loggingtime.*": "logging time", r"accelerometertimestamp.*": "time (s)", r"motionuser(.*)": r"user \1",
+        r"accelerometeracceleration.*": r"\g<0>", ".*": "-"}}),
+    ("Xsens", [_XSENS],
+        {"acceleration_unit": "m/s^2", "angle_unit": "deg", "quaternion_order": "wxyz",
+        "names": {r"quat_q(\d)": r"q\1"}}),
+    ("Xsens", [_XSENS, r"\A(?![\s\S]*^//.*rate:)", r"^// "], {"hertz": "1e4", "names": {"sampletimefine": "time"}}),
+    ("Xsens", [_XSENS, r"^//.*(?:sample|update).rate:\W*(?P<hertz>[1-9][\d.]*)"],
+        {"wrap": 2**16, "names": {"(?:packet)?counter": "time"}}),
+    ("x-io", [r"^time[^,]*,w(?: element)?,x(?: element)?,y(?: element)?,z(?: element)?$"],
+        {"names": {"([wxyz])(?: element)?": r"q\1"}}),
+    ("PX4", [r"^timestamp,(?:.*,)?(?:q\[0\]|accelerometer_m_s2\[0\]|delta_xy\[0\]|xy_valid)"], {
+        "time_unit": "us", "length_unit": "m", "quaternion_order": "wxyz", "convention": "ned", "mounted": True,
+        "names": {"timestamp": "system time", "timestamp_sample": "time", "heading|yaw|a[xyz]": "-"},
+        "sibling": ("local_position", "attitude"), "mend": px4.remove_resets, "extras": px4.EXTRAS}),
+    ("PEER", [_PEER.format(""), r"(?:^npts=\W*|^(?=.*npts.+dt))(?P<length>\d+)\D+?(?P<step>\d*\.\d+)"],
+        {"header": ["ax"], "gravity": False, "mounted": True}),
+    ("PEER", [_PEER.format(r"(?:\b(?:up|v|ver|vrt|u-?d)|z)")], {"header": ["az"]}),
+    ("PEER", [_PEER.format(r"\b(?:dwn|down)")], {"header": ["az"], "negated": True}),
+    ("NISEE", [r"(?P<length>\d+) points at equal spacing of (?P<step>[\d.]+) sec", r"units are \(g\)"],
+        {"header": ["ax"], "acceleration_unit": "g", "gravity": False, "mounted": True}),
+    ("rostopic", [r"^%time,field\."], {"time_unit": "ns"}),
+    ("ros2 topic echo", [rf"{_ECHO}{_NAME}{_FIGURE}{{7}}(?:{_FIGURE}{{36}})?$"],
+        {"header": [*_STAMP, "header.frame_id", *_POSE]}),
+    ("ros2 topic echo", [rf"{_ECHO}{_NAME},{_NAME}{_FIGURE}{{7}}(?:{_FIGURE}{{78}})?$"],
+        {"header": [*_STAMP, "header.frame_id", "child_frame_id", *_POSE]}),
+    ("FAST", [r"\bptfm"], {"names": {  # unlike a ship's, these are in the world's axes
+        r"ptfm_?surge(.*)": r"x\1", r"ptfm_?sway(.*)": r"y\1", r"ptfm_?heave(.*)": r"z\1",
+        r"ptfm_?(roll|pitch|yaw)(.*)": r"\1\2"}}),
+    ("Motive", [r"^format version,.*length units,(?P<length_unit>\w+)"],
+        {"refusal": _NO_UP.format("y_up"), "unless": ["convention"]}),
+    ("Motive", [r"^format version,.*rotation type,(?!quaternion)"], {"unless": ["columns"],
+        "refusal": "its turns are Euler angles; export it from Motive with the Rotation Type Quaternion"}),
+]  # fmt: skip
 
 
-def is_px4(names: Sequence[str]) -> bool:
-    """Return whether `ulog2csv` wrote this header."""
-    return {"timestamp", "q[0]"} <= {name.lower() for name in names}
+def format_of(file_name: str, text: str, metadata: str) -> Format:
+    """Return what the rows that fit a file say about it. `metadata` is the text of its METADATA, or empty."""
+    clues, fields = _clues(file_name, text, metadata), dict[str, Any](names={})
+    for _, patterns, known in _ROWS:
+        matches = [match for pattern in patterns if (match := re.search(pattern, clues, re.MULTILINE))]
+        if len(matches) == len(patterns):
+            fields |= known | {"names": known.get("names", {}) | fields["names"]}
+            fields |= {name: value for match in matches for name, value in match.groupdict().items()}
+    return Format(**fields)
 
 
-def motive_settings(lines: Sequence[Line], delimiter: str | None) -> dict[str, str]:
-    """Return the settings on the first line of a Motive export, in lower case. Other files have none."""
-    for line in lines:
-        row = [cell.lower() for cell in line.cells(delimiter)]
-        if row[:1] == ["format version"] and "length units" in row:
-            return dict(zip(row[::2], row[1::2], strict=False))
-    return {}
+def _clues(file_name: str, text: str, metadata: str) -> str:
+    """Return a line for a file's name, one for its metadata, and its first lines, however it was saved.
+
+    All is in lower case, with commas between the cells, and decimal points.
+    """
+
+    def plain(line: layout.Line) -> str:
+        delimiter = next((mark for mark in "\t;|," if mark in line.text), None)
+        cells = [line.text.strip()] if delimiter is None and line.is_comment else line.cells(delimiter)
+        return ",".join(cell.replace(",", ".") for cell in cells).lstrip("#\ufeff ")
+
+    said, lines = (list(map(plain, layout.first_lines(each))) for each in (metadata, text))
+    return "\n".join([f"file:{file_name.replace('_', ' ')}", f"metadata:{','.join(said)}", *lines]).lower()
 
 
-def with_length_unit(columns: Sequence[Column], unit: str | None) -> list[Column]:
-    return [
-        column._replace(unit=column.unit or unit) if column.kind == "length" else column for column in columns
-    ]
-
-
-def ros2_echo_names(row: Line, body: RowLayout) -> list[str] | None:
-    """Return names for the output of `ros2 topic echo --csv`, which has no header, if this row fits."""
-    frames, cells = _ECHO_FRAMES.get(body.width, 0), row.cells(body.delimiter)
-    figures = row.figures(body.delimiter)
-    if (
-        frames
-        and all(map(str.isdigit, cells[:2]))
-        and set(range(body.width)) - figures == set(range(2, 2 + frames))
-    ):
-        return ["header.stamp.sec", "header.stamp.nanosec", *_FRAME_NAMES[:frames], *_POSE]
-    return None
-
-
-def preset_advice(row: Line, body: RowLayout) -> str | None:
-    """Return advice that names the preset which fits a row of a file with no header, if one does."""
-    cells = row.cells(body.delimiter)
-    if not all(re.fullmatch(r"[-+]?\d+\.?\d*(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in cells):
-        return None
-    numbers = np.array(cells, dtype=float)
-    if len(cells) == 12 and are_rotations(numbers.reshape(1, 3, 4)[:, :, :3])[0]:
+def preset_advice(cells: Sequence[str]) -> str:
+    """Return advice that names the preset which fits a row of a file with no header, or else nothing."""
+    numbers = np.array([cell for cell in cells if re.fullmatch(_NUMBER, cell)], dtype=float)
+    if len(numbers) == len(cells) == 12 and are_rotations(numbers.reshape(1, 3, 4)[:, :, :3])[0]:
         return (
             'its rows are 3 x 4 matrices with no times, so give columns="kitti", rate= in Hz (10 for KITTI) '
-            'and convention="camera" (or "nwu" if Z is up)'
+            'and convention="camera" (or "nwu" if Z is up); or else '
         )
-    if len(cells) >= 8 and abs(np.linalg.norm(numbers[4:8]) - 1) < 0.02:
+    if len(numbers) == len(cells) >= 8 and abs(np.linalg.norm(numbers[4:8]) - 1) < 0.02:
         return (
             'give columns="tum" if a row is time, x, y, z, qx, qy, qz, qw, '
-            'or columns="euroc" if qw comes first and the time is in ns'
+            'or columns="euroc" if qw comes first and the time is in ns; or else '
         )
-    return None
-
-
-def is_sensor_logger(names: Sequence[str]) -> bool:
-    """Return whether the Sensor Logger app wrote this header. It is the same for all of a phone's sensors."""
-    return {name.lower() for name in names} >= {"time", "seconds_elapsed", *POSITION}
-
-
-def sensor_in(file_name: str) -> str | None:
-    """Return the sensor that a file's name speaks of, as the Sensor Logger app's do, in lower case."""
-    found = set(
-        re.findall(f"accelerometer|totalacceleration|{_OTHER_SENSORS}", file_name.lower().replace("_", " "))
-    )
-    return found.pop().replace("totalacceleration", "accelerometer") if len(found) == 1 else None
-
-
-def says_gravity(names: Sequence[str], file_name: str) -> bool | None:
-    """Return whether phyphox or Sensor Logger says that these accelerations include gravity.
-
-    Others do not say.
-    """
-    if is_sensor_logger(names) and sensor_in(file_name):
-        return re.search("total|uncalibrated", file_name, re.IGNORECASE) is not None
-    texts = {name.lower() for name in names}
-    if "absolute acceleration (m/s^2)" in texts or "linear acceleration x (m/s^2)" in texts:
-        return "acceleration x (m/s^2)" in texts
-    return None
-
-
-def frame_columns(names: Sequence[str]) -> list[int | None]:
-    """Return the positions of a ROS export's parent frame and child frame, where it has them."""
-    patterns = r"(.*header[\W_]*)?frame_id", r".*child_frame_id"
-    return [
-        next((i for i, name in enumerate(names) if re.fullmatch(pattern, name, re.IGNORECASE)), None)
-        for pattern in patterns
-    ]
+    return ""

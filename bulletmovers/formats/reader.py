@@ -4,52 +4,33 @@ Bags and ULog files have modules of their own. This one decides what a table's c
 give where the table leaves that open.
 """
 
-from collections.abc import Sequence
-from pathlib import Path
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
-from bulletmovers.formats import programs
+from bulletmovers.formats import columns as naming
+from bulletmovers.formats import programs, samples
 from bulletmovers.formats.bags import bag_paths, read_bag
-from bulletmovers.formats.columns import (
-    ACCELERATION,
-    MATRIX,
-    POSITION,
-    UNITS,
-    Column,
-    assign,
-    is_header,
-    is_other_reading,
-    names_a_motion,
-    recognise,
-    scales,
-    spelled,
-)
-from bulletmovers.formats.frames import one_pair
+from bulletmovers.formats.columns import ACCELERATION, POSITION, UNITS, Column, assign, recognise, scales
+from bulletmovers.formats.frames import convention_of, one_pair
 from bulletmovers.formats.layout import IsHeader, find_header
 from bulletmovers.formats.options import Options
-from bulletmovers.formats.samples import (
-    ACCELERATIONS,
-    GRAVITY,
-    POSES,
-    USE_ACCELEROGRAM,
-    Samples,
-    in_seconds,
-    order_of,
-    poses_of,
-    turn_with_the_bow,
-    vectors_of,
-)
-from bulletmovers.formats.sources import FoundTable, find_table
-from bulletmovers.formats.table import Table
-from bulletmovers.formats.ulog import read_ulog
+from bulletmovers.formats.px4 import read_ulog
+from bulletmovers.formats.samples import ACCELERATIONS, GRAVITY, POSES, Samples, Series
+from bulletmovers.formats.sources import FoundTable, Source, beside, find_table, read_text, source_in
 
 _QUOTED = 200  # characters of a header in a message
 _NEAR_GRAVITY = 0.06  # the share by which a phone at rest may misread it
-_ABSURD = 10 * GRAVITY  # m/s² between most samples, which no deck has
+_ABSURD = 10 * GRAVITY  # m/s² between samples, which no deck has
+_ROUGH = 0.03  # m by which a recorded position is seldom off the line between its neighbours
+_FRAMES = r"(.*header[\W_]*)?frame_id", r".*child_frame_id"  # the columns of a ROS export
 
 
 def read(path: Path, given: Options) -> Samples:
@@ -62,173 +43,228 @@ def read(path: Path, given: Options) -> Samples:
         raise ValueError(
             "topic= is for a ROS bag: a .bag, .mcap or .db3 file, or a folder with a metadata.yaml"
         )
-    return _TableReader(path, given).read()
+    return _TableReader(source_in(path, programs.IN_EXPORTS), given).read()
+
+
+class _Rows(NamedTuple):
+    """Some columns of a table in SI units, in the order of time."""
+
+    times: Array
+    values: dict[str, Array]
+    convention: str | None
+    place: Callable[[int], str]  # names a row's line
+    remarks: list[str]
 
 
 class _TableReader:
-    """One table. Making it decides from the names which columns to read, and `read` reads their cells."""
+    """One table. Making it finds its format and its columns, and `read` reads their cells."""
 
-    def __init__(self, path: Path, given: Options) -> None:
-        self._given, self._file_name, self._remarks = given, path.stem, list[str]()
-        found = find_table(path, given.sheet, _header_tests(given), given.names)
-        self._names = names = given.names or _own_names(found, given)
-        self._frames = programs.frame_columns(found.header.names if found.header else names)
-        columns = [column for column in recognise(names) if given.rate is None or column.kind != "time"]
-        columns = columns if given.names else self._told_from_readings(columns)
+    def __init__(self, source: Source, given: Options, known: programs.Format | None = None) -> None:
+        self._source, self._given, tests = source, given, _header_tests(given)
+        text, metadata = read_text(source, given.sheet, tests), beside(source, programs.METADATA)
+        about = read_text(metadata) if metadata else ""
+        self._known = known = known or programs.format_of(PurePath(source.name).stem, text, about)
+        if known.refusal and not given.given(*known.unless):
+            raise ValueError(known.refusal)
+        found = find_table(known.as_table(text), lambda names: tests[1](known.meanings(names)), given.names)
+        self._header = found.header.names if found.header else known.header
+        self._names = given.names or self._header or _refuse_header(found)
+        self._table = found.table(self._names)
+        meant = (
+            self._names if given.names or (given.length_unit and _are_plain(recognise(self._names))) else None
+        )
+        columns = self._columns(meant or known.meanings(self._names))
+        if given.acceleration_unit and not given.names and _are_plain(columns):
+            columns = _as_accelerations(columns)
         self._quantity = _quantity_in(columns, given.wanted)
-        poses, accelerations = _by_quantity(columns)
-        self._unread = poses if self._quantity == ACCELERATIONS else accelerations
-        columns = [column for column in columns if column not in self._unread]
-        self._by_role = self._for_poses(found, columns) if self._quantity == POSES else assign(columns, None)
-        self._sizes: dict[str, float | None] = {}
-        for kind in UNITS:
-            self._sizes |= scales(list(self._by_role.values()), kind, given.unit(kind))
-        self._table: Table = found.table(names)
+        self._time = [column for column in columns if column.kind == "time"]
+        self._poses, self._accelerations = _by_quantity(columns)
+        self.start = 0.0
+        """Its first time (s), once it is read. The samples' times count from that."""
+
+    def _columns(self, meanings: Sequence[str]) -> list[Column]:
+        columns = [c for c in recognise(meanings) if self._given.rate is None or c.kind != "time"]
+        return [column._replace(name=self._names[column.position].strip()) for column in columns]
 
     def read(self) -> Samples:
-        given, by_role = self._given, self._by_role
-        rows, values, start = self._table.values(by_role, given.decimal)
-        if given.rate is None:
-            seconds = in_seconds(values, by_role, self._sizes.get("time"), start, self._remarks)
-        else:
-            seconds = np.arange(len(rows)) / given.rate
-        values = {role: value for role, value in values.items() if by_role[role].kind != "time"}
-        if not (keep := self._rows_to_keep(rows, values)).all():
-            rows, seconds, values = (
-                rows[keep],
-                seconds[keep],
-                {role: value[keep] for role, value in values.items()},
-            )
-        for role, value in values.items():
-            value *= self._sizes.get(role) or 1.0
-
-        def place(row: int) -> str:
-            return f"line {self._table.line_of(rows[row])}"
-
-        order = order_of(seconds, place, by_sender=any(column.is_stamp for column in by_role.values()))
+        given, known, is_poses = self._given, self._known, self._quantity == POSES
+        order = given.quaternion_order or known.quaternion_order
+        by_role = assign(self._time + (self._poses if is_poses else self._accelerations), order)
         used = {column.position for column in by_role.values()}
-        ignored = dict.fromkeys(
-            name for i, name in enumerate(self._names) if i not in used and name.strip("-_ ")
+        ignored = dict.fromkeys(n for i, n in enumerate(self._names) if i not in used and n.strip("-_ "))
+        return (self._read_poses if is_poses else self._read_accelerations)(by_role)._replace(
+            ignored=[*ignored]
         )
-        if self._quantity == ACCELERATIONS:
-            return self._accelerations(
-                seconds[order], vectors_of(values, given.convention)[order], list(ignored)
-            )
-        poses = poses_of(values, given.convention, place)[order]
+
+    def _read_poses(self, by_role: dict[str, Column]) -> Samples:
+        given, known = self._given, self._known
+        _check_axes(list(by_role.values()), given.convention or known.convention)
+        extras = [Column(i, name, name, None, False) for i, name in enumerate(self._header)]
+        extras = [column for column in extras if known.mend and re.fullmatch(known.extras, column.name)]
+        times, values, convention, place, remarks = self._rows(by_role | {c.role: c for c in extras})
+        guesses = known.mend(times, values) if known.mend else []
+        poses = samples.poses_of(values, convention, place)
         if any(by_role[role].marine for role in ("x", "y") if role in by_role):
-            turn_with_the_bow(poses)
-        self._check_positions(seconds[order], poses[:, :3])
-        return Samples(seconds[order], poses, list(ignored), self._remarks)
-
-    def _told_from_readings(self, columns: list[Column]) -> list[Column]:
-        """Return the columns, with a plain x, y and z as accelerations if the file or the caller says so."""
-        given, from_app = self._given, programs.is_sensor_logger(self._names)
-        if not _are_plain(columns) or (given.length_unit and not from_app):
-            return columns
-        sensor = programs.sensor_in(self._file_name)
-        if sensor == "accelerometer" or (sensor is None and given.acceleration_unit):
-            return _as_accelerations(columns)
-        if sensor is not None:
-            raise ValueError(
-                f"its name says that x, y and z are {sensor} readings, which are neither poses nor "
-                "accelerations; an Accelerogram needs the accelerometer's file"
-            )
-        if from_app:
-            raise ValueError(
-                "Sensor Logger writes this header for every sensor, and only the file's name tells which; "
-                "if it was "
-                "Accelerometer.csv, name it so again, or give "
-                f'columns="{spelled(_as_accelerations(columns))}" to '
-                "read it as an Accelerogram"
-            )
-        return columns
-
-    def _for_poses(self, found: FoundTable, columns: list[Column]) -> dict[str, Column]:
-        """Return the column for each part of a pose, and note what had to be assumed."""
-        given, motive = self._given, programs.motive_settings(found.above, found.body.delimiter)
-        if motive and given.columns is None:
-            if motive.get("rotation type", "quaternion") != "quaternion":
-                raise ValueError(
-                    "its turns are Euler angles; export it from Motive with the Rotation Type Quaternion"
-                )
-            if given.convention is None:
-                raise ValueError(programs.MOTIVE_AXES)
-            columns = programs.with_length_unit(columns, motive["length units"])
-        from_px4 = given.columns is None and programs.is_px4(self._names)
-        try:
-            by_role = assign(columns, given.quaternion_order)
-        except ValueError as error:
-            raise ValueError(f"{error}; {programs.PX4}" if from_px4 else error) from None
-        if given.convention is None and (motive or from_px4):
-            self._remarks.append(
-                f"it was read with Z up, but {programs.MOTIVE_AXES if motive else programs.PX4}"
-            )
-        if self._unread and by_role.keys().isdisjoint(POSITION):
-            self._remarks.append(
+            samples.turn_with_the_bow(poses)
+        if _are_plain(list(by_role.values())) and not (
+            given.given("columns", "length_unit") or known.length_unit
+        ):
+            _check_positions(times, poses[:, :3], list(by_role.values()))
+        if self._accelerations and by_role.keys().isdisjoint(POSITION):
+            remarks.append(
                 "it has no positions, so the deck only turns; an Accelerogram has its accelerations"
             )
-        _check_axes(list(by_role.values()), given.convention)
-        return by_role
+        result = Samples(times, poses, remarks=remarks, guesses=guesses)
+        return samples.joined_poses(result, attitudes) if (attitudes := self._sibling()) else result
 
-    def _rows_to_keep(self, rows: NDArray[np.intp], values: dict[str, Array]) -> NDArray[np.bool_]:
-        """Return which rows have a sample, and are in the one pair of frames that is meant."""
-        given, lost = self._given, np.logical_and.reduce([np.isnan(value) for value in values.values()])
-        for role, value in values.items():
-            if np.isnan(value).all():
-                raise ValueError(f"the column {self._by_role[role].name!r} is empty")
-        if lost.any():
-            first, missing = (
-                self._table.line_of(rows[lost][0]),
-                "pose" if self._quantity == POSES else "reading",
+    def _read_accelerations(self, by_role: dict[str, Column]) -> Samples:
+        known, (times, values, convention, _, remarks) = self._known, self._rows(by_role)
+        readings = (-1.0 if known.negated else 1.0) * samples.vectors_of(values, convention)
+        if missing := [role for role in ACCELERATION if role not in by_role]:
+            remarks.append(f"it has no {' or '.join(missing)}, which counts as 0")
+        if (empty := np.isnan(readings).any(axis=1)).any():
+            remarks.append(f"rows that lack an axis, which is interpolated there: {empty.sum()}")
+        is_free = all(
+            "free" in by_role[role].name.lower() for role in values
+        )  # which are in the world's axes
+        has_unit = self._given.acceleration_unit or known.acceleration_unit or by_role[min(values)].unit
+        return Samples(
+            times, readings, remarks=remarks, convention=convention, says_gravity=known.gravity,
+            has_unit=bool(has_unit), gravity=lambda: self._gravity(readings if is_free else None),
+            mounted=known.mounted, may_be=known.may_be,
+        )  # fmt: skip
+
+    def _gravity(self, in_world: Array | None) -> Series | None:
+        """Return what puts gravity back in the readings, from a gravity vector or else from attitudes."""
+        names = [
+            re.sub("gravity", "acc", name) * ("acc" not in name) for name in map(str.lower, self._header)
+        ]
+        vector = [c._replace(unit="g") for c in self._columns(names) if c.role in ACCELERATION]
+        if len(vector := [c for c in vector if "gravity" in c.name.lower()]) == len(ACCELERATION):
+            rows = self._rows(assign(self._time + vector, None))
+            ups = (-GRAVITY if self._known.negated else GRAVITY) * samples.vectors_of(
+                rows.values, rows.convention
             )
-            self._remarks.append(f"rows with no {missing} left out: {lost.sum()}, the first on line {first}")
-        if self._frames == [None, None]:
+            return Series(rows.times, GRAVITY * ups / np.linalg.norm(ups, axis=1, keepdims=True).clip(1e-9))
+        if sibling := self._sibling():
+            return Series(sibling.times, sibling.values)
+        if not (turns := [column for column in self._poses if column.role not in (*POSITION, "yaw")]):
+            return None
+        try:
+            rows = self._rows(assign(self._time + self._poses, self._known.quaternion_order))
+        except ValueError as error:
+            raise ValueError(
+                f"it has no gravity, which {turns[0].name!r} should restore, but {str(error).split(';')[0]}; "
+                "name the columns in order by columns=, with names such as roll_deg or qw"
+            ) from None
+        forces = samples.gravity_for(
+            samples.poses_of(rows.values, rows.convention, rows.place)[:, 3:], in_world
+        )
+        return Series(rows.times, forces if in_world is None else forces - in_world)
+
+    def _sibling(self) -> Samples | None:
+        """Return the samples of the file that goes with this one, on this one's clock, if it is there."""
+        name = self._source.name.replace(*self._known.sibling or ("", ""))
+        if name == self._source.name or not (source := beside(self._source, name)):
+            return None
+        try:
+            other = _TableReader(
+                source, replace(self._given, columns=None), self._known._replace(sibling=None)
+            )
+            found, delay = other.read(), other.start - self.start
+            return found._replace(times=found.times + delay, guesses=[g.later(delay) for g in found.guesses])
+        except ValueError as error:
+            raise ValueError(f"{name} beside it: {error}") from None
+
+    def _rows(self, by_role: dict[str, Column]) -> _Rows:
+        """Read these columns. Lost samples are left out, and so are those of other frames than is meant."""
+        given, known, remarks, sizes = self._given, self._known, list[str](), dict[str, float | None]()
+        for kind in UNITS:
+            ours, usual = [c for c in by_role.values() if c.kind == kind], getattr(known, f"{kind}_unit")
+            sizes |= scales(ours, kind, given.unit(kind) or (None if all(c.unit for c in ours) else usual))
+        rows, values, start = self._table.values(by_role, given.decimal)
+        times = np.arange(len(rows)) / (given.rate or 1.0)
+        if given.rate is None:
+            times = self._seconds(by_role["time"], values, sizes["time"], start, remarks)
+        lost = np.logical_and.reduce([np.isnan(value) for value in values.values()])
+        if empty := [role for role, value in values.items() if np.isnan(value).all()]:
+            raise ValueError(f"the column {by_role[empty[0]].name!r} is empty")
+        if lost.any():
+            first, part = self._table.line_of(rows[lost][0]), "pose" if self._quantity == POSES else "reading"
+            remarks.append(f"rows with no {part} left out: {lost.sum()}, the first on line {first}")
+        keep, convention = self._in_one_frame(rows)
+        kept = np.flatnonzero(keep & ~lost)
+
+        def place(row: int) -> str:
+            return f"line {self._table.line_of(rows[kept[row]])}"
+
+        kept = kept[samples.order_of(times[kept], place, by_sender=any(c.is_stamp for c in by_role.values()))]
+        values = {role: values.pop(role)[kept] * (sizes.get(role) or 1.0) for role in list(values)}
+        return _Rows(times[kept], values, convention or known.convention, place, remarks)
+
+    def _seconds(
+        self,
+        column: Column,
+        values: dict[str, Array],
+        size: float | None,
+        start: float | None,
+        remarks: list[str],
+    ) -> Array:
+        """Take the times out of `values`, and return them in seconds from the first."""
+        times, nanoseconds = values.pop("time"), values.pop("nanosec", np.zeros(1))
+        if self._known.hertz and not (size or self._given.names):
+            times, size = np.unwrap(times, period=self._known.wrap), 1 / float(self._known.hertz)
+        if start is None:  # they are dates
+            return times
+        if size is None:
+            size = samples.time_unit_of(column, start, times, self._quantity == ACCELERATIONS)
+            if size != 1.0 and start * size < samples.EPOCHS[0]:
+                remarks.append(f"{column.name!r} has no unit, and was read as ms; give time_unit= if not")
+        self.start = start * size + 1e-9 * nanoseconds[0]
+        return np.asarray(times * size + 1e-9 * (nanoseconds - nanoseconds[0]))
+
+    def _in_one_frame(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.bool_], str | None]:
+        """Return which rows are in the one pair of frames that is meant, and that pair's axes."""
+        given, is_sensor = self._given, self._quantity == ACCELERATIONS
+        places = [
+            [i for i, name in enumerate(self._header) if re.fullmatch(p, name.lower())] for p in _FRAMES
+        ]
+        if not any(places):
             if unfit := given.given("frame", "reference"):
                 raise ValueError(f"{unfit[0]}= is for a ROS bag, or a table that names its frames")
-            return np.asarray(~lost)
-        names = [[""] * len(rows) if at is None else self._table.words(at, rows) for at in self._frames]
-        edges = list(zip(*(names if self._quantity == POSES else names[::-1]), strict=True))
-        keep, remarks = one_pair(edges, given, "it")
-        self._remarks += remarks if self._quantity == POSES else []
-        return np.asarray(keep & ~lost)
+            return np.full(len(rows), True), given.convention
+        names = [self._table.words(at[0], rows) if at else [""] * len(rows) for at in places]
+        edges = list(zip(*(names[::-1] if is_sensor else names), strict=True))
+        keep = one_pair(edges, given, "it")
+        return keep, convention_of(edges[keep.argmax()], given, is_sensor=is_sensor)
 
-    def _accelerations(self, times: Array, readings: Array, ignored: list[str]) -> Samples:
-        if missing := [role for role in ACCELERATION if role not in self._by_role]:
-            self._remarks.append(f"it has no {' or '.join(missing)}, which counts as 0")
-        if (empty := np.isnan(readings).any(axis=1)).any():
-            self._remarks.append(f"rows that lack an axis, which is interpolated there: {empty.sum()}")
-        return Samples(
-            times,
-            readings,
-            ignored,
-            self._remarks,
-            says_gravity=programs.says_gravity(self._names, self._file_name),
-            has_unit=all(size for role, size in self._sizes.items() if role in ACCELERATION),
-            has_turns=any(column.role not in POSITION for column in self._unread),
+
+def _check_positions(times: Array, points: Array, columns: Sequence[Column]) -> None:
+    """Refuse a plain x, y and z whose numbers are like an accelerometer's."""
+    if len(times) < 10:
+        return
+    size, step = np.median(np.linalg.norm(points, axis=1)), np.median(np.diff(times))
+    bends = np.linalg.norm(np.diff(points, 2, axis=0), axis=1)
+    usual, absurd = np.median(bends), max(_ROUGH, _ABSURD * step**2)
+    # A metre is a common size for a position too, but then it is smooth.
+    sizes = (GRAVITY, 1000.0, 1.0) if usual > 1e-3 else (GRAVITY, 1000.0)
+    is_steady = np.linalg.norm(np.median(points, axis=0)) > (1 - _NEAR_GRAVITY) * size
+    if (
+        (is_steady and any(abs(size / g - 1) < _NEAR_GRAVITY for g in sizes))
+        or bends.max() > 10 * absurd
+        or usual > absurd
+    ):
+        raise ValueError(
+            "x, y and z jump about, or have the size of gravity; if they are accelerations, give "
+            f'columns="{naming.spelled(_as_accelerations(columns))}" for an Accelerogram, and if they are '
+            'positions, give length_unit="m" or another'
         )
-
-    def _check_positions(self, times: Array, points: Array) -> None:
-        """Refuse or remark on a plain x, y and z whose numbers are like an accelerometer's."""
-        columns = list(self._by_role.values())
-        if not _are_plain(columns) or self._given.given("columns", "length_unit") or len(times) < 3:
-            return
-        size, step = np.median(np.linalg.norm(points, axis=1)), np.median(np.diff(times))
-        jumpy = np.median(np.linalg.norm(np.diff(points, 2, axis=0), axis=1)) > _ABSURD * step**2
-        like_gravity = abs(size / GRAVITY - 1) < _NEAR_GRAVITY
-        names = spelled(_as_accelerations(columns))
-        advice = f'if they are accelerations, give columns="{names}" for an Accelerogram'
-        if jumpy and like_gravity and self._given.cutoff is None:
-            raise ValueError(
-                f"x, y and z jitter about a size of {size:.1f}, as gravity does; {advice}, and if they are "
-                'positions, give length_unit="m"'
-            )
-        if jumpy or like_gravity:
-            self._remarks.append(f"x, y and z were read as positions; {advice}")
 
 
 def _header_tests(given: Options) -> list[IsHeader]:
     """Return tests for a header: first for one of the quantity that is preferred, and then for any."""
-    test, preferred = is_header if given.rate is None else names_a_motion, given.wanted == ACCELERATIONS
+    test = naming.is_header if given.rate is None else naming.names_a_motion
+    preferred = given.wanted == ACCELERATIONS
     return [lambda names: test(names) and bool(_by_quantity(recognise(names))[preferred]), test]
 
 
@@ -245,7 +281,9 @@ def _quantity_in(columns: Sequence[Column], wanted: str | None) -> str:
     """
     poses, accelerations = ({column.role for column in part} for part in _by_quantity(columns))
     if wanted == POSES and not poses:
-        raise ValueError(f"it has accelerations, which are never integrated into poses; {USE_ACCELEROGRAM}")
+        raise ValueError(
+            f"it has accelerations, which are never integrated into poses; {samples.USE_ACCELEROGRAM}"
+        )
     if wanted == ACCELERATIONS and not accelerations:
         advice = (
             '; if x, y and z are some, give acceleration_unit="m/s^2" or "g"' if _are_plain(columns) else ""
@@ -257,57 +295,45 @@ def _quantity_in(columns: Sequence[Column], wanted: str | None) -> str:
 
 def _are_plain(columns: Sequence[Column]) -> bool:
     """Return whether the columns are a time and just "x", "y" and "z", which could be anything."""
-    return sorted(column.name.lower() for column in columns if column.kind != "time") == list(POSITION)
+    named = sorted((column.name.lower(), column.role) for column in columns if column.kind != "time")
+    return named == [(axis, axis) for axis in POSITION]
 
 
 def _as_accelerations(columns: Sequence[Column]) -> list[Column]:
     return [each._replace(role=f"a{each.role}") if each.role in POSITION else each for each in columns]
 
 
-def _own_names(found: FoundTable, given: Options) -> list[str]:
-    """Return the names that a file gives its columns. If none serve, the error says what would."""
-    if found.header is not None:
-        return found.header.names
-    line, width = found.unknown_header, found.body.width
-    if line is None and (names := programs.ros2_echo_names(found.first_row, found.body)):
-        return names
-    naming = (
-        f"name its {width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, roll, pitch and "
-        "yaw for poses, or ax, ay and az for an Accelerogram, each with its unit after an underscore, and - "
-        "for one to leave out"
+def _refuse_header(found: FoundTable) -> NoReturn:
+    """Say why a file's own names for its columns do not serve, and what would."""
+    line, row = found.unknown_header, found.first_row
+    how = (
+        f"name its {found.body.width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, roll, "
+        "pitch and yaw for poses, or ax, ay and az for an Accelerogram, each with its unit after an "
+        "underscore, and - for one to leave out"
     )
     if line is None:
-        preset = programs.preset_advice(found.first_row, found.body)
-        advice = f"{preset}; or else {naming}" if preset else naming
-        raise ValueError(f"there is no header above the numbers on line {found.first_row.number}; {advice}")
-    if readings := find_header(found.above, found.body, _names_only_readings):
-        raise ValueError(
-            f"the header {_quoted(','.join(readings.names))} names rates or other readings; a Trajectory "
-            "needs poses, and an Accelerogram needs accelerations"
-        )
-    if (timeless := find_header(found.above, found.body, names_a_motion)) and timeless.lines[0] == line:
-        raise ValueError(
-            f"the header {_quoted(line.text)} names no time; if the file has no times, give rate= in Hz; "
-            f"if it has, {naming}"
-        )
-    raise ValueError(
-        f"the header {_quoted(line.text)} names no part of a pose, and no acceleration; {naming}"
-    )
+        preset = programs.preset_advice(row.cells(found.body.delimiter))
+        raise ValueError(f"there is no header above the numbers on line {row.number}; {preset}{how}")
+    problem = f"names no part of a pose, and no acceleration; {how}"
+    timeless = find_header(found.above, found.body, naming.names_a_motion)
+    if find_header(found.above, found.body, _names_only_readings):
+        problem = "names rates or other readings; a Trajectory needs poses, and an Accelerogram accelerations"
+    elif timeless and timeless.lines[0] == line:
+        problem = f"names no time; if the file has no times, give rate= in Hz; if it has, {how}"
+    elif re.search(r"(?<![a-z])acc", line.text.lower()):
+        problem = f"does not say which axis its acceleration is along, where az is up; {how}"
+    text = " ".join(line.text.split())
+    raise ValueError(f"the header {text[:_QUOTED] + '...' * (len(text) > _QUOTED)!r} {problem}")
 
 
 def _names_only_readings(names: Sequence[str]) -> bool:
     """Return whether at least half of the names are those of other readings, and none is of a motion."""
-    return 2 * sum(map(is_other_reading, names)) >= len(names) > 1 and not names_a_motion(names)
-
-
-def _quoted(text: str) -> str:
-    text = " ".join(text.split())
-    return repr(text if len(text) <= _QUOTED else text[:_QUOTED] + "...")
+    return 2 * sum(map(naming.is_other_reading, names)) >= len(names) > 1 and not naming.names_a_motion(names)
 
 
 def _check_axes(used: Sequence[Column], convention: str | None) -> None:
-    if convention is None and any(column.role in MATRIX for column in used):
-        raise ValueError(programs.KITTI_AXES)
+    if convention is None and any(column.role in naming.MATRIX for column in used):
+        raise ValueError(programs.MATRIX_AXES)
     marine = [column.name for column in used if column.marine]
     if marine and convention not in ("ned", "ned_heave_up", "nwu"):
         raise ValueError(
@@ -322,7 +348,7 @@ def read_points(
 ) -> Array:
     """Return rows of x, y and z (m), from a table with such columns, or with two or three and no header."""
     unit = None if length_unit is None else checks.choice("length_unit", length_unit, list(UNITS["length"]))
-    found = find_table(path, sheet, [_is_header], None)
+    found = find_table(read_text(path, sheet, [_is_header]), _is_header, None)
     names = _names(found)
     columns = [column for column in recognise(names) if column.role in POSITION]
     if len({column.role for column in columns}) < len(columns):

@@ -17,10 +17,11 @@ GAP = 5.0
 
 _NORM = 0.02  # by which a quaternion's length, or a rotation matrix's, may miss 1
 
-_EPOCHS = (1e9, 4e9)  # s; Unix times from 2001 to 2096
+EPOCHS = (1e9, 4e9)  # s; Unix times from 2001 to 2096
 _SERIAL_DATES = (36526, 73051)  # a spreadsheet's count of days, from 2000 to 2100
 _SLOWEST = 60.0  # s between samples, beyond which a guessed time unit is not believed
-_MILLISECONDS = (2.0, 200.0)  # steps in an accelerometer's times, which then samples at 500 to 5 Hz
+_MILLISECONDS = (2.0, 200.0)  # steps that are 500 to 5 Hz in ms
+_WILD = 1000.0  # times as long as all the samples should take, from which an interval is a wrong stamp
 _OVERTAKEN = 0.5  # s by which a message may arrive out of turn
 
 
@@ -29,25 +30,39 @@ class Series(NamedTuple):
     values: Array
 
 
+class Guess(NamedTuple):
+    """A stretch of time (s) in which a recording's motion may be false."""
+
+    start: float
+    end: float
+    reason: str
+    may_be_worse: bool = False
+    """Whether the true motion may be rougher. Otherwise only a failure there is in doubt."""
+
+    def later(self, seconds: float) -> "Guess":
+        return self._replace(start=self.start + seconds, end=self.end + seconds)
+
+    def in_words(self) -> str:
+        return f"{self.reason} from t = {self.start:.2f} s to {self.end:.2f} s"
+
+
 class Samples(NamedTuple):
     """What a motion file holds, in the library's units and axes."""
 
     times: Array
     values: Array
-    """For each time, a position and a quaternion.
-
-    Or an acceleration, with NaN for an axis that was not read.
-    """
-    ignored: Sequence[str] = ()
-    """The names of the columns that were not used."""
+    """For each time, a position and a quaternion. Or an acceleration, with NaN for an axis that lacks one."""
+    ignored: Sequence[str] = ()  # the names of the columns that were not used
     remarks: Sequence[str] = ()
-    doubts: Sequence[str] = ()
-    says_gravity: bool | None = None
-    """Whether the kind of file says that its accelerations include gravity."""
+    guesses: Sequence[Guess] = ()
+    convention: str | None = None  # of the axes that the file had
+    says_gravity: bool | None = None  # whether the kind of file says that its accelerations include it
     has_unit: bool = True
-    """Whether their unit was stated."""
-    has_turns: bool = False
-    """Whether the file has attitudes beside them, which were not used."""
+    gravity: Callable[[], Series | None] | None = None  # reads what to add to them if they do not
+    mounted: bool = False  # whether the file says that Z is the deck's normal
+    may_be: Sequence[
+        str
+    ] = ()  # how else the sensor may have lain, if no gravity shows it: "upright" or "inverted"
 
 
 class Convention(NamedTuple):
@@ -143,6 +158,25 @@ def resampled(parts: Sequence[Series], lead: int | None = None) -> tuple[Array, 
     return times, [CubicSpline(*part)(times) for part in parts]
 
 
+def joined_poses(positions: Samples, attitudes: Samples) -> Samples:
+    """Return one record's positions with another's attitudes, at the times of the first."""
+    parts = [
+        Series(positions.times, positions.values[:, :3]),
+        Series(attitudes.times, attitudes.values[:, 3:]),
+    ]
+    times, values = resampled(parts, lead=0)
+    poses = converted(np.hstack(values), None, lambda row: f"sample {row + 1}")
+    return positions._replace(times=times, values=poses, guesses=[*positions.guesses, *attitudes.guesses])
+
+
+def gravity_for(turns: Array, in_world: Array | None = None) -> Array:
+    """Return what a sensor at these attitudes reads at rest, or under accelerations in the world's axes."""
+    from scipy.spatial.transform import Rotation
+
+    forces = np.add(0.0 if in_world is None else in_world, (0.0, 0.0, GRAVITY))
+    return np.asarray(Rotation.from_quat(turns).apply(forces, inverse=True))
+
+
 def turn_with_the_bow(poses: Array) -> None:
     """Make x and y, which hold surge and sway, into places in the world."""
     x, y, z, w = poses[:, 3:].T
@@ -164,54 +198,41 @@ def _from_matrices(values: Mapping[str, Array], place: Callable[[int], str]) -> 
     return np.asarray(Rotation.from_matrix(matrices).as_quat())
 
 
-def in_seconds(
-    values: Mapping[str, Array],
-    by_role: Mapping[str, Column],
-    size: float | None,
-    start: float | None,
-    remarks: list[str],
-) -> Array:
-    """Return the times in seconds from the first.
+def time_unit_of(column: Column, start: float, times: Array, from_sensor: bool) -> float:
+    """Return the size (s) of the unit of times that name none, if only one is plausible.
 
-    `size` is that of the time's unit, if it is known. `start` is the first time, or None for dates. A guess
-    that could be wrong is added to `remarks`.
+    They begin at `start`, and are counted from it. An accelerometer samples at over 1 Hz.
     """
-    times, column = values["time"], by_role["time"]
-    if start is not None and size is None:
-        step = float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 0.0
-        from_sensor = not by_role.keys().isdisjoint(ACCELERATION)
-        if from_sensor and _MILLISECONDS[0] <= step <= _MILLISECONDS[1] and abs(start) < 1e3 * _EPOCHS[0]:
-            size = 1e-3
-            remarks.append(f"{column.name!r} has no unit, and was read as ms; give time_unit= if it is not")
-        else:
-            size = _unit(column, start, step, np.nextafter(1.0, 0.0) if from_sensor else _SLOWEST)
-    times = times if start is None else times * (size or 1.0)
-    return times + 1e-9 * values["nanosec"] if "nanosec" in values else times
-
-
-def _unit(column: Column, start: float, step: float, slowest: float) -> float:
-    """Guess a time's unit: seconds, unless the times are too large and are a Unix time in another unit.
-
-    `step` is the usual one between the times, and `slowest` the most seconds that it can be.
-    """
-    maybe_days = _SERIAL_DATES[0] <= start < _SERIAL_DATES[1] and 0 < step < 9e-4
-    if abs(start) < _EPOCHS[1] and step <= slowest and not maybe_days:
-        return 1.0
-    if column.is_stamp and column.name.lower().startswith("field.") and step > _SLOWEST:
-        return 1e-9  # as rostopic writes it, also for a simulation's clock that starts at 0
+    step = float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 0.0
     for size in (1e-3, 1e-6, 1e-9):
-        if _EPOCHS[0] <= start * size < _EPOCHS[1] and step * size <= _SLOWEST:
+        if EPOCHS[0] <= start * size < EPOCHS[1] and step * size <= _SLOWEST:
             return size
-    raise ValueError(
-        f"the column {column.name!r} has no unit, and from {start:g} in steps of {step:g} "
-        "it may not be seconds; give time_unit= as s, ms, us, ns or days"
-    )
+    if from_sensor and _MILLISECONDS[0] <= step <= _MILLISECONDS[1]:
+        return 1e-3
+    maybe_days = _SERIAL_DATES[0] <= start < _SERIAL_DATES[1] and 0 < step < 9e-4
+    # A few rows may be typed in, and seconds apart. Many that are 1 apart may be a log at 1 kHz.
+    maybe_ms = step >= (10 if len(times) < 10 else _MILLISECONDS[0] if len(times) < 1000 else 1)
+    too_slow = step >= 1 if from_sensor else step > _SLOWEST if start >= EPOCHS[0] else maybe_ms
+    if maybe_days or too_slow or abs(start) >= EPOCHS[1]:
+        raise ValueError(
+            f"the column {column.name!r} has no unit, and from {start:g} in steps of {step:g} "
+            "it may not be seconds; give time_unit= as s, ms, us, ns or days"
+        )
+    return 1.0
 
 
 def order_of(times: Array, place: Callable[[int], str], *, by_sender: bool) -> NDArray[np.intp] | slice:
     """Return the rows in the order of time. Only messages stamped `by_sender` may be a little out of it."""
     if by_sender and len(times) > 1 and not np.ptp(times):
         raise ValueError("every header has the same stamp; give rate= in Hz in place of the stamps")
+    if len(distinct := np.unique(times)) > 9:
+        leap = int(np.abs(np.diff(times)).argmax())
+        size, wild = (
+            np.ptp(times[leap : leap + 2]),
+            np.abs(times[leap : leap + 2] - np.median(distinct)).argmax(),
+        )
+        if size > max(_SLOWEST, _WILD * len(distinct) * np.median(np.diff(distinct))):
+            raise ValueError(f"{place(leap + int(wild))}: its time is {size:g} s from the next; correct it")
     behind = np.maximum.accumulate(times) - times
     if (back := np.flatnonzero(behind > (_OVERTAKEN if by_sender else 0.0))).size:
         raise ValueError(

@@ -1,97 +1,83 @@
-"""Opening a text file, or a sheet of a workbook, as a table with named columns."""
+"""Opening a text file, a file in an app's export, or a sheet of a workbook, as a table with named columns."""
 
 import datetime
-import itertools
-import re
+import io
+import zipfile
+import zlib
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import NamedTuple, TypeAlias
 
 import charset_normalizer
-import filetype
 import pandas as pd
 from python_calamine import CalamineError
 
 from bulletmovers.core import checks
 from bulletmovers.formats import layout
 from bulletmovers.formats.columns import recognise
-from bulletmovers.formats.layout import (
-    Header,
-    IsHeader,
-    Line,
-    RowLayout,
-    find_header,
-    is_header_line,
-    unknown_header,
-)
-from bulletmovers.formats.options import MAX_BYTES, MAX_LINES
+from bulletmovers.formats.layout import Header, IsHeader, Line, RowLayout, find_header
+from bulletmovers.formats.options import MAX_LINES, check_size
 from bulletmovers.formats.table import Table
+
+Source: TypeAlias = Path | zipfile.Path
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # Latin-1 stands in for Windows-1252, which has the same ° and µ, and which UTF-8 is easily mistaken for.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 _ANY_MESS = 10.0  # a table is mostly digits and punctuation, which the detector would reject as no language
 _DAY_ZERO = datetime.date(1899, 12, 31)  # of a workbook, whose clock shows 1 January 1900 once it passes 24
-_HEAD = 8192  # bytes that show what kind of file it is
-_CONTROL = "[\0-\x08\x0e-\x19]"
-_MARKUP = {
-    "XML": (r"<[?!\w]", ">"),
-    "JSON": (r'\{\s*"|\[\s*[-\d\[{"]', "]}"),
-    "YAML": (r"(?:(?:---|[ -]*\w+:(?: .*)?)\r?\n){30}", ""),
-}
-"""How each kind of text begins, and the characters that end it."""
-_NO_TABLE = "and no table; a motion is read from a table as text, a workbook, a ROS bag or a ULog file"
+_NO_TABLES = (".json", ".jsonl", ".xml", ".yaml", ".yml", ".mat", ".gz", ".bz2", ".xz", ".7z", ".tar", ".zst")
+_WHAT_IS_READ = "a motion is read from an unpacked table as text, a workbook, a ROS bag or a ULog file"
 _TITLES = 200  # rows of a sheet that are searched for a header
 
 
-def read_text(path: Path, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
+def source_in(path: Path, names: Sequence[str]) -> Source:
+    """Return a file, or for a folder or a zip file the first of these names in it that is not empty."""
+    files: list[tuple[Source, int]]
+    if path.is_dir():
+        files = [(file, file.stat().st_size) for file in path.iterdir()]
+    elif path.suffix.lower() == ".zip":
+        try:
+            archive = zipfile.ZipFile(path)
+        except zipfile.BadZipFile as error:
+            raise ValueError(f"it cannot be opened as a zip file: {error}") from None
+        check_size(sum(each.file_size for each in archive.infolist() if each.filename.endswith(".csv")))
+        files = [(zipfile.Path(archive, each.filename), each.file_size) for each in archive.infolist()]
+    else:
+        return path
+    for name in names:
+        if len(found := [file for file, size in files if file.name == name and size]) == 1:
+            return found[0]
+    raise ValueError(f"it is no ROS bag, and has not just one of {', '.join(names)}; give one file, unpacked")
+
+
+def beside(source: Source, name: str) -> Source | None:
+    """Return the file of this name in the same folder, if there is one."""
+    other: Source = source.parent.joinpath(name)  # type: ignore[union-attr]  # zipfile's stubs lose the type
+    return other if other.is_file() else None
+
+
+def read_text(source: Source, sheet: str | int | None = None, tests: Sequence[IsHeader] = ()) -> str:
     """Return a file as text.
 
     A sheet has tabs between its cells. Of several, it is the one whose header passes the earliest of `tests`.
     """
-    _check_size(path)
-    if path.suffix.lower() in _WORKBOOKS:
-        return _sheet_text(path, sheet, tests)
-    if sheet is not None:
+    if (suffix := PurePath(source.name).suffix.lower()) in _NO_TABLES:
+        raise ValueError(f"it is a {suffix} file; {_WHAT_IS_READ}")
+    if sheet is not None and suffix not in _WORKBOOKS:
         raise ValueError(f"sheet= is for a workbook, whose name ends in one of {', '.join(_WORKBOOKS)}")
-    with path.open("rb") as file:
-        head = file.read(_HEAD)
-    if re.search(_CONTROL.encode(), head) and (kind := filetype.guess(head)):
-        if filetype.archive_match(head) and re.search("zip|compress|x-xz|zstd|lz4|tar", kind.mime):
-            raise ValueError(f"it is compressed or packed ({kind.extension}); unpack it first")
-        raise ValueError(f"it is a binary file ({kind.extension}), {_NO_TABLE}, each with its usual suffix")
-    text = str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best())
-    if len(re.findall(_CONTROL, text[:1000].rstrip("\0"))) > 3:
-        raise ValueError(f"it is a binary file, not a text file, {_NO_TABLE}, each with its usual suffix")
-    return text
-
-
-def _check_not_markup(text: str, has_names: bool) -> None:
-    """Refuse XML, JSON or YAML. A table whose columns have names may have a title that begins as those do."""
-    for kind, (start, ends) in _MARKUP.items():
-        closed = text[-100:].rstrip().endswith(tuple(ends))
-        if re.match(rf"[\s\ufeff]*(?:{start})", text) and (closed or not has_names):
-            raise ValueError(f"it is {kind}, {_NO_TABLE}")
-
-
-def _check_size(path: Path) -> None:
-    size = path.stat().st_size
-    if size > MAX_BYTES:
-        raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
-    if size > MAX_LINES:
-        with path.open("rb") as file:
-            blocks = iter(lambda: file.read(1 << 22), b"")
-            counts = itertools.accumulate(block.count(b"\n") or block.count(b"\r") for block in blocks)
-            if any(count > MAX_LINES for count in counts):
-                raise ValueError(f"it has more than the limit of {MAX_LINES:,} lines")
-
-
-def _sheet_text(path: Path, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
+    check_size(source.stat().st_size if isinstance(source, Path) else 0)
     try:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            return _as_text(book, _choose(book, sheet, tests))
-    except CalamineError as error:
-        raise ValueError(f"it cannot be opened as a workbook: {error}") from None
+        data = source.read_bytes()
+        if suffix in _WORKBOOKS:
+            with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+                return _as_text(book, _choose(book, sheet, tests))
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        kind = "workbook" if suffix in _WORKBOOKS else "zip file"
+        raise ValueError(f"it cannot be opened as a {kind}: {error}") from None
+    if (data.count(b"\n") or data.count(b"\r")) > MAX_LINES:
+        raise ValueError(f"it has more than the limit of {MAX_LINES:,} lines")
+    return str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best())
 
 
 def _choose(book: pd.ExcelFile, sheet: str | int | None, tests: Sequence[IsHeader]) -> str:
@@ -148,7 +134,7 @@ class FoundTable(NamedTuple):
 
     @property
     def unknown_header(self) -> Line | None:
-        return unknown_header(self.above, self.body)
+        return layout.unknown_header(self.above, self.body)
 
     def table(self, names: Sequence[str]) -> Table:
         """Return the table's rows. All that follows a header is a row, so a bad first row is reported."""
@@ -164,27 +150,16 @@ class FoundTable(NamedTuple):
         return Table(self.text, first_line, delimiter, width, own)
 
 
-def find_table(
-    path: Path, sheet: str | int | None, tests: Sequence[IsHeader], names: Sequence[str] | None
-) -> FoundTable:
-    """Read a file, and find the table in it.
-
-    Args:
-        path: the file.
-        sheet: which sheet of a workbook, if the caller says.
-        tests: the last tells whether names are a header. Any before it say which sheet to prefer.
-        names: names for the columns in place of a header, which say which cells should be numbers.
-    """
-    text, is_header = read_text(path, sheet, tests), tests[-1]
+def find_table(text: str, is_header: IsHeader, names: Sequence[str] | None) -> FoundTable:
+    """Find the table in a text. Any `names` stand for its header, and say which cells should be numbers."""
     lines = layout.first_lines(text)
     wanted = None if names is None else [column.position for column in recognise(names)]
-    body = layout.find_body(lines, wanted, lambda line: is_header_line(line, is_header))
+    body = layout.find_body(lines, wanted, lambda line: bool(find_header([line], None, is_header)))
     header = find_header(lines if body is None else lines[: body.start], body, is_header)
-    _check_not_markup(text, body is not None and (header is not None or names is not None))
     if body is not None:
         return FoundTable(text, lines, body, header)
     if header is None:
-        raise ValueError("it has no rows of numbers")
+        raise ValueError(f"it has no rows of numbers; {_WHAT_IS_READ}")
     if header.lines[-1] == lines[-1]:
         raise ValueError("it has a header but no rows")
     row = lines[lines.index(header.lines[-1]) + 1]

@@ -29,9 +29,13 @@ _LOST = 3  # a row with at least this many cells for the pose, and all empty, is
 
 Cells: TypeAlias = "pd.Series[str]"
 
-_MARKS = ".,"
+_MARKS = {".": ",", ",": "."}  # each decimal mark, and the one that then parts the thousands
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": "'", "\x92": "'"})
+_NUMBER = (
+    r" *[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{1} ']\d{{3}})+)(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+]?\d{{1,4}})? *"
+)
 _DATE_AND_CLOCK = r"^(.*?)[T_/,\s-]*(\d\d?:\d\d:\d\d.*)$"
+_CLOCK = r"\s*\d+:[0-5]\d:[0-5]\d([.,]\d+|:\d{3})?\s*"
 _DAY = pd.Timedelta(days=1)
 _MIDNIGHT = pd.Timedelta(hours=23)  # a clock with no date that goes back by more has passed midnight
 
@@ -129,12 +133,9 @@ class Table:
                 chunksize=size,
             ):
                 yield batch.rename(columns=int)
-        except pd.errors.ParserError as error:
-            if (found := re.search(r"EOF inside string starting at row (\d+)", str(error))) is None:
-                raise
-            raise ValueError(
-                f"line {self._first_line + int(found[1]) - 1} opens a quote that is never closed"
-            ) from None
+        except pd.errors.ParserError:  # the open quote makes one row of all the rest
+            last = max(line for line, _ in self._rows())
+            raise ValueError(f"line {last} opens a quote that is never closed") from None
 
     def _numbers(self, batch: pd.DataFrame, by_role: Mapping[str, Column], mark: str) -> dict[str, Array]:
         """Return a batch's checked numbers by role, for all columns but the time."""
@@ -179,36 +180,32 @@ class Table:
                 )
 
     def _rows_at(self, wanted: Collection[int]) -> Iterator[tuple[int, list[str]]]:
-        """Yield the line number and the cells of these rows, as written. A quoted cell can span lines."""
-        if not (rows := set(wanted)):
-            return
+        rows = set(wanted)
+        numbered = zip(range(max(rows, default=-1) + 1), self._rows(), strict=False)
+        return (found for row, found in numbered if row in rows)
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line number and the cells of each row, as written. A quoted cell can span lines."""
         lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._data), "utf-8"), 1, None)
-        reader = csv.reader(
-            lines if self._delimiter else (" ".join(line.split()) for line in lines),
-            delimiter=self._delimiter or " ",
-            skipinitialspace=True,
-        )
-        for row in range(max(rows) + 1):
-            line, found = self._first_line + reader.line_num, next(reader)
-            if row in rows:
-                yield line, found
+        texts = lines if self._delimiter else (" ".join(line.split()) for line in lines)
+        reader, line = csv.reader(texts, delimiter=self._delimiter or " ", skipinitialspace=True), 0
+        try:
+            for cells in reader:
+                yield self._first_line + line, cells
+                line = reader.line_num
+        except csv.Error:  # a cell that is too long
+            yield self._first_line + line, []
 
 
 def _as_numbers(cells: Cells, mark: str) -> Array:
-    if cells.dtype.kind in "iuf":
-        return cells.to_numpy(dtype=float)
-    return pd.to_numeric(_plain(cells, mark), errors="coerce").to_numpy(dtype=float)
+    return np.array(cells if cells.dtype.kind in "iuf" else _plain(cells, mark), dtype=float)
 
 
-def _plain(cells: Cells, mark: str) -> Cells:
-    """Return cells with a decimal point, an ASCII minus, and no marks between the thousands."""
-    other, texts = _MARKS.replace(mark, ""), cells.astype("string").fillna("")
-    if mark == "." and re.fullmatch(r"[-+.0-9eE]*", texts.str.cat()):
-        return texts.astype(object)
-    texts = texts.str.translate(_TYPOGRAPHY).str.strip()
-    grouped = texts.str.match(rf"[-+]?[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+(?:[{mark}eE]|$)")
-    texts = texts.mask(grouped, texts.str.replace(f"[{other} ']", "", regex=True))
-    return texts.mask(texts.str.contains(other, regex=False), "").str.replace(mark, ".").astype(object)
+def _plain(cells: Cells, mark: str) -> list[str]:
+    """Return cells as Python spells numbers, and "nan" for those that are none."""
+    text = "\0".join(map(str, cells.tolist())).translate(_TYPOGRAPHY | {9: " "})
+    text = re.sub(rf"\0(?!{_NUMBER.format(mark, _MARKS[mark])}(?:\0|\Z))[^\0]*", "\0nan", "\0" + text)
+    return text.translate(str.maketrans(mark, ".", _MARKS[mark] + " '")).split("\0")[1 : len(cells) + 1]
 
 
 def _decimal_mark(columns: Sequence[Cells], delimiter: str | None) -> str | None:
@@ -232,21 +229,9 @@ def _as_offsets(cells: Cells, mark: str, start: Decimal | None) -> tuple[Array, 
 
     The difference is taken before rounding, because a float would lose the nanoseconds of a Unix time.
     """
-    text = "\n".join(cells.to_numpy(dtype=object, na_value="?")).encode().replace(mark.encode(), b",0.")
-    others = text.translate(None, b"0123456789")
-    if text[:1].isdigit() and not others.replace(b",.\n", b"").removesuffix(b",.").strip(b"\n"):
-        # Plain digits are read as a whole part and a fraction, which is four times as fast as the rest.
-        first = Decimal(cells.iloc[0].replace(mark, ".")) if start is None else start
-        parts = pd.read_csv(io.BytesIO(b"whole,part\n" + text))
-        if parts.whole.dtype.kind == "i" and 0 <= first < 2**63:
-            return np.asarray((parts.whole - int(first)) + (parts.part.fillna(0) - float(first % 1))), first
-    texts = _plain(cells, mark)
-    values = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float, copy=True)
-    if (good := np.isfinite(values)).any():
-        exact = list(map(Decimal, texts[good]))
-        start = exact[0] if start is None else start
-        values[good] = [float(number - start) for number in exact]
-    return values, start
+    exact = list(map(Decimal, _plain(cells, mark)))
+    start = next(iter(exact), None) if start is None else start
+    return np.array([number - (start or 0) for number in exact], dtype=float), start
 
 
 def _are_dates(cells: Cells) -> bool:
@@ -255,10 +240,10 @@ def _are_dates(cells: Cells) -> bool:
 
 def _as_dates(cells: Cells) -> Array:
     """Return the seconds from the first of these clock times, which may have a date and a zone."""
-    if cells.str.fullmatch(
-        r"\s*\d+:[0-5]\d:[0-5]\d([.,]\d+)?\s*"
-    ).all():  # a clock may pass 24, or start again
-        spans = pd.to_timedelta(cells.str.strip().str.replace(",", "."), errors="coerce")
+    if cells.str.fullmatch(_CLOCK).all():  # which may pass 24, or start again
+        spans = pd.to_timedelta(
+            cells.str.strip().str.replace(r",|:(?=\d{3})", ".", regex=True), errors="coerce"
+        )
         spans += pd.to_timedelta((spans.diff() < -_MIDNIGHT).cumsum(), unit="D")
         return np.asarray((spans - spans.iloc[0]).to_numpy() / np.timedelta64(1, "s"))
     moments = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")

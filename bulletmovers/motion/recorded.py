@@ -1,49 +1,57 @@
 """What a Trajectory and an Accelerogram share: their samples' times, their notes, and loading a file."""
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.formats import PACKAGES
 from bulletmovers.formats.options import MAX_LINES, Options
-from bulletmovers.formats.samples import GAP, Samples
+from bulletmovers.formats.samples import GAP, Guess, Samples
+from bulletmovers.motion.noise import Noise
 from bulletmovers.motion.smoothing import usual_interval
 
 _T = TypeVar("_T")
 _SAME_TIME = 1e-9  # s
+_ROOM = 0.7  # of the usual interval, which a sample needs beside another
+_PACKETS = 0.3  # the share of stamps that are shared, above which samples came in packets
 _LISTED = 12  # names in a note
 
 
 class Recorded:
-    """Samples in time. A subclass sets `_times` and `_doubt`, after it has called `_take`."""
+    """Samples in time. A subclass sets `_times` and `_noise`, after it has called `_take`."""
 
     _times: Array
-    # Pickles from version 1.0 lack these two.
+    # Older pickles lack these.
     _remarks: tuple[str, ...] = ()
-    _doubt: str | None = None
+    _guesses: tuple[Guess, ...] = ()
+    _noise: Noise | None = None
+    _doubt: str | None = None  # what version 1 said of the noise
 
-    def _take(self, samples: Samples) -> tuple[Array, NDArray[np.bool_]]:
-        """Note the samples' gaps and repeats.
+    def _take(self, samples: Samples, given: Options, times: Array) -> slice:
+        """Note what the samples say of themselves, and return the part from `start` to `end`.
 
-        Returns their times from 0, and which of those are no repeats.
+        `times` are those that `own_times` gave them.
         """
-        times = samples.times - samples.times[:1]
-        fresh = np.diff(times, prepend=-1.0) > _SAME_TIME
-        if fresh.sum() < 2:
-            raise ValueError(f"{type(self).__name__} needs samples at two or more different times")
-        checks.number("the duration", float(times[-1]))
-        self._repeats, kept = tuple(times[~fresh].tolist()), times[fresh]
+        stamps, start, end = samples.times - samples.times[0], given.start or 0.0, given.end or math.inf
+        part = slice(int(times.searchsorted(start - _SAME_TIME)), int(times.searchsorted(end + _SAME_TIME)))
+        if len(kept := times[part]) < 2:
+            raise ValueError(f"it lasts {times[-1]:g} s, and has fewer than two samples from start= to end=")
+        start, end = kept[0], kept[-1]
+        shared = stamps[1:][np.diff(stamps) <= _SAME_TIME]
+        self._repeats = tuple((shared[(start <= shared) & (shared <= end)] - start).tolist())
         gaps = np.flatnonzero(np.diff(kept) > GAP * usual_interval(kept))
-        self._gaps = tuple(zip(kept[gaps].tolist(), kept[gaps + 1].tolist(), strict=True))
+        self._gaps = tuple(zip((kept[gaps] - start).tolist(), (kept[gaps + 1] - start).tolist(), strict=True))
+        guesses = [guess.later(-samples.times[0] - start) for guess in samples.guesses]
+        self._guesses = tuple(guess for guess in guesses if guess.end >= 0 and guess.start <= end - start)
         self._ignored, self._remarks = tuple(samples.ignored), tuple(samples.remarks)
-        return times, fresh
+        return part
 
     @property
     def duration(self) -> float:
@@ -62,20 +70,25 @@ class Recorded:
 
     @property
     def repeats(self) -> list[float]:
-        """The time of each sample that was dropped for repeating a time."""
+        """The stamp of each sample that had the same one as the sample before it."""
         return list(self._repeats)
 
     @property
     def notes(self) -> list[str]:
         """Sentences on why its accelerations may be false, on its gaps and repeats, and on unread columns."""
-        notes = [*filter(None, [self._doubt]), *self._remarks]
+        return [*self._doubts(), *self._facts()]
+
+    def _doubts(self) -> list[str]:
+        noise = noise_of(self)
+        return [noise.doubt] if noise and noise.is_plain else []
+
+    def _facts(self) -> list[str]:
+        notes = [*self._remarks, *(guess.in_words() for guess in self._guesses[:_LISTED])]
         if self._gaps:
             start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
             notes.append(f"gaps: {len(self._gaps)}, the longest {end - start:.3g} s from t = {start:.2f} s")
         if self._repeats:
-            notes.append(
-                f"repeated times dropped: {len(self._repeats)}, the first at t = {self._repeats[0]:.2f} s"
-            )
+            notes.append(f"repeated times: {len(self._repeats)}, the first at t = {self._repeats[0]:.2f} s")
         if self._ignored:
             more = len(self._ignored) - _LISTED
             listed = ", ".join(self._ignored[:_LISTED])
@@ -86,13 +99,48 @@ class Recorded:
         return f"<{type(self).__name__} of {len(self._times):,} samples, {self.duration:g} s>"
 
 
-def doubt_about(motion: object) -> str | None:
-    """Return why a recording's accelerations cannot be trusted, and the cure. Other motions give None."""
-    return motion._doubt if isinstance(motion, Recorded) else None  # noqa: SLF001 - kept out of its public names
+# These three are kept out of a recording's public names.
+def remarks_on(recording: Recorded) -> list[str]:
+    """Return a recording's notes, less the doubts, which a verdict raises if they matter."""
+    return recording._facts()  # noqa: SLF001
 
 
-def joined(*doubts: str | None) -> str | None:
-    return "; and ".join(filter(None, doubts)) or None
+def noise_of(motion: object) -> Noise | None:
+    """Return what a recording's noise could do to a ride. Other motions give None."""
+    if not isinstance(motion, Recorded):
+        return None
+    return Noise(motion._doubt, math.inf) if motion._doubt else motion._noise  # noqa: SLF001
+
+
+def guesses_in(motion: object) -> list[Guess]:
+    """Return the stretches in which a recording's motion may be false. Other motions have none."""
+    if not isinstance(motion, Recorded):
+        return []
+    return [*motion._guesses, *(Guess(*gap, "the recording has a gap") for gap in motion.gaps)]  # noqa: SLF001
+
+
+def own_times(stamps: Array, *, squeeze: bool) -> Array:
+    """Return a time from 0 for each sample, with those that share a stamp spread out at the usual interval.
+
+    They go after their stamp, or before it if only that has room. With no room on either side they keep it,
+    unless they `squeeze` in, as the samples of packets always do.
+    """
+    stamps = stamps - stamps[:1]
+    firsts = np.flatnonzero(np.diff(stamps, prepend=-1.0) > _SAME_TIME)
+    if len(firsts) < 2:
+        raise ValueError("a recording needs samples at two or more different times")
+    checks.number("the duration", float(stamps[-1]))
+    if len(firsts) == len(stamps):
+        return stamps
+    counts, intervals = np.diff(firsts, append=len(stamps)), np.diff(stamps[firsts])
+    usual, in_packets = np.median(intervals / counts[:-1]), np.mean(counts > 1) > _PACKETS
+    after = np.append(intervals, np.inf) / counts
+    before = np.append(0.0, intervals * (counts[:-1] == 1)) / counts
+    is_late = (after < _ROOM * usual) & (before >= _ROOM * usual) & ~in_packets
+    steps = np.where(is_late, before, after)
+    steps = np.where(steps > 2 * usual, usual, steps) * (squeeze | in_packets | (steps >= _ROOM * usual))
+    ranks = np.arange(len(stamps)) - np.repeat(firsts + is_late * (counts - 1), counts)
+    return np.asarray(np.repeat(stamps[firsts], counts) + ranks * np.repeat(steps, counts))
 
 
 def checked_times(times: Iterable[float], name: str, count: int) -> Array:

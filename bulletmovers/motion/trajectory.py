@@ -18,7 +18,7 @@ from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose
 from bulletmovers.formats.options import MAX_LINES, Options
 from bulletmovers.formats.samples import POSES, Samples, short_way
-from bulletmovers.motion import recorded, smoothing
+from bulletmovers.motion import noise, recorded, smoothing
 from bulletmovers.motion.recorded import Recorded
 
 _Number = TypeVar("_Number", float, Array)
@@ -78,7 +78,7 @@ class Trajectory(Recorded):
     Call it with a time, counted from its first sample, to get a CFrame. Its velocity is continuous.
 
     Args:
-        times: the time of each sample (s), in order. Of samples that share a time, the first is kept.
+        times: the time of each sample (s), in order. Samples that share one are spread out.
         poses: a CFrame or a point for each time.
         cutoff: filter out motion above this frequency (Hz), such as sensor noise. The trajectory then passes
             near its samples, and not through them.
@@ -93,7 +93,7 @@ class Trajectory(Recorded):
         frames = [placement("poses", pose) for pose in checks.items("poses", poses, most=MAX_LINES)]
         stamps = recorded.checked_times(times, "poses", len(frames))
         values = np.array([position + turn for position, turn in frames])
-        self._fit(Samples(stamps, values), Options(cutoff=cutoff).cutoff)
+        self._fit(Samples(stamps, values.reshape(-1, 7)), Options(cutoff=cutoff), adapt=False)
 
     @staticmethod
     def load(
@@ -112,6 +112,8 @@ class Trajectory(Recorded):
         reference: str | None = None,
         sheet: str | int | None = None,
         rate: float | None = None,
+        start: float | None = None,
+        end: float | None = None,
     ) -> Trajectory:
         """Read a ROS bag, a ULog file, or a table with a time and any part of a pose.
 
@@ -128,14 +130,17 @@ class Trajectory(Recorded):
             quaternion_order: "xyzw" or "wxyz", for columns that are only numbered.
             convention: the file's axes: "nwu" (the library's own), "ned", "ned_heave_up", "y_up" or "camera".
             decimal: "." or ",", for numbers such as 1,234.
-            cutoff: Hz above which motion is filtered out.
+            cutoff: Hz above which motion is filtered out. None smooths away noise, and keeps any jolt or
+                vibration that stands out from it. `math.inf` smooths nothing.
             topic: of a bag in which several topics hold poses.
-            frame: the frame of a bag's `/tf` whose poses to read. None will do if only one moves. It also
-                picks one child from a topic that mixes several.
+            frame: the frame of a bag's `/tf` whose poses to read. None will do if only one moves in the
+                world. It also picks one child from a topic that mixes several.
             reference: the frame that they are given in. None is `odom` if that is above `frame`, and else the
                 root.
             sheet: of a workbook in which several sheets hold a motion: a name, or an index from 0.
             rate: rows a second, for a file with no times, or in place of bad ones.
+            start: leave out what comes before this many seconds from the file's first sample.
+            end: leave out what comes after this many.
 
         Raises:
             ValueError: the file is ambiguous or damaged. The message gives the line, or the option to add. A
@@ -145,23 +150,19 @@ class Trajectory(Recorded):
         given = Options(
             POSES, columns=columns, time_unit=time_unit, length_unit=length_unit, angle_unit=angle_unit,
             quaternion_order=quaternion_order, convention=convention, decimal=decimal, cutoff=cutoff,
-            topic=topic, frame=frame, reference=reference, sheet=sheet, rate=rate,
+            topic=topic, frame=frame, reference=reference, sheet=sheet, rate=rate, start=start, end=end,
         )  # fmt: skip
         return recorded.load(path, given, trajectory_of)
 
-    def _fit(self, samples: Samples, cutoff: float | None) -> None:
-        """Take these samples, note their noise, and fit the curve through them."""
+    def _fit(self, samples: Samples, given: Options, *, adapt: bool) -> None:
+        """Take these samples, and fit the curve through them. With `adapt`, their noise is smoothed away."""
         require("Trajectory", "scipy")
-        (times, fresh), poses = self._take(samples), samples.values
-        short_way(poses[:, 3:])
-        stamps = smoothing.doubt_about_stamps(times, poses)
-        if self._repeats:
-            times, poses = times[fresh], poses[fresh]
-        scatter = smoothing.SensorNoise.of(times, poses)
-        if cutoff is not None:
-            times, poses = smoothing.low_pass(times, poses, cutoff)
-        doubt = scatter.doubt(times, poses, cutoff)
-        self._doubt = recorded.joined((stamps or doubt) if cutoff is None else doubt, *samples.doubts)
+        times, poses = _one_at_a_time(samples.times, samples.values)
+        part = self._take(samples, given, times)
+        times, poses = times[part] - times[part][0], poses[part]
+        times, poses, self._noise = noise.cleaned_poses(times, poses, given.cutoff, adapt=adapt)
+        if self._noise and self._noise.span and given.cutoff is None:
+            self._remarks += ("its noise was smoothed away; cutoff=math.inf keeps the poses as recorded",)
         self._times, self._values, self._slopes = times, poses, smoothing.slopes(times, poses)
         self._frame = pm.IDENTITY
 
@@ -218,5 +219,17 @@ class Trajectory(Recorded):
 
 def trajectory_of(samples: Samples, given: Options) -> Trajectory:
     trajectory = Trajectory.__new__(Trajectory)
-    trajectory._fit(samples, given.cutoff)  # noqa: SLF001 - a second constructor
+    trajectory._fit(samples, given, adapt=True)  # noqa: SLF001 - a second constructor
     return trajectory
+
+
+def _one_at_a_time(stamps: Array, poses: Array) -> tuple[Array, Array]:
+    """Return times that all differ, and their poses. Poses that cannot be given their own are averaged."""
+    short_way(poses[:, 3:])
+    same = np.flatnonzero(np.diff(stamps) == 0.0) + 1
+    if (copies := same[(poses[same] == poses[same - 1]).all(axis=1)]).size:
+        stamps, poses = np.delete(stamps, copies), np.delete(poses, copies, axis=0)
+    times = recorded.own_times(stamps, squeeze=False)
+    if len(firsts := np.flatnonzero(np.diff(times, prepend=-1.0))) == len(times):
+        return times, poses
+    return times[firsts], np.add.reduceat(poses, firsts) / np.diff(firsts, append=len(times))[:, None]

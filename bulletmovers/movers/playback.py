@@ -239,3 +239,8 @@ class Playback(Controller):
 def _under_way(first: Vec, second: Vec) -> Vec:
     """Return the velocity before a motion's start, from those of its first two ticks. From rest, it is 0."""
     return continued(pm.sub(pm.scale(first, 2.0), second), first)
+
+
+def time_played(playback: Playback) -> float:
+    """Return how far into its motion a Playback is (s)."""
+    return playback._handle.elapsed()  # noqa: SLF001 - kept out of its public names

@@ -51,12 +51,15 @@ def beneath(client: int, upper: int, others: Iterable[int], reach: float) -> lis
     return [point for point in below if point[GAP] <= below[0][GAP] + TOUCH]
 
 
-def under(client: int, body_id: int) -> list[Contact]:
+def under(client: int, body_id: int, touching: Sequence[Contact] | None = None) -> list[Contact]:
     """Return the contacts that bore a body in the engine's last step, with that body as A.
 
     The engine lists none for a body that is new or was just restored, so those are found anew.
+    `touching` is all its contacts, if the caller has them.
     """
-    if borne := _bearing_ones(body_id, contacts.of_last_step(client, body_id)):
+    if borne := _bearing_ones(
+        body_id, contacts.of_last_step(client, body_id) if touching is None else touching
+    ):
         return borne
     others = near(client, body_id, REACH)
     return _bearing_ones(

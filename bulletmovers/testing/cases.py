@@ -10,18 +10,22 @@ from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TypeVar
 
+import numpy as np
+
 from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet.client import set_time_step
 from bulletmovers.bullet.contacts import MOST_FRICTION
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
-from bulletmovers.core.checks import VectorLike
-from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording
-from bulletmovers.motion.recorded import Recorded, doubt_about
+from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.formats.samples import GRAVITY
+from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording, rivals_of
 from bulletmovers.movers.playback import Playback
 from bulletmovers.sim.world import World
-from bulletmovers.testing.recorder import Recorder, run_recorders
-from bulletmovers.testing.report import RideReport, with_doubts
+from bulletmovers.testing.fidelity import PROBE, USUAL_STEP, load_true_model, step_for
+from bulletmovers.testing.recorder import MAX_TICKS, Recorder, run_recorders
+from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.welds.attachment import Attachment
 from bulletmovers.welds.rope import Rope
 
@@ -33,7 +37,8 @@ _BOX_FRICTION = 0.5
 _MOST_LASHINGS = 100
 _TICKS_AT_ONCE = 4096  # for which an accelerogram is read
 _SHORTEST_LASHING = 0.001  # m
-_NEAR_A_GAP = 0.2  # s
+_LASHING_GIVE = 1e-4  # m by which a lashing stretches under the load's weight
+_TOPPLED = 0.25  # rad by which a load may turn as it settles
 _SETTLE = 1.0  # s on a level deck before the ride
 _STEEPEST_START = math.pi / 4  # a recording that starts further off level has a sensor's axes, not a deck's
 
@@ -55,7 +60,7 @@ class RideCase:
         seconds: how long the ride lasts. None means the motion's duration.
         mount: "recorded" turns the deck exactly as the motion says. "level" fixes it to the moving thing so
             that it starts level. "auto" levels it only if it would start more than 45° off.
-        time_step: the length of a tick (s).
+        time_step: the length of a tick (s). None is 1/240, or as much finer as a vibration needs.
         lashings: ropes that tie the load down, just taut. Each is `(deck_point, load_point)`, in the axes of
             the deck's top and of the load's pivot, which for the box is its centre (m).
         lashing_strength: the tension past which one snaps (N). With None they never do.
@@ -74,7 +79,7 @@ class RideCase:
     deck_size: VectorLike = (6.0, 6.0)
     seconds: float | None = None
     mount: str = "auto"
-    time_step: float = 1 / 240
+    time_step: float | None = None
     lashings: Sequence[tuple[VectorLike, VectorLike]] = ()
     lashing_strength: float | None = None
 
@@ -87,7 +92,7 @@ class RideCase:
             raise TypeError(f"rider must be the name or path of a URDF, got {checks.show(self.rider)}")
         checks.positive("size", min(checks.vector("size", self.size)))
         checks.positive("mass", self.mass)
-        checks.positive("time_step", self.time_step)
+        checks.optional(checks.positive)("time_step", self.time_step)
         checks.choice("mount", self.mount, MOUNTS)
         if self.friction is not None:
             checks.non_negative("friction", self.friction, at_most=MOST_FRICTION)
@@ -136,31 +141,74 @@ def starts_askew(start: pm.Pose) -> bool:
 
 
 class RideScene:
-    """A case, built in a world and ready to run."""
+    """A case, built in a new world and ready to run."""
 
     def __init__(self, world: World, case: RideCase) -> None:
         motion = load_recording(case.motion) if isinstance(case.motion, (str, os.PathLike)) else case.motion
-        self._motion, self._duration = motion, getattr(motion, "duration", math.inf)
+        self._case, self._motion, self._duration = case, motion, getattr(motion, "duration", math.inf)
         self.seconds = self._duration if case.seconds is None else case.seconds
         size = (*case.deck_size, _THICKNESS)
         grip = 1.0 if case.friction is None else case.friction
+        set_time_step(world.client, case.time_step or USUAL_STEP)
         self.deck = world.kinematic(world.add_box(size, (0, 0, -_THICKNESS / 2), mass=0, friction=grip))
         self.rider = _add_rider(world, case)
-        world.run(_SETTLE)
+        self._cannot_stand = not self._settles(world) and not case.lashings
         if not isinstance(motion, Accelerogram):
-            self._play(world, case.mount)
+            self._mount_deck(case.mount)
+        if case.time_step is None and self.seconds <= MAX_TICKS * USUAL_STEP:
+            set_time_step(world.client, self._fine_step(world.client, grip))
+        if not isinstance(motion, Accelerogram):
+            self._play(world)
         self._lash(world, case)
-        by_gravity = isinstance(motion, Accelerogram)
-        self.recorder = Recorder(world, self.deck, self.rider, under_way=True, by_gravity=by_gravity)
+        self.recorder = Recorder(world, self.deck, self.rider, motion=motion)
 
-    def _play(self, world: World, mount: str) -> None:
-        origin, attitude = placement("motion(t)", self._motion(0.0))
-        self._origin, turn = origin, pm.NO_TURN
-        if mount == "level" or (mount == "auto" and starts_askew((origin, attitude))):
-            turn = pm.multiply(
-                pm.conjugate(attitude), as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
+    def _settles(self, world: World) -> bool:
+        """Let the load come to rest. If it falls over instead, stand it up again and return False."""
+        stood = bodies.centre(world.client, self.rider)
+        world.run(_SETTLE)
+        turn = pm.multiply(bodies.centre(world.client, self.rider)[1], pm.conjugate(stood[1]))
+        if pm.rotate(turn, pm.UP)[2] >= math.cos(_TOPPLED):
+            return True
+        bodies.place_moving(world.client, self.rider, stood, (pm.ZERO, pm.ZERO))
+        bodies.drop_contacts(world.client, self.rider)
+        return False
+
+    def _fine_step(self, client: int, deck_friction: float) -> float:
+        """Return the step that the motion needs, for a load that slides or tips as easily as this one."""
+        motion, centre, (low, high) = (
+            self._motion,
+            bodies.centre_of_mass(client, self.rider),
+            bodies.bounds(client, self.rider),
+        )
+        reach = min(min(centre[axis] - low[axis], high[axis] - centre[axis]) for axis in (0, 1))
+        friction = min(
+            bodies.friction(client, self.rider, link) for link in bodies.solid_links(client, self.rider)
+        )
+        grip = min(deck_friction * friction, max(reach, 0.0) / max(centre[2], _SHORTEST_LASHING))
+
+        def forces_at(t: float) -> Array:
+            if isinstance(motion, Accelerogram):
+                return np.array([motion(t), motion(t + PROBE)])
+            poses = [self._top_at(t + k * PROBE) for k in range(4)]
+            a, b, c, d = (np.array(pm.apply(pose, centre)) for pose in poses)
+            forces = np.array([a - 2 * b + c, b - 2 * c + d]) / PROBE**2 + (0.0, 0.0, GRAVITY)
+            return np.array(
+                [
+                    pm.rotate(pm.conjugate(pose[1]), force)
+                    for pose, force in zip(poses[1:], forces.tolist(), strict=False)
+                ]
             )
-        self._mount = pm.compose((pm.ZERO, turn), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN))
+
+        return step_for(forces_at, min(self.seconds, self._duration), grip, self.seconds / MAX_TICKS)
+
+    def _mount_deck(self, mount: str) -> None:
+        origin, attitude = placement("motion(t)", self._motion(0.0))
+        self._origin, self._turn = origin, pm.NO_TURN
+        if mount == "level" or (mount == "auto" and starts_askew((origin, attitude))):
+            level = as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
+            self._turn = pm.multiply(pm.conjugate(attitude), level)
+
+    def _play(self, world: World) -> None:
         Playback(self.deck, self._deck_pose)
 
         # A report counts no acceleration in the first tick, so the load must have that tick's whole velocity.
@@ -179,29 +227,27 @@ class RideScene:
             world.gravity = next(gravities)
             world.stepped.connect(lambda dt: setattr(world, "gravity", next(gravities)))
         (report,) = run_recorders(world, [self.recorder], whole_ticks)
-        return with_doubts(report, doubt_about(motion) or self._doubt_about_gaps(report))
+        rivals = tuple(
+            (doubt, run_ride(replace(self._case, motion=other))) for doubt, other in rivals_of(motion)
+        )
+        return with_evidence(report, rivals=rivals, cannot_stand=self._cannot_stand)
 
     def _lash(self, world: World, case: RideCase) -> None:
+        stiffness = bodies.total_mass(world.client, self.rider) * GRAVITY / _LASHING_GIVE
         for number, (deck_point, load_point) in enumerate(case.lashings):
             ring = Attachment(world, self.deck, CFrame(deck_point) + (0, 0, _THICKNESS / 2))
             hook = Attachment(world, self.rider, load_point)
             if math.dist(ring.world_cframe.position, hook.world_cframe.position) < _SHORTEST_LASHING:
                 raise ValueError(f"lashings[{number}] has both its ends in the same place")
-            Rope(ring, hook, strength=case.lashing_strength)
+            Rope(ring, hook, stiffness=stiffness, strength=case.lashing_strength)
 
-    def _doubt_about_gaps(self, report: RideReport) -> str | None:
-        worst = float(report.times[report.frictions_needed.argmax()])
-        for start, end in self._motion.gaps if isinstance(self._motion, Recorded) else ():
-            if start - _NEAR_A_GAP <= worst <= end + _NEAR_A_GAP:
-                return (
-                    f"its worst moment is at the recording's gap from t = {start:.2f} s to {end:.2f} s, "
-                    "where the motion is a guess; split the file there"
-                )
-        return None
+    def _top_at(self, t: float) -> pm.Pose:
+        """Return the pose of the middle of the deck's top."""
+        position, attitude = placement("motion(t)", self._motion(min(t, self._duration)))
+        return pm.sub(position, self._origin), pm.multiply(attitude, self._turn)
 
     def _deck_pose(self, t: float) -> CFrame:
-        position, attitude = placement("motion(t)", self._motion(min(t, self._duration)))
-        return from_pose(pm.compose((pm.sub(position, self._origin), attitude), self._mount))
+        return from_pose(pm.compose(self._top_at(t), ((0.0, 0.0, -_THICKNESS / 2), pm.NO_TURN)))
 
 
 def _gravities(accelerogram: Accelerogram, dt: float) -> Iterator[list[float]]:
@@ -215,7 +261,7 @@ def _add_rider(world: World, case: RideCase) -> int:
     if case.rider is None:
         friction = _BOX_FRICTION if case.friction is None else 1.0
         return world.add_box(case.size, (x, y, case.size[2] / 2), mass=case.mass, friction=friction)
-    rider = world.load_urdf(case.rider)
+    rider = load_true_model(world, case.rider)
     if not bodies.mass(client, rider).kg:
         raise ValueError(f"rider {os.fspath(case.rider)} has a fixed base (mass 0), so it cannot ride")
     bodies.place_pivot(client, rider, ((x, y, -bodies.bounds(client, rider)[0][2]), pm.NO_TURN))
@@ -231,7 +277,8 @@ def run_ride(case: RideCase) -> RideReport:
 
     The load first settles on a level deck, and then starts with the deck's velocity.
     """
-    with World(time_step=checks.instance("case", case, RideCase).time_step) as world:
+    checks.instance("case", case, RideCase)
+    with World() as world:
         return RideScene(world, case).run()
 
 

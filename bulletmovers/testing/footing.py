@@ -69,6 +69,8 @@ class Footing:
         self.supports: set[int] = set()
         self.pusher: int | None = None
         """A body that pushed it along from the side in the last tick."""
+        self.walls: list[Contact] = []
+        """The contacts that pressed on it from the side in the last tick."""
         self.reading = Reading(0.0, 0.0, 0.0, gap, self.start)
         self._is_ball = bodies.is_round(client, body_id)
         self._level: float | None = None  # of its centre, when it first stood
@@ -81,11 +83,19 @@ class Footing:
         keeps_height = self._most_rise < self.height * max(0.1 * (1.0 - math.cos(tilt)), 0.01 * tilt)
         return self._is_ball or (tilt > _ROLL_TEST[0] and keeps_height)
 
-    def follow(self, frame: Pose) -> Reading:
-        """Read the body at the end of a tick, at which the frame has this pose."""
+    def follow(self, frame: Pose, creep: Vec = pm.ZERO) -> Reading:
+        """Read the body at the end of a tick, at which the frame has this pose.
+
+        `creep` is how far the integrator's error has moved a body that grips, in the frame's axes. As much of
+        that as the body has moved is left out.
+        """
         points = self._find_supports(frame)
         pose = pm.compose(pm.invert(frame), bodies.centre(self._client, self.body_id))
         place, normal = pm.apply(pose, self._on_body), self.normal
+        if creep != pm.ZERO:
+            creep = pm.add_scaled(creep, normal, -pm.dot(creep, normal))
+            share = pm.dot(pm.sub(place, self.start), creep) / (pm.dot(creep, creep) or 1.0)
+            place = pm.add_scaled(place, creep, -min(max(share, 0.0), 1.0))
         moved = pm.sub(place, self.start)
         up = pm.rotate(pm.multiply(pose[1], pm.conjugate(self._stood)), normal)
         tilt = 0.0 if self._agent else math.atan2(self._along(up), pm.dot(up, normal))
@@ -104,10 +114,18 @@ class Footing:
 
     def _find_supports(self, frame: Pose) -> list[Contact]:
         """Set `supports`, and return their contacts. The first also gives the normal and the friction."""
+        touching, up = contacts.of_last_step(self._client, self.body_id), pm.rotate(frame[1], self.normal)
+        self.walls = [
+            point
+            for point in touching
+            if point[FORCE] > 0.0
+            and abs(pm.dot(point[NORMAL], up)) < support.SUPPORT
+            and point[B] != self.body_id
+        ]
         if self._agent is not None:
             self.supports = set() if self._agent.ground is None else {self._agent.ground}
             return []
-        points = support.under(self._client, self.body_id)
+        points = support.under(self._client, self.body_id, touching)
         if points and self.friction is None:
             # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
             touch = (support.bearing(self._client, self.body_id, points[0][B]) or points)[0]
@@ -138,13 +156,9 @@ class Footing:
         return min(gaps, default=None)
 
     def _find_pusher(self, frame: Pose, step: Vec) -> int | None:
-        up, way = pm.rotate(frame[1], self.normal), pm.rotate(frame[1], pm.unit(step))
-        for point in contacts.of_last_step(self._client, self.body_id):
-            from_the_side = abs(pm.dot(point[NORMAL], up)) < support.SUPPORT and point[FORCE] > 0.0
-            stranger = point[B] != self.body_id and point[B] not in self.supports
-            if stranger and from_the_side and pm.dot(point[NORMAL], way) > support.SUPPORT:
-                return int(point[B])
-        return None
+        way = pm.rotate(frame[1], pm.unit(step))
+        along = (point[B] for point in self.walls if pm.dot(point[NORMAL], way) > support.SUPPORT)
+        return next((int(body_id) for body_id in along if body_id not in self.supports), None)
 
     def _note_stance(self, frame: Pose, place: Vec, tilt: float, points: Sequence[Contact]) -> None:
         """Gather what tells tipping from rolling, and the load at which it tips."""

@@ -9,12 +9,13 @@ from bulletmovers.bullet.contacts import MOST_FRICTION
 from bulletmovers.core import checks
 from bulletmovers.core.progress import progress
 from bulletmovers.testing.cases import RideCase, run_ride
-from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.report import RideReport, judge
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
 _MOST_HALVINGS = 40
 _FRICTIONS = 0.0, 1.28, MOST_FRICTION  # most loads need the first range, whose halves are round numbers
 _FRICTION_TOLERANCE = 0.005
+_UNSURE_FRICTION = 0.03  # by which doubts may leave the least friction open, before they are reported
 
 
 def find_limit(
@@ -43,7 +44,8 @@ def find_limit(
         A value at which the load was seen to hold.
 
     Raises:
-        ValueError: the load holds at both ends, or at neither. The message has both verdicts.
+        ValueError: the load holds at both ends, or at neither. The message has both verdicts. Or the
+            outcome of one of its rides is "unsure".
     """
     checks.function("make_case", make_case)
     low, high = checks.number("low", low), checks.number("high", high)
@@ -59,7 +61,9 @@ def find_limit(
         checks.instance("executor", executor, Executor)
 
     def holds(report: RideReport) -> bool:
-        return report.outcome(**limits) == "held"
+        if (outcome := report.outcome(**limits)) == "unsure":
+            raise ValueError(f"one of the search's rides has no sure outcome. {report.verdict(**limits)}")
+        return outcome == "held"
 
     with progress("Searching") as show:
         search = _Search(make_case, holds, executor, show)
@@ -80,11 +84,13 @@ def ride_with_least_friction(
 ) -> RideReport:
     """Return the report of a case with the least friction at which it does not slip, or else with the most.
 
-    If the load does not hold in that ride, no friction holds it: more would only tip it sooner.
+    If the load does not hold in that ride, no friction holds it: more would only tip it sooner. If a doubt
+    leaves the least friction open, the report is of a ride that has that doubt.
     """
 
     def grips(report: RideReport) -> bool:
-        return report.outcome(**limits) != "slipped"
+        judgement = judge(report, **limits)
+        return judgement.seen != "slipped" and not (judgement.seen == "held" and judgement.doubt)
 
     search, slipping = _Search(lambda mu: replace(case, friction=mu), grips, executor, show), None
     for friction in _FRICTIONS:
@@ -93,7 +99,10 @@ def ride_with_least_friction(
                 friction = search.bisect(friction, slipping, _FRICTION_TOLERANCE)
             break
         slipping = friction
-    return search.reports([friction])[0]
+    found, less = search.reports([friction])[0], max(0.0, friction - _UNSURE_FRICTION)
+    if found.outcome(**limits) == "held" and search.has_doubts(limits):
+        return next((each for each in search.reports([less]) if each.outcome(**limits) == "unsure"), found)
+    return found
 
 
 class _Search:
@@ -115,6 +124,9 @@ class _Search:
         run = map if self._executor is None else self._executor.map
         self._reports.update(zip(new, run(run_ride, cases), strict=True))
         return [self._reports[value] for value in values]
+
+    def has_doubts(self, limits: dict[str, float]) -> bool:
+        return any(report.outcome(**limits) == "unsure" for report in self._reports.values())
 
     def bisect(self, passing: float, failing: float, tolerance: float) -> float:
         """Return a value that passes, within `tolerance` of one that fails."""

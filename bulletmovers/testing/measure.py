@@ -19,7 +19,7 @@ from bulletmovers.sim.carrier import world_for
 from bulletmovers.sim.parts import BodyLike, PartLike
 from bulletmovers.sim.world import World
 from bulletmovers.testing.recorder import Recorder, run_recorders
-from bulletmovers.testing.report import RideReport
+from bulletmovers.testing.report import RideReport, judge
 from bulletmovers.testing.ride_page import close_up, ride_notes, show_riders
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
@@ -106,7 +106,7 @@ def assert_rides(
         A RideReport, or for a list of riders a list of them.
 
     Raises:
-        AssertionError: a rider did not hold. The message has the verdict on each one that did not.
+        AssertionError: a rider did not hold, or may not have. The message has the verdict on each one that did not.
     """
     __tracebackhide__ = True
     checks.non_negative("max_slip", max_slip), checks.non_negative("max_tilt", max_tilt)
@@ -134,7 +134,7 @@ def watch_ride(
 
     The block gets an object with two members. `report` is what `measure_ride` would return, and
     `check(max_slip=0.01, max_tilt=0.1)` asserts and returns as `assert_rides` does. If the carrier or a rider
-    is removed, the report ends there, and has a `doubt` that says so.
+    is removed, the report ends there, and if the rider held until then, its outcome is "unsure".
 
     Args:
         deck: the carrier, which is any part: a KinematicBody, a body, or `(body, link)`.
@@ -172,7 +172,9 @@ class RideWatch(Generic[_Reports]):
         __tracebackhide__ = True
         result, limits = self.report, {"max_slip": max_slip, "max_tilt": max_tilt}
         failures = [
-            (f"body {recorder.rider} " if self._several else "") + report.verdict(**limits)
+            judge(report, **limits).about(f"body {recorder.rider}")
+            if self._several
+            else report.verdict(**limits)
             for recorder, report in zip(self._recorders, _listed(result), strict=True)
             if report.outcome(**limits) != "held"
         ]

@@ -9,16 +9,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, joints
+from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
+from bulletmovers.bullet.contacts import B
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.motion.recorded import doubt_about
-from bulletmovers.movers.playback import Playback
+from bulletmovers.motion.accelerogram import Accelerogram
+from bulletmovers.motion.noise import Noise
+from bulletmovers.motion.recorded import guesses_in, noise_of
+from bulletmovers.movers.playback import Playback, time_played
 from bulletmovers.riding import support
 from bulletmovers.riding.rigging import Line, Rigging
 from bulletmovers.sim.carrier import Carrier
@@ -26,7 +29,7 @@ from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, Part, PartLike
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.testing.footing import DROP, Footing
-from bulletmovers.testing.report import RideReport, with_doubts
+from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.testing.verdict import JOLT, Evidence, Layer
 
 MAX_TICKS = 20_000_000
@@ -65,8 +68,8 @@ class Recorder:
         rider: the rider, likewise.
         strict: refuse a rider that is not aboard. Without it, one that is given with a KinematicBody may
             board later, and the report says so if it never does.
-        under_way: count the carrier's first velocity as one that it had already.
-        by_gravity: the carrier stands still, and changes of gravity stand for its acceleration.
+        motion: the one that the carrier starts on now, for a ride of the library's own. Its first velocity
+            counts as one that it had already. Under an Accelerogram, changes of gravity are its acceleration.
     """
 
     def __init__(
@@ -76,13 +79,12 @@ class Recorder:
         rider: BodyLike,
         *,
         strict: bool = False,
-        under_way: bool = False,
-        by_gravity: bool = False,
+        motion: object = None,
     ) -> None:
         subsystems, carrier = subsystems_of(world), Carrier(world, deck)
         self._client = client = world.client
         self._clock, self._family = subsystems.clock, carrier.family
-        self._true_gravity = self._clock.gravity if by_gravity else None
+        self._true_gravity = self._clock.gravity if isinstance(motion, Accelerogram) else None
         self.carrier, self.rider = carrier.part.id, carrier.rider_id("rider", rider)
         if not bodies.mass(client, self.rider).kg:
             raise ValueError(f"rider, body {self.rider}, has a fixed base (mass 0), so it cannot ride")
@@ -96,14 +98,18 @@ class Recorder:
         """The part in whose axes it samples."""
         self._surface = _Surface(part, carrier.is_scripted(part))
         self._footing, self._layers = self._footings(world, stack.bodies if stack else [self.rider])
-        self._surface.start_at(self._footing.start, under_way)
+        self._surface.start_at(self._footing.start, under_way=motion is not None)
         self._ropes = _RopeLog(subsystems.rigging, self._footing.token)
         self._is_agent = subsystems.riders.find_floating(self.rider) is not None
-        self._has_joints = joints.first_movable(client, self.rider) is not None
         self._is_loaded = bool(subsystems.riders.on_top(self.rider))
         task = None if part.deck is None else subsystems.schedule.owner(part.deck)
-        played = task.controller.motion if task and isinstance(task.controller, Playback) else None
-        self._doubt = doubt_about(played)
+        played = 0.0
+        if motion is None and task and isinstance(task.controller, Playback):
+            motion, played = task.controller.motion, time_played(task.controller)
+        self._noise, self._guesses = (
+            noise_of(motion),
+            tuple(each.later(-played) for each in guesses_in(motion)),
+        )
 
         self.removed: str | None = None
         """Says which body was removed and when, if that has ended the ride."""
@@ -113,6 +119,7 @@ class Recorder:
         self._fell_at: float | None = None
         self._landed: int | None = None  # the row in which something first bore it
         self._pushes: dict[int, float] = {}
+        self._walls: dict[int, float] = {}
         self._rows, self._layer_rows = array("d"), array("d")
         self._add_row(pm.ZERO, pm.ZERO)
 
@@ -141,7 +148,7 @@ class Recorder:
         self._now, self._last_tick, self._step = clock.time - self._began, clock.ticks, dt / clock.substeps
         self.ticks += 1
         before = pm.conjugate(self._surface.frame[1])
-        acceleration = self._surface.advance(dt, restored)
+        acceleration = self._surface.advance(dt, clock.substeps, restored)
         if self._fell_at is None:
             self._follow_rider(dt)
         self._ropes.sample(self._now)
@@ -170,19 +177,21 @@ class Recorder:
         self._rows.extend((self._now, deck_tilt, slip, slide, tilt, lift, *place, *acceleration, *load))
 
     def _follow_rider(self, dt: float) -> None:
-        client, footing = self._client, self._footing
-        place, supports = footing.follow(self._surface.frame).place, footing.supports
+        client, footing, creep = self._client, self._footing, self._surface.creep
+        place, supports = footing.follow(self._surface.frame, creep).place, footing.supports
         frame = self._surface.frame
         for layer in reversed(self._layers):
             if bodies.alive(client, layer.token):
-                layer.follow(frame)
-                frame = bodies.centre(client, layer.body_id)
+                layer.follow(frame, creep)
+                frame, creep = bodies.centre(client, layer.body_id), pm.ZERO
         self._airborne += 0.0 if supports else dt
         if supports and self._landed is None:
             self._landed = self.ticks
         if not supports.isdisjoint(self._family):
             self._not_aboard = None
         for each in (footing, *self._layers):
+            for wall in each.walls:
+                self._walls[wall[B]] = self._now
             if each.pusher is not None and each.pusher not in self._family:
                 self._pushes.setdefault(each.pusher, self._now)
         bottom = self._layers[-1] if self._layers else footing
@@ -198,6 +207,7 @@ class Recorder:
         track, accelerations, loads = rows[:, 6:9], rows[:, 9:12], rows[:, 12:]
         lifts[: self._landed or 0] = 0.0  # it was let fall on the deck
         needed, jolts = _ratios(loads, footing.normal), None
+        sure_load = _sure_load(times, loads, footing.normal, self._noise) if self._noise else 0.0
         if not self._surface.scripted:
             jolts, loads = needed, _smoothed(times, loads)
             weighs = np.linalg.norm(loads, axis=1) > _WEIGHTLESS
@@ -216,17 +226,20 @@ class Recorder:
             step=self._step,
             tips_at=footing.tips_at,
             can_lift=not self._is_agent,
-            has_joints=self._has_joints,
             is_loaded=self._is_loaded,
             not_aboard=self._not_aboard,
-            note=None if self._true_gravity is None else "an accelerogram leaves out the deck's turning",
+            doubts=(_BY_RESETS.format(self.carrier),) * self._surface.moved_by_resets,
+            walls=tuple(self._walls.items()),
+            noise=self._noise,
+            sure_load=sure_load,
+            guesses=self._guesses,
+            cut_short=self._why_cut_short(),
         )
         report = RideReport(
             times, slips, slides, tilts, track, np.linalg.norm(accelerations, axis=1), needed,
             self._airborne, self._fell_at, footing.friction, footing.is_round, deck_tilts, None, evidence,
         )  # fmt: skip
-        by_resets = _BY_RESETS.format(self.carrier) if self._surface.moved_by_resets else None
-        return with_doubts(report, self._doubt, by_resets, self._why_cut_short())
+        return with_evidence(report)
 
     def _why_cut_short(self) -> str | None:
         if self.ticks >= MAX_TICKS:
@@ -256,17 +269,21 @@ class _Surface:
         self.part, self.scripted = part, scripted
         self.moved_by_resets = False
         self._link = BASE if scripted and part.deck and part.deck.joints is None else part.link
-        self._point = self._travel = pm.ZERO
+        self._point = self._travel = self._felt = pm.ZERO
+        self.creep = pm.ZERO
+        """How far the integrator's error has moved a load that grips at the point, in the frame's axes."""
         self._velocity: Vec | None = None
         self.frame = self._frame_now(self._deck())
 
     def start_at(self, point: Vec, under_way: bool) -> None:
         """Choose the point, in the frame's axes. With `under_way`, the first tick has no acceleration."""
         self._point, deck = point, self._deck()
+        if deck is None:
+            self._felt = self._engine_velocity()
         if not under_way:
-            self._velocity = self._engine_velocity() if deck is None else self._carry(deck)
+            self._velocity = self._felt if deck is None else self._carry(deck)
 
-    def advance(self, dt: float, jumped: bool) -> Vec:
+    def advance(self, dt: float, substeps: int, jumped: bool) -> Vec:
         """Move on to the end of a tick, and return the point's acceleration in it, in the world's axes."""
         deck, start, before = self._deck(), pm.apply(self.frame, self._point), self._velocity
         if deck is not None:
@@ -280,8 +297,21 @@ class _Surface:
                 self._velocity = felt
             elif felt == pm.ZERO and math.hypot(*self._velocity) > 1e-6 and not self.part.is_dynamic():
                 self.moved_by_resets = True
+            else:
+                self._add_creep(self._velocity, pm.sub(felt, self._felt), dt, substeps)
+            self._felt = felt
         assert self._velocity is not None
         return pm.ZERO if jumped or before is None else pm.scale(pm.sub(self._velocity, before), 1.0 / dt)
+
+    def _add_creep(self, velocity: Vec, change: Vec, dt: float, substeps: int) -> None:
+        """Add a tick in which the point moved at `velocity`, and the engine's velocity for it changed.
+
+        The engine steps a load along the tangent, and the point round the arc. They part at half a step times
+        the acceleration towards the axis. Any more than that is no error of the integrator's.
+        """
+        lead = pm.sub(velocity, pm.add_scaled(self._felt, change, 0.5 + 0.5 / substeps))
+        share = min(1.0, 0.75 * math.hypot(*change) / substeps / (math.hypot(*lead) or 1.0))
+        self.creep = pm.add_scaled(self.creep, pm.rotate(pm.conjugate(self.frame[1]), lead), share * dt)
 
     def _deck(self) -> Deck | None:
         return self.part.deck if self.scripted else None
@@ -310,7 +340,7 @@ class _RopeLog:
         self.snaps: list[tuple[int, float]] = []
         """The column of each rope that snapped, and when it did."""
         self.stretch = 0.0
-        """The most that any stretched (m)."""
+        """The most that any stretched whose stiffness was not given (m)."""
 
     def sample(self, now: float) -> None:
         for line in self._rigging.lines_on(self._body):
@@ -322,7 +352,7 @@ class _RopeLog:
                 self._parted.add(line)
                 self.snaps.append((number, now))
             column.append(line.tension if snaps or self._rigging.stands(line) else 0.0)
-            if column[-1]:
+            if column[-1] and line.stiffness is None:
                 self.stretch = max(self.stretch, line.distance - line.length)
 
     def tensions(self) -> Array:
@@ -336,9 +366,19 @@ def _ratios(loads: Array, normal: Vec) -> Array:
     return np.asarray(np.divide(sideways, pressing, out=unborne, where=pressing > 0.0))
 
 
-def _smoothed(times: Array, values: Array) -> Array:
-    """Return the mean of each row's values over the JOLT seconds round its tick. Row 0 stays as it is."""
-    spans, width = np.diff(times), min(JOLT, times[-1])
+def _sure_load(times: Array, loads: Array, normal: Vec, noise: Noise) -> float:
+    """Return the ratio of sideways to normal load that a ride reached, whatever its noise added."""
+    sure = 0.0
+    for width in (2 * JOLT, 8 * JOLT):
+        means, error = _smoothed(times, loads, width), 2 * noise.speed / width
+        sideways = np.linalg.norm(np.cross(means, normal), axis=1) - error
+        sure = max(sure, float((sideways.clip(0.0) / (means @ normal + error).clip(_WEIGHTLESS)).max()))
+    return sure
+
+
+def _smoothed(times: Array, values: Array, seconds: float = JOLT) -> Array:
+    """Return the mean of each row's values over so many seconds round its tick. Row 0 stays as it is."""
+    spans, width = np.diff(times), min(seconds, times[-1])
     sums = np.vstack([np.zeros(3), np.cumsum(values[1:] * spans[:, None], axis=0)])
     starts = np.clip(times[1:] - 0.5 * (spans + width), 0.0, times[-1] - width)
     means = [np.interp(starts + width, times, each) - np.interp(starts, times, each) for each in sums.T]

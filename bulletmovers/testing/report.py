@@ -82,7 +82,7 @@ class RideReport(SameValues):
     deck_tilts: Array | None = None
     """How far the deck leans from level under it (rad). None in a report that version 1.0 stored."""
     doubt: str | None = None
-    """Why this report cannot be trusted under the default limits, and what cures that."""
+    """Why the outcome is "unsure" under the default limits, and what cures that. Otherwise None."""
     _evidence: Evidence | None = None
 
     @property
@@ -129,7 +129,8 @@ class RideReport(SameValues):
         """Return "held", or how the rider first failed: "slipped", "tipped", "rolled" or "fell".
 
         It is "lifted" if none of those happened, but a rider that is no agent was ever 5 cm clear of its
-        support, or is more than `max_slip` clear at the end.
+        support, or is more than `max_slip` clear at the end. It is "unsure" if a flaw in the recording or
+        the simulation could change it.
 
         Args:
             max_slip: how far it may move along the deck (m).
@@ -138,7 +139,7 @@ class RideReport(SameValues):
         return judge(self, max_slip, max_tilt).outcome
 
     def verdict(self, *, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> str:
-        """Return the `outcome` in a sentence: how far, from when, the likely cause, and any `doubt`."""
+        """Return the `outcome` in a sentence: how far, from when, and the cause that was measured."""
         return judge(self, max_slip, max_tilt).verdict()
 
     def to_dict(self, *, series: bool = False) -> dict[str, Any]:
@@ -201,11 +202,10 @@ def judge(report: RideReport, max_slip: float = MAX_SLIP, max_tilt: float = MAX_
     return Judgement(report, _evidence_of(report), max_slip, max_tilt)
 
 
-def with_doubts(report: RideReport, *doubts: str | None) -> RideReport:
-    """Return a report that also has these doubts, and those that its outcome gives rise to."""
-    evidence = _evidence_of(report)
-    evidence = replace(evidence, doubts=tuple(dict.fromkeys(filter(None, (*evidence.doubts, *doubts)))))
-    return replace(report, doubt=Judgement(report, evidence, MAX_SLIP, MAX_TILT).doubt(), _evidence=evidence)
+def with_evidence(report: RideReport, **more: Any) -> RideReport:
+    """Return a report that also has these fields of Evidence, and the `doubt` that all of it gives rise to."""
+    evidence = replace(_evidence_of(report), **more)
+    return replace(report, doubt=Judgement(report, evidence, MAX_SLIP, MAX_TILT).doubt, _evidence=evidence)
 
 
 def _evidence_of(report: RideReport) -> Evidence:

@@ -14,6 +14,7 @@ from bulletmovers.testing.recorder import Recorder
 from bulletmovers.testing.report import RideReport, judge
 
 _ANGLES = 15.0, -48.0  # from high up, so that a load does not hide where it began
+_HEADINGS = {"held": "Holds: ", "unsure": ""}
 _ONSETS = {"tipped": "first tilt", "lifted": "first lift", "fell": "fall"}
 
 
@@ -34,20 +35,17 @@ def close_up(reports: Mapping[int, RideReport]) -> ViewOptions:
 def ride_notes(title: str, reports: Mapping[str, RideReport], max_slip: float, max_tilt: float) -> Notes:
     """Return the notes on one run. `reports` has each rider's, by name."""
     judged = {name: judge(report, max_slip, max_tilt) for name, report in reports.items()}
-    failed = [each for each in judged.values() if each.outcome != "held"]
+    failed = [each for each in judged.values() if each.seen != "held"]
     moments = []
     if failed:
         first = min(failed, key=lambda each: each.began)
-        moments.append((first.began, _ONSETS.get(first.outcome, "first slip")))
+        moments.append((first.began, _ONSETS.get(first.seen, "first slip")))
     worst = max(reports, key=lambda name: (judged[name].outcome != "held", reports[name].max_slip))
     return Notes(
         title,
-        [
-            f"{'Holds' if each.outcome == 'held' else 'Fails'}: {name} {each.verdict()}."
-            for name, each in judged.items()
-        ],
+        [f"{_HEADINGS.get(each.outcome, 'Fails: ')}{each.about(name)}." for name, each in judged.items()],
         [*moments, (judged[worst].worst, "worst")],
-        _charts(reports, max_slip, any(each.outcome == "tipped" for each in failed), max_tilt),
+        _charts(reports, max_slip, any(each.seen == "tipped" for each in failed), max_tilt),
         {f"Results for {name}": figures(report) for name, report in reports.items()},
     )
 
@@ -103,7 +101,7 @@ def case_figures(case: RideCase, report: RideReport) -> dict[str, str]:
         "friction": "unknown" if report.friction is None else f"{report.friction:.3g}",
         "deck": size(list(case.deck_size)),
         "place on it": f"x = {case.at[0]:g} m, y = {case.at[1]:g} m",
-        "time step": f"1/{1 / case.time_step:g} s",
+        "time step": f"1/{1 / report.times[1]:g} s",
     }
     if case.lashings:
         strength = f", which snap at {case.lashing_strength:g} N" if case.lashing_strength else ""

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
+from bulletmovers.formats.samples import Guess
+from bulletmovers.motion.noise import Noise
+from bulletmovers.testing import doubts
 
 if TYPE_CHECKING:
     from bulletmovers.testing.report import RideReport
@@ -21,6 +27,10 @@ JOLT = 0.05
 """The seconds over which a carrier's measured acceleration is averaged. What is briefer is a jolt."""
 
 _ONSET = 0.05  # the share of a limit at which a failure counts as having begun
+_LEAD, _PAUSE = (
+    0.1,
+    0.25,
+)  # s before that in which its cause may lie, and of calm that ends a spell of rocking
 _NEARLY = 0.95  # of its friction, from where a load may slide
 _TOO_LITTLE = 0.5  # of the load that tips a rider. Rocking builds up, and a deck's turning adds to it.
 _LEAST_LOAD = 0.01  # of its weight; whatever a lesser sideways load tips was hardly standing
@@ -62,7 +72,7 @@ class Evidence(SameValues):
     snaps: tuple[tuple[int, float], ...] = ()
     """The column of each rope that snapped, and the time."""
     stretch: float = 0.0
-    """The most that any rope stretched (m)."""
+    """The most that any rope of the default stiffness stretched (m)."""
     layers: tuple[Layer, ...] = ()
     """The rider and each body under it, if it stood on others."""
     pushes: tuple[tuple[int, float], ...] = ()
@@ -74,15 +84,26 @@ class Evidence(SameValues):
     tips_at: float | None = None
     can_lift: bool = False
     """False for an agent, which may jump."""
-    has_joints: bool = True
     is_loaded: bool = False
     """Whether another body stood on it."""
     not_aboard: str | None = None
     """Where it was instead, if it was never on the carrier."""
     note: str | None = None
-    """What the simulation leaves out."""
+    """A last clause for the verdict, in a report that version 1.2 stored."""
     doubts: tuple[str, ...] = ()
     """Those that hold under any limits."""
+    walls: tuple[tuple[int, float], ...] = ()
+    """Each body that pressed on it from the side, and when it last did."""
+    cannot_stand: bool = False
+    """Whether it fell over on a level deck at rest."""
+    noise: Noise | None = None
+    sure_load: float = 0.0
+    """The ratio of sideways to normal load that it had, whatever that noise added."""
+    guesses: tuple[Guess, ...] = ()
+    rivals: tuple[tuple[str, RideReport], ...] = ()
+    """The ride on each other way to read the recording, after the doubt that it raises if it ends otherwise."""
+    cut_short: str | None = None
+    """Why the rest of the ride was not watched."""
 
 
 class Judgement:
@@ -97,38 +118,69 @@ class Judgement:
         clear[-1] |= evidence.lifts[-1] > self._max_slip
         self._row = len(moved) - 1  # in which it failed
         self._layer: Layer | None = None  # that gave way, if that was under the rider
+        self.seen = "held"
+        """The outcome as it was simulated, whatever the doubts."""
         if evidence.not_aboard:
-            self.outcome = "fell"
+            self.seen = "fell"
+        elif evidence.cannot_stand:
+            self.seen = "tipped"
         elif moved.any():
             self._row = int(moved.argmax())
-            self.outcome = self._how_it_moved()
+            self.seen = self._how_it_moved()
         elif report.fell_at is not None:
-            self._row, self.outcome = int(np.searchsorted(report.times, report.fell_at)), "fell"
+            self._row, self.seen = int(np.searchsorted(report.times, report.fell_at)), "fell"
         elif evidence.can_lift and clear.any():
-            self._row, self.outcome = int(clear.argmax()), "lifted"
-        else:
-            self.outcome = "held"
+            self._row, self.seen = int(clear.argmax()), "lifted"
+        is_plain = evidence.not_aboard or evidence.cannot_stand
+        self.doubt = None if is_plain else "; and ".join(dict.fromkeys(self._doubts())) or None
+        self.outcome = "unsure" if self.doubt else self.seen
 
     def verdict(self) -> str:
         if self._evidence.not_aboard:
             return f"was never on the deck; {self._evidence.not_aboard}"
-        doubt = self.doubt()
-        clauses = filter(None, (self._event(), self._snaps(), self._cause(), self._evidence.note))
-        return "; ".join(clauses) + (f". Do not trust this: {doubt}" if doubt else "")
+        if self._evidence.cannot_stand:
+            return "tipped before the ride; it cannot stand on a level deck at rest"
+        seen = "; ".join(filter(None, (self._event(), self._snaps(), self._cause(), self._evidence.note)))
+        return f"Cannot tell: {self.doubt}. As simulated, it {seen}" if self.doubt else seen
 
-    def doubt(self) -> str | None:
-        doubts = list(self._evidence.doubts)
-        if self._crept():
-            doubts.append(
-                "a real load does not creep; give this one frictionAnchor=1 with changeDynamics, or shorten "
-                "the time step"
-            )
+    def about(self, name: str) -> str:
+        """Return the verdict as a sentence that names the rider."""
+        verdict = self.verdict()
+        return (
+            verdict.replace("Cannot tell", f"Cannot tell for {name}", 1)
+            if self.doubt
+            else f"{name} {verdict}"
+        )
+
+    def _doubts(self) -> Iterator[str]:
+        """Yield each flaw that could change the outcome, with its cure."""
+        report, evidence, held = self._report, self._evidence, self.seen == "held"
+        yield from evidence.doubts
+        if held and evidence.cut_short:
+            yield evidence.cut_short
+        if evidence.noise and self._noise_decides(evidence.noise):
+            yield evidence.noise.doubt
+        yield from doubts.about_guesses(report, evidence.guesses, None if held else self._row, self._max_slip)
+        for doubt, rival in evidence.rivals:
+            if (rival.outcome(max_slip=self._max_slip, max_tilt=self._max_tilt) == "held") != held:
+                yield doubt
+        if self._crept:
+            yield "a real load does not creep; give this one frictionAnchor=1 with changeDynamics, or shorten the time step"
         if self._stretch_decides():
-            doubts.append(
-                f"the ropes stretched by up to {1000 * self._evidence.stretch:.1f} mm, and that decides the "
-                "outcome; a shorter time step allows stiffer ones"
+            yield (
+                f"the ropes stretched by up to {1000 * evidence.stretch:.1f} mm, and that decides the outcome; "
+                "give them their real stiffness"
             )
-        return "; and ".join(doubts) or None
+
+    def _noise_decides(self, noise: Noise) -> bool:
+        report, evidence = self._report, self._evidence
+        if self.seen == "held":
+            return doubts.smoothing_could_hide(report, noise, self._max_slip)
+        if self.seen == "tipped":
+            return noise.is_plain and evidence.sure_load < (evidence.tips_at or math.inf)
+        if self.seen == "lifted":
+            return doubts.noise_could_lift(report, noise, min(CLEAR, self._max_slip))
+        return doubts.noise_could_slide(report, noise, self._max_slip)
 
     def _how_it_moved(self) -> str:
         report, layers, row = self._report, self._evidence.layers, self._row
@@ -143,29 +195,42 @@ class Judgement:
     @property
     def began(self) -> float:
         """When the rider began to fail (s)."""
-        if self.outcome == "fell":
+        if self.seen == "fell":
             return self._report.fell_at or 0.0
+        calm = np.flatnonzero(~self._is_astir())
+        return float(self._report.times[calm[-1]]) if calm.size else 0.0
+
+    def _is_astir(self) -> NDArray[np.bool_]:
+        """Return for each row up to its failure whether it was more than a little way to its limit."""
         series, limit = self._measure()
-        return self._onset(series, min(limit, series.max()))
+        return np.asarray(series[: self._row + 1] > _ONSET * min(limit, series.max()))
+
+    @cached_property
+    def _lead_up(self) -> slice:
+        """The rows in which the cause lies: from just before it began to move, until it failed."""
+        times = self._report.times
+        if self.seen in ("held", "fell"):
+            return slice(0, self._row + 1)
+        astir = np.append(times[: self._row + 1][self._is_astir()], times[self._row])
+        start = astir[np.flatnonzero(np.diff(astir, prepend=-np.inf) > _PAUSE)[-1]]
+        return slice(int(times.searchsorted(min(start, self.began) - _LEAD)), self._row + 1)
 
     @property
     def worst(self) -> float:
         """When it had failed by most, or if it held, when it needed the most friction (s)."""
-        series = self._report.frictions_needed if self.outcome == "held" else self._measure()[0]
+        series = self._report.frictions_needed if self.seen == "held" else self._measure()[0]
         return float(self._report.times[series.argmax()])
 
     def _measure(self) -> tuple[Array, float]:
         """Return the series that shows the outcome, and its limit."""
-        if self.outcome == "tipped":
+        if self.seen == "tipped":
             return self._report.tilts, self._max_tilt
         return (
-            (self._evidence.lifts, CLEAR)
-            if self.outcome == "lifted"
-            else (self._report.slips, self._max_slip)
+            (self._evidence.lifts, CLEAR) if self.seen == "lifted" else (self._report.slips, self._max_slip)
         )
 
     def _event(self) -> str:
-        report, outcome = self._report, self.outcome
+        report, outcome = self._report, self.seen
         fall = "" if report.fell_at is None else f"fell off at t = {report.fell_at:.1f} s"
         if outcome in ("held", "fell"):
             return fall or f"held within {1000 * report.max_slip:.2f} mm"
@@ -178,11 +243,6 @@ class Judgement:
         event = f"{outcome} {how_far} from t = {self.began:.1f} s"
         return f"{event} and {fall}" if fall else event
 
-    def _onset(self, series: Array, limit: float) -> float:
-        """Return the last moment before `series` reached `limit` at which it was still near nothing."""
-        calm = np.flatnonzero(series[: np.argmax(series >= limit) + 1] <= _ONSET * limit)
-        return float(self._report.times[calm[-1]]) if calm.size else 0.0
-
     def _snaps(self) -> str | None:
         if not (snaps := self._evidence.snaps):
             return None
@@ -190,67 +250,71 @@ class Judgement:
         more = f", and {len(snaps) - 1} more by t = {snaps[-1][1]:.2f} s" if len(snaps) > 1 else ""
         return f"rope {column} snapped at t = {when:.2f} s{more}"
 
-    def _cause(self) -> str:
-        report, needed = self._report, self._report.frictions_needed
-        drops = np.flatnonzero(np.isinf(needed))
-        if drops.size and drops[0] <= self._row:
-            when, held = report.times[drops[0]], self.outcome == "held" and self._ropes_pulled()
-            result = self._ropes_held() if held else "so no friction is enough"
-            return f"the deck dropped faster than gravity at t = {when:.1f} s, {result}"
-        so_far = needed[: self._row + 1].max()
-        most = so_far if drops.size else needed.max()
-        if self.outcome == "lifted":
-            if self._ropes_pulled():
-                return "its ropes pulled it up"
-            return "the deck did not drop faster than gravity, so look for a bounce or a force on it"
-        if self.outcome == "rolled":
+    def _cause(self) -> str | None:
+        """Return what was measured that explains the outcome, if anything does."""
+        times, needed = self._report.times[self._lead_up], self._report.frictions_needed[self._lead_up]
+        if (drops := np.flatnonzero(np.isinf(needed))).size:
+            result = self._restraint(times[drops[0]]) or "so no friction is enough"
+            return f"the deck dropped faster than gravity at t = {times[drops[0]]:.1f} s, {result}"
+        if self.seen == "lifted":
+            return "its ropes pulled it up" if self._ropes_pulled() else None
+        if self.seen == "rolled":
             under = self._layer and f", and body {self._layer.body_id} under it is one"
             return f"friction cannot hold a round load{under or ''}"
-        return self._why_tipped(so_far, most) if self.outcome == "tipped" else self._why_slid(so_far, most)
+        if self.seen == "held":
+            return self._why_held(times, needed)
+        return self._why_tipped(needed.max()) if self.seen == "tipped" else self._why_slid(needed.max())
 
-    def _why_tipped(self, so_far: float, most: float) -> str:
-        """Take the largest sideways load until it failed, and that of the whole ride."""
+    def _why_held(self, times: Array, needed: Array) -> str:
+        friction, figures = self._friction() or math.inf, self._frictions(needed.max())
+        lacking = needed > min(friction, self._evidence.tips_at or math.inf)
+        if lacking.any() and (restraint := self._restraint(times[lacking.argmax()])):
+            return f"{figures}, {restraint}"
+        short = np.diff(times)[needed[1:] > friction].sum()
+        return f"{figures}, which was too little for {short:.2g} s in all" if short else figures
+
+    def _why_tipped(self, load: float) -> str:
         stacked = self._layer or self._evidence.is_loaded
         tips_at = None if stacked else self._evidence.tips_at
-        if (pusher := self._pusher()) and (tips_at is None or so_far < tips_at):
+        if (pusher := self._pusher()) and (tips_at is None or load < tips_at):
             return f"{pusher} over"
-        if so_far < max(_TOO_LITTLE * (tips_at or 0.0), _LEAST_LOAD):
-            suspect = "a jolt did it" if self._jolted(tips_at) else "look for an overhang or a force on it"
-            return f"a sideways load of {so_far:.2f} times its weight is too little for that, so {suspect}"
+        if load < max(_TOO_LITTLE * (tips_at or 0.0), _LEAST_LOAD):
+            jolt = f", but a jolt of under {JOLT:g} s was enough" if self._jolted(tips_at) else ""
+            return f"the deck's sideways load was only {load:.2f} times its weight{jolt}"
         subject = "the stack" if stacked else "it"
-        return f"{subject} is too tall for its base under a sideways load of {most:.2f} times its weight"
+        return f"{subject} is too tall for its base under a sideways load of {load:.2f} times its weight"
 
-    def _why_slid(self, so_far: float, most: float) -> str:
-        """Take the largest friction needed until it failed, and that of the whole ride."""
-        friction = self._friction()
-        if friction is None:
-            return f"the deck needed friction {most:.2f}"
-        enough = self.outcome != "held" and so_far < _NEARLY * friction
-        contact = f"the stack's contact under body {self._layer.body_id}" if self._layer else "the contact"
-        cause = f"the deck needed friction {so_far if enough else most:.2f} and {contact} has {friction:.2f}"
-        if self.outcome == "held" and most > friction:
-            brief = "but the lack was too brief or slight to move it further"
-            return f"{cause}, {self._ropes_held() if self._ropes_pulled() else brief}"
-        if not enough:
-            return cause
+    def _why_slid(self, needed: float) -> str:
+        friction, figures = self._friction(), self._frictions(needed)
+        if friction is None or needed >= _NEARLY * friction:
+            return figures
         if pusher := self._pusher():
-            return f"{cause}, but {pusher}"
-        if self._crept():
-            return f"{cause}, so this is the engine's creep, and no sliding"
+            return f"{figures}, but {pusher}"
+        if self._crept:
+            return f"{figures}, so this is the engine's creep, and no sliding"
         if self._jolted(friction):
-            return f"{cause}, but jolts of under {JOLT:g} s shook it along"
-        suspects = "free wheels, a push," if self._evidence.has_joints else "a push,"
-        return f"{cause}, so look for {suspects} or the engine's damping"
+            return f"{figures}, but jolts of under {JOLT:g} s shook it along"
+        return f"{figures}, and no other cause was measured"
+
+    def _frictions(self, needed: float) -> str:
+        contact = f"the stack's contact under body {self._layer.body_id}" if self._layer else "the contact"
+        has = "" if (friction := self._friction()) is None else f" and {contact} has {friction:.2f}"
+        return f"the deck needed friction {needed:.2f}{has}"
 
     def _friction(self) -> float | None:
         """Return the friction of the contact that gave way."""
         return self._layer.friction if self._layer else self._report.friction
 
     def _ropes_pulled(self) -> bool:
-        return bool(self._evidence.tensions[: self._row + 1].any())
+        return bool(self._evidence.tensions[self._lead_up].any())
 
-    def _ropes_held(self) -> str:
-        return f"and its ropes held it with up to {self._evidence.tensions.max():,.1f} N"
+    def _restraint(self, since: float) -> str | None:
+        """Return the ropes and walls that acted from a time on, in words, if it held."""
+        tensions = self._evidence.tensions[self._report.times >= since]
+        walls = " and ".join(f"body {body_id}" for body_id, last in self._evidence.walls if last >= since)
+        held_by = [f"and {walls} held it from the side"] if walls else []
+        held_by += [f"and its ropes held it with up to {tensions.max():,.1f} N"] if tensions.any() else []
+        return ", ".join(held_by) if self.seen == "held" else None
 
     def _pusher(self) -> str | None:
         """Return what pushed or pulled it before it failed, in words."""
@@ -264,8 +328,9 @@ class Judgement:
 
     def _jolted(self, limit: float | None) -> bool:
         jolts = self._evidence.jolts
-        return jolts is not None and limit is not None and bool(jolts[: self._row + 1].max() > limit)
+        return jolts is not None and limit is not None and bool(jolts[self._lead_up].max() > limit)
 
+    @cached_property
     def _crept(self) -> bool:
         """Return whether most of the slip that failed it was the engine's creep.
 
@@ -273,7 +338,7 @@ class Judgement:
         it h/2 times the acceleration.
         """
         report, friction = self._report, self._friction()
-        if self.outcome != "slipped" or not friction or not self._evidence.step or self._pusher():
+        if self.seen != "slipped" or not friction or not self._evidence.step or self._pusher():
             return False
         stride = max(1, round(JOLT * (len(report.times) - 1) / report.seconds))
         rows = np.append(np.arange(0, self._row, stride), self._row)
@@ -291,7 +356,7 @@ class Judgement:
     def _stretch_decides(self) -> bool:
         """Return whether ropes were holding it when it failed, and let it go no further than they gave."""
         report, evidence = self._report, self._evidence
-        if self.outcome in ("held", "fell") or evidence.snaps or not evidence.tensions[self._row].any():
+        if self.seen in ("held", "fell") or evidence.snaps or not evidence.tensions[self._row].any():
             return False
-        excess = evidence.lifts.max() if self.outcome == "lifted" else report.max_slip
+        excess = evidence.lifts.max() if self.seen == "lifted" else report.max_slip
         return report.fell_at is None and excess - self._max_slip < _LEVERAGE * evidence.stretch

@@ -1,0 +1,241 @@
+"""Telling a recording's noise from its motion, taking it out, and saying how much is left.
+
+Noise is the white scatter of the samples. Only what cannot be told from that in any window is taken out.
+"""
+
+import math
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bulletmovers.core.checks import Array
+from bulletmovers.motion.smoothing import low_pass, usual_interval
+
+_HARMLESS = 0.1  # m/s², which is 0.01 of friction
+_SHARE = 0.15  # of the peak acceleration, from which the notes speak of noise
+_PEAK = 2.6  # standard deviations, which is the 99th percentile of noise
+_ORDER = 8  # of the differences that show noise. They all but remove motion with five samples a cycle.
+_FEWEST, _MOST = 20, 20_000  # samples from which the scatter is estimated
+_WINDOWS = (4, 16, 64, 256, 2048)  # samples in which a remainder must look like noise
+_KINK = 25.0  # A step in speed of this many scatters for each span of the smoothing shows in the remainder.
+_CUTOFFS = [step * 10.0**power for power in range(4) for step in (2, 3, 5, 7, 10, 15)]  # Hz that are advised
+
+
+class Noise(NamedTuple):
+    """What a recording's noise could do to a ride. It is pickled, so a new field needs a default."""
+
+    doubt: str
+    """The noise and its cure, in words."""
+    speed: float
+    """The peak error that it leaves in the deck's velocity (m/s). It slides no load faster. 0 is harmless."""
+    jolt: float = 0.0
+    """The largest step in speed that could have been smoothed along with it (m/s)."""
+    span: float = 0.0
+    """The time over which such a step would have been spread (s)."""
+    is_plain: bool = True
+    """Whether it makes up a good part of the accelerations."""
+
+
+class Scatter(NamedTuple):
+    """How far one column's samples lie from a smooth curve."""
+
+    size: float  # a standard deviation
+    rounding: float  # the most by which a number was rounded
+
+    @staticmethod
+    def of(times: Array, values: Array) -> "Scatter":
+        """Estimate it from high-order differences, and from the spectrum, where a vibration is one line."""
+        if len(times) < _FEWEST or not np.ptp(values):
+            return Scatter(0.0, 0.0)
+        starts = np.arange(0, len(times) - _ORDER, 1 + len(times) // _MOST)
+        windows = starts[:, None] + np.arange(_ORDER + 1)
+        at = (times[windows] - times[starts, None]) / (times[starts + _ORDER] - times[starts])[:, None]
+        # A divided difference, scaled so that white noise keeps its size.
+        weights = 1 / (at[:, :, None] - at[:, None, :] + np.eye(_ORDER + 1)).prod(axis=2)
+        weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+        rough = np.quantile(
+            np.abs(np.einsum("ij,ij->i", weights, values[windows] - values[starts, None])), 0.68
+        )
+        rounding = _rounding(values)
+        return Scatter(max(min(_floor(values), 1.4 * float(rough)), rounding / math.sqrt(3)), rounding)
+
+    def misfits(self, remainder: Array) -> NDArray[np.bool_]:
+        """Return which samples are in a window where a remainder is more than this scatter."""
+        excess = remainder - np.clip(remainder, -self.rounding, self.rounding)
+        excess, count, bad = excess / self.size, len(remainder), np.full(len(remainder), False)
+        most = math.log(count) + 6.0  # a power that noise reaches in one recording of a hundred
+        for length in sorted({min(length, count) for length in _WINDOWS}):
+            starts = np.append(np.arange(0, count - length, length // 2), count - length)
+            windows = np.lib.stride_tricks.sliding_window_view(excess, length)[starts]
+            fails = np.einsum("ij,ij->i", windows, windows) > 1.3 * (
+                length + 2 * math.sqrt(length * most) + most
+            )
+            powers = np.abs(np.fft.rfft(windows)) ** 2 / length
+            powers[:, [0, -1]] /= 2  # these two are real, so that noise reaches twice as much
+            fails |= powers.max(axis=1) > 1.2 * most
+            marked = np.append(0, np.cumsum(bad))
+            # A jolt shows in long windows too, but it is the short ones that say where it is.
+            starts = starts[fails & (marked[starts + length] == marked[starts])]
+            bad[starts[:, None] + np.arange(length)] = True
+        return bad
+
+
+def _floor(values: Array) -> float:
+    """Return the size of the white noise that the upper half of the spectrum shows."""
+    length = min(len(values) - 2, 256)
+    starts = np.linspace(
+        0, len(values) - 2 - length, min(2 * len(values) // length, _MOST // length), dtype=int
+    )
+    taper, turns = np.hanning(length), np.fft.rfftfreq(length)[length // 6 :]
+    bends = np.diff(values[starts[:, None] + np.arange(length + 2)], 2)
+    sizes = np.abs(np.fft.rfft(bends * taper))[:, length // 6 :] / (2 * np.sin(math.pi * turns)) ** 2
+    return float(np.median(sizes) / math.sqrt(math.log(2) * (taper @ taper)))
+
+
+def _rounding(values: Array) -> float:
+    """Return half the unit to which numbers were rounded, or 0 unless they often go up in stairs of it."""
+    steps = np.diff(np.unique(values[:: 1 + len(values) // _MOST]))
+    unit = float(steps.min(initial=np.inf))
+    if not 0 < unit < np.inf or np.abs(steps / unit - np.round(steps / unit)).max() > 0.01:
+        return 0.0
+    bends = np.round(np.diff(values, 2) / unit)
+    return unit / 2 if np.count_nonzero(np.isin(bends[1:] * bends[:-1], (-1, -2))) >= 10 else 0.0
+
+
+def _acceleration(size: float, interval: float, span: float) -> float:
+    """Return the peak acceleration of a scatter below the frequency 1 / (2 * span), from its spectrum."""
+    return _PEAK * size * (math.pi / span) ** 2 * math.sqrt(interval / (5 * span))
+
+
+def _smoothed(times: Array, values: Array, scatter: Scatter, apart: int) -> tuple[Array, int]:
+    """Return a least-squares spline's values, and how few samples its closest knots are apart.
+
+    Its knots start `apart`. They are doubled wherever the remainder is more than the scatter.
+    """
+    from scipy.interpolate import BSpline
+    from scipy.linalg import solveh_banded
+
+    last = len(times) - 1
+    knots = np.linspace(0, last, max(1, round(last / apart)) + 1).round().astype(int)
+    knots = np.delete(knots, [1, -2]) if len(knots) > 4 else knots  # a spline is least sure at its ends
+    while True:
+        inner = knots[(knots > 1) & (knots < last - 1)]
+        basis = BSpline.design_matrix(times, times[np.r_[[0] * 4, inner, [last] * 4]], 3, extrapolate=True)
+        normal = basis.T @ basis
+        bands = [np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)]
+        fit = values[0] + basis @ solveh_banded(bands, basis.T @ (values - values[0]))
+        split = np.logical_or.reduceat(scatter.misfits(values - fit), knots[:-1])
+        finer = np.union1d(knots, (knots[:-1] + knots[1:])[split] // 2)
+        if len(finer) == len(knots):
+            return fit, int(np.diff(knots).min())
+        knots = finer
+
+
+def cleaned_poses(
+    times: Array, poses: Array, cutoff: float | None, *, adapt: bool
+) -> tuple[Array, Array, Noise | None]:
+    """Return a recording's times and poses, filtered as was asked, and the noise that they had, if any.
+
+    With `adapt` and no cutoff, noisy columns are smoothed as far as their scatter allows. A turn counts as
+    much as it would move a load half a metre from the axis.
+    """
+    if cutoff in (None, math.inf) and (jitter := _jitter(times, poses)):
+        return times, poses, jitter
+    raw, interval = (times, poses), usual_interval(times)
+    scatters = [Scatter.of(times, column) for column in poses.T]
+    sizes, spans = np.array([scatter.size for scatter in scatters]), np.full(len(scatters), interval)
+    size, span = float(np.linalg.norm(sizes)), 0.0
+    is_noisy = _acceleration(size, interval, interval) > _HARMLESS
+    if cutoff is not None and cutoff < math.inf:
+        (times, poses), span = low_pass(times, poses, cutoff), 0.5 / cutoff
+        spans[:] = span
+    elif cutoff is None and adapt and is_noisy:
+        apart = math.ceil((_acceleration(size, interval, interval) / _HARMLESS) ** 0.4)
+        poses, span = poses.copy(), apart * interval
+        for i in np.flatnonzero(sizes > 0.1 * size / apart**2.5):  # the others do no harm as they are
+            poses[:, i], closest = _smoothed(times, poses[:, i], scatters[i], apart)
+            spans[i] *= closest
+    if not is_noisy:
+        return times, poses, None
+    left = math.hypot(*(_acceleration(each, interval, over) for each, over in zip(sizes, spans, strict=True)))
+    speed = _PEAK * math.pi * math.sqrt(interval / 3 * np.sum(sizes**2 / spans**3))
+    speed *= left > 1.2 * _HARMLESS
+    is_plain = bool(left > max(1.2 * _HARMLESS, _SHARE * np.quantile(_accelerations(times, poses), 0.99)))
+    cure = "record it more exactly, or with an accelerometer"
+    if adapt and cutoff is not None:
+        cure = "leave out cutoff=, and as much of it is smoothed away as is safe"
+    elif not adapt and (safe := _safe_cutoff(*raw, scatters, cutoff, smooth=True)):
+        cure = f"give cutoff={safe:g}"
+    doubt = f"its samples have {_figure(1000 * size)} mm of noise; {cure}"
+    return times, poses, Noise(doubt, speed, _KINK * size / span if span else 0.0, span, is_plain)
+
+
+def noise_in_readings(times: Array, readings: Array, cutoff: float | None) -> Noise | None:
+    """Return the noise that an accelerometer's readings have once they are filtered, if it does any harm."""
+    scatters, interval = [Scatter.of(times, column) for column in readings.T], usual_interval(times)
+    size, span = math.hypot(scatters[0].size, scatters[1].size), 0.5 / cutoff if cutoff else interval
+    if cutoff == math.inf or _PEAK * size <= _HARMLESS:
+        return None
+    left = _PEAK * size * math.sqrt(interval / span)
+    is_plain = bool(left > max(_HARMLESS, _SHARE * np.quantile(np.hypot(*readings.T[:2]), 0.99)))
+    safe = _safe_cutoff(times, readings, scatters, cutoff, smooth=False)
+    cure = f"give cutoff={safe:g}" if safe else "record it more exactly"
+    doubt = (
+        f"its readings scatter by {_figure(size)} m/s^2; if that is the sensor's noise, {cure}, and if the "
+        "deck really shook so, give cutoff=math.inf"
+    )
+    return Noise(doubt, left * span, 2 * left * span * bool(cutoff), span * bool(cutoff), is_plain)
+
+
+def _safe_cutoff(
+    times: Array, values: Array, scatters: list[Scatter], cutoff: float | None, *, smooth: bool
+) -> float | None:
+    """Return the lowest round cutoff (Hz) that takes away nothing but scatter, if one is under `cutoff`."""
+
+    def is_safe(hz: float) -> bool:
+        even, filtered = low_pass(times, values, hz, smooth=smooth)
+        return not any(
+            scatter._replace(size=max(scatter.size, least))
+            .misfits(column - np.interp(times, even, kept))
+            .any()
+            for scatter, column, kept in zip(scatters, values.T, filtered.T, strict=True)
+        )
+
+    least, interval = 0.3 * max(scatter.size for scatter in scatters), usual_interval(times)
+    if times[-1] > 2 * interval * len(times):  # it is mostly gaps
+        return None
+    allowed = [hz for hz in _CUTOFFS if 0.5 / times[-1] <= hz < min(0.4 / interval, cutoff or math.inf)]
+    return next(iter(allowed[bisect_left(allowed, True, key=is_safe) :]), None)
+
+
+def _jitter(times: Array, poses: Array) -> Noise | None:
+    """Return the noise of samples that were taken at a steady rate, but have uneven stamps.
+
+    A logger that stamps each sample when it arrives does that, and the jitter then looks like acceleration.
+    """
+    count, intervals = len(times), np.diff(times)
+    if count < _FEWEST or np.ptp(intervals) < 0.01 * intervals.mean():
+        return None
+    interval, first = np.polyfit(np.arange(count), times, 1)
+    even = first + interval * np.arange(count)
+    if np.abs(times - even).max() > max(0.25, 10 * interval):
+        return None  # samples are missing, or the rate really changes
+    stamped, steady = _accelerations(times, poses).max(), _accelerations(even, poses).max()
+    if steady > 0.5 * stamped or stamped - steady < _HARMLESS:
+        return None
+    errors = np.linalg.norm(np.diff(poses, axis=0), axis=1) * np.abs(1 / intervals - 1 / interval)
+    return Noise(f"its time stamps are bunched or uneven; give rate={1 / interval:.4g}", float(errors.max()))
+
+
+def _accelerations(times: Array, poses: Array) -> Array:
+    """Return the size of the acceleration at each inner sample, by differences."""
+    intervals, squares = np.diff(times), np.zeros(max(len(times) - 2, 0))
+    for column in poses.T:  # one at a time, to spare memory
+        squares += np.diff(np.diff(column) / intervals) ** 2
+    return np.asarray(2 * np.sqrt(squares) / (intervals[1:] + intervals[:-1]))
+
+
+def _figure(value: float) -> str:
+    return np.format_float_positional(value, 2, fractional=False, trim="-")

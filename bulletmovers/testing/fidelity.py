@@ -1,0 +1,79 @@
+"""What a ride needs of the engine to agree with the textbook: a fine enough step, and a true model of its load."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from bulletmovers.bullet import bodies, loading
+from bulletmovers.core import pose as pm
+from bulletmovers.core.checks import Array
+from bulletmovers.formats.samples import GRAVITY
+from bulletmovers.sim.world import World
+
+USUAL_STEP = 1 / 240  # s
+PROBE = 1 / 3000
+"""The seconds between the two readings of a deck's force that show how fast it changes."""
+
+_MOST_HALVINGS = 5  # of the usual step, which is enough for 100 Hz
+_STRETCH, _PROBES = 0.5, 5  # s of a ride, and how often it is probed
+_CHANGE = 0.06  # the share by which the force may change in a step. That makes 75 steps a cycle.
+_NEAR = 0.5  # the share of its grip from which a vibration may move a load
+_FAINT = 0.1  # m/s²
+_SMALL, _MARGIN = 0.2, 1e-5  # m. The engine rounds edges by a millimetre, which tips a narrower load early.
+_DENSEST = 22_600.0  # kg/m³
+
+
+def step_for(forces_at: Callable[[float], Array], seconds: float, grip: float, finest: float) -> float:
+    """Return the longest step that follows each lasting vibration which comes near to moving a load.
+
+    Args:
+        forces_at: returns two rows with the specific force in the deck's axes, at a time and PROBE later.
+        seconds: how long the ride is.
+        grip: the ratio of sideways to normal force at which the load slides or tips.
+        finest: the shortest step that so long a ride allows.
+    """
+    count = _PROBES * math.ceil(seconds / _STRETCH)
+    shares = (
+        np.arange(count) + np.arange(count) ** 2 * math.sqrt(2) % 1
+    ) / count  # in step with no vibration
+    forces = np.array([forces_at(t) for t in (shares * max(0.0, seconds - 3 * PROBE)).tolist()])
+    x, y, z = (forces[:, 0] - (0.0, 0.0, GRAVITY)).T.reshape(3, -1, _PROBES)
+    jerks = np.linalg.norm(forces[:, 1] - forces[:, 0], axis=1).reshape(-1, _PROBES) / PROBE
+    is_near = (np.hypot(x, y) + grip * np.abs(z)).max(axis=1) >= _NEAR * grip * GRAVITY
+    sizes = np.sqrt(x * x + y * y + z * z).max(axis=1).clip(max(grip * GRAVITY, _FAINT))
+    change = USUAL_STEP * (np.median(jerks, axis=1) / sizes)[is_near].max(initial=0.0)
+    halvings = min(
+        math.ceil(math.log2(max(1.0, change / _CHANGE))), math.floor(math.log2(USUAL_STEP / finest))
+    )
+    return USUAL_STEP / 2.0 ** min(max(halvings, 0), _MOST_HALVINGS)
+
+
+def load_true_model(world: World, urdf: str | os.PathLike[str]) -> int:
+    """Load a URDF with its own inertia where a link could have it, and with sharp edges if it is small."""
+    client, body_id = world.client, world.load_urdf(urdf, flags=loading.OWN_INERTIA)
+    if not bodies.solid_links(client, body_id):
+        raise ValueError(f"rider {os.fspath(urdf)} has no collision shape, so it cannot ride")
+    low, high = bodies.bounds(client, body_id)
+    for link in bodies.links(client, body_id):
+        is_solid = bodies.is_solid(client, body_id, link)
+        box = bodies.bounds(client, body_id, [link]) if is_solid else (low, high)
+        if not _is_possible(bodies.mass(client, body_id, link), bodies.centre(client, body_id, link), box):
+            bodies.set_inertia_from_shape(client, body_id, link)
+        if is_solid and min(pm.sub(high, low)) < _SMALL:
+            bodies.set_margin(client, body_id, link, _MARGIN)
+    return body_id
+
+
+def _is_possible(mass: bodies.Mass, centre: pm.Pose, box: tuple[pm.Vec, pm.Vec]) -> bool:
+    """Return whether a body within a box could have this mass and inertia. Many models have placeholders."""
+    kg, inertia = mass.kg, np.array(mass.inertia)
+    squares = np.square(
+        [pm.unapply(centre, (x, y, z)) for x, y, z in itertools.product(*zip(*box, strict=True))]
+    )
+    most = kg * (squares.sum(axis=1, keepdims=True) - squares).max(axis=0)  # with all its mass in the corners
+    least = 0.4 * kg * (kg / _DENSEST * 3 / (4 * math.pi)) ** (2 / 3)  # as a ball of the densest metal
+    is_shape = inertia.min() > 0 and inertia.max() <= 0.505 * inertia.sum()
+    return not kg or bool(is_shape and (inertia <= 1.01 * most).all() and inertia.mean() >= least)
