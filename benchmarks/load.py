@@ -16,10 +16,16 @@ import numpy as np
 import bulletmovers as bm
 
 
-def write_poses(path: Path, rows: int) -> None:
+def write_poses(path: Path, rows: int, noise: float = 0.0) -> None:
     t = np.arange(rows) / 200
     table = [1.3e9 + t, np.sin(t), np.cos(t), np.sin(0.3 * t), 0 * t, 0 * t, np.sin(0.1 * t), np.cos(0.1 * t)]
+    table[1:] += np.random.default_rng(0).normal(0, noise, (7, rows))
     np.savetxt(path, np.transpose(table), "%.6f", header="timestamp tx ty tz qx qy qz qw")
+
+
+def write_noisy_poses(path: Path, rows: int) -> None:
+    """Write poses with a tenth of a millimetre of noise in every column, which `load` smooths away."""
+    write_poses(path, rows, 1e-4)
 
 
 def write_accelerations(path: Path, rows: int) -> None:
@@ -41,7 +47,11 @@ def load(path: Path, kind: type[bm.Trajectory | bm.Accelerogram]) -> tuple[float
 
 if __name__ == "__main__":
     print("| File | Rows | Load (s) | Peak memory (MB) |\n|---|--:|--:|--:|")
-    files = ("TUM", write_poses, bm.Trajectory), ("phyphox", write_accelerations, bm.Accelerogram)
+    files = (
+        ("TUM", write_poses, bm.Trajectory),
+        ("TUM with noise", write_noisy_poses, bm.Trajectory),
+        ("phyphox", write_accelerations, bm.Accelerogram),
+    )
     for (name, write, kind), rows in itertools.product(files, map(int, sys.argv[1:] or (250_000, 1_000_000))):
         with tempfile.TemporaryDirectory() as folder:
             for job, arguments in ((write, (rows,)), (load, (kind,))):

@@ -12,18 +12,10 @@ import numpy as np
 
 from bulletmovers.core.checks import LARGEST, Array
 from bulletmovers.core.errors import require
+from bulletmovers.formats import samples
 from bulletmovers.formats.frames import Edge, FrameTree, convention_of, one_pair
 from bulletmovers.formats.options import MAX_LINES, Options
-from bulletmovers.formats.samples import (
-    ACCELERATIONS,
-    POSES,
-    USE_ACCELEROGRAM,
-    Samples,
-    Series,
-    converted,
-    gravity_for,
-    order_of,
-)
+from bulletmovers.formats.samples import ACCELERATIONS, POSES, Samples, Series, converted
 
 if TYPE_CHECKING:
     from rosbags.highlevel import AnyReader
@@ -93,21 +85,19 @@ class _Bag:
         """Read the topic that was given, or else the one record of a vehicle's motion."""
         given, imus = self._given, self._imus if self._given.wanted != POSES else []
         poses, tf = (self._poses, self._tf) if given.wanted != ACCELERATIONS else ([], [])
-        if not (poses or tf or imus):
-            raise ValueError(self._why_none())
+        if not (usable := self._named([*poses, *tf, *imus])):
+            raise ValueError(self._why_none([*poses, *tf, *imus]))
         if given.topic is not None:
-            topic = self._named(given.topic, [*poses, *tf, *imus])
-            return self._read_chain(self._tree([topic])) if topic in tf else self._read_topic(topic)
-        topics, choices = self._bag.topics, _choices([*poses, *tf, *imus])
+            return self._read_chain(self._tree(usable)) if usable[0] in tf else self._read_topic(usable[0])
+        topics, choices = self._bag.topics, _choices(usable)
         poses = [name for name in poses if not _COMMAND.search(name)]
         by_odometry = any(topics[name].msgtype == _ODOMETRY for name in poses)
         if tf and (not by_odometry or given.given("frame", "reference")):
             tree = self._tree(tf)
             if tree.vehicles and poses and not given.given("frame", "reference"):
                 raise ValueError(f"both {poses[0]} and {tf[0]} hold poses; give {choices}")
-            if not (poses or imus) or (
-                given.frame.lstrip("/") in tree.frames if given.frame else tree.vehicles
-            ):
+            has_it = given.frame.lstrip("/") in tree.frames if given.frame else tree.vehicles
+            if has_it or not (poses or imus):
                 try:
                     return self._read_chain(tree)
                 except ValueError as error:
@@ -119,26 +109,17 @@ class _Bag:
             raise ValueError(f"{poses[0]} has under {_SPARSE:g} poses a second; give {choices}")
         return self._read_topic(found[0])
 
-    def _why_none(self) -> str:
-        wanted = self._given.wanted
-        if wanted == POSES and self._imus:
-            return f"it has no poses, but {self._imus[0]} has accelerations; {USE_ACCELEROGRAM}"
-        kinds = [*([*_POSES, _TF[0]] if wanted != ACCELERATIONS else []), *(_IMU if wanted != POSES else [])]
-        others = ", ".join(
-            f"{name} ({info.msgcount} of {info.msgtype})" for name, info in self._bag.topics.items()
-        )
-        names = ", ".join(kind.rpartition("/")[2] for kind in kinds)
-        return f"no topic has messages of {names}; it has {others or 'no topics'}"
+    def _named(self, topics: Sequence[str]) -> list[str]:
+        return [name for name in topics if (self._given.topic or name).lstrip("/") == name.lstrip("/")]
 
-    def _named(self, topic: str, usable: Sequence[str]) -> str:
-        for name in (*usable, *self._imus):
-            if name.lstrip("/") == topic.lstrip("/"):
-                if name not in usable:
-                    raise ValueError(f"{name} has accelerations; {USE_ACCELEROGRAM}")
-                return name
-        raise ValueError(
-            f"it has no {self._given.wanted or POSES} on the topic {topic!r}; give {_choices(usable)}"
-        )
+    def _why_none(self, usable: Sequence[str]) -> str:
+        topic, wanted = self._given.topic, self._given.wanted or POSES
+        if imus := self._named(self._imus):
+            return f"{imus[0]} has accelerations; {samples.USE_ACCELEROGRAM}"
+        if usable:
+            return f"it has no {wanted} on the topic {topic!r}; give {_choices(usable)}"
+        held = [f"{name} ({info.msgcount} of {info.msgtype})" for name, info in self._bag.topics.items()]
+        return f"no topic has messages with {wanted}; it has {', '.join(held) or 'no topics'}"
 
     def _messages(self, topic: str) -> Iterator[Any]:
         info = self._bag.topics[topic]
@@ -166,34 +147,31 @@ class _Bag:
 
         convention = convention_of(edges[rows[0]], given, is_sensor=is_imu)
         if not is_imu:
-            return Samples(
-                *self._in_order(times, converted(_finite(values, place), convention, place), place)
-            )
-        _finite(values[:, :3], place)
-        has_attitude = message.orientation_covariance[0] != -1 and (abs(values[:, 3:]).sum(axis=1) > 0).all()
-        return self._readings(self._in_order(times, values, place), edges[rows[0]], convention, has_attitude)
+            return Samples(*self._checked(Series(times, values), convention, place))
+        readings = self._checked(Series(times, values[:, :3]), None, place)
+        has_attitude = message.orientation_covariance[0] != -1 and values[:, 3:].any(axis=1).all()
+        gravity = samples.gravity_for(values[self._order(times, place), 3:]) if has_attitude else None
+        return self._mounted(readings, gravity, edges[rows[0]][1].lstrip("/"), convention)
 
-    def _readings(self, series: Series, edge: Edge, convention: str | None, has_attitude: bool) -> Samples:
+    def _mounted(self, readings: Series, gravity: Array | None, frame: str, axes: str | None) -> Samples:
         """Return an IMU's accelerations, in its vehicle's axes if `/tf_static` says how it was mounted."""
-        times, values = series
-        mounting = (
-            None if self._given.given("convention", "up") else self._tree([]).mounting(edge[1].lstrip("/"))
-        )
-        axes = converted(np.eye(3), convention, str) if mounting is None else mounting.T
+        mounting = None if self._given.given("convention", "up") else self._tree([]).mounting(frame)
+        times, turn = readings.times, converted(np.eye(3), axes, str) if mounting is None else mounting.T
         return Samples(
-            times,
-            values[:, :3] @ axes,
-            convention=convention,
-            says_gravity=True,
-            gravity=lambda: Series(times, gravity_for(values[:, 3:]) @ axes) if has_attitude else None,
-            mounted=mounting is not None,
-        )
+            times, readings.values @ turn, convention=axes, says_gravity=True, mounted=mounting is not None,
+            gravity=lambda: None if gravity is None else Series(times, gravity @ turn),
+        )  # fmt: skip
 
-    def _in_order(self, times: Array, values: Array, place: Callable[[int], str]) -> Series:
-        if self._given.rate is not None:
-            return Series(np.arange(len(times)) / self._given.rate, values)
-        order = order_of(times, place, by_sender=True)
-        return Series(times[order], values[order])
+    def _order(self, times: Array, place: Callable[[int], str]) -> Any:
+        return slice(None) if self._given.rate else samples.order_of(times, place, by_sender=True)
+
+    def _checked(self, series: Series, convention: str | None, place: Callable[[int], str]) -> Series:
+        """Return poses or accelerations in the library's axes, and in the order of time."""
+        (times, values), rate, order = series, self._given.rate, self._order(series.times, place)
+        if (bad := np.flatnonzero(~(np.abs(values) <= LARGEST).all(axis=1))).size:
+            raise ValueError(f"{place(bad[0])}: a number in it is not finite")
+        times = np.arange(len(times)) / rate if rate else times[order]
+        return Series(times, converted(values, convention, place)[order])
 
     def _tree(self, topics: Sequence[str]) -> FrameTree:
         stamps: defaultdict[Edge, array[int]] = defaultdict(lambda: array("q"))
@@ -207,39 +185,24 @@ class _Bag:
                     stamps[edge].append(_stamp(transform))
                     numbers[edge].extend(_TRANSFORM(transform))
         start = max((each[0] for each in stamps.values()), default=0)
-        return FrameTree(
-            {
-                edge: Series((np.array(stamps[edge]) - start) * 1e-9, np.reshape(numbers[edge], (-1, 7)))
-                for edge in stamps
-            },
-            self._checked,
-        )
+        times = {edge: (np.array(each) - start) * 1e-9 for edge, each in stamps.items()}
+        transforms = {edge: Series(times[edge], np.reshape(numbers[edge], (-1, 7))) for edge in times}
 
-    def _checked(self, edge: Edge, series: Series) -> Series:
-        def place(row: int) -> str:
-            return f"transform {row + 1} of {edge[1]} in {edge[0]}"
+        def checked(edge: Edge) -> Series:
+            pair = f"{edge[1]} in {edge[0]}"
+            return self._checked(transforms[edge], None, lambda row: f"transform {row + 1} of {pair}")
 
-        return self._in_order(series.times, converted(_finite(series.values, place), None, place), place)
+        return FrameTree(transforms, checked)
 
     def _read_chain(self, tree: FrameTree) -> Samples:
         given = self._given
-        frame, reference, (times, poses) = tree.chain(given.frame, given.reference)
-        remarks = [] if given.frame and given.reference else [f"it is the motion of {frame} in {reference}"]
-        return Samples(
-            times, converted(poses, convention_of((reference, frame), given), str), remarks=remarks
-        )
+        edge, (times, poses) = tree.chain(given.frame, given.reference)
+        remarks = [] if given.frame and given.reference else [f"it is the motion of {edge[1]} in {edge[0]}"]
+        return Samples(times, converted(poses, convention_of(edge, given), str), remarks=remarks)
 
 
 def _stamp(message: Any) -> int:
     return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
-
-
-def _finite(values: Array, place: Callable[[int], str]) -> Array:
-    if (bad := np.flatnonzero(~(np.abs(values) <= LARGEST).all(axis=1))).size:
-        raise ValueError(
-            f"{place(bad[0])}: its {'pose' if values.shape[1] == 7 else 'acceleration'} is not finite"
-        )
-    return values
 
 
 def _choices(topics: Sequence[str]) -> str:

@@ -3,50 +3,27 @@
 import functools
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-
-def _table(units: Mapping[str, float]) -> dict[str, float]:
-    return {name: size for names, size in units.items() for name in names.split()}
-
-
-UNITS = {
-    "time": _table(
-        {
-            "s sec secs second seconds": 1.0,
-            "ms msec millis milliseconds": 1e-3,
-            "us µs μs usec micros microseconds": 1e-6,
-            "ns nsec nanos nanoseconds": 1e-9,
-            "min minutes": 60.0,
-            "h hours": 3600.0,
-            "days": 86400.0,
-        }
-    ),
-    "length": _table(
-        {
-            "m metre metres meter meters": 1.0,
-            "cm centimetres centimeters": 0.01,
-            "mm millimetres millimeters": 0.001,
-            "um µm μm": 1e-6,
-            "km": 1000.0,
-            "in inch inches": 0.0254,
-            "ft feet": 0.3048,
-        }
-    ),
-    "angle": _table({"rad radian radians": 1.0, "deg ° º degree degrees": math.pi / 180, "mrad": 0.001}),
-    "acceleration": _table(
-        {
-            "m/s^2 m/s² m/s2 mps2": 1.0,
-            "g": 9.80665,
-            "mg": 0.00980665,
-            "cm/s^2 cmps2 gal": 0.01,
-            "mm/s^2 mmps2": 0.001,
-            "ft/s^2 ftps2": 0.3048,
-        }
-    ),
-}
+_SIZES = {
+    "time": {
+        "s sec secs second seconds": 1.0, "ms msec millis milliseconds": 1e-3,
+        "us µs μs usec micros microseconds": 1e-6, "ns nsec nanos nanoseconds": 1e-9,
+        "min minutes": 60.0, "h hours": 3600.0, "days": 86400.0,
+    },
+    "length": {
+        "m metre metres meter meters": 1.0, "cm centimetres centimeters": 0.01, "km": 1000.0,
+        "mm millimetres millimeters": 0.001, "um µm μm": 1e-6, "in inch inches": 0.0254, "ft feet": 0.3048,
+    },
+    "angle": {"rad radian radians": 1.0, "deg ° º degree degrees": math.pi / 180, "mrad": 0.001},
+    "acceleration": {
+        "m/s^2 m/s² m/s2 mps2": 1.0, "g": 9.80665, "mg": 0.00980665,
+        "cm/s^2 cmps2 gal": 0.01, "mm/s^2 mmps2": 0.001, "ft/s^2 ftps2": 0.3048,
+    },
+}  # fmt: skip
+UNITS = {kind: {name: of[names] for names in of for name in names.split()} for kind, of in _SIZES.items()}
 POSITION, EULER, QUATERNION = ("x", "y", "z"), ("roll", "pitch", "yaw"), ("qx", "qy", "qz", "qw")
 ACCELERATION = ("ax", "ay", "az")
 NUMBERED = ("q0", "q1", "q2", "q3", "q4")
@@ -178,9 +155,7 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
     if text == _NANOSECONDS:
         return "nanosec", None
     text = _PER_SECOND_SQUARED.sub(r"\1ps2", text)
-    if text.startswith("/") or re.search(
-        r"/(header|pose|position|orientation|transform|linear_acceleration)/", f"/{text}"
-    ):
+    if re.search(r"^/|(?:^|/)(header|pose|position|orientation|transform|linear_acceleration)/", text):
         text = text.replace("/", ".")  # the path of a field, and no unit
     units = []
     for inside in re.findall(r"[\[({](.*?)[\])}]", text) or re.findall(r"/(.*)", text):
@@ -200,10 +175,8 @@ def _meaning(text: str) -> tuple[str, str | None] | None:
     if not words and unit in UNITS["time"] and len(unit) > 1 and unit != "min":
         words = ["time"]  # a column called "seconds"
     joined = "".join(words)
-    if unit in UNITS["acceleration"] and (
-        axis := re.fullmatch("([xyz])(?:axis)?", MARINE.get(joined, joined))
-    ):
-        joined = f"a{axis[1]}"
+    if unit in UNITS["acceleration"]:
+        joined = re.sub("^([xyz])(?:axis)?$", r"a\1", MARINE.get(joined, joined))
     for pattern, template in _ROLES.items():
         if match := re.fullmatch(pattern, joined):
             role = match.expand(template)
@@ -253,18 +226,11 @@ def assign(columns: Sequence[Column], quaternion_order: str | None) -> dict[str,
 
 
 def _check_unique(columns: Sequence[Column]) -> None:
-    seen: Counter[str] = Counter()
-    ranked = []  # each column, with how many before it have its role
-    for column in columns:
-        ranked.append((column, seen[column.role]))
-        seen[column.role] += 1
-    if (second := next((column for column, rank in ranked if rank), None)) is None:
+    alike = [[other for other in columns if other.role == column.role] for column in columns]
+    if not (rivals := next((each for each in alike if len(each) > 1), None)):
         return
-    first = next(column for column in columns if column.role == second.role)
-    choices = [
-        spelled([column for column, rank in ranked if rank == min(choice, seen[column.role] - 1)])
-        for choice in (0, 1)
-    ]
+    first, second = rivals[:2]
+    choices = [spelled([each[: choice + 1][-1] for each in alike]) for choice in (0, 1)]
     raise ValueError(
         f"the columns {first.name!r} and {second.name!r} both give {first.role}; "
         f'give columns="{choices[0]}" for the first, or columns="{choices[1]}" for the second'

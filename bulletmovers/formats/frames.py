@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from bulletmovers.core.checks import Array
 from bulletmovers.formats.options import Options
@@ -35,9 +36,7 @@ def one_pair(edges: Sequence[Edge], given: Options, holder: str) -> NDArray[np.b
         present = sorted(set(names[keep].tolist()) - {""})
         choices = " or ".join(f'{option}="{name}"' for name in present[:_LISTED])
         if chosen is None and len(present) > 1:
-            raise ValueError(
-                f"{holder} mixes samples {problem}: {', '.join(present[:_LISTED])}; give {choices}"
-            )
+            raise ValueError(f"{holder} mixes samples {problem}; give {choices}")
         if chosen is not None:
             if chosen.lstrip("/") not in present:
                 advice = f"give {choices}" if present else f"leave out {option}="
@@ -59,12 +58,6 @@ def convention_of(edge: Edge, given: Options, *, is_sensor: bool = False) -> str
     return "camera" if match[1] == "optical" else "ned"
 
 
-class Chain(NamedTuple):
-    frame: str
-    reference: str
-    poses: Series
-
-
 class FrameTree:
     """The frames of `/tf` and `/tf_static`.
 
@@ -73,36 +66,27 @@ class FrameTree:
         checked: returns those of one edge in order, or raises. Only the edges that are used go through it.
     """
 
-    def __init__(self, transforms: Mapping[Edge, Series], checked: Callable[[Edge, Series], Series]) -> None:
+    def __init__(self, transforms: Mapping[Edge, Series], checked: Callable[[Edge], Series]) -> None:
         self._transforms, self._checked = transforms, checked
         self._parents: defaultdict[str, list[str]] = defaultdict(list)
         for parent, child in transforms:
             self._parents[child].append(parent)
         self.frames = sorted({frame for edge in transforms for frame in edge})
-        self.moving = [
-            edge for edge, (_, poses) in transforms.items() if np.ptp(poses, axis=0).max() > _STILL
-        ]
-        self.vehicles = [
-            child
-            for parent, child in self.moving
-            if not (_ON_A_BODY.search(parent) or _is_odom(child))
-            and (_is_odom(parent) or all(parent != mover for _, mover in self.moving))
-        ]
+        self.moving = [edge for edge, each in transforms.items() if np.ptp(each.values, 0).max() > _STILL]
+        carried = {child for _, child in self.moving if not _is_odom(child)}
+        in_world = [edge for edge in self.moving if not (_ON_A_BODY.search(edge[0]) or edge[0] in carried)]
+        self.vehicles = [child for _, child in in_world if child in carried]
         """The frames that move in the world. Joints do not count, nor do the jumps of `odom` in a map."""
 
     def mounting(self, frame: str) -> Array | None:
         """Return the matrix that turns a sensor's axes into its vehicle's, if fixed transforms join them."""
-        from scipy.spatial.transform import Rotation
-
         turn, line = Rotation.identity(), self._ancestors(frame, list(filter(_BODY.search, self.frames)))
         for edge in zip(line[1:], line, strict=False):
-            turn = Rotation.from_quat(self._checked(edge, self._transforms[edge]).values[-1, 3:]) * turn
+            turn = Rotation.from_quat(self._checked(edge).values[-1, 3:]) * turn
         return turn.as_matrix() if _BODY.search(line[-1]) else None
 
-    def chain(self, frame: str | None, reference: str | None) -> Chain:
+    def chain(self, frame: str | None, reference: str | None) -> tuple[Edge, Series]:
         """Return the poses of one frame in another, at the times of the fastest transform between them."""
-        from scipy.spatial.transform import Rotation
-
         frame = self._only_mover() if frame is None else self._known(frame)
         if reference is None:
             above = self._ancestors(frame, ())
@@ -112,7 +96,7 @@ class FrameTree:
         timed = timed or [edge for edge, _ in steps if len(self._transforms[edge].times) > 1][:1]
         if not timed:
             raise ValueError(f"{frame} does not move in {reference}; {self._listing()}")
-        series = {edge: self._checked(edge, self._transforms[edge]) for edge, _ in steps}
+        series = {edge: self._checked(edge) for edge, _ in steps}
         times, sampled = resampled([series[edge] for edge in timed])
         position, turn = np.zeros((len(times), 3)), Rotation.identity(len(times))
         for edge, upward in steps:  # from the frame outward
@@ -122,7 +106,7 @@ class FrameTree:
                 position, turn = rotation.apply(position) + shift, rotation * turn
             else:
                 position, turn = rotation.inv().apply(position - shift), rotation.inv() * turn
-        return Chain(frame, reference, Series(times, np.hstack([position, turn.as_quat()])))
+        return (reference, frame), Series(times, np.hstack([position, turn.as_quat()]))
 
     def _steps(self, frame: str, reference: str) -> list[tuple[Edge, bool]]:
         """Return the transforms from one frame to another, each with whether it leads to its parent."""
@@ -139,9 +123,7 @@ class FrameTree:
         line = [frame]
         while line[-1] not in ends and (parents := self._parents.get(line[-1])):
             if len(parents) > 1:
-                raise ValueError(
-                    f"{line[-1]} has poses in several frames, which cannot be joined: {', '.join(parents)}"
-                )
+                raise ValueError(f"{line[-1]} has poses in several frames at once: {', '.join(parents)}")
             if parents[0] in line:
                 raise ValueError(f"its transforms go in a circle: {', '.join([*line, parents[0]])}")
             line.append(parents[0])
@@ -160,13 +142,8 @@ class FrameTree:
     def _listing(self) -> str:
         moving = [f"{child} (in {parent})" for parent, child in self.moving]
         fixed = sorted(set(self.frames) - {child for _, child in self.moving})
-        return "; ".join(
-            f"{label}: {', '.join(names[:_LISTED]) or 'none'}{' and more' * (len(names) > _LISTED)}"
-            for label, names in (
-                ("frames that move", moving),
-                ("frames that are fixed to their parent or have none", fixed),
-            )
-        )
+        moves, stays = (", ".join(names[:_LISTED]) or "none" for names in (moving, fixed))
+        return f"frames that move: {moves}; frames that are fixed to their parent or have none: {stays}"
 
 
 def _is_odom(frame: str) -> bool:

@@ -69,9 +69,7 @@ def split(text: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
         return text.split()
     try:
-        cells = [
-            cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-        ]
+        cells = list(map(str.strip, next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))))
     except (csv.Error, StopIteration):
         return [text]
     while cells and not cells[-1]:
@@ -142,9 +140,8 @@ def find_header(above: Sequence[Line], body: RowLayout | None, is_header: IsHead
     best: Header | None = None
     for index, line in enumerate(above):
         found = _header_at(above, index, body, is_header)
-        if found and not (
-            best and line.is_comment and len(recognise(found.names)) < len(recognise(best.names))
-        ):
+        most = len(recognise(best.names)) if best and line.is_comment else 0
+        if found and len(recognise(found.names)) >= most:
             best = found
     return best
 
@@ -153,10 +150,8 @@ def unknown_header(above: Sequence[Line], body: RowLayout) -> Line | None:
     """Return the line that serves as the header, although its names mean nothing here."""
     named = [line for line in above if not all(map(is_unit, filter(None, _units(line, body.delimiter))))]
     for line in reversed(named):
-        if any(
-            len(_names(line, mark)) == body.width
-            for mark in (body.delimiter, None if line.is_comment else ",")
-        ):
+        marks = body.delimiter, None if line.is_comment else ","
+        if any(len(_names(line, mark)) == body.width for mark in marks):
             return line
     if named and not named[-1].is_comment and 2 * len(_names(named[-1], body.delimiter)) > body.width:
         return named[-1]
@@ -191,9 +186,7 @@ def _without_remark(names: list[str], width: int) -> list[str]:
 
 def _rows_over(above: Sequence[Line], index: int, delimiter: str | None) -> list[list[str]]:
     """Return the rows of several cells that are above a line, the nearest first."""
-    lines = itertools.takewhile(
-        lambda line: not line.is_comment, reversed(above[:index] if delimiter else ())
-    )
+    lines = itertools.takewhile(lambda line: not line.is_comment, above[: index if delimiter else 0][::-1])
     rows = list(itertools.takewhile(lambda row: len(row) > 1, (line.cells(delimiter) for line in lines)))
     if rows and above[index - 1].number + 1 < above[index].number:
         # What an empty line sets apart is a title, unless the names cannot do without it.
@@ -248,8 +241,6 @@ def _with_units(header: Header, below: Sequence[Line], delimiter: str | None) ->
         units = _units(line, delimiter) + [""] * len(header.names)
         known = [is_unit(unit) for column in recognise(header.names) if (unit := units[column.position])]
         if known and (all(known) if line.is_comment else any(known)):
-            names = [
-                f"{name} [{unit}]" if unit else name for name, unit in zip(header.names, units, strict=False)
-            ]
+            names = [f"{name} [{units[i]}]" if units[i] else name for i, name in enumerate(header.names)]
             return Header(names, [*header.lines, line])
     return header

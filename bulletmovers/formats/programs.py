@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bulletmovers.core.checks import Array
 from bulletmovers.formats import layout, px4
-from bulletmovers.formats.samples import Guess, are_rotations
+from bulletmovers.formats.samples import Guess
 
 METADATA = "Metadata.csv"
 """A file beside a recording that says how it was made."""
@@ -31,11 +29,11 @@ class Format(NamedTuple):
     length: str | None = None
     quaternion_order: str | None = None
     convention: str | None = None
-    negated: bool = False  # whether its accelerations have the opposite sign
+    sign: float = 1.0  # of its accelerations
     gravity: bool | None = None  # whether they include it
     mounted: bool = False  # as in Samples, and so is the next
     may_be: Sequence[str] = ()
-    sibling: tuple[str, str] | None = None  # turns its name into that of a file with its gravity or attitude
+    sibling: tuple[str, str] = ("", "")  # turns its name into that of a file with its gravity or attitude
     mend: Callable[[Array, dict[str, Array]], list[Guess]] | None = None  # from its times and its columns
     extras: str = ""  # a pattern for further columns that `mend` needs
     refusal: str | None = None  # unless one of the options in `unless` is given
@@ -54,9 +52,7 @@ class Format(NamedTuple):
         """Return a file as rows of a time and a number, if it is one series that runs across its rows."""
         if self.step is None or self.length is None:
             return text
-        rows = [
-            re.findall(_NUMBER, line) for line in text.splitlines() if re.fullmatch(r"[-+.\dEe\s]*", line)
-        ]
+        rows = [re.findall(_NUMBER, row) for row in text.splitlines() if re.fullmatch(r"[-+.\dEe\s]*", row)]
         numbers, count = [number for row in rows for number in row], int(self.length)
         if not 0 <= len(numbers) - count < max(map(len, rows), default=0):  # the last row may be filled up
             raise ValueError(f"it says that it has {count} numbers, but {len(numbers)} can be read")
@@ -73,10 +69,10 @@ _PEER = r"^peer\b.*\n.*{}\nacceleration.time.\w+.in.units.of.(?P<acceleration_un
 _ECHO, _FIGURE = r"\A.*\n.*\n\d+,\d+,", r"(?:,[-+]?[\d.]+(?:e[-+]?\d+)?)"
 _STAMP, _POSE = ("header.stamp.sec", "header.stamp.nanosec"), ("x", "y", "z", "qx", "qy", "qz", "qw")
 _NAME = r"(?:[a-z_/][^,\n]*)?"
+_BARE = rf"\A.*\n.*\n[-+]?[\d.][\d.e+-]*{_FIGURE}"
+_NO_HEADER = "it has no header; name its columns in order by columns=, or give columns="
 _NO_UP = 'the file does not say which axis is up; give convention="{}", or convention="nwu" if Z is up'
-_NO_MOTION = (
-    "x, y and z are neither poses nor accelerations, by the file's name; give the accelerometer's file"
-)
+_NO_MOTION = "by its name, x, y and z are neither poses nor accelerations; give the accelerometer's file"
 MATRIX_AXES = _NO_UP.format("camera")
 
 # Each row has a program, patterns that must all be found in `_clues`, and fields of a Format. A pattern's
@@ -96,36 +92,36 @@ _ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
         {"names": {r"gf([xyz])\b.*": r"a\1 (g)", r"(?:a[xyz]|roll|pitch)\b.*": "-"}, "gravity": True}),
     ("Sensor Logger", [_SENSOR_LOGGER], {"time_unit": "s", "names": {"time": "-"}}),
     ("Sensor Logger", [_SENSOR_LOGGER, _XYZ, r"\Afile:(?!.*(?:accelerometer|totalacc|gyro|magnet|gravity))"],
-        {"refusal": "Sensor Logger writes this header for every sensor, and only the file's name tells which; "
+        {"refusal": "Sensor Logger has this header for every sensor, and only the file's name tells which; "
         'if it was Accelerometer.csv, name it so again, or give columns="-,time,az,ay,ax"'}),
     ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*accelerometer"], {"acceleration_unit": "m/s^2",
         "gravity": False, "sibling": ("Accelerometer", "Gravity"), "may_be": ["upright", "inverted"]}),
     ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*(?:total|uncalibrated)"], {"gravity": True}),
     ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,(?:ios|android)\b"], {"may_be": ["upright"]}),
-    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS], {"negated": True}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS], {"sign": -1}),
     ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS, r"\Afile:.*uncalibrated"],
         {"acceleration_unit": "g"}),
-    ("Sensor Logger's watch", [_SENSOR_LOGGER, r"\bgravityx\b"], {"acceleration_unit": "g", "gravity": False}),
-    ("Sensor Logger's watch", [_SENSOR_LOGGER, r"\bgravityx\b", _RAW_SIGNS], {"negated": True}),
-    ("SensorLog", [r"\bloggingtime\(txt\)"], {"negated": True, "names": {
-        r"loggingtime.*": "logging time", r"accelerometertimestamp.*": "time (s)", r"motionuser(.*)": r"user \1",
-        r"accelerometeracceleration.*": r"\g<0>", ".*": "-"}}),
-    ("Xsens", [_XSENS],
-        {"acceleration_unit": "m/s^2", "angle_unit": "deg", "quaternion_order": "wxyz",
+    ("Its watch app", [_SENSOR_LOGGER, r"\bgravityx\b"], {"acceleration_unit": "g", "gravity": False}),
+    ("Its watch app", [_SENSOR_LOGGER, r"\bgravityx\b", _RAW_SIGNS], {"sign": -1}),
+    ("SensorLog", [r"\bloggingtime\(txt\)"], {"sign": -1, "names": {
+        "loggingtime.*": "logging time", "accelerometertimestamp.*": "time (s)", "motionuser(.*)": r"user \1",
+        "accelerometeracceleration.*": r"\g<0>", ".*": "-"}}),
+    ("Xsens", [_XSENS], {"acceleration_unit": "m/s^2", "angle_unit": "deg", "quaternion_order": "wxyz",
         "names": {r"quat_q(\d)": r"q\1"}}),
-    ("Xsens", [_XSENS, r"\A(?![\s\S]*^//.*rate:)", r"^// "], {"hertz": "1e4", "names": {"sampletimefine": "time"}}),
+    ("Xsens", [_XSENS, r"\A(?![\s\S]*^//.*rate:)"], {"hertz": "1e4", "names": {"sampletimefine": "time"}}),
     ("Xsens", [_XSENS, r"^//.*(?:sample|update).rate:\W*(?P<hertz>[1-9][\d.]*)"],
         {"wrap": 2**16, "names": {"(?:packet)?counter": "time"}}),
     ("x-io", [r"^time[^,]*,w(?: element)?,x(?: element)?,y(?: element)?,z(?: element)?$"],
         {"names": {"([wxyz])(?: element)?": r"q\1"}}),
     ("PX4", [r"^timestamp,(?:.*,)?(?:q\[0\]|accelerometer_m_s2\[0\]|delta_xy\[0\]|xy_valid)"], {
-        "time_unit": "us", "length_unit": "m", "quaternion_order": "wxyz", "convention": "ned", "mounted": True,
+        "time_unit": "us", "length_unit": "m", "quaternion_order": "wxyz", "convention": "ned",
         "names": {"timestamp": "system time", "timestamp_sample": "time", "heading|yaw|a[xyz]": "-"},
-        "sibling": ("local_position", "attitude"), "mend": px4.remove_resets, "extras": px4.EXTRAS}),
+        "sibling": ("local_position", "attitude"), "mend": px4.remove_resets, "extras": px4.EXTRAS,
+        "mounted": True}),
     ("PEER", [_PEER.format(""), r"(?:^npts=\W*|^(?=.*npts.+dt))(?P<length>\d+)\D+?(?P<step>\d*\.\d+)"],
         {"header": ["ax"], "gravity": False, "mounted": True}),
     ("PEER", [_PEER.format(r"(?:\b(?:up|v|ver|vrt|u-?d)|z)")], {"header": ["az"]}),
-    ("PEER", [_PEER.format(r"\b(?:dwn|down)")], {"header": ["az"], "negated": True}),
+    ("PEER", [_PEER.format(r"\b(?:dwn|down)")], {"header": ["az"], "sign": -1}),
     ("NISEE", [r"(?P<length>\d+) points at equal spacing of (?P<step>[\d.]+) sec", r"units are \(g\)"],
         {"header": ["ax"], "acceleration_unit": "g", "gravity": False, "mounted": True}),
     ("rostopic", [r"^%time,field\."], {"time_unit": "ns"}),
@@ -133,6 +129,10 @@ _ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
         {"header": [*_STAMP, "header.frame_id", *_POSE]}),
     ("ros2 topic echo", [rf"{_ECHO}{_NAME},{_NAME}{_FIGURE}{{7}}(?:{_FIGURE}{{78}})?$"],
         {"header": [*_STAMP, "header.frame_id", "child_frame_id", *_POSE]}),
+    ("TUM or EuRoC", [rf"{_BARE}{{7}}(?:{_FIGURE}{{9}})?$"], {"refusal": f'{_NO_HEADER}"tum" if a row is '
+        'time, x, y, z, qx, qy, qz, qw, or columns="euroc" if qw is first and the time in ns'}),
+    ("KITTI", [rf"{_BARE}{{11}}$"], {"refusal": f'{_NO_HEADER}"kitti" if a row is a 3 x 4 matrix, with rate= '
+        'in Hz (10 for KITTI) and convention="camera" (or "nwu" if Z is up)'}),
     ("FAST", [r"\bptfm"], {"names": {  # unlike a ship's, these are in the world's axes
         r"ptfm_?surge(.*)": r"x\1", r"ptfm_?sway(.*)": r"y\1", r"ptfm_?heave(.*)": r"z\1",
         r"ptfm_?(roll|pitch|yaw)(.*)": r"\1\2"}}),
@@ -167,19 +167,3 @@ def _clues(file_name: str, text: str, metadata: str) -> str:
 
     said, lines = (list(map(plain, layout.first_lines(each))) for each in (metadata, text))
     return "\n".join([f"file:{file_name.replace('_', ' ')}", f"metadata:{','.join(said)}", *lines]).lower()
-
-
-def preset_advice(cells: Sequence[str]) -> str:
-    """Return advice that names the preset which fits a row of a file with no header, or else nothing."""
-    numbers = np.array([cell for cell in cells if re.fullmatch(_NUMBER, cell)], dtype=float)
-    if len(numbers) == len(cells) == 12 and are_rotations(numbers.reshape(1, 3, 4)[:, :, :3])[0]:
-        return (
-            'its rows are 3 x 4 matrices with no times, so give columns="kitti", rate= in Hz (10 for KITTI) '
-            'and convention="camera" (or "nwu" if Z is up); or else '
-        )
-    if len(numbers) == len(cells) >= 8 and abs(np.linalg.norm(numbers[4:8]) - 1) < 0.02:
-        return (
-            'give columns="tum" if a row is time, x, y, z, qx, qy, qz, qw, '
-            'or columns="euroc" if qw comes first and the time is in ns; or else '
-        )
-    return ""

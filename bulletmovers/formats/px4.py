@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
@@ -38,9 +39,7 @@ def read_ulog(path: Path, given: Options) -> Samples:
         return Samples(times, vectors_of(values, "ned"), convention="ned", says_gravity=True, mounted=True)
     if given.wanted == ACCELERATIONS or not parts:
         raise ValueError(f"it has no {_SENSORS if given.wanted == ACCELERATIONS else ' or '.join(_ROLES)}")
-    missing = [
-        f"it has no {name}, so that is left out" for name in (_POSITION, _ATTITUDE) if name not in topics
-    ]
+    missing = [f"it has no {name}, which is left out" for name in {_POSITION, _ATTITUDE} - topics.keys()]
     return parts[0]._replace(remarks=missing) if missing else joined_poses(*parts)
 
 
@@ -69,15 +68,12 @@ def _topics(path: Path) -> dict[str, tuple[Array, dict[str, Array]]]:
             order, known = np.argsort(times, kind="stable"), np.isfinite([data[f] for f in roles.values()])
             if len(order := order[known[:, order].all(axis=0)]) > 1:
                 fields = data | {role: data[field] for role, field in roles.items()}
-                topics[topic.name] = (
-                    times[order],
-                    {name: v[order].astype(float) for name, v in fields.items()},
-                )
+                topics[topic.name] = times[order], {key: fields[key][order].astype(float) for key in fields}
     return topics
 
 
 def remove_resets(times: Array, values: dict[str, Array]) -> list[Guess]:
-    """Take out the jumps whose size the estimator logged. Returns the others, and where it had no position."""
+    """Take out the jumps whose size was logged. Returns the others, and where it had no position."""
     guesses = []
     for counter in [name for name in values if name.endswith("reset_counter") and "heading" not in name]:
         sizes, counted = _SIZES.get(counter, {}), np.diff(values[counter]) % 256
@@ -96,14 +92,12 @@ def remove_resets(times: Array, values: dict[str, Array]) -> list[Guess]:
 
 def _undo(values: dict[str, Array], jump: dict[str, float], row: int) -> None:
     """Undo a jump just before a row. Earlier attitudes are turned, because the later ones are the better."""
-    from scipy.spatial.transform import Rotation
 
     if "qw" not in jump:
         for role, size in jump.items():
             values[role][row:] -= size
     elif any(jump.values()):
         earlier = Rotation.from_quat(np.column_stack([values[role][:row] for role in jump]))
-        for role, turned in zip(
-            jump, (Rotation.from_quat([*jump.values()]) * earlier).as_quat().T, strict=True
-        ):
-            values[role][:row] = turned
+        turned = (Rotation.from_quat(list(jump.values())) * earlier).as_quat()
+        for role, column in zip(jump, turned.T, strict=True):
+            values[role][:row] = column

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ _NEAR_GRAVITY = 0.06  # the share by which a phone at rest may misread it
 _ABSURD = 10 * GRAVITY  # m/s² between samples, which no deck has
 _ROUGH = 0.03  # m by which a recorded position is seldom off the line between its neighbours
 _FRAMES = r"(.*header[\W_]*)?frame_id", r".*child_frame_id"  # the columns of a ROS export
+_ByRole: TypeAlias = dict[str, Array]
 
 
 def read(path: Path, given: Options) -> Samples:
@@ -40,20 +41,15 @@ def read(path: Path, given: Options) -> Samples:
     if path.suffix.lower() in (".ulg", ".ulog"):
         return read_ulog(path, given)
     if given.topic is not None:
-        raise ValueError(
-            "topic= is for a ROS bag: a .bag, .mcap or .db3 file, or a folder with a metadata.yaml"
-        )
+        raise ValueError("topic= is for a ROS bag: a .bag, .mcap or .db3 file, or a folder of them")
     return _TableReader(source_in(path, programs.IN_EXPORTS), given).read()
 
 
 class _Rows(NamedTuple):
-    """Some columns of a table in SI units, in the order of time."""
-
-    times: Array
-    values: dict[str, Array]
+    times: Array  # in order
+    values: _ByRole  # in SI units
     convention: str | None
     place: Callable[[int], str]  # names a row's line
-    remarks: list[str]
 
 
 class _TableReader:
@@ -70,128 +66,106 @@ class _TableReader:
         self._header = found.header.names if found.header else known.header
         self._names = given.names or self._header or _refuse_header(found)
         self._table = found.table(self._names)
-        meant = (
-            self._names if given.names or (given.length_unit and _are_plain(recognise(self._names))) else None
-        )
-        columns = self._columns(meant or known.meanings(self._names))
+        as_named = given.names or (given.length_unit and _are_plain(recognise(self._names)))
+        columns = self._columns(self._names if as_named else known.meanings(self._names))
         if given.acceleration_unit and not given.names and _are_plain(columns):
             columns = _as_accelerations(columns)
-        self._quantity = _quantity_in(columns, given.wanted)
+        self._is_sensor, self._remarks = _wants_accelerations(columns, given.wanted), list[str]()
         self._time = [column for column in columns if column.kind == "time"]
         self._poses, self._accelerations = _by_quantity(columns)
-        self.start = 0.0
-        """Its first time (s), once it is read. The samples' times count from that."""
+        self._start = 0.0  # its first time (s), from which the samples' times count
 
     def _columns(self, meanings: Sequence[str]) -> list[Column]:
         columns = [c for c in recognise(meanings) if self._given.rate is None or c.kind != "time"]
         return [column._replace(name=self._names[column.position].strip()) for column in columns]
 
     def read(self) -> Samples:
-        given, known, is_poses = self._given, self._known, self._quantity == POSES
-        order = given.quaternion_order or known.quaternion_order
-        by_role = assign(self._time + (self._poses if is_poses else self._accelerations), order)
+        order = self._given.quaternion_order or self._known.quaternion_order
+        by_role = assign(self._time + (self._accelerations if self._is_sensor else self._poses), order)
+        for i, name in enumerate(self._header if self._known.mend and not self._is_sensor else ()):
+            if re.fullmatch(self._known.extras, name):
+                by_role[name] = Column(i, name, name, None, False)
         used = {column.position for column in by_role.values()}
         ignored = dict.fromkeys(n for i, n in enumerate(self._names) if i not in used and n.strip("-_ "))
-        return (self._read_poses if is_poses else self._read_accelerations)(by_role)._replace(
-            ignored=[*ignored]
-        )
+        found = self._read_accelerations(by_role) if self._is_sensor else self._read_poses(by_role)
+        return found._replace(ignored=list(ignored), remarks=tuple(self._remarks))
 
     def _read_poses(self, by_role: dict[str, Column]) -> Samples:
-        given, known = self._given, self._known
-        _check_axes(list(by_role.values()), given.convention or known.convention)
-        extras = [Column(i, name, name, None, False) for i, name in enumerate(self._header)]
-        extras = [column for column in extras if known.mend and re.fullmatch(known.extras, column.name)]
-        times, values, convention, place, remarks = self._rows(by_role | {c.role: c for c in extras})
+        given, known, used = self._given, self._known, list(by_role.values())
+        _check_axes(used, given.convention or known.convention)
+        times, values, convention, place = self._rows(by_role)
         guesses = known.mend(times, values) if known.mend else []
-        poses = samples.poses_of(values, convention, place)
+        result = Samples(times, samples.poses_of(values, convention, place), guesses=guesses)
         if any(by_role[role].marine for role in ("x", "y") if role in by_role):
-            samples.turn_with_the_bow(poses)
-        if _are_plain(list(by_role.values())) and not (
-            given.given("columns", "length_unit") or known.length_unit
-        ):
-            _check_positions(times, poses[:, :3], list(by_role.values()))
+            samples.turn_with_the_bow(result.values)
+        if _are_plain(used) and not (given.given("columns", "length_unit") or known.length_unit):
+            _check_positions(times, result.values[:, :3], used)
         if self._accelerations and by_role.keys().isdisjoint(POSITION):
-            remarks.append(
-                "it has no positions, so the deck only turns; an Accelerogram has its accelerations"
-            )
-        result = Samples(times, poses, remarks=remarks, guesses=guesses)
+            self._remarks.append("it has no positions, so the deck only turns; an Accelerogram has more")
         return samples.joined_poses(result, attitudes) if (attitudes := self._sibling()) else result
 
     def _read_accelerations(self, by_role: dict[str, Column]) -> Samples:
-        known, (times, values, convention, _, remarks) = self._known, self._rows(by_role)
-        readings = (-1.0 if known.negated else 1.0) * samples.vectors_of(values, convention)
+        known, (times, values, convention, _) = self._known, self._rows(by_role)
+        readings = known.sign * samples.vectors_of(values, convention)
         if missing := [role for role in ACCELERATION if role not in by_role]:
-            remarks.append(f"it has no {' or '.join(missing)}, which counts as 0")
+            self._remarks.append(f"it has no {' or '.join(missing)}, which counts as 0")
         if (empty := np.isnan(readings).any(axis=1)).any():
-            remarks.append(f"rows that lack an axis, which is interpolated there: {empty.sum()}")
-        is_free = all(
-            "free" in by_role[role].name.lower() for role in values
-        )  # which are in the world's axes
-        has_unit = self._given.acceleration_unit or known.acceleration_unit or by_role[min(values)].unit
+            self._remarks.append(f"rows that lack an axis, which is interpolated there: {empty.sum()}")
+        first = by_role[min(values)]
+        in_world = readings if "free" in first.name.lower() else None  # as a "free acceleration" is
         return Samples(
-            times, readings, remarks=remarks, convention=convention, says_gravity=known.gravity,
-            has_unit=bool(has_unit), gravity=lambda: self._gravity(readings if is_free else None),
-            mounted=known.mounted, may_be=known.may_be,
+            times, readings, convention=convention, says_gravity=known.gravity, may_be=known.may_be,
+            has_unit=bool(self._given.acceleration_unit or known.acceleration_unit or first.unit),
+            gravity=lambda: self._gravity(in_world), mounted=known.mounted,
         )  # fmt: skip
 
     def _gravity(self, in_world: Array | None) -> Series | None:
         """Return what puts gravity back in the readings, from a gravity vector or else from attitudes."""
-        names = [
-            re.sub("gravity", "acc", name) * ("acc" not in name) for name in map(str.lower, self._header)
-        ]
-        vector = [c._replace(unit="g") for c in self._columns(names) if c.role in ACCELERATION]
-        if len(vector := [c for c in vector if "gravity" in c.name.lower()]) == len(ACCELERATION):
-            rows = self._rows(assign(self._time + vector, None))
-            ups = (-GRAVITY if self._known.negated else GRAVITY) * samples.vectors_of(
-                rows.values, rows.convention
-            )
-            return Series(rows.times, GRAVITY * ups / np.linalg.norm(ups, axis=1, keepdims=True).clip(1e-9))
+        names = [re.sub(r"(?i)^(?:(?!.*acc).*gravity\W*([xyz]))?.*", r"a\1", name) for name in self._header]
+        if len(vector := self._columns(names)) == len(ACCELERATION):
+            times, values, convention, _ = self._rows(assign(self._time + vector, None))
+            ups = self._known.sign * samples.vectors_of(values, convention)
+            return Series(times, GRAVITY * ups / np.linalg.norm(ups, axis=1, keepdims=True).clip(1e-9))
         if sibling := self._sibling():
             return Series(sibling.times, sibling.values)
-        if not (turns := [column for column in self._poses if column.role not in (*POSITION, "yaw")]):
+        if all(column.role in (*POSITION, "yaw") for column in self._poses):
             return None
         try:
             rows = self._rows(assign(self._time + self._poses, self._known.quaternion_order))
         except ValueError as error:
-            raise ValueError(
-                f"it has no gravity, which {turns[0].name!r} should restore, but {str(error).split(';')[0]}; "
-                "name the columns in order by columns=, with names such as roll_deg or qw"
-            ) from None
-        forces = samples.gravity_for(
-            samples.poses_of(rows.values, rows.convention, rows.place)[:, 3:], in_world
-        )
+            advice = "name the columns in order by columns=, with names such as roll_deg or qw"
+            raise ValueError(f"to restore gravity, {str(error).split(';')[0]}; {advice}") from None
+        forces = samples.gravity_for(samples.poses_of(*rows[1:])[:, 3:], in_world)
         return Series(rows.times, forces if in_world is None else forces - in_world)
 
     def _sibling(self) -> Samples | None:
         """Return the samples of the file that goes with this one, on this one's clock, if it is there."""
-        name = self._source.name.replace(*self._known.sibling or ("", ""))
+        name, given = self._source.name.replace(*self._known.sibling), replace(self._given, columns=None)
         if name == self._source.name or not (source := beside(self._source, name)):
             return None
         try:
-            other = _TableReader(
-                source, replace(self._given, columns=None), self._known._replace(sibling=None)
-            )
-            found, delay = other.read(), other.start - self.start
-            return found._replace(times=found.times + delay, guesses=[g.later(delay) for g in found.guesses])
+            found = (other := _TableReader(source, given, self._known)).read()
         except ValueError as error:
             raise ValueError(f"{name} beside it: {error}") from None
+        delay = other._start - self._start
+        return found._replace(times=found.times + delay, guesses=[g.later(delay) for g in found.guesses])
 
     def _rows(self, by_role: dict[str, Column]) -> _Rows:
         """Read these columns. Lost samples are left out, and so are those of other frames than is meant."""
-        given, known, remarks, sizes = self._given, self._known, list[str](), dict[str, float | None]()
+        given, known, sizes = self._given, self._known, dict[str, float | None]()
         for kind in UNITS:
             ours, usual = [c for c in by_role.values() if c.kind == kind], getattr(known, f"{kind}_unit")
             sizes |= scales(ours, kind, given.unit(kind) or (None if all(c.unit for c in ours) else usual))
         rows, values, start = self._table.values(by_role, given.decimal)
         times = np.arange(len(rows)) / (given.rate or 1.0)
         if given.rate is None:
-            times = self._seconds(by_role["time"], values, sizes["time"], start, remarks)
+            times = self._seconds(by_role["time"], values, sizes["time"], start)
         lost = np.logical_and.reduce([np.isnan(value) for value in values.values()])
         if empty := [role for role, value in values.items() if np.isnan(value).all()]:
             raise ValueError(f"the column {by_role[empty[0]].name!r} is empty")
         if lost.any():
-            first, part = self._table.line_of(rows[lost][0]), "pose" if self._quantity == POSES else "reading"
-            remarks.append(f"rows with no {part} left out: {lost.sum()}, the first on line {first}")
+            first, part = self._table.line_of(rows[lost][0]), "reading" if self._is_sensor else "pose"
+            self._remarks.append(f"rows with no {part} left out: {lost.sum()}, the first on line {first}")
         keep, convention = self._in_one_frame(rows)
         kept = np.flatnonzero(keep & ~lost)
 
@@ -200,16 +174,9 @@ class _TableReader:
 
         kept = kept[samples.order_of(times[kept], place, by_sender=any(c.is_stamp for c in by_role.values()))]
         values = {role: values.pop(role)[kept] * (sizes.get(role) or 1.0) for role in list(values)}
-        return _Rows(times[kept], values, convention or known.convention, place, remarks)
+        return _Rows(times[kept], values, convention or known.convention, place)
 
-    def _seconds(
-        self,
-        column: Column,
-        values: dict[str, Array],
-        size: float | None,
-        start: float | None,
-        remarks: list[str],
-    ) -> Array:
+    def _seconds(self, time: Column, values: _ByRole, size: float | None, start: float | None) -> Array:
         """Take the times out of `values`, and return them in seconds from the first."""
         times, nanoseconds = values.pop("time"), values.pop("nanosec", np.zeros(1))
         if self._known.hertz and not (size or self._given.names):
@@ -217,18 +184,16 @@ class _TableReader:
         if start is None:  # they are dates
             return times
         if size is None:
-            size = samples.time_unit_of(column, start, times, self._quantity == ACCELERATIONS)
+            size = samples.time_unit_of(time, start, times, self._is_sensor)
             if size != 1.0 and start * size < samples.EPOCHS[0]:
-                remarks.append(f"{column.name!r} has no unit, and was read as ms; give time_unit= if not")
-        self.start = start * size + 1e-9 * nanoseconds[0]
+                self._remarks.append(f"{time.name!r} has no unit, and was read as ms; see time_unit=")
+        self._start = start * size + 1e-9 * nanoseconds[0]
         return np.asarray(times * size + 1e-9 * (nanoseconds - nanoseconds[0]))
 
     def _in_one_frame(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.bool_], str | None]:
         """Return which rows are in the one pair of frames that is meant, and that pair's axes."""
-        given, is_sensor = self._given, self._quantity == ACCELERATIONS
-        places = [
-            [i for i, name in enumerate(self._header) if re.fullmatch(p, name.lower())] for p in _FRAMES
-        ]
+        given, is_sensor, header = self._given, self._is_sensor, [name.lower() for name in self._header]
+        places = [[i for i, name in enumerate(header) if re.fullmatch(frame, name)] for frame in _FRAMES]
         if not any(places):
             if unfit := given.given("frame", "reference"):
                 raise ValueError(f"{unfit[0]}= is for a ROS bag, or a table that names its frames")
@@ -246,14 +211,12 @@ def _check_positions(times: Array, points: Array, columns: Sequence[Column]) -> 
     size, step = np.median(np.linalg.norm(points, axis=1)), np.median(np.diff(times))
     bends = np.linalg.norm(np.diff(points, 2, axis=0), axis=1)
     usual, absurd = np.median(bends), max(_ROUGH, _ABSURD * step**2)
-    # A metre is a common size for a position too, but then it is smooth.
-    sizes = (GRAVITY, 1000.0, 1.0) if usual > 1e-3 else (GRAVITY, 1000.0)
+    # A metre is a common size for a position too, but a position does not scatter by a millimetre.
+    scatter = np.median(np.linalg.norm(np.diff(points, 4, axis=0), axis=1)) / 8
+    sizes = (GRAVITY, 1000.0, 1.0) if scatter > 1e-3 else (GRAVITY, 1000.0)
     is_steady = np.linalg.norm(np.median(points, axis=0)) > (1 - _NEAR_GRAVITY) * size
-    if (
-        (is_steady and any(abs(size / g - 1) < _NEAR_GRAVITY for g in sizes))
-        or bends.max() > 10 * absurd
-        or usual > absurd
-    ):
+    like_gravity = is_steady and any(abs(size / g - 1) < _NEAR_GRAVITY for g in sizes)
+    if like_gravity or usual > absurd or bends.max() > 10 * absurd:
         raise ValueError(
             "x, y and z jump about, or have the size of gravity; if they are accelerations, give "
             f'columns="{naming.spelled(_as_accelerations(columns))}" for an Accelerogram, and if they are '
@@ -274,23 +237,16 @@ def _by_quantity(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]
     return poses, [column for column in columns if column.kind == "acceleration"]
 
 
-def _quantity_in(columns: Sequence[Column], wanted: str | None) -> str:
-    """Return which to read.
-
-    Poses come first, unless they have no position and all three accelerations are there.
-    """
+def _wants_accelerations(columns: Sequence[Column], wanted: str | None) -> bool:
+    """Return which to read. Poses come first, unless they have no position and there is a whole force."""
     poses, accelerations = ({column.role for column in part} for part in _by_quantity(columns))
     if wanted == POSES and not poses:
-        raise ValueError(
-            f"it has accelerations, which are never integrated into poses; {samples.USE_ACCELEROGRAM}"
-        )
+        raise ValueError(f"it has accelerations, which are never integrated; {samples.USE_ACCELEROGRAM}")
     if wanted == ACCELERATIONS and not accelerations:
-        advice = (
-            '; if x, y and z are some, give acceleration_unit="m/s^2" or "g"' if _are_plain(columns) else ""
-        )
+        advice = '; if x, y and z are some, give acceleration_unit="m/s^2" or "g"' * _are_plain(columns)
         raise ValueError(f"it has poses, for a Trajectory, and no accelerations{advice}")
     only_turns = poses.isdisjoint(POSITION) and accelerations == set(ACCELERATION)
-    return wanted or (POSES if poses and not only_turns else ACCELERATIONS)
+    return wanted == ACCELERATIONS if wanted else only_turns or not poses
 
 
 def _are_plain(columns: Sequence[Column]) -> bool:
@@ -307,21 +263,20 @@ def _refuse_header(found: FoundTable) -> NoReturn:
     """Say why a file's own names for its columns do not serve, and what would."""
     line, row = found.unknown_header, found.first_row
     how = (
-        f"name its {found.body.width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, roll, "
-        "pitch and yaw for poses, or ax, ay and az for an Accelerogram, each with its unit after an "
+        f"name its {found.body.width} columns in order by columns=, from time, x, y, z, qx, qy, qz, qw, "
+        "roll, pitch and yaw for poses, or ax, ay and az for an Accelerogram, each with its unit after an "
         "underscore, and - for one to leave out"
     )
     if line is None:
-        preset = programs.preset_advice(row.cells(found.body.delimiter))
-        raise ValueError(f"there is no header above the numbers on line {row.number}; {preset}{how}")
+        raise ValueError(f"there is no header above the numbers on line {row.number}; {how}")
     problem = f"names no part of a pose, and no acceleration; {how}"
     timeless = find_header(found.above, found.body, naming.names_a_motion)
-    if find_header(found.above, found.body, _names_only_readings):
+    if re.search(r"(?<![a-z])(?<!angular.)acc", line.text.lower()) and not timeless:
+        problem = f"does not say which axis its acceleration is along, where az is up; {how}"
+    elif find_header(found.above, found.body, _names_only_readings):
         problem = "names rates or other readings; a Trajectory needs poses, and an Accelerogram accelerations"
     elif timeless and timeless.lines[0] == line:
         problem = f"names no time; if the file has no times, give rate= in Hz; if it has, {how}"
-    elif re.search(r"(?<![a-z])acc", line.text.lower()):
-        problem = f"does not say which axis its acceleration is along, where az is up; {how}"
     text = " ".join(line.text.split())
     raise ValueError(f"the header {text[:_QUOTED] + '...' * (len(text) > _QUOTED)!r} {problem}")
 
@@ -349,13 +304,16 @@ def read_points(
     """Return rows of x, y and z (m), from a table with such columns, or with two or three and no header."""
     unit = None if length_unit is None else checks.choice("length_unit", length_unit, list(UNITS["length"]))
     found = find_table(read_text(path, sheet, [_is_header]), _is_header, None)
-    names = _names(found)
+    line, width = found.unknown_header, found.body.width
+    if not found.header and line and not line.is_comment:
+        raise ValueError(f"the header {checks.show(line.text)} does not name both x and y")
+    if not found.header and not 2 <= width <= len(POSITION):
+        raise ValueError(f"line {found.first_row.number} has {width} numbers; add a header with x, y and z")
+    names = found.header.names if found.header else POSITION[:width]
     columns = [column for column in recognise(names) if column.role in POSITION]
     if len({column.role for column in columns}) < len(columns):
         raise ValueError(f"the header {checks.show(','.join(names))} names an axis twice")
-    by_role = assign(columns, None)
-    sizes = scales(columns, "length", unit)
-    values = found.table(names).values(by_role, decimal)
+    sizes, values = scales(columns, "length", unit), found.table(names).values(assign(columns, None), decimal)
     if len(values.rows) > most:
         raise ValueError(f"it has more than the limit of {most:,} points")
     zeros = np.zeros(len(values.rows))
@@ -364,15 +322,3 @@ def read_points(
 
 def _is_header(names: Sequence[str]) -> bool:
     return {"x", "y"} <= {column.role for column in recognise(names)}
-
-
-def _names(found: FoundTable) -> list[str]:
-    if found.header is not None:
-        return found.header.names
-    if (line := found.unknown_header) is not None and not line.is_comment:
-        raise ValueError(f"the header {checks.show(line.text)} does not name both x and y")
-    if not 2 <= found.body.width <= len(POSITION):
-        raise ValueError(
-            f"line {found.first_row.number} has {found.body.width} numbers; add a header with x, y and z"
-        )
-    return list(POSITION[: found.body.width])

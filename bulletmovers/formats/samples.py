@@ -88,10 +88,7 @@ def converted(rows: Array, convention: str | None, place: Callable[[int], str]) 
 
 
 def vectors_of(values: Mapping[str, Array], convention: str | None, prefix: str = "a") -> Array:
-    """Return rows of three numbers, from the columns whose roles are the prefix and an axis.
-
-    A missing one is 0.
-    """
+    """Return rows of three numbers, from the columns whose roles are the prefix and an axis, or else 0."""
     axes, _, heave = CONVENTIONS[convention or "nwu"]
     vectors = np.zeros((len(next(iter(values.values()))), 3))
     for i, axis in enumerate(axes.split()):
@@ -101,7 +98,10 @@ def vectors_of(values: Mapping[str, Array], convention: str | None, prefix: str 
 
 
 def poses_of(values: Mapping[str, Array], convention: str | None, place: Callable[[int], str]) -> Array:
-    """Return rows of a position and a quaternion, from columns in m and rad. `place` names a bad row."""
+    """Return rows of a position and a quaternion, from columns in m and rad. `place` names a bad row.
+
+    A quaternion keeps its length, so that it still shows how its parts were rounded.
+    """
     signs = CONVENTIONS[convention or "nwu"].angles
     poses = np.zeros((len(next(iter(values.values()))), 7))
     if MATRIX[0] in values:
@@ -112,7 +112,6 @@ def poses_of(values: Mapping[str, Array], convention: str | None, place: Callabl
         length = np.sqrt(np.einsum("ij,ij->i", poses[:, 3:], poses[:, 3:]))
         if (bad := np.flatnonzero(np.abs(length - 1) > _NORM)).size:
             raise ValueError(f"{place(bad[0])}: the quaternion has length {length[bad[0]]:.3g}, not 1")
-        poses[:, 3:] /= length[:, None]
     else:
         zeros = np.zeros(len(poses))
         halves = [0.5 * sign * values.get(role, zeros) for role, sign in zip(EULER, signs, strict=True)]
@@ -142,9 +141,7 @@ def resampled(parts: Sequence[Series], lead: int | None = None) -> tuple[Array, 
     if len(parts) == 1:
         return parts[0].times, [parts[0].values]
     firsts = [np.unique(part.times, return_index=True)[1] for part in parts]
-    parts = [
-        Series(times[first], values[first]) for (times, values), first in zip(parts, firsts, strict=True)
-    ]
+    parts = [Series(part.times[rows], part.values[rows]) for part, rows in zip(parts, firsts, strict=True)]
     usual = [np.median(np.diff(part.times)) for part in parts]
     times = parts[int(np.argmin(usual)) if lead is None else lead].times
     for (own, values), interval in zip(parts, usual, strict=True):
@@ -160,13 +157,9 @@ def resampled(parts: Sequence[Series], lead: int | None = None) -> tuple[Array, 
 
 def joined_poses(positions: Samples, attitudes: Samples) -> Samples:
     """Return one record's positions with another's attitudes, at the times of the first."""
-    parts = [
-        Series(positions.times, positions.values[:, :3]),
-        Series(attitudes.times, attitudes.values[:, 3:]),
-    ]
-    times, values = resampled(parts, lead=0)
-    poses = converted(np.hstack(values), None, lambda row: f"sample {row + 1}")
-    return positions._replace(times=times, values=poses, guesses=[*positions.guesses, *attitudes.guesses])
+    turns = Series(attitudes.times, attitudes.values[:, 3:])
+    times, values = resampled([Series(positions.times, positions.values[:, :3]), turns], lead=0)
+    return Samples(times, np.hstack(values), guesses=[*positions.guesses, *attitudes.guesses])
 
 
 def gravity_for(turns: Array, in_world: Array | None = None) -> Array:
@@ -180,20 +173,18 @@ def gravity_for(turns: Array, in_world: Array | None = None) -> Array:
 def turn_with_the_bow(poses: Array) -> None:
     """Make x and y, which hold surge and sway, into places in the world."""
     x, y, z, w = poses[:, 3:].T
-    flat = (poses[:, 0] + 1j * poses[:, 1]) * np.exp(1j * np.arctan2(w * z + x * y, 0.5 - y * y - z * z))
+    flat = (poses[:, 0] + 1j * poses[:, 1]) * np.exp(
+        1j * np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    )
     poses[:, 0], poses[:, 1] = flat.real, flat.imag
-
-
-def are_rotations(matrices: Array) -> Array:
-    error = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2))
-    return np.asarray((error <= _NORM) & (np.linalg.det(matrices) > 0))
 
 
 def _from_matrices(values: Mapping[str, Array], place: Callable[[int], str]) -> Array:
     from scipy.spatial.transform import Rotation
 
     matrices = np.column_stack([values[role] for role in MATRIX]).reshape(-1, 3, 3)
-    if (bad := np.flatnonzero(np.logical_not(are_rotations(matrices)))).size:
+    error = np.abs(matrices @ matrices.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2))
+    if (bad := np.flatnonzero((error > _NORM) | (np.linalg.det(matrices) <= 0))).size:
         raise ValueError(f"{place(bad[0])}: the matrix is not a rotation")
     return np.asarray(Rotation.from_matrix(matrices).as_quat())
 
@@ -226,11 +217,8 @@ def order_of(times: Array, place: Callable[[int], str], *, by_sender: bool) -> N
     if by_sender and len(times) > 1 and not np.ptp(times):
         raise ValueError("every header has the same stamp; give rate= in Hz in place of the stamps")
     if len(distinct := np.unique(times)) > 9:
-        leap = int(np.abs(np.diff(times)).argmax())
-        size, wild = (
-            np.ptp(times[leap : leap + 2]),
-            np.abs(times[leap : leap + 2] - np.median(distinct)).argmax(),
-        )
+        pair = times[(leap := int(np.abs(np.diff(times)).argmax())) : leap + 2]
+        size, wild = np.ptp(pair), np.abs(pair - np.median(distinct)).argmax()
         if size > max(_SLOWEST, _WILD * len(distinct) * np.median(np.diff(distinct))):
             raise ValueError(f"{place(leap + int(wild))}: its time is {size:g} s from the next; correct it")
     behind = np.maximum.accumulate(times) - times

@@ -15,7 +15,7 @@ from python_calamine import CalamineError
 from bulletmovers.core import checks
 from bulletmovers.formats import layout
 from bulletmovers.formats.columns import recognise
-from bulletmovers.formats.layout import Header, IsHeader, Line, RowLayout, find_header
+from bulletmovers.formats.layout import Header, IsHeader, Line, RowLayout, find_header, unknown_header
 from bulletmovers.formats.options import MAX_LINES, check_size
 from bulletmovers.formats.table import Table
 
@@ -53,7 +53,7 @@ def source_in(path: Path, names: Sequence[str]) -> Source:
 
 def beside(source: Source, name: str) -> Source | None:
     """Return the file of this name in the same folder, if there is one."""
-    other: Source = source.parent.joinpath(name)  # type: ignore[union-attr]  # zipfile's stubs lose the type
+    other: Source = source.parent.joinpath(name)  # type: ignore[attr-defined]  # zipfile's stubs lose it
     return other if other.is_file() else None
 
 
@@ -89,9 +89,7 @@ def _choose(book: pd.ExcelFile, sheet: str | int | None, tests: Sequence[IsHeade
         passing = ([name for name in filled if find_header(lines[name], None, test)] for test in tests)
         found = next(filter(None, passing), filled)
         if len(found) > 1:
-            raise ValueError(
-                "it has several sheets; give " + " or ".join(f'sheet="{name}"' for name in found)
-            )
+            raise ValueError("it has several sheets; give " + " or ".join(f'sheet="{n}"' for n in found))
         return found[0]
     if isinstance(sheet, int) and sheet < len(names):
         return names[sheet]
@@ -123,18 +121,9 @@ class FoundTable(NamedTuple):
     lines: list[Line]  # its first ones
     body: RowLayout
     header: Header | None  # if it has one that is understood
-
-    @property
-    def above(self) -> list[Line]:
-        return self.lines[: self.body.start]
-
-    @property
-    def first_row(self) -> Line:
-        return self.lines[self.body.start]
-
-    @property
-    def unknown_header(self) -> Line | None:
-        return layout.unknown_header(self.above, self.body)
+    above: list[Line]  # those before its rows
+    first_row: Line
+    unknown_header: Line | None
 
     def table(self, names: Sequence[str]) -> Table:
         """Return the table's rows. All that follows a header is a row, so a bad first row is reported."""
@@ -142,9 +131,8 @@ class FoundTable(NamedTuple):
         first_line = (self.lines[self.lines.index(own[-1]) + 1] if self.header else self.first_row).number
         delimiter, width = self.body.delimiter, max(self.body.width, len(names))
         if delimiter is not None:  # the last columns may be empty in most rows
-            width = max(
-                width, len(own[0].cells(delimiter)) if own else self.first_row.text.count(delimiter) + 1
-            )
+            most = len(own[0].cells(delimiter)) if own else self.first_row.text.count(delimiter) + 1
+            width = max(width, most)
         if len(names) == 1 and self.header and delimiter == ",":  # one column, with decimal commas
             delimiter, width = ";", 1
         return Table(self.text, first_line, delimiter, width, own)
@@ -157,7 +145,8 @@ def find_table(text: str, is_header: IsHeader, names: Sequence[str] | None) -> F
     body = layout.find_body(lines, wanted, lambda line: bool(find_header([line], None, is_header)))
     header = find_header(lines if body is None else lines[: body.start], body, is_header)
     if body is not None:
-        return FoundTable(text, lines, body, header)
+        above = lines[: body.start]
+        return FoundTable(text, lines, body, header, above, lines[body.start], unknown_header(above, body))
     if header is None:
         raise ValueError(f"it has no rows of numbers; {_WHAT_IS_READ}")
     if header.lines[-1] == lines[-1]:

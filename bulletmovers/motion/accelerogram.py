@@ -108,13 +108,13 @@ class Accelerogram(Recorded):
         The options settle what the file leaves open. Most files need none.
 
         Args:
-            path: a file within the limits of `Trajectory.load`, or the folder or zip file that an app exported.
+            path: a file within the limits of `Trajectory.load`, or an app's folder or zip file.
             columns: names for the columns in order, in place of the header: "time_ms,-,ax_g,ay_g,az_g", or a
                 list. "-" leaves a column out.
             time_unit: "s", "ms", "us", "ns", for a time whose name has no unit.
             acceleration_unit: "m/s^2", "g", "mg", "cm/s^2" or "ft/s^2", likewise. The default is m/s².
-            includes_gravity: whether the readings have gravity in them. None decides from the kind of file, and
-                their size.
+            includes_gravity: whether the readings have gravity in them. None decides from the kind of file,
+                and their size.
             convention: the sensor's axes, as for `Trajectory.load`. It says what is up if gravity does not.
             decimal: "." or ",", for numbers such as 1,234.
             cutoff: Hz above which the readings are filtered out. `math.inf` says that none of them is noise.
@@ -215,8 +215,8 @@ class Accelerogram(Recorded):
         )
         if not fits.any():
             raise ValueError(
-                f"it is never at rest for a second, and its mean reading is {sizes[-1]:.2f} g, so it does not "
-                f"show which way is up; {_GIVE_UP}"
+                f"it is never at rest for a second, and its mean reading is {sizes[-1]:.2f} g, so it does "
+                f"not show which way is up; {_GIVE_UP}"
             )
         return np.asarray(means[fits.argmax()])
 

@@ -4,7 +4,7 @@ Noise is the white scatter of the samples. Only what cannot be told from that in
 """
 
 import math
-from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ _PEAK = 2.6  # standard deviations, which is the 99th percentile of noise
 _ORDER = 8  # of the differences that show noise. They all but remove motion with five samples a cycle.
 _FEWEST, _MOST = 20, 20_000  # samples from which the scatter is estimated
 _WINDOWS = (4, 16, 64, 256, 2048)  # samples in which a remainder must look like noise
-_KINK = 25.0  # A step in speed of this many scatters for each span of the smoothing shows in the remainder.
+_BLOCK = 16_384  # samples that are smoothed at once
+_KINK = 250.0  # a step in speed shows in the remainder from this many mean scatters for each span, by trial
+_SLIGHT = 0.1  # m/s; a step in speed that slides a load by 2.5 mm on a friction of 0.2
 _CUTOFFS = [step * 10.0**power for power in range(4) for step in (2, 3, 5, 7, 10, 15)]  # Hz that are advised
 
 
@@ -32,8 +34,6 @@ class Noise(NamedTuple):
     """The peak error that it leaves in the deck's velocity (m/s). It slides no load faster. 0 is harmless."""
     jolt: float = 0.0
     """The largest step in speed that could have been smoothed along with it (m/s)."""
-    span: float = 0.0
-    """The time over which such a step would have been spread (s)."""
     is_plain: bool = True
     """Whether it makes up a good part of the accelerations."""
 
@@ -63,22 +63,25 @@ class Scatter(NamedTuple):
 
     def misfits(self, remainder: Array) -> NDArray[np.bool_]:
         """Return which samples are in a window where a remainder is more than this scatter."""
-        excess = remainder - np.clip(remainder, -self.rounding, self.rounding)
-        excess, count, bad = excess / self.size, len(remainder), np.full(len(remainder), False)
+        from scipy.fft import rfft
+
+        count, bad = len(remainder), np.full(len(remainder), False)
+        excess = ((remainder - np.clip(remainder, -self.rounding, self.rounding)) / self.size).astype(
+            np.float32
+        )
         most = math.log(count) + 6.0  # a power that noise reaches in one recording of a hundred
         for length in sorted({min(length, count) for length in _WINDOWS}):
             starts = np.append(np.arange(0, count - length, length // 2), count - length)
             windows = np.lib.stride_tricks.sliding_window_view(excess, length)[starts]
-            fails = np.einsum("ij,ij->i", windows, windows) > 1.3 * (
-                length + 2 * math.sqrt(length * most) + most
-            )
-            powers = np.abs(np.fft.rfft(windows)) ** 2 / length
+            energies = np.einsum("ij,ij->i", windows, windows)
+            fails = energies > 1.3 * (length + 2 * math.sqrt(length * most) + most)
+            strong = energies > 2.4 * most  # no weaker window has a line of that power
+            powers = np.abs(rfft(windows[strong])) ** 2 / length
             powers[:, [0, -1]] /= 2  # these two are real, so that noise reaches twice as much
-            fails |= powers.max(axis=1) > 1.2 * most
-            marked = np.append(0, np.cumsum(bad))
+            fails[strong] |= powers.max(axis=1) > 1.2 * most
             # A jolt shows in long windows too, but it is the short ones that say where it is.
-            starts = starts[fails & (marked[starts + length] == marked[starts])]
-            bad[starts[:, None] + np.arange(length)] = True
+            rows = starts[fails, None] + np.arange(length)
+            bad[rows[~bad[rows].any(axis=1)]] = True
         return bad
 
 
@@ -104,33 +107,68 @@ def _rounding(values: Array) -> float:
     return unit / 2 if np.count_nonzero(np.isin(bends[1:] * bends[:-1], (-1, -2))) >= 10 else 0.0
 
 
-def _acceleration(size: float, interval: float, span: float) -> float:
-    """Return the peak acceleration of a scatter below the frequency 1 / (2 * span), from its spectrum."""
-    return _PEAK * size * (math.pi / span) ** 2 * math.sqrt(interval / (5 * span))
+def _hidden_jolt(times: Array, values: Array, size: float, spans: Array | float, interval: float) -> float:
+    """Return the largest step in speed (m/s) that one column could have had before it was smoothed.
 
-
-def _smoothed(times: Array, values: Array, scatter: Scatter, apart: int) -> tuple[Array, int]:
-    """Return a least-squares spline's values, and how few samples its closest knots are apart.
-
-    Its knots start `apart`. They are doubled wherever the remainder is more than the scatter.
+    The step would still show as an acceleration over a span of the smoothing, and a large one as a remainder.
     """
+    shown = _accelerations(times, values[:, None]) * spans
+    return float(np.minimum(1.3 * shown, _KINK * size * np.sqrt(interval / spans) / spans).max(initial=0.0))
+
+
+def _spline_fitter(times: Array, knots: NDArray[np.intp]) -> Callable[[Array], Array]:
+    """Return a function that gives a column's least-squares cubic spline, with knots at these samples."""
     from scipy.interpolate import BSpline
     from scipy.linalg import solveh_banded
 
     last = len(times) - 1
-    knots = np.linspace(0, last, max(1, round(last / apart)) + 1).round().astype(int)
-    knots = np.delete(knots, [1, -2]) if len(knots) > 4 else knots  # a spline is least sure at its ends
-    while True:
-        inner = knots[(knots > 1) & (knots < last - 1)]
-        basis = BSpline.design_matrix(times, times[np.r_[[0] * 4, inner, [last] * 4]], 3, extrapolate=True)
-        normal = basis.T @ basis
-        bands = [np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)]
-        fit = values[0] + basis @ solveh_banded(bands, basis.T @ (values - values[0]))
-        split = np.logical_or.reduceat(scatter.misfits(values - fit), knots[:-1])
-        finer = np.union1d(knots, (knots[:-1] + knots[1:])[split] // 2)
-        if len(finer) == len(knots):
-            return fit, int(np.diff(knots).min())
-        knots = finer
+    places = np.r_[[0] * 4, knots[(knots > 1) & (knots < last - 1)], [last] * 4]
+    basis = BSpline.design_matrix(times, times[places], 3, extrapolate=True)
+    normal = basis.T @ basis
+    bands = [np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)]
+    return lambda values: values[0] + basis @ solveh_banded(bands, basis.T @ (values - values[0]))
+
+
+def _splines(
+    times: Array, columns: Array, scatters: list[Scatter], apart: int
+) -> Iterator[tuple[Array, Array, float]]:
+    """Yield each column smoothed, with the samples between its knots at each, and the jolt that it may hide.
+
+    The knots start `apart`. They are doubled wherever the remainder is more than the scatter.
+    """
+    last, interval = len(times) - 1, usual_interval(times)
+    first = np.linspace(0, last, max(1, round(last / apart)) + 1).round().astype(np.intp)
+    first = np.delete(first, [1, -2]) if len(first) > 4 else first  # a spline is least sure at its ends
+    coarse = _spline_fitter(times, first)
+    for values, scatter in zip(columns, scatters, strict=True):
+        knots, fit = first, coarse(values)
+        while (
+            split := np.logical_or.reduceat(scatter.misfits(values - fit), knots[:-1]) & (np.diff(knots) > 1)
+        ).any():
+            knots = np.union1d(knots, (knots[:-1] + knots[1:])[split] // 2)
+            fit = _spline_fitter(times, knots)(values)
+        steps = np.repeat(np.diff(knots), np.diff(knots))[1:]
+        yield fit, steps, _hidden_jolt(times, fit, scatter.size, interval * steps, interval)
+
+
+def _smoothed(times: Array, poses: Array, scatters: list[Scatter], apart: int) -> tuple[Array, Array, float]:
+    """Return columns with their scatter taken out, their knots' spacing, and the jolt that they may hide.
+
+    The spacing, in samples, has a row for the least and one for what nine tenths of a column have at least.
+    A long recording is done in blocks that fade into each other, so that a jolt costs only its own block.
+    """
+    result, spacings, jolt = np.empty(poses.shape[::-1]), [], 0.0
+    overlap, size = 20 * apart, max(_BLOCK, 100 * apart)
+    fade = np.sin(np.linspace(0.0, math.pi / 2, overlap)) ** 2
+    for start in range(0, max(1, len(times) - 2 * overlap), size):
+        rows = slice(start, None if start + size >= len(times) - 2 * overlap else start + size + overlap)
+        fits, steps, jolts = zip(*_splines(times[rows], poses[rows].T.copy(), scatters, apart), strict=True)
+        block = np.array(fits)
+        if start:
+            block[:, :overlap] = block[:, :overlap] * fade + result[:, start : start + overlap] * (1 - fade)
+        result[:, rows], jolt = block, max(jolt, math.hypot(*jolts))
+        spacings.append(np.quantile(steps, (0.0, 0.1), axis=1))
+    return result.T, np.array([np.min(spacings, axis=0)[0], np.median(spacings, axis=0)[1]]), jolt
 
 
 def cleaned_poses(
@@ -143,71 +181,83 @@ def cleaned_poses(
     """
     if cutoff in (None, math.inf) and (jitter := _jitter(times, poses)):
         return times, poses, jitter
-    raw, interval = (times, poses), usual_interval(times)
+    raw, interval, jolt = (times, poses), usual_interval(times), 0.0
     scatters = [Scatter.of(times, column) for column in poses.T]
-    sizes, spans = np.array([scatter.size for scatter in scatters]), np.full(len(scatters), interval)
-    size, span = float(np.linalg.norm(sizes)), 0.0
-    is_noisy = _acceleration(size, interval, interval) > _HARMLESS
+    turns = max(
+        scatter.size for scatter in scatters[3:]
+    )  # each part's share of this varies with the attitude
+    scatters[3:] = [scatter._replace(size=min(turns, 2 * scatter.size)) for scatter in scatters[3:]]
+    sizes, spans = np.array([scatter.size for scatter in scatters]), np.full((2, len(scatters)), interval)
+    size = math.hypot(*sizes)
+    harm = (
+        _PEAK * size * (math.pi / interval) ** 2 / math.sqrt(5) / _HARMLESS
+    )  # from ω⁴ over a white spectrum
     if cutoff is not None and cutoff < math.inf:
-        (times, poses), span = low_pass(times, poses, cutoff), 0.5 / cutoff
-        spans[:] = span
-    elif cutoff is None and adapt and is_noisy:
-        apart = math.ceil((_acceleration(size, interval, interval) / _HARMLESS) ** 0.4)
-        poses, span = poses.copy(), apart * interval
-        for i in np.flatnonzero(sizes > 0.1 * size / apart**2.5):  # the others do no harm as they are
-            poses[:, i], closest = _smoothed(times, poses[:, i], scatters[i], apart)
-            spans[i] *= closest
-    if not is_noisy:
+        (times, poses), spans[:] = low_pass(times, poses, cutoff), 0.5 / cutoff
+    if harm <= 1.0:
         return times, poses, None
-    left = math.hypot(*(_acceleration(each, interval, over) for each, over in zip(sizes, spans, strict=True)))
-    speed = _PEAK * math.pi * math.sqrt(interval / 3 * np.sum(sizes**2 / spans**3))
-    speed *= left > 1.2 * _HARMLESS
-    is_plain = bool(left > max(1.2 * _HARMLESS, _SHARE * np.quantile(_accelerations(times, poses), 0.99)))
-    cure = "record it more exactly, or with an accelerometer"
+    if adapt and cutoff is None:
+        noisy, poses = np.flatnonzero(sizes * harm > 0.1 * size), poses.copy()  # the others do no harm
+        poses[:, noisy], spacing, jolt = _smoothed(
+            times, poses[:, noisy], [scatters[i] for i in noisy], math.ceil(harm**0.4)
+        )
+        spans[:, noisy] *= spacing
+    left, usual = np.linalg.norm(sizes * (interval / spans) ** 2.5, axis=1) * harm / size  # in harmless parts
+    is_left = left > 1.2
+    speed = is_left * _PEAK * math.pi * math.sqrt(interval / 3 * np.sum(sizes**2 / spans[0] ** 3))
+    is_plain = bool(usual > max(1.2, _SHARE * np.quantile(_accelerations(times, poses), 0.99) / _HARMLESS))
+    cure = "record it more exactly, or give cutoff= if you know the highest frequency at which it moves"
     if adapt and cutoff is not None:
         cure = "leave out cutoff=, and as much of it is smoothed away as is safe"
-    elif not adapt and (safe := _safe_cutoff(*raw, scatters, cutoff, smooth=True)):
+    elif is_left and not adapt and (safe := _safe_cutoff(*raw, scatters, cutoff, smooth=True)):
         cure = f"give cutoff={safe:g}"
     doubt = f"its samples have {_figure(1000 * size)} mm of noise; {cure}"
-    return times, poses, Noise(doubt, speed, _KINK * size / span if span else 0.0, span, is_plain)
+    return times, poses, Noise(doubt, float(speed), jolt, is_plain)
 
 
 def noise_in_readings(times: Array, readings: Array, cutoff: float | None) -> Noise | None:
     """Return the noise that an accelerometer's readings have once they are filtered, if it does any harm."""
+    if cutoff == math.inf:
+        return None
     scatters, interval = [Scatter.of(times, column) for column in readings.T], usual_interval(times)
     size, span = math.hypot(scatters[0].size, scatters[1].size), 0.5 / cutoff if cutoff else interval
-    if cutoff == math.inf or _PEAK * size <= _HARMLESS:
+    if (left := _PEAK * size * math.sqrt(interval / span)) <= _HARMLESS:
         return None
-    left = _PEAK * size * math.sqrt(interval / span)
-    is_plain = bool(left > max(_HARMLESS, _SHARE * np.quantile(np.hypot(*readings.T[:2]), 0.99)))
     safe = _safe_cutoff(times, readings, scatters, cutoff, smooth=False)
-    cure = f"give cutoff={safe:g}" if safe else "record it more exactly"
     doubt = (
-        f"its readings scatter by {_figure(size)} m/s^2; if that is the sensor's noise, {cure}, and if the "
-        "deck really shook so, give cutoff=math.inf"
+        f"its readings scatter by {_figure(size)} m/s^2; if that is the sensor's noise, "
+        + (f"give cutoff={safe:g}" if safe else "record it more exactly")
+        + ("" if cutoff else ", and if the deck really shook so, give cutoff=math.inf")
     )
-    return Noise(doubt, left * span, 2 * left * span * bool(cutoff), span * bool(cutoff), is_plain)
+    return Noise(doubt, left * span, 0.0, bool(left > _SHARE * np.quantile(np.hypot(*readings.T[:2]), 0.99)))
 
 
 def _safe_cutoff(
     times: Array, values: Array, scatters: list[Scatter], cutoff: float | None, *, smooth: bool
 ) -> float | None:
-    """Return the lowest round cutoff (Hz) that takes away nothing but scatter, if one is under `cutoff`."""
+    """Return the lowest round cutoff (Hz) that takes away nothing but scatter, if one is under `cutoff`.
+
+    Poses are `smooth`. Accelerations get twice the cutoff that passes, since a filter rounds a pulse's edges.
+    """
 
     def is_safe(hz: float) -> bool:
-        even, filtered = low_pass(times, values, hz, smooth=smooth)
-        return not any(
-            scatter._replace(size=max(scatter.size, least))
-            .misfits(column - np.interp(times, even, kept))
-            .any()
-            for scatter, column, kept in zip(scatters, values.T, filtered.T, strict=True)
-        )
+        even, filtered = low_pass(times, values, hz if smooth else hz / 2, smooth=smooth)
+        for scatter, column, kept in zip(scatters, values.T, filtered.T, strict=True):
+            if (
+                scatter._replace(size=max(scatter.size, least))
+                .misfits(column - np.interp(times, even, kept))
+                .any()
+            ):
+                return False
+            if smooth and _hidden_jolt(even, kept, scatter.size, 0.5 / hz, interval) > _SLIGHT:
+                return False
+        return True
 
     least, interval = 0.3 * max(scatter.size for scatter in scatters), usual_interval(times)
     if times[-1] > 2 * interval * len(times):  # it is mostly gaps
         return None
-    allowed = [hz for hz in _CUTOFFS if 0.5 / times[-1] <= hz < min(0.4 / interval, cutoff or math.inf)]
-    return next(iter(allowed[bisect_left(allowed, True, key=is_safe) :]), None)
+    allowed = [hz for hz in _CUTOFFS if 1 / times[-1] <= hz < min(0.4 / interval, cutoff or math.inf)]
+    return next(filter(is_safe, allowed), None)
 
 
 def _jitter(times: Array, poses: Array) -> Noise | None:

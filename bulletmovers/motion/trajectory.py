@@ -161,7 +161,7 @@ class Trajectory(Recorded):
         part = self._take(samples, given, times)
         times, poses = times[part] - times[part][0], poses[part]
         times, poses, self._noise = noise.cleaned_poses(times, poses, given.cutoff, adapt=adapt)
-        if self._noise and self._noise.span and given.cutoff is None:
+        if self._noise and self._noise.jolt:
             self._remarks += ("its noise was smoothed away; cutoff=math.inf keeps the poses as recorded",)
         self._times, self._values, self._slopes = times, poses, smoothing.slopes(times, poses)
         self._frame = pm.IDENTITY

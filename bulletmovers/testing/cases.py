@@ -23,7 +23,7 @@ from bulletmovers.formats.samples import GRAVITY
 from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording, rivals_of
 from bulletmovers.movers.playback import Playback
 from bulletmovers.sim.world import World
-from bulletmovers.testing.fidelity import PROBE, USUAL_STEP, load_true_model, step_for
+from bulletmovers.testing.fidelity import PROBE, USUAL_STEP, load_true_model, sharpen, step_for
 from bulletmovers.testing.recorder import MAX_TICKS, Recorder, run_recorders
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.welds.attachment import Attachment
@@ -37,7 +37,8 @@ _BOX_FRICTION = 0.5
 _MOST_LASHINGS = 100
 _TICKS_AT_ONCE = 4096  # for which an accelerogram is read
 _SHORTEST_LASHING = 0.001  # m
-_LASHING_GIVE = 1e-4  # m by which a lashing stretches under the load's weight
+_LASHING_GIVE = 3e-4  # m by which a lashing stretches under the load's weight
+_LASHED_STEP = USUAL_STEP / 4  # the longest that follows so stiff a rope
 _TOPPLED = 0.25  # rad by which a load may turn as it settles
 _SETTLE = 1.0  # s on a level deck before the ride
 _STEEPEST_START = math.pi / 4  # a recording that starts further off level has a sensor's axes, not a deck's
@@ -60,7 +61,8 @@ class RideCase:
         seconds: how long the ride lasts. None means the motion's duration.
         mount: "recorded" turns the deck exactly as the motion says. "level" fixes it to the moving thing so
             that it starts level. "auto" levels it only if it would start more than 45° off.
-        time_step: the length of a tick (s). None is 1/240, or as much finer as a vibration needs.
+        time_step: the length of a tick (s). None is 1/240, or as much finer as a vibration, a small
+            load or lashings need.
         lashings: ropes that tie the load down, just taut. Each is `(deck_point, load_point)`, in the axes of
             the deck's top and of the load's pivot, which for the box is its centre (m).
         lashing_strength: the tension past which one snaps (N). With None they never do.
@@ -152,11 +154,12 @@ class RideScene:
         set_time_step(world.client, case.time_step or USUAL_STEP)
         self.deck = world.kinematic(world.add_box(size, (0, 0, -_THICKNESS / 2), mass=0, friction=grip))
         self.rider = _add_rider(world, case)
+        longest = min(sharpen(world.client, self.rider), _LASHED_STEP if case.lashings else USUAL_STEP)
         self._cannot_stand = not self._settles(world) and not case.lashings
         if not isinstance(motion, Accelerogram):
             self._mount_deck(case.mount)
         if case.time_step is None and self.seconds <= MAX_TICKS * USUAL_STEP:
-            set_time_step(world.client, self._fine_step(world.client, grip))
+            set_time_step(world.client, min(longest, self._fine_step(world.client, grip)))
         if not isinstance(motion, Accelerogram):
             self._play(world)
         self._lash(world, case)
@@ -233,7 +236,8 @@ class RideScene:
         return with_evidence(report, rivals=rivals, cannot_stand=self._cannot_stand)
 
     def _lash(self, world: World, case: RideCase) -> None:
-        stiffness = bodies.total_mass(world.client, self.rider) * GRAVITY / _LASHING_GIVE
+        weight = bodies.total_mass(world.client, self.rider) * GRAVITY
+        stiffness = weight / _LASHING_GIVE if world.time_step <= _LASHED_STEP else None
         for number, (deck_point, load_point) in enumerate(case.lashings):
             ring = Attachment(world, self.deck, CFrame(deck_point) + (0, 0, _THICKNESS / 2))
             hook = Attachment(world, self.rider, load_point)

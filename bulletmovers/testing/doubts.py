@@ -34,12 +34,9 @@ def noise_could_lift(report: RideReport, noise: Noise, max_lift: float) -> bool:
 
 def smoothing_could_hide(report: RideReport, noise: Noise, max_slip: float) -> bool:
     """Return whether a jolt that was smoothed along with the noise could have slid a load past a limit."""
-    # The jolt would still show, as an acceleration that is spread over the span.
-    jolt = min(noise.jolt, report.friction_needed * GRAVITY * noise.span)
-    return (
-        bool(report.friction)
-        and report.max_slip + jolt**2 / (2 * (report.friction or 1) * GRAVITY) > max_slip
-    )
+    if not (noise.jolt and report.friction):
+        return False
+    return report.max_slip + noise.jolt**2 / (2 * report.friction * GRAVITY) > max_slip
 
 
 def about_guesses(
@@ -55,7 +52,7 @@ def about_guesses(
 
 
 def _behind_failure(report: RideReport, guesses: Sequence[Guess], row: int, max_slip: float) -> list[Guess]:
-    """Return the guesses in which a load moved before it failed, unless it moved far enough at other times."""
+    """Return the guesses in which a load moved before it failed, unless it also moved far elsewhere."""
     if not guesses:
         return []
     times, steps = report.times[1:], np.diff(report.track, axis=0)

@@ -1,4 +1,4 @@
-"""What a ride needs of the engine to agree with the textbook: a fine enough step, and a true model of its load."""
+"""What a ride needs to agree with the textbook: a fine enough step, and a true model of its load."""
 
 import itertools
 import math
@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bulletmovers.bullet import bodies, loading
+from bulletmovers.bullet.client import set_solver_tolerance
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.formats.samples import GRAVITY
@@ -22,7 +23,8 @@ _STRETCH, _PROBES = 0.5, 5  # s of a ride, and how often it is probed
 _CHANGE = 0.06  # the share by which the force may change in a step. That makes 75 steps a cycle.
 _NEAR = 0.5  # the share of its grip from which a vibration may move a load
 _FAINT = 0.1  # m/s²
-_SMALL, _MARGIN = 0.2, 1e-5  # m. The engine rounds edges by a millimetre, which tips a narrower load early.
+_SMALL = 0.1  # m across, below which the engine's usual tolerances make a load tip early
+_MARGIN, _TOLERANCE, _SMALL_STEP = 1e-5, 1e-7, USUAL_STEP / 8  # m, m/s and s, for such a load
 _DENSEST = 22_600.0  # kg/m³
 
 
@@ -52,19 +54,26 @@ def step_for(forces_at: Callable[[float], Array], seconds: float, grip: float, f
 
 
 def load_true_model(world: World, urdf: str | os.PathLike[str]) -> int:
-    """Load a URDF with its own inertia where a link could have it, and with sharp edges if it is small."""
+    """Load a URDF with its own inertia where a link could have it."""
     client, body_id = world.client, world.load_urdf(urdf, flags=loading.OWN_INERTIA)
-    if not bodies.solid_links(client, body_id):
-        raise ValueError(f"rider {os.fspath(urdf)} has no collision shape, so it cannot ride")
     low, high = bodies.bounds(client, body_id)
     for link in bodies.links(client, body_id):
         is_solid = bodies.is_solid(client, body_id, link)
         box = bodies.bounds(client, body_id, [link]) if is_solid else (low, high)
         if not _is_possible(bodies.mass(client, body_id, link), bodies.centre(client, body_id, link), box):
             bodies.set_inertia_from_shape(client, body_id, link)
-        if is_solid and min(pm.sub(high, low)) < _SMALL:
-            bodies.set_margin(client, body_id, link, _MARGIN)
     return body_id
+
+
+def sharpen(client: int, body_id: int) -> float:
+    """Give a small load sharp edges and a tight solver, unless it is a box. Returns the step it needs."""
+    (low, high), links = bodies.bounds(client, body_id), bodies.solid_links(client, body_id)
+    if min(pm.sub(high, low)[:2]) >= _SMALL or bodies.is_plain_box(client, body_id):
+        return USUAL_STEP
+    for link in links:
+        bodies.set_margin(client, body_id, link, _MARGIN)
+    set_solver_tolerance(client, _TOLERANCE)
+    return _SMALL_STEP
 
 
 def _is_possible(mass: bodies.Mass, centre: pm.Pose, box: tuple[pm.Vec, pm.Vec]) -> bool:

@@ -106,7 +106,7 @@ def assert_rides(
         A RideReport, or for a list of riders a list of them.
 
     Raises:
-        AssertionError: a rider did not hold, or may not have. The message has the verdict on each one that did not.
+        AssertionError: a rider did not hold, or may not have. The message has the verdict on each such one.
     """
     __tracebackhide__ = True
     checks.non_negative("max_slip", max_slip), checks.non_negative("max_tilt", max_tilt)

@@ -203,7 +203,7 @@ def judge(report: RideReport, max_slip: float = MAX_SLIP, max_tilt: float = MAX_
 
 
 def with_evidence(report: RideReport, **more: Any) -> RideReport:
-    """Return a report that also has these fields of Evidence, and the `doubt` that all of it gives rise to."""
+    """Return a report that also has these fields of Evidence, and the `doubt` that it gives rise to."""
     evidence = replace(_evidence_of(report), **more)
     return replace(report, doubt=Judgement(report, evidence, MAX_SLIP, MAX_TILT).doubt, _evidence=evidence)
 

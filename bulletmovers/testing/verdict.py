@@ -101,7 +101,7 @@ class Evidence(SameValues):
     """The ratio of sideways to normal load that it had, whatever that noise added."""
     guesses: tuple[Guess, ...] = ()
     rivals: tuple[tuple[str, RideReport], ...] = ()
-    """The ride on each other way to read the recording, after the doubt that it raises if it ends otherwise."""
+    """For each other way to read the recording: the doubt if its ride ends otherwise, and that ride."""
     cut_short: str | None = None
     """Why the rest of the ride was not watched."""
 
@@ -165,11 +165,14 @@ class Judgement:
             if (rival.outcome(max_slip=self._max_slip, max_tilt=self._max_tilt) == "held") != held:
                 yield doubt
         if self._crept:
-            yield "a real load does not creep; give this one frictionAnchor=1 with changeDynamics, or shorten the time step"
+            yield (
+                "a real load does not creep; give this one frictionAnchor=1 with changeDynamics, or shorten "
+                "the time step"
+            )
         if self._stretch_decides():
             yield (
-                f"the ropes stretched by up to {1000 * evidence.stretch:.1f} mm, and that decides the outcome; "
-                "give them their real stiffness"
+                f"the ropes stretched by up to {1000 * evidence.stretch:.1f} mm, and that decides the "
+                "outcome; a shorter time step allows stiffer ones"
             )
 
     def _noise_decides(self, noise: Noise) -> bool:
@@ -180,7 +183,8 @@ class Judgement:
             return noise.is_plain and evidence.sure_load < (evidence.tips_at or math.inf)
         if self.seen == "lifted":
             return doubts.noise_could_lift(report, noise, min(CLEAR, self._max_slip))
-        return doubts.noise_could_slide(report, noise, self._max_slip)
+        could_grip = noise.is_plain and not report.round and evidence.sure_load < (self._friction() or 0.0)
+        return could_grip or doubts.noise_could_slide(report, noise, self._max_slip)
 
     def _how_it_moved(self) -> str:
         report, layers, row = self._report, self._evidence.layers, self._row
@@ -254,7 +258,9 @@ class Judgement:
         """Return what was measured that explains the outcome, if anything does."""
         times, needed = self._report.times[self._lead_up], self._report.frictions_needed[self._lead_up]
         if (drops := np.flatnonzero(np.isinf(needed))).size:
-            result = self._restraint(times[drops[0]]) or "so no friction is enough"
+            result = "so no friction is enough"
+            if self.seen == "held":
+                result = self._restraint(times[drops[0]]) or f"for {drops.size * times[1]:.2g} s in all"
             return f"the deck dropped faster than gravity at t = {times[drops[0]]:.1f} s, {result}"
         if self.seen == "lifted":
             return "its ropes pulled it up" if self._ropes_pulled() else None
@@ -308,13 +314,13 @@ class Judgement:
     def _ropes_pulled(self) -> bool:
         return bool(self._evidence.tensions[self._lead_up].any())
 
-    def _restraint(self, since: float) -> str | None:
-        """Return the ropes and walls that acted from a time on, in words, if it held."""
+    def _restraint(self, since: float) -> str:
+        """Return the ropes and walls that acted from a time on, in words."""
         tensions = self._evidence.tensions[self._report.times >= since]
         walls = " and ".join(f"body {body_id}" for body_id, last in self._evidence.walls if last >= since)
         held_by = [f"and {walls} held it from the side"] if walls else []
         held_by += [f"and its ropes held it with up to {tensions.max():,.1f} N"] if tensions.any() else []
-        return ", ".join(held_by) if self.seen == "held" else None
+        return ", ".join(held_by)
 
     def _pusher(self) -> str | None:
         """Return what pushed or pulled it before it failed, in words."""
@@ -332,7 +338,7 @@ class Judgement:
 
     @cached_property
     def _crept(self) -> bool:
-        """Return whether most of the slip that failed it was the engine's creep.
+        """Return whether it would have held but for the engine's creep.
 
         That is slow, and goes on while friction is to spare. On a turn, a step of h along the tangent makes
         it h/2 times the acceleration.
@@ -341,17 +347,17 @@ class Judgement:
         if self.seen != "slipped" or not friction or not self._evidence.step or self._pusher():
             return False
         stride = max(1, round(JOLT * (len(report.times) - 1) / report.seconds))
-        rows = np.append(np.arange(0, self._row, stride), self._row)
-        if len(rows) < 2:
-            return False
+        rows = np.append(np.arange(0, len(report.times) - 1, stride), len(report.times) - 1)
         speeds = np.linalg.norm(np.diff(report.track[rows], axis=0), axis=1) / np.diff(report.times[rows])
         needed, accelerations = (
-            np.maximum.reduceat(series[1 : self._row + 1], rows[:-1])
+            np.maximum.reduceat(series[1:], rows[:-1])
             for series in (report.frictions_needed, report.accelerations)
         )
-        slow = speeds < _LEAST_CREEP + 0.75 * self._evidence.step * accelerations
-        crept = np.diff(report.slips[rows])[slow & (needed < _NEARLY * friction)].sum()
-        return bool(crept > 0.5 * report.slips[self._row])
+        creeps = (speeds < _LEAST_CREEP + 0.75 * self._evidence.step * accelerations) & (
+            needed < _NEARLY * friction
+        )
+        slid = np.cumsum(np.diff(report.slips[rows]) * ~creeps).max()
+        return bool(slid <= self._max_slip and slid < 0.5 * report.max_slip)
 
     def _stretch_decides(self) -> bool:
         """Return whether ropes were holding it when it failed, and let it go no further than they gave."""

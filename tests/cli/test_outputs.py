@@ -91,7 +91,7 @@ def busy_workers(pid):
 
 @on_linux
 def test_ctrl_c_ends_a_table_and_its_workers():
-    Path("hours.csv").write_text("time,x\n" + "".join(f"{k},{0.01 * (k % 2)}\n" for k in range(7200)))
+    Path("hours.csv").write_text("time_s,x\n" + "".join(f"{k},{0.01 * (k % 2)}\n" for k in range(7200)))
     with subprocess.Popen(
         [*COMMAND, "ride", "hours.csv", "--jobs", "2", "--friction", "0.2", "0.3", "0.4", "0.5"],
         stderr=subprocess.PIPE,

@@ -206,7 +206,14 @@ def test_a_plain_x_y_and_z_that_jitter_about_gravity_are_not_taken_for_positions
     with pytest.raises(ValueError, match='columns="time,ax,ay,az" for an Accelerogram'):
         Trajectory.load(path)
     assert Trajectory.load(path, length_unit="m").duration == 4
-    assert "were read as positions" in Trajectory.load(saved(tmp_path, "t,x,y,z", TIMES, TOTAL)).notes[0]
+
+
+@pytest.mark.parametrize("unit", [1, G, G / 1000])
+def test_a_plain_x_y_and_z_of_the_size_of_gravity_in_any_unit_are_asked_about(tmp_path, unit):
+    readings = (0.2 * LINEAR + (0, 0, G) + np.random.default_rng(0).normal(0, 0.02, TOTAL.shape)) / unit
+    with pytest.raises(ValueError, match="if they are positions, give length_unit"):
+        Trajectory.load(saved(tmp_path, "t,x,y,z", TIMES, readings))
+    assert Trajectory.load(saved(tmp_path, "t,x,y,z", TIMES, LINEAR / 3 + (0, 0, 1))).duration == 4
 
 
 POINTS = [{"time": k, "x": k / 2} for k in range(40)]
@@ -219,26 +226,31 @@ def zipped(path):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "suffix"),
     [
-        (json.dumps(POINTS).encode(), "it is JSON"),
-        (json.dumps(POINTS, indent=1).encode("utf-16"), "it is JSON"),
-        ("\n".join(map(json.dumps, POINTS)).encode(), "it is JSON"),
-        (json.dumps([[k, k, k] for k in range(40)], indent=1).encode(), "it is JSON"),
-        (b'<?xml version="1.0"?>\n<log>\n' + b"<p> 1 2 3 </p>\n" * 40 + b"</log>\n", "it is XML"),
-        (b"header: \n  seq: 1\nx: 0.5\n---\n" * 20, "it is YAML"),
-        (gzip.compress(TABLE), r"compressed or packed \(gz\)"),
-        (zipped, r"compressed or packed \(zip\)"),
-        (np.arange(999.0).tobytes(), "it is a binary file"),
-        (np.random.default_rng(0).bytes(9999), "it is a binary file"),
+        (json.dumps(POINTS).encode(), ".json"),
+        (json.dumps(POINTS, indent=1).encode("utf-16"), ".json"),
+        ("\n".join(map(json.dumps, POINTS)).encode(), ".jsonl"),
+        (json.dumps([[k, k, k] for k in range(40)], indent=1).encode(), ".json"),
+        (b'<?xml version="1.0"?>\n<log>\n' + b"<p> 1 2 3 </p>\n" * 40 + b"</log>\n", ".xml"),
+        (b"header: \n  seq: 1\nx: 0.5\n---\n" * 20, ".yaml"),
+        (gzip.compress(TABLE), ".gz"),
+        (np.arange(999.0).tobytes(), ".mat"),
+        (np.random.default_rng(0).bytes(9999), ".7z"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
-def test_a_file_of_another_format_is_named_as_that(tmp_path, content, words):
-    content(tmp_path / "log") if callable(content) else (tmp_path / "log").write_bytes(content)
-    with pytest.raises(ValueError, match=words) as refusal:
-        Trajectory.load(tmp_path / "log")
-    assert "columns=" not in str(refusal.value)
+def test_a_file_of_another_format_is_refused_and_named_by_its_suffix(tmp_path, content, suffix):
+    for name, words in (f"log{suffix}", f"it is a {suffix} file"), ("log", "no header|no rows|the header"):
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(ValueError, match=words):
+            Trajectory.load(tmp_path / name)
+
+
+def test_a_zip_file_that_no_app_exported_is_refused(tmp_path):
+    zipped(tmp_path / "log.zip")
+    with pytest.raises(ValueError, match="give one file, unpacked"):
+        Trajectory.load(tmp_path / "log.zip")
 
 
 @pytest.mark.parametrize("title", [b'{"run": 3}\n', b"<run 3>\n"])

@@ -105,10 +105,10 @@ def test_a_bag_with_no_stamps_asks_for_a_rate(tmp_path):
 @pytest.mark.parametrize(
     ("kinds", "children", "options", "words"),
     [
-        ([], "aaaaaa", {}, r"no topic has messages of Odometry.*/chat \(1 of std_msgs"),
+        ([], "aaaaaa", {}, r"no topic has messages with poses.*/chat \(1 of std_msgs"),
         (["Odometry"], "aaaaaa", {"topic": "/chat"}, 'no poses on the topic.*topic="/Odometry"'),
         (["Odometry"], "aaaaaa", {"length_unit": "mm"}, "leave out length_unit="),
-        (["TransformStamped"], "ababab", {}, "several frames: a, b"),
+        (["TransformStamped"], "ababab", {}, 'several frames; give frame="a" or frame="b"'),
     ],
 )
 def test_a_bag_that_cannot_serve(tmp_path, kinds, children, options, words):
@@ -201,14 +201,10 @@ NED, Y_UP = [[1, 0, 0], [0, -1, 0], [0, 0, -1]], [[1, 0, 0], [0, 0, -1], [0, 1, 
 CAMERA = [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
 
 
-def test_a_px4_log_is_read_by_the_advice_that_it_gets(tmp_path):
+def test_a_px4_log_needs_no_options(tmp_path):
     header = ["timestamp", "rollspeed", *(f"position[{i}]" for i in range(3)), *(f"q[{i}]" for i in range(4))]
     rows = [[112574307 + 12000 * i, 9, *n[:3], n[6], *n[3:6]] for i, n in enumerate(in_axes(NED))]
-    with pytest.raises(ValueError, match="PX4") as refusal:
-        Trajectory.load(path := saved(tmp_path, [header, *rows]))
-    advice = dict(re.findall(r'(\w+)="(\w+)"', str(refusal.value).partition("PX4")[2]))
-    assert_motion(Trajectory.load(path, **advice), 0.012)
-    assert "Z up" in Trajectory.load(path, time_unit="us", quaternion_order="wxyz").notes[0]
+    assert_motion(Trajectory.load(saved(tmp_path, [header, *rows])), 0.012)
 
 
 def motive(folder, bodies):
@@ -242,7 +238,10 @@ def test_a_motive_export(tmp_path):
 def test_kitti(tmp_path):
     frames = [CFrame(n[:3], n[3:]) for n in in_axes(CAMERA)]
     path = saved(tmp_path, [frame.to_matrix()[:3].ravel().tolist() for frame in frames])
-    for options, words in [({}, '"kitti", rate=.*"camera"'), ({"columns": "kitti", "rate": 10}, '"camera"')]:
+    for options, words in [
+        ({}, '"kitti" .* rate=.*"camera"'),
+        ({"columns": "kitti", "rate": 10}, '"camera"'),
+    ]:
         with pytest.raises(ValueError, match=words):
             Trajectory.load(path, **options)
     assert_motion(Trajectory.load(path, columns="kitti", rate=10, convention="camera"), 0.1)

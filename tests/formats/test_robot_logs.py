@@ -1,5 +1,6 @@
 """/tf and Imu in bags, frames that must not be joined, and ULog files."""
 
+import json
 import math
 import re
 import struct
@@ -22,6 +23,11 @@ TREE = {  # each transform's rate in Hz, or None for a static one
     ("mast", "tray"): (30, lambda t: CFrame.angles(0.3 * math.sin(t), 0, 0) + (0, 0, 0.1 * t)),
     ("map", "dock"): (None, lambda t: CFrame.angles(0, 0, -2) + (1, 2, 0)),
 }
+
+
+def ride(capsys, path, *options):
+    main(["ride", str(path), "--json", *options])
+    return json.loads(capsys.readouterr().out)
 
 
 class Bag:
@@ -50,20 +56,22 @@ class Bag:
                 self.messages.append((t, "/tf" if rate else "/tf_static", TF, message))
         return self
 
-    def imu(self, topic="/imu"):
+    def imu(self, topic="/imu", force=lambda t: (0, 0, -G - math.sin(math.pi * t)), attitude=(0, 0, 0, 1)):
         for t in np.arange(201) / 50:
-            force, unknown = self.make("Vector3", 0, 0, -G - math.sin(math.pi * t)), np.zeros(9)
-            rest = self.make("Quaternion", 0, 0, 0, 1), unknown, self.make("Vector3", 9, 9, 9), unknown
-            self.messages.append(
-                (t, topic, IMU, self.make(IMU, self.header(t, "imu"), *rest, force, unknown))
+            unknown, spin = np.zeros(9), self.make("Vector3", 9, 9, 9)
+            fields = (
+                self.make("Quaternion", *attitude),
+                unknown,
+                spin,
+                unknown,
+                self.make("Vector3", *force(t)),
             )
+            self.messages.append((t, topic, IMU, self.make(IMU, self.header(t, "imu"), *fields, unknown)))
         return self
 
-    def poses(self, edges):
+    def poses(self, edges, topic="/pose"):
         for k, edge in enumerate(edges):
-            self.messages.append(
-                (k / 10, "/pose", ODOMETRY, self.transform(k / 10, *edge, CFrame((k, 0, 0))))
-            )
+            self.messages.append((k / 10, topic, ODOMETRY, self.transform(k / 10, *edge, CFrame((k, 0, 0)))))
         return self
 
     def write(self):
@@ -140,17 +148,15 @@ def test_a_tree_that_cannot_serve(tmp_path, more, options, words):
 def test_an_imu(tmp_path, storage, capsys):
     path = Bag(tmp_path, storage).tf({("base", "imu"): TREE["base", "mast"]}).imu().write()
     assert Accelerogram.load(path)(0.5) == pytest.approx((0, 0, G + 1))
-    assert (main(["ride", str(path)]), "accelerogram" in capsys.readouterr().out) == (0, True)
+    assert ride(capsys, path)["peak_acceleration"] == pytest.approx(1, abs=0.01)
     with pytest.raises(ValueError, match="/imu has accelerations; read it with Accelerogram.load"):
         Trajectory.load(path)
 
 
 def test_poses_come_before_an_imu_unless_its_topic_is_given(tmp_path, capsys):
     path = Bag(tmp_path).poses([("odom", "base")] * 9).imu().imu("/other").write()
-    assert (main(["ride", str(path)]), "accelerogram" in capsys.readouterr().out) == (0, False)
-    assert (main(["ride", str(path), "--topic", "imu"]), "accelerogram" in capsys.readouterr().out) == (
-        0,
-        True,
+    assert [ride(capsys, path, *more)["seconds"] for more in ([], ["--topic", "imu"])] == pytest.approx(
+        [0.8, 4]
     )
     with pytest.raises(ValueError, match='give topic="/imu" or topic="/other"'):
         Accelerogram.load(path)
@@ -172,10 +178,64 @@ def test_poses_of_or_in_different_frames_are_never_joined(tmp_path, as_table, ot
     assert [motion(t).position[0] for t in motion.times] == pytest.approx([0, 2, 4])
 
 
-def test_a_frame_whose_name_says_ned_is_noted(tmp_path):
-    path = Bag(tmp_path).poses([("odom_ned", "base")] * 3).write()
-    assert re.search('odom_ned.*convention="ned"', Trajectory.load(path).notes[0])
-    assert Trajectory.load(path, convention="ned").notes == []
+def test_only_the_parent_frame_says_which_way_is_up(tmp_path):
+    def height(edge, **options):
+        (folder := tmp_path / f"{edge}{len(options)}").mkdir()
+        path = Bag(folder).tf({edge: (20, lambda t: CFrame((0, 0, t)))}).write()
+        return Trajectory.load(path, **options)(1).position[2]
+
+    edges = ("odom_ned", "base"), ("odom", "base_frd"), ("odom", "camera_optical")
+    assert [height(edge) for edge in edges] == pytest.approx([-1, 1, 1])
+    assert height(edges[0], convention="nwu") == pytest.approx(1)
+    with pytest.raises(ValueError, match='camera\'s frame, cam_optical.*convention="camera"'):
+        height(("cam_optical", "tag"))
+
+
+DRIVE = {("odom", "base"): (50, lambda t: CFrame((math.sin(2 * t), 0, 0)))}
+LIDAR = {("base", "lidar"): (20, lambda t: CFrame.angles(0, 0, t))}
+
+
+@pytest.mark.parametrize(
+    ("fill", "peak"),
+    [
+        (lambda bag: bag.tf(DRIVE).poses([("map", "goal")] * 2, "/goal_pose"), 4),
+        (lambda bag: bag.tf(DRIVE | LIDAR | {("map", "odom"): TREE["map", "odom"]}).imu(), 4),
+        (lambda bag: bag.tf(LIDAR).imu(), 1),
+    ],
+    ids=["goals", "joints and a map", "a lidar and an imu"],
+)
+def test_a_bag_is_read_as_its_vehicles_own_motion(tmp_path, capsys, fill, peak):
+    assert ride(capsys, fill(Bag(tmp_path)).write())["peak_acceleration"] == pytest.approx(peak, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("fill", "words"),
+    [
+        (
+            lambda bag: bag.tf(DRIVE).poses([("map", "tag")] * 30),
+            "both /pose and /tf hold poses; give --topic",
+        ),
+        (lambda bag: bag.poses([("map", "base")] * 3).imu(), "under 2 poses a second; give --topic"),
+        (lambda bag: bag.poses([("map", "base")] * 3, "/goal"), "commands, by their names; give --topic"),
+        (lambda bag: bag.tf(LIDAR), "give --frame for the frame that carries the load"),
+    ],
+    ids=range(4),
+)
+def test_a_bag_that_leaves_its_stream_open_is_asked_about(tmp_path, capsys, fill, words):
+    assert main(["ride", str(fill(Bag(tmp_path)).write())]) == 2
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("has_gravity", [True, False])
+def test_an_imus_mounting_gives_up_and_its_attitude_only_gravity(tmp_path, has_gravity):
+    sensor = CFrame.angles(0, 0.35, 0) * MOUNT  # on a vehicle that stands on a slope
+    force = sensor.vector_to_object_space((0, 0, G * has_gravity))
+    bag = Bag(tmp_path).tf({("base", "imu"): TREE["base", "mast"]})
+    recording = Accelerogram.load(bag.imu(force=lambda t: force, attitude=sensor.quaternion).write())
+    assert (recording(1), recording.notes) == (
+        pytest.approx((-G * math.sin(0.35), 0, G * math.cos(0.35))),
+        [],
+    )
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
@@ -221,11 +281,40 @@ def test_a_ulog_needs_no_options(tmp_path):
     assert Accelerogram.load(path)(2) == pytest.approx((0, -1, G))
 
 
-def test_a_ulog_says_what_its_estimator_doubts(tmp_path):
+def test_resets_whose_size_was_logged_are_no_motion(tmp_path):
+    def position(t):
+        jumps = int(t > 0.5) + int(t > 1.2)
+        return t + 0.5 * jumps, 0, 2 * (t > 1), 0.5, 0, (255 + jumps) % 256, 2, t > 1
+
+    def attitude(t):
+        turn = math.cos(0.25), 0, 0, math.sin(0.25)
+        return *(turn if t > 1 else (1, 0, 0, 0)), *turn, t > 1
+
+    sizes = [("delta_xy", 2), ("xy_reset_counter", 1), ("delta_z", 1), ("z_reset_counter", 1)]
+    topics = [
+        ("vehicle_local_position", [*XYZ, *sizes], 20, position),
+        ("vehicle_attitude", [("q", 4), ("delta_q_reset", 4), ("quat_reset_counter", 1)], 70, attitude),
+    ]
+    for name, fields, rate, values in topics:  # as ulog2csv writes them
+        names = [field + f"[{i}]" * (count > 1) for field, count in fields for i in range(count)]
+        rows = [(round((20 + k / rate) * 1e6), *values(k / rate)) for k in range(2 * rate + 1)]
+        header = ",".join(["timestamp", *names])
+        np.savetxt(tmp_path / f"a_{name}_0.csv", rows, "%.9g", ",", header=header, comments="")
+    for path in write_ulog(tmp_path / "a.ulg", topics), tmp_path / "a_vehicle_local_position_0.csv":
+        motion = Trajectory.load(path)
+        assert all(motion(t).is_close(CFrame.angles(0, 0, -0.5) + (t, 0, 0), 1e-5) for t in (0, 1.02, 2))
+        assert motion.notes == []
+
+
+def test_a_ulog_says_what_its_estimator_doubts(tmp_path, capsys):
     fields = [*XYZ, ("xy_valid", 1), ("z_reset_counter", 1)]
     position = ("vehicle_local_position", fields, 20, lambda t: (0, 0, 0, t > 0.5, t > 1.49))
-    (note,) = Trajectory.load(write_ulog(tmp_path / "a.ulg", [position])).notes
-    assert re.search("no vehicle_attitude.*no valid horizontal position for 27%.*reset at t = 1.50 s", note)
+    notes = " ".join(Trajectory.load(path := write_ulog(tmp_path / "a.ulg", [position])).notes)
+    assert re.search("no vehicle_attitude.*reset from t = 1.45 s.*no valid horizontal position from", notes)
+    assert [ride(capsys, path, *more)["outcome"] for more in ([], ["--start", "0.6"])] == ["unsure", "held"]
+    assert ride(capsys, write_ulog(path, [position, SENSORS]))["peak_acceleration"] == pytest.approx(
+        1, abs=0.01
+    )
     (tmp_path / "b.ulg").write_text("time,x\n0,0\n1,1\n2,2\n3,3\n")
     with pytest.raises(ValueError, match="cannot be read as a ULog file"):
         Trajectory.load(tmp_path / "b.ulg")

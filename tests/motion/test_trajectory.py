@@ -172,7 +172,7 @@ def test_a_row_with_no_pose_is_a_lost_sample(load):
         ("time against x\nZeit,Weg\n0,1\n1,2\n", "Zeit,Weg"),
         ("# Zeit Weg\n# saved by the logger\n0 1\n1 2\n", "# Zeit Weg"),
         ("time,a,b,c,d,e,f,g\n0,1,2,3,1,0,0,0\n1,1,2,3,1,0,0,0\n", "time,a,b,c,d,e,f,g"),
-        ("0,1,2,3,4,5,6,7\n1,1,2,3,4,5,6,7\n", None),
+        ("0,1,2,3,4,5,6\n1,1,2,3,4,5,6\n", None),
     ],
 )
 def test_a_refusal_quotes_the_real_header_and_offers_no_preset_that_would_misread(load, text, header):
@@ -181,6 +181,15 @@ def test_a_refusal_quotes_the_real_header_and_offers_no_preset_that_would_misrea
     ) as refusal:
         load(text)
     assert 'columns="' not in str(refusal.value)
+
+
+def test_a_preset_that_is_offered_but_does_not_fit_is_refused(load):
+    for options, words in (
+        ({}, 'in order by columns=, or give columns="tum" if'),
+        ({"columns": "tum"}, "has length"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            load("0,1,2,3,4,5,6,7\n1,1,2,3,4,5,6,7\n", **options)
 
 
 def test_both_choices_between_two_columns_keep_the_units(load):
@@ -261,7 +270,7 @@ def test_a_thousand_or_one(load, mark):
         ("yaw_deg", "qw", "lacks qx, qy, qz"),
         (CLEAN.partition("\n")[2], "", "header but no rows"),
         (CLEAN, "", "no rows"),
-        (CLEAN, "PK\3\4\0\0\0", "compressed or packed"),
+        (CLEAN, "PK\3\4\0\0\0", "no rows of numbers"),
         (CLEAN, "t,x\n0,1\n0,2\n", "two or more different times"),
         (CLEAN, "t qx qy qz qw\n0 0 0 0 1\n1 0 0 0 0\n", "line 3: the quaternion has length 0"),
         (CLEAN, "time,x\n01/02/2024 10:00:00,1\n05/02/2024 10:00:01,2\n", "day or the month first"),
@@ -293,10 +302,10 @@ def test_marine_columns(load, convention, heave, sign):
 
 def test_gaps_repeats_and_unused_columns_are_reported(load):
     trajectory = load("t,x,colour\n0,0,a\n1,1,a\n1,7,a\n2,2,a\n3,3,a\n20,4,a\n")
-    assert (trajectory.gaps, trajectory.repeats, trajectory(1).position[0]) == ([(3, 20)], [1], 1)
+    assert (trajectory.gaps, trajectory.repeats, trajectory(1).position[0]) == ([(3, 20)], [1], 4)
     assert [note.split(":")[0] for note in trajectory.notes] == [
         "gaps",
-        "repeated times dropped",
+        "repeated times",
         "columns not used",
     ]
 
@@ -365,3 +374,43 @@ def test_relative_to_and_pickling(load):
     assert trajectory.relative_to((0, 0, 1))(0).is_close(trajectory(0).rotation + (0, 0, 1))
     assert (trajectory(-1), trajectory(9), moved.duration) == (trajectory(0), trajectory(1), 1)
     assert_rows(trajectory)
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [np.arange(40) // 4 * 0.4, np.where(np.arange(40) == 8, 7, np.arange(40)) / 10,
+     np.where(np.arange(40) == 8, 9, np.arange(40)) / 10],
+    ids=["packets", "early", "late"],
+)  # fmt: skip
+def test_poses_that_share_a_stamp_get_their_own_times(stamps):
+    trajectory = Trajectory(stamps, [(k, 0, 0) for k in range(40)])
+    assert trajectory.times == pytest.approx(np.arange(40) / 10)
+    assert trajectory.acceleration(0.85) == pytest.approx((0, 0, 0), abs=1e-6)
+
+
+def test_a_row_that_was_written_twice_is_one_sample():
+    trajectory = Trajectory([0, 1, 1, 2], [(0, 0, 0), (1, 0, 0), (1, 0, 0), (2, 0, 0)])
+    assert (trajectory.times.tolist(), trajectory.repeats) == ([0, 1, 2], [1])
+
+
+def test_start_and_end_cut_a_file(load):
+    text = "t,x\n" + "".join(f"{100 + k / 10},{k * k}\n" for k in range(11))
+    part = load(text, start=0.3, end=0.7)
+    assert (part.duration, part(0).position[0], part(1).position[0]) == pytest.approx((0.4, 9, 49))
+    with pytest.raises(ValueError, match="it lasts 1 s, and has fewer than two samples from start= to end="):
+        load(text, start=2)
+
+
+@pytest.mark.parametrize(("step", "rows"), [(20, 101), (5, 50), (1, 2000)])
+def test_times_that_may_be_milliseconds_are_asked_about(load, step, rows):
+    text = "time,x\n" + "".join(f"{step * k},{k / 100}\n" for k in range(rows))
+    with pytest.raises(ValueError, match="may not be seconds; give time_unit="):
+        load(text)
+    assert load(text, time_unit="ms").duration == pytest.approx(step * (rows - 1) / 1000)
+
+
+@pytest.mark.parametrize(("row", "stamp"), [(0, 0), (100, 3e9), (50, 0), (50, 3e9)])
+def test_a_wild_stamp_is_refused_by_its_line(load, row, stamp):
+    rows = "".join(f"{stamp if k == row else 1.7e9 + k / 50:.2f},{k}\n" for k in range(101))
+    with pytest.raises(ValueError, match=f"line {row + 2}: its time is"):
+        load("time,x\n" + rows)

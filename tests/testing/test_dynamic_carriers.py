@@ -76,9 +76,11 @@ def test_jolts_that_add_up_are_named(world):
 
 
 @pytest.mark.parametrize(
-    ("friction", "anchor", "end"), [(0.8, 0, "creep"), (0.8, 1, "held"), (0.08, 0, "slides")]
+    ("friction", "anchor", "end"), [(0.8, 0, "held"), (0.8, 1, "held"), (0.08, 0, "slipped")]
 )
-def test_creep_on_a_motors_turntable_is_told_from_sliding(world, friction, anchor, end):
+@pytest.mark.parametrize("substeps", [1, 4])
+def test_creep_on_a_motors_turntable_is_no_slip(world, friction, anchor, end, substeps):
+    p.setPhysicsEngineParameter(numSubSteps=substeps, physicsClientId=world.client)
     table = bodies.chain(world, [(p.JOINT_REVOLUTE, (0, 0, 1), (0, 0, -0.1), (6, 6, 0.2), (0, 0, 0))])
     bodies.change(world, table, 0, lateralFriction=1)
     crate = bodies.crate(world, friction=friction)
@@ -94,11 +96,18 @@ def test_creep_on_a_motors_turntable_is_told_from_sliding(world, friction, ancho
                 physicsClientId=world.client,
             )
             world.step()
-    report, verdict = ride.report, ride.report.verdict()
-    assert (report.outcome() == "held", "creep" in verdict) == (end == "held", end == "creep"), verdict
-    assert (report.doubt is not None and "frictionAnchor" in report.doubt) == (end == "creep")
-    assert report.friction_needed == pytest.approx(math.hypot(1, 0.5) / G, rel=0.05)
-    assert "Do not trust" not in report.verdict(max_slip=10)
+    assert (ride.report.outcome(max_slip=0.001), ride.report.doubt) == (end, None), ride.report.verdict()
+    assert ride.report.friction_needed == pytest.approx(math.hypot(1, 0.5) / G, rel=0.05)
+
+
+def test_a_dynamic_carrier_that_is_moved_by_resets_hides_no_slip(world):
+    cart, box = cart_with_box(world, 0.5)
+    with watch_ride(cart, box, world=world) as ride:
+        for _ in range(100):
+            (x, y, z), turn = p.getBasePositionAndOrientation(cart, world.client)
+            p.resetBasePositionAndOrientation(cart, (x + 0.001, y, z), turn, world.client)
+            world.step()
+    assert ride.report.max_slip == pytest.approx(0.1, rel=0.05)
 
 
 @pytest.mark.parametrize(("ramp", "outcome"), [(2, "held"), (0.15, "slipped")])
@@ -204,7 +213,7 @@ def test_a_removal_ends_a_watch_and_raises_in_a_measurement(world, which):
             measure_ride(*pair, 1, world=world)
         bodies.crate(world, (0, 0, 5))  # which gets the same id
         world.run(0.5)
-    assert (ride.report.outcome(), ride.report.seconds) == ("held", pytest.approx(0.5, abs=0.01))
+    assert (ride.report.outcome(), ride.report.seconds) == ("unsure", pytest.approx(0.5, abs=0.01))
     assert f"body {pair[which]}, was removed at t = 0.50 s" in ride.report.doubt
 
 

@@ -14,6 +14,7 @@ from scenes.readings import G
 import bulletmovers as bm
 from bulletmovers.cli.main import main
 from bulletmovers.testing import RideCase, find_limit, run_ride
+from bulletmovers.testing.cases import lashed
 
 TIMES = np.arange(0, 2.01, 0.02)
 CORNERS = [(x, y) for x in (1, -1) for y in (1, -1)]
@@ -69,11 +70,18 @@ def test_the_verdict_says_when_a_lashing_snapped():
 
 def test_stretch_that_decides_the_outcome_is_a_doubt():
     coarse = run_ride(case(friction=0.05, lashings=LASHINGS, time_step=1 / 60))
-    assert (coarse.outcome(), "a shorter time step" in coarse.doubt) == ("slipped", True)
-    assert "Do not trust" not in coarse.verdict(max_slip=0.1, max_tilt=0.5)
-    assert "stretched" in run_ride(case(friction=0.05, lashings=LASHINGS)).verdict(max_slip=1e-4)
+    assert (coarse.outcome(), "a shorter time step" in coarse.doubt) == ("unsure", True)
+    assert coarse.outcome(max_slip=0.1, max_tilt=0.5) == "held"
     useless = run_ride(case(friction=0.05, lashings=[((0, 2, 0), (0, 0.2, -0.2))]))
     assert (useless.outcome(), useless.doubt) == ("slipped", None)
+
+
+@pytest.mark.parametrize(("degrees", "friction"), [(30, 0.0), (75, 0.2)])
+def test_lashings_do_not_depend_on_the_step(degrees, friction):
+    usual = lashed(case(7.8, friction=friction, seconds=1), math.radians(degrees))
+    report, finer = run_ride(usual), run_ride(replace(usual, time_step=1 / 3840))
+    assert (report.outcome(), report.max_slip) == ("held", pytest.approx(finer.max_slip, rel=0.02))
+    assert report.peak_tension == pytest.approx(finer.peak_tension, rel=0.02)
 
 
 def test_bad_lashings_are_named():

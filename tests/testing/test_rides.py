@@ -124,7 +124,7 @@ def test_the_plot_has_the_verdict_and_the_decks_tilt(tmp_path):
     labels = [axes.get_ylabel().split()[0] for axes in figure.axes]
     assert labels == ["slip", "acceleration", "friction", "y", "deck's"]
     assert figure.get_suptitle().lower() == report.verdict()
-    assert report.plot(max_slip=0).get_suptitle().startswith("Slipped")
+    assert report.plot(max_slip=0).get_suptitle().startswith("Cannot tell")
     leans = [math.acos(tilt(t).up_vector[2]) for t in report.times]
     assert figure.axes[-1].lines[0].get_ydata() == pytest.approx(np.degrees(leans), abs=1e-3)
     assert (tmp_path / "ride.png").read_bytes().startswith(b"\x89PNG")

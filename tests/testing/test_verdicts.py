@@ -164,8 +164,8 @@ def test_a_force_that_nothing_shows_is_not_blamed_on_height_or_wheels(world):
 
     world.heartbeat.connect(push)
     tipped, slid = (report.verdict() for report in measure_ride(deck, [box, crate], 1))
-    assert tipped.endswith("is too little for that, so look for an overhang or a force on it")
-    assert slid.endswith("so look for a push, or the engine's damping")
+    assert tipped.endswith("the deck's sideways load was only 0.00 times its weight")
+    assert slid.endswith("and no other cause was measured")
 
 
 def test_a_drop_that_comes_later_is_not_the_cause_of_a_slide():
@@ -189,3 +189,39 @@ def test_a_rider_that_never_boards_is_said_to_be_elsewhere(world):
     report = measure_ride(deck, crate := bodies.crate(world), 0.1)
     assert report.outcome() == "fell"
     assert report.verdict().endswith(f"body {crate} does not rest on body {deck.id}; it is on body {floor}")
+
+
+@pytest.mark.parametrize(
+    ("height", "friction", "words"), [(1.6, 0.9, "tipped.* 0.31 times"), (0.2, 0.2, "slipped.* 0.31 and")]
+)
+def test_the_cause_is_the_load_at_the_moment_of_failure(height, friction, words):
+    times = np.arange(200) / 50
+    pushes = [(3.0 * (0.5 < t < 1.5) + 7.0 * (3 < t < 3.5), 0, 0) for t in times]
+    case = RideCase(bm.Accelerogram(times, pushes), size=(0.4, 0.4, height), friction=friction)
+    assert re.match(words, run_ride(case).verdict())
+
+
+def test_a_wall_that_holds_a_load_gets_the_credit(world):
+    deck, crate = bodies.deck(world), bodies.crate(world, (0, 0, 0.2), friction=0.2)
+    wall = world.kinematic(world.add_box((0.1, 2, 1), (0.25, 0, 0.5)))
+    bm.Weld(world, deck, wall)
+    world.run(0.2)
+    start = deck.get_pivot()
+    bm.Playback(deck, lambda t: start + (-0.4 * G * t * t, 0, 0))
+    assert measure_ride(deck, crate, 1).verdict().endswith(f"0.20, and body {wall.id} held it from the side")
+
+
+def test_a_lack_of_friction_that_moves_it_too_little_is_measured():
+    case = RideCase(bm.Accelerogram([0, 0.5, 0.501, 0.55, 0.551, 1], [(a, 0, 0) for a in (0, 0, 6, 6, 0, 0)]))
+    assert re.search(r"has 0.50, which was too little for 0.0(4[6-9]|5) s in all$", run_ride(case).verdict())
+
+
+def test_ropes_of_a_stated_stiffness_raise_no_doubt(world):
+    deck, crate = bodies.deck(world), bodies.crate(world, (0, 0, 0.2), friction=0.1)
+    for y in (-0.2, 0.2):
+        ends = bm.Attachment(world, deck, (0, y, 0.1)), bm.Attachment(world, crate, (0, y, 0.2))
+        bm.Rope(*ends, stiffness=250).length -= 0.04
+    world.run(0.2)
+    start = deck.get_pivot()
+    bm.Playback(deck, lambda t: start + (2 * t * t, 0, 0))
+    assert measure_ride(deck, crate, 0.5).outcome() == "slipped"
