@@ -38,7 +38,7 @@ BAD += [
     ("a", "b", "c"),
 ]
 ANYTHING = {"label"}  # arguments that take any value
-VALID = {("max_velocity", "{1: 2}"), ("cost", "inf")}  # values of BAD that these arguments do take
+VALID = {("max_velocity", "{1: 2}"), ("cost", "inf"), ("cutoff", "inf")}  # values of BAD that are taken
 TEXT = {
     "title",
     "name",

@@ -119,14 +119,14 @@ def _hidden_jolt(times: Array, values: Array, size: float, spans: Array | float,
 def _spline_fitter(times: Array, knots: NDArray[np.intp]) -> Callable[[Array], Array]:
     """Return a function that gives a column's least-squares cubic spline, with knots at these samples."""
     from scipy.interpolate import BSpline
-    from scipy.linalg import solveh_banded
+    from scipy.linalg import cho_solve_banded, cholesky_banded
 
     last = len(times) - 1
     places = np.r_[[0] * 4, knots[(knots > 1) & (knots < last - 1)], [last] * 4]
     basis = BSpline.design_matrix(times, times[places], 3, extrapolate=True)
     normal = basis.T @ basis
-    bands = [np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)]
-    return lambda values: values[0] + basis @ solveh_banded(bands, basis.T @ (values - values[0]))
+    factor = cholesky_banded([np.pad(normal.diagonal(k), (k, 0)) for k in (3, 2, 1, 0)]), False
+    return lambda values: values[0] + basis @ cho_solve_banded(factor, basis.T @ (values - values[0]))
 
 
 def _splines(

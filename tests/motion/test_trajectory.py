@@ -184,7 +184,7 @@ def test_a_refusal_quotes_the_real_header_and_offers_no_preset_that_would_misrea
 
 
 def test_a_preset_that_is_offered_but_does_not_fit_is_refused(load):
-    for options, words in (
+    for given, words in (
         ({}, 'in order by columns=, or give columns="tum" if'),
         ({"columns": "tum"}, "has length"),
     ):
