@@ -60,11 +60,16 @@ class Format(NamedTuple):
         return f"time_s,{self.header[0]}\n{rest}"
 
 
+def _has(*names: str) -> str:
+    """Return a pattern for a line that has cells which fit these patterns, in any order."""
+    return "^" + "".join(f"(?=(?:.*,)?(?:{name})(?:,|$))" for name in names)
+
+
 _NUMBER = r"[-+]?\d*\.?\d+(?:[Ee][-+]?\d+)?"
-_XYZ = r"^(?:[^,\n]*,){1,2}(?:x,y,z|z,y,x)$"
+_XYZ = _has("x", "y", "z")
 _AS_READINGS = {"([xyz])": r"a\1"}
-_SENSOR_LOGGER, _RAW_SIGNS = r"\bseconds_elapsed,", r"\A(?!.*\nmetadata:.*,true\b)"
-_XSENS = r"\b(?:(?:packet)?counter|sampletimefine),.*\b(?:(?:free)?acc_x|quat_[qw]|roll)"
+_SENSOR_LOGGER, _RAW_SIGNS = _has("seconds.elapsed"), r"\A(?!.*\nmetadata:.*\btrue\b)"
+_XSENS = _has("(?:packet)?counter|sampletimefine", r"(?:free)?acc_x|quat_(?:q0|w)|roll")
 _PEER = r"^peer\b.*\n.*{}\nacceleration.time.\w+.in.units.of.(?P<acceleration_unit>g)\b"
 _ECHO, _FIGURE = r"\A.*\n.*\n\d+,\d+,", r"(?:,[-+]?[\d.]+(?:e[-+]?\d+)?)"
 _STAMP, _POSE = ("header.stamp.sec", "header.stamp.nanosec"), ("x", "y", "z", "qx", "qy", "qz", "qw")
@@ -81,13 +86,13 @@ _ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
     ("Any sensor", [_XYZ, r"\Afile:.*(?:accelerometer|totalacceleration)"], {"names": _AS_READINGS}),
     ("Any sensor", [_XYZ, r"\Afile:(?:.*(?:gyro(?:scope|\b)|magnetometer)|gravity\b)"],
         {"refusal": _NO_MOTION, "unless": ["columns", "length_unit"]}),
-    ("MATLAB Mobile", [r"^timestamp,x,y,z$", r"\Afile:(?:acceleration|sensorlog accel)\b"],
+    ("MATLAB Mobile", [_XYZ, r"\Afile:(?:acceleration|sensorlog accel)\b"],
         {"names": _AS_READINGS, "acceleration_unit": "m/s^2", "gravity": True}),
     ("MATLAB Mobile", [_XYZ, r"\Afile:(?:sensorlog )?(?:ang(?:ular)?vel|mag(?:netic)?field|orient)"],
         {"refusal": _NO_MOTION, "unless": ["columns", "length_unit"]}),
     ("phyphox", [r"\blinear acceleration x \(m/s\^2\)"], {"gravity": False, "may_be": ["upright"]}),
     ("phyphox", [r"(?:^|,)acceleration x \(m/s\^2\)"], {"gravity": True}),
-    ("Physics Toolbox", [r"^time,ax[^,]*,ay[^,]*,az[^,]*,at"], {"gravity": False, "may_be": ["upright"]}),
+    ("Physics Toolbox", [_has("ax[^,]*", r"at\b[^,]*")], {"gravity": False, "may_be": ["upright"]}),
     ("Physics Toolbox", [r"\bgf[xyz]\b"],
         {"names": {r"gf([xyz])\b.*": r"a\1 (g)", r"(?:a[xyz]|roll|pitch)\b.*": "-"}, "gravity": True}),
     ("Sensor Logger", [_SENSOR_LOGGER], {"time_unit": "s", "names": {"time": "-"}}),
@@ -97,9 +102,9 @@ _ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
     ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*accelerometer"], {"acceleration_unit": "m/s^2",
         "gravity": False, "sibling": ("Accelerometer", "Gravity"), "may_be": ["upright", "inverted"]}),
     ("Sensor Logger", [_SENSOR_LOGGER, r"\Afile:.*(?:total|uncalibrated)"], {"gravity": True}),
-    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,(?:ios|android)\b"], {"may_be": ["upright"]}),
-    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS], {"sign": -1}),
-    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*,ios\b", _RAW_SIGNS, r"\Afile:.*uncalibrated"],
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*\b(?:ios|android)\b"], {"may_be": ["upright"]}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*\bios\b", _RAW_SIGNS], {"sign": -1}),
+    ("Sensor Logger", [_SENSOR_LOGGER, r"^metadata:.*\bios\b", _RAW_SIGNS, r"\Afile:.*uncalibrated"],
         {"acceleration_unit": "g"}),
     ("Its watch app", [_SENSOR_LOGGER, r"\bgravityx\b"], {"acceleration_unit": "g", "gravity": False}),
     ("Its watch app", [_SENSOR_LOGGER, r"\bgravityx\b", _RAW_SIGNS], {"sign": -1}),
@@ -111,9 +116,9 @@ _ROWS: list[tuple[str, list[str], dict[str, Any]]] = [
     ("Xsens", [_XSENS, r"\A(?![\s\S]*^//.*rate:)"], {"hertz": "1e4", "names": {"sampletimefine": "time"}}),
     ("Xsens", [_XSENS, r"^//.*(?:sample|update).rate:\W*(?P<hertz>[1-9][\d.]*)"],
         {"wrap": 2**16, "names": {"(?:packet)?counter": "time"}}),
-    ("x-io", [r"^time[^,]*,w(?: element)?,x(?: element)?,y(?: element)?,z(?: element)?$"],
+    ("x-io", [_has(*(f"{part}(?: element)?" for part in "wxyz")) + r"(?!.*\b(?:[uv]|qx|yaw)\b)"],
         {"names": {"([wxyz])(?: element)?": r"q\1"}}),
-    ("PX4", [r"^timestamp,(?:.*,)?(?:q\[0\]|accelerometer_m_s2\[0\]|delta_xy\[0\]|xy_valid)"], {
+    ("PX4", [_has("timestamp", r"(?:q|accelerometer_m_s2|delta_xy)\[0\]|xy_valid")], {
         "time_unit": "us", "length_unit": "m", "quaternion_order": "wxyz", "convention": "ned",
         "names": {"timestamp": "system time", "timestamp_sample": "time", "heading|yaw|a[xyz]": "-"},
         "sibling": ("local_position", "attitude"), "mend": px4.remove_resets, "extras": px4.EXTRAS,

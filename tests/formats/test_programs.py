@@ -84,7 +84,9 @@ def test_a_programs_file_gives_the_ride(tmp_path, program):
 def export(folder, platform, standardised):
     sign = -1 if platform == "ios" and not standardised else 1
     folder.mkdir()
-    metadata = f"version,device name,platform,standardisation\n3,a phone,{platform},{standardised}\n"
+    metadata = (
+        f"version,platform,sensors,standardisation\n3,{platform},Accelerometer|Gravity,{standardised}\n"
+    )
     (folder / "Metadata.csv").write_text(metadata.lower())
     for name, vectors in ("Accelerometer", LINEAR), ("Gravity", UP):
         saved(
@@ -103,6 +105,8 @@ def test_sensor_loggers_file_folder_and_zip_give_the_ride(tmp_path, phone):
     for path in folder / "Accelerometer.csv", folder, shutil.make_archive(folder, "zip", tmp_path, "ride"):
         assert_ride(recording := Accelerogram.load(path))
         assert recording.notes == ["columns not used: time"]
+    (folder / "Gravity.csv").unlink()
+    assert Accelerogram.load(folder, up=(0, 1, 0))(2) == pytest.approx(TOTAL[100])
 
 
 def test_a_phones_file_without_gravity_is_a_doubt_where_its_lie_decides(tmp_path):
@@ -144,3 +148,14 @@ def test_a_lone_acceleration_is_asked_about(tmp_path):
     with pytest.raises(ValueError, match="does not say which axis"):
         Accelerogram.load(path)
     assert Accelerogram.load(path, columns="time,az")(2) == pytest.approx((0, 0, G - 2))
+
+
+def test_a_programs_columns_may_be_in_any_order_and_among_others(tmp_path):
+    path = saved(tmp_path / "TotalAcceleration.csv", "note,x,y,z,seconds_elapsed", ["a"] * 151, TOTAL, TIMES)
+    assert_ride(Accelerogram.load(path))
+    turns = Trajectory.load(
+        saved(tmp_path / "a.csv", "X,Y,Z,W,t,note", ATTITUDES[:, [1, 2, 3, 0]], TIMES, CLOCK)
+    )
+    assert turns(1).is_close(CFrame.angles(np.pi / 2, 0, 0))
+    flight = Trajectory.load(saved(tmp_path / "a.csv", "t,x,y,z,u,v,w", TIMES, LINEAR / 9, LINEAR))
+    assert flight(2).is_close(CFrame(LINEAR[100] / 9))

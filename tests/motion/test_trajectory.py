@@ -189,7 +189,7 @@ def test_a_preset_that_is_offered_but_does_not_fit_is_refused(load):
         ({"columns": "tum"}, "has length"),
     ):
         with pytest.raises(ValueError, match=words):
-            load("0,1,2,3,4,5,6,7\n1,1,2,3,4,5,6,7\n", **options)
+            load("0,1,2,3,4,5,6,7\n1,1,2,3,4,5,6,7\n", **given)
 
 
 def test_both_choices_between_two_columns_keep_the_units(load):
