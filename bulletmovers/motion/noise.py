@@ -21,6 +21,7 @@ _FEWEST, _MOST = 20, 20_000  # samples from which the scatter is estimated
 _WINDOWS = (4, 16, 64, 256, 2048)  # samples in which a remainder must look like noise
 _BLOCK = 16_384  # samples that are smoothed at once
 _KINK = 250.0  # a step in speed shows in the remainder from this many mean scatters for each span, by trial
+_BUMP = 1.25  # and is at most this many times its bump in the acceleration, times the span
 _SLIGHT = 0.1  # m/s; a step in speed that slides a load by 2.5 mm on a friction of 0.2
 _CUTOFFS = [step * 10.0**power for power in range(4) for step in (2, 3, 5, 7, 10, 15)]  # Hz that are advised
 
@@ -110,10 +111,16 @@ def _rounding(values: Array) -> float:
 def _hidden_jolt(times: Array, values: Array, size: float, spans: Array | float, interval: float) -> float:
     """Return the largest step in speed (m/s) that one column could have had before it was smoothed.
 
-    The step would still show as an acceleration over a span of the smoothing, and a large one as a remainder.
+    The step would still show as a bump in the acceleration, about a span of the smoothing wide. A large one
+    would also show in the remainder.
     """
-    shown = _accelerations(times, values[:, None]) * spans
-    return float(np.minimum(1.3 * shown, _KINK * size * np.sqrt(interval / spans) / spans).max(initial=0.0))
+    bends = 2 * np.diff(np.diff(values) / np.diff(times)) / (times[2:] - times[:-2])
+    rows, reach = np.arange(len(bends)), np.round(np.divide(spans, interval)).astype(int)
+    bumps = np.abs(
+        bends - 0.5 * (bends.take(rows - reach, mode="clip") + bends.take(rows + reach, mode="clip"))
+    )
+    hidden = np.minimum(_BUMP * bumps * spans, _KINK * size * np.sqrt(interval / spans) / spans)
+    return float(hidden.max(initial=0.0))
 
 
 def _spline_fitter(times: Array, knots: NDArray[np.intp]) -> Callable[[Array], Array]:
