@@ -6,12 +6,10 @@ Pickle imports this package before it looks for one of its modules, and then fin
 import sys
 import types
 
-from bulletmovers.core.state import References
 from bulletmovers.motion.constraints import Cargo
 from bulletmovers.motion.path import GeometricPath
 from bulletmovers.motion.profile import SpeedProfile
 from bulletmovers.motion.trajectory import Trajectory
-from bulletmovers.movers.cframe_mover import MoverNoise
 
 _OLD_MODULES: dict[str, dict[str, type]] = {
     # Version 1.0.0
@@ -21,8 +19,6 @@ _OLD_MODULES: dict[str, dict[str, type]] = {
     "bulletmovers.motion.course": {"Course": GeometricPath},
     "bulletmovers.motion.limits": {"Cargo": Cargo},
     "bulletmovers.motion.timing": {"Timing": SpeedProfile},
-    "bulletmovers.movers.noise": {"MoverNoise": MoverNoise},
-    "bulletmovers.sim.attributes": {"Held": References},
 }
 
 

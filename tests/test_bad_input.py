@@ -13,7 +13,8 @@ from scenes import bodies, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
-from bulletmovers.sim.controller import Option
+from bulletmovers.core.state import References
+from bulletmovers.sim.options import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
 SQUARE = [(-3, -3), (3, -3), (3, 3), (-3, 3)]
@@ -249,7 +250,7 @@ def settable(s):
     for owner in (s.world, s.deck, s.follower, s.rope, s.zone, *controllers):
         for name, member in inspect.getmembers(type(owner)):
             if (isinstance(member, Option) and not member.is_fixed) or (
-                isinstance(member, property) and member.fset
+                isinstance(member, property) and member.fset and not name.startswith("_")
             ):
                 yield owner, name
 
@@ -258,6 +259,11 @@ def invoke(call, arguments):
     result = call(**arguments)
     if hasattr(result, "__enter__") and not isinstance(result, bm.World):
         result.__enter__()
+
+
+def without_serials(state):
+    """Each saved state has a new number, by which a restore tells newer connections."""
+    return {key: value for key, value in state.items() if not isinstance(value, References)}
 
 
 def fingerprint(s):
@@ -271,7 +277,8 @@ def fingerprint(s):
         for i in range(p.getNumBodies(client))
     ]
     subsystems = s.world._subsystems
-    ours = subsystems.save(), [task.controller.save_state() for task in subsystems.schedule.tasks()]
+    states = [task.controller.save_state() for task in subsystems.schedule.tasks()]
+    ours = subsystems.save(), [without_serials(state) for state in states]
     return (
         engine,
         ours,
@@ -298,7 +305,7 @@ def test_bad_arguments_are_named_and_change_nothing(scene):
 
     for call, good, _ in calls(scene):
         signature = inspect.signature(call)
-        for name in signature.parameters.keys() - ANYTHING - {"kwargs", "surface", "mount"}:
+        for name in signature.parameters.keys() - ANYTHING - {"kwargs", "options", "surface", "mount"}:
             for value in BAD:
                 if not (isinstance(value, str) and name in TEXT) and (name, str(value)) not in VALID:
                     arguments = {**signature.bind(*good).arguments, name: value}

@@ -1,9 +1,8 @@
 """MovementAgent: an upright body that is steered by velocity."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,17 +11,18 @@ import numpy as np
 from bulletmovers.agents.character import Character, checked_state, read_state, write_state
 from bulletmovers.agents.ground_follower import GroundFollower
 from bulletmovers.agents.ground_probe import AgentShape, GroundProbe
-from bulletmovers.agents.lock import LockOptions, NavmeshLock
+from bulletmovers.agents.lock import NavmeshLock
 from bulletmovers.agents.velocity_model import Pair, VelocityModel
 from bulletmovers.bullet import bodies, characters
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal, handlers_of
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.sim.controller import BuiltIn, order
+from bulletmovers.sim.options import Option, View, declared, fixed, option, signal
 from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 Callback: TypeAlias = Callable[["MovementAgent", Array, Array, float], VectorLike]
@@ -31,19 +31,25 @@ _LEAST_HOVER = 0.02  # m
 _STEP_MARGIN = 0.005  # m, so that a step of exactly step_height passes under the body
 _MAX_RATE = 10_000.0  # Hz
 _share = partial(checks.non_negative, at_most=1)
-_max_slope = partial(checks.non_negative, at_most=math.pi / 2)
-_rate = partial(checks.positive, at_most=_MAX_RATE)
-_callback = checks.optional(checks.function)
 _mesh = checks.optional(partial(checks.instance, kind=Navmesh))
+_GIVEN_BODY = "_body_to_steer"  # the attribute in which `from_body` hands that to the constructor
+
+
+def _meshes(name: str, value: Iterable[Navmesh]) -> list[Navmesh]:
+    meshes = value if isinstance(value, list) else checks.items(name, value)
+    for index, mesh in enumerate(meshes):
+        checks.instance(f"{name}[{index}]", mesh, Navmesh)
+    return meshes
 
 
 def character_of(agent: Any) -> Character:
     """Check an argument `agent` that must be a MovementAgent, and return its Character."""
     checked = checks.instance("agent", agent, MovementAgent)
-    return checked._character  # noqa: SLF001 (the library's one way behind an agent's public face)
+    return checked._character
 
 
-class MovementAgent(Controller):
+@declared
+class MovementAgent(BuiltIn):
     """A character that is steered by velocity.
 
     It rides what it stands on, slides along walls, pushes light things and climbs steps. Its body is an
@@ -76,165 +82,116 @@ class MovementAgent(Controller):
         ValueError: `height` is not at least 0.06 m more than `step_height`.
     """
 
-    __slots__ = (
-        "_body_id", "_character", "_custom_velocity_callback", "_handlers", "_height", "_landed", "_lock",
-        "_mass", "_max_slope", "_radius", "_rate", "_step_height", "_task", "_touched", "_world", "landed",
-        "touched",
-    )  # fmt: skip
     _PARTS = ("_character",)
 
-    landed: Signal
+    world: World = fixed()
+    position: Option[VectorLike, Array] = option(checks.vector, at="_feet", saved=False)
+    """Where its feet are (m). Setting it does what `teleport` does."""
+    _: KW_ONLY
+    radius: float = fixed(checks.positive, default=0.25)
+    height: float = fixed(checks.positive, default=1.0)
+    mass: float = fixed(checks.positive, default=70.0)
+    friction: float = option(_share, default=0.5, at="_character.model.friction")
+    step_height: float = fixed(checks.non_negative, default=0.25)
+    max_slope: float = option(partial(checks.non_negative, at_most=math.pi / 2), default=math.pi / 4)
+    rate: float = option(partial(checks.positive, at_most=_MAX_RATE), default=60)
+    custom_velocity_callback: Callback | None = option(
+        checks.optional(checks.function), default=None, saved=False
+    )
+    navmeshes: Option[Iterable[Navmesh], list[Navmesh]] = option(
+        _meshes, default=(), at="_lock.meshes", saved=False
+    )
+    """The meshes that the lock may use. You can set the list, or change it in place."""
+    lock_to_navmesh: bool = option(checks.flag, default=False, at="_lock.enabled")
+    navmesh_to_lock_to: Navmesh | None = option(_mesh, default=None, at="_lock.only", saved=False)
+    presses_ground: bool = option(checks.flag, default=False, at="_character.follower.weight.enabled")
+    snap_to_ground: bool = option(checks.flag, default=True, at="_character.follower.snaps")
+    air_friction: float | None = option(
+        checks.optional(_share), default=None, at="_character.model.air_friction"
+    )
+    air_control: float = option(_share, default=1.0, at="_character.model.air_control")
+    turns: bool = option(checks.flag, default=False, at="_character.follower.facing.turns")
+
+    landed: Signal = signal()
     """`(body_id)`: it had no ground, and now stands on this one."""
-    touched: Signal
+    touched: Signal = signal()
     """`(body_id)`: it has run into that body, or was hit by it."""
 
-    world = Option[World](FIXED)
-    body_id = Option[int](FIXED)
-    radius = Option[float](FIXED)
-    height = Option[float](FIXED)
-    mass = Option[float](FIXED)
-    step_height = Option[float](FIXED)
-    max_slope = Option[float](_max_slope)
-    rate = Option[float](_rate)
-    custom_velocity_callback = Option[Callback | None](_callback)
-    friction = Option[float](_share, stored_at="_character.model.friction")
-    air_friction = Option[float | None](checks.optional(_share), stored_at="_character.model.air_friction")
-    air_control = Option[float](_share, stored_at="_character.model.air_control")
-    presses_ground = Option[bool](checks.flag, stored_at="_character.follower.weight.enabled")
-    snap_to_ground = Option[bool](checks.flag, stored_at="_character.follower.snaps")
-    turns = Option[bool](checks.flag, stored_at="_character.follower.facing.turns")
-    input = Option[Array](partial(checks.floats, size=2), np.array, stored_at="_character.model.input")
+    body_id = Option[int, int](None, is_fixed=True)
+    """The id of its body."""
+    input = View[VectorLike, Array](
+        partial(checks.floats, size=2), show=np.array, at="_character.model.input"
+    )
     """The horizontal pair that goes to the velocity callback. Set it to make the agent walk."""
-    impulse = Option[Array](checks.vector, np.array, stored_at="_character.model.impulse")
+    impulse = View[VectorLike, Array](checks.vector, show=np.array, at="_character.model.impulse")
     """A velocity (m/s) that the next update adds, once. An upward one is a jump."""
-    acceleration = Option[Array](checks.vector, np.array, stored_at="_character.model.acceleration")
+    acceleration = View[VectorLike, Array](checks.vector, show=np.array, at="_character.model.acceleration")
     """An acceleration (m/s²) that acts on it besides gravity."""
 
-    def __init__(
-        self,
-        world: World,
-        position: VectorLike,
-        *,
-        radius: float = 0.25,
-        height: float = 1.0,
-        mass: float = 70.0,
-        friction: float = 0.5,
-        step_height: float = 0.25,
-        max_slope: float = math.pi / 4,
-        rate: float = 60,
-        custom_velocity_callback: Callback | None = None,
-        navmeshes: Iterable[Navmesh] = (),
-        lock_to_navmesh: bool = False,
-        navmesh_to_lock_to: Navmesh | None = None,
-        presses_ground: bool = False,
-        snap_to_ground: bool = True,
-        air_friction: float | None = None,
-        air_control: float = 1.0,
-        turns: bool = False,
-    ) -> None:
-        feet, mass = checks.vector("position", position), checks.positive("mass", mass)
-        radius, height = checks.positive("radius", radius), checks.positive("height", height)
-        self._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
-        settings = _checked(friction, air_friction, air_control, presses_ground, snap_to_ground, turns)
-        meshes = _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to)
-        step = self._step_height
-        bottom = max(step + _STEP_MARGIN, _LEAST_HOVER)
-        if height < bottom + 2 * _LEAST_HOVER:
-            raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
-        body_id = characters.add_cylinder(world.client, feet, radius, bottom, height, mass)
-        shape = AgentShape(
-            radius, radius, bottom, 0.5 * (bottom + height), height, step, _min_up(self._max_slope)
-        )
-        self._take(steerable_body(subsystems_of(world), body_id), shape, settings, meshes)
-
     @classmethod
-    def from_body(
-        cls,
-        world: World,
-        body_id: BodyLike,
-        *,
-        friction: float = 0.5,
-        step_height: float = 0.25,
-        max_slope: float = math.pi / 4,
-        rate: float = 60,
-        custom_velocity_callback: Callback | None = None,
-        navmeshes: Iterable[Navmesh] = (),
-        lock_to_navmesh: bool = False,
-        navmesh_to_lock_to: Navmesh | None = None,
-        presses_ground: bool = False,
-        snap_to_ground: bool = True,
-        air_friction: float | None = None,
-        air_control: float = 1.0,
-        turns: bool = False,
-    ) -> MovementAgent:
-        """Return an agent that steers an existing dynamic body, upright as it stands and 2 cm above its
-        ground.
+    def from_body(cls, world: World, body_id: BodyLike, **options: Any) -> "MovementAgent":
+        """Return an agent that steers an existing dynamic body, upright as it stands and 2 cm above ground.
 
-        Its size comes from the body's bounding box. The options are those of the constructor. `destroy` gives
-        the body its friction and inertia back. Its damping cannot be read, and so stays 0.
+        The options are those of the constructor, less `radius`, `height` and `mass`, which come from the body
+        and its bounding box. `destroy` gives the body its friction and inertia back. Its damping cannot be
+        read, and so stays 0.
 
         Raises:
             BulletMoversError: the body is fixed, is in maximal coordinates, or is already steered.
         """
+        if sizes := options.keys() & {"radius", "height", "mass"}:
+            raise TypeError(f"from_body takes no {min(sizes)}, because the body has its own")
         agent: MovementAgent = cls.__new__(cls)
-        agent._check_options(world, step_height, max_slope, rate, custom_velocity_callback)
-        settings = _checked(friction, air_friction, air_control, presses_ground, snap_to_ground, turns)
-        meshes = _lock_on(navmeshes, lock_to_navmesh, navmesh_to_lock_to)
-        body = steerable_body(subsystems_of(world), body_id)
+        vars(agent)[_GIVEN_BODY] = steerable_body(subsystems_of(world), body_id)
+        MovementAgent.__init__(agent, world, (0, 0, 0), **options)
+        return agent
+
+    def _build(self) -> None:
+        subsystems, feet, body = (
+            subsystems_of(self.world),
+            vars(self).pop("position"),
+            vars(self).pop(_GIVEN_BODY, None),
+        )
+        subsystems.client.check_open()
+        body, shape = self._new_body(feet) if body is None else (body, self._shape_of(body))
+        self.body_id, self.mass = body.id, bodies.total_mass(body.client, body.id)
+        self.radius, self.height = shape.radius, shape.top
+        self._handlers = handlers_of(self.landed), handlers_of(self.touched)
+        self._join(self.world, phase="act")
+        take_control(self._task, body, subsystems.changes)
+        model, probe = (
+            VelocityModel(self.rate),
+            GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions),
+        )
+        follower = GroundFollower(body, shape, model, probe, subsystems.clock, subsystems.poses)
+        owners = subsystems.clock, subsystems.changes, subsystems.riders, subsystems.teleporter
+        self._character = Character(self._task, body, model, follower, *owners)
+        self._lock = NavmeshLock(self.world, self._character)
+
+    def _new_body(self, feet: Vec) -> tuple[Part, AgentShape]:
+        radius, height, step = self.radius, self.height, self.step_height
+        bottom = max(step + _STEP_MARGIN, _LEAST_HOVER)
+        if height < bottom + 2 * _LEAST_HOVER:
+            raise ValueError(f"height ({height:g}) must be at least 0.06 m more than step_height ({step:g})")
+        body_id = characters.add_cylinder(self.world.client, feet, radius, bottom, height, self.mass)
+        heights = bottom, 0.5 * (bottom + height), height, step
+        shape = AgentShape(radius, radius, *heights, _min_up(self.max_slope))
+        return steerable_body(subsystems_of(self.world), body_id), shape
+
+    def _shape_of(self, body: Part) -> AgentShape:
         low, high = bodies.bounds(body.client, body.id)
         feet, centre = low[2] - _LEAST_HOVER, bodies.centre(body.client, body.id)[0][2]
         across = high[0] - low[0], high[1] - low[1]
-        heights = _LEAST_HOVER, centre - feet, high[2] - feet, agent.step_height
-        shape = AgentShape(0.5 * min(across), 0.5 * math.hypot(*across), *heights, _min_up(max_slope))
-        agent._take(body, shape, settings, meshes)
-        return agent
-
-    def _check_options(self, world: World, step: float, slope: float, rate: float, callback: Any) -> None:
-        """Check and keep the options that do not need a body, so that a bad one leaves none behind."""
-        subsystems_of(world).client.check_open()
-        self._world = world
-        self._step_height = checks.non_negative("step_height", step)
-        self._max_slope = _max_slope("max_slope", slope)
-        self._rate = _rate("rate", rate)
-        self._custom_velocity_callback = _callback("custom_velocity_callback", callback)
-
-    def _take(self, body: Part, shape: AgentShape, settings: dict[str, Any], meshes: LockOptions) -> None:
-        self._body_id, self._mass = body.id, bodies.total_mass(body.client, body.id)
-        self._radius, self._height = shape.radius, shape.top
-        self._landed, self._touched = Signal(), Signal()
-        self._handlers = handlers_of(self._landed), handlers_of(self._touched)
-        self.landed, self.touched = self._landed, self._touched
-        super().__init__(self._world, phase="act")
-        self._task = task = task_of(self)
-        task.on_destroy, task.on_option = self._finish, self._option_changed
-        task.fields, task.on_load = self._fields, self._loaded
-        subsystems, model = subsystems_of(self._world), VelocityModel(self._rate)
-        take_control(task, body, subsystems.changes)
-        probe = GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions)
-        follower = GroundFollower(body, shape, model, probe, subsystems.clock, subsystems.poses)
-        self._character = Character(
-            task,
-            body,
-            model,
-            follower,
-            subsystems.clock,
-            subsystems.changes,
-            subsystems.riders,
-            subsystems.teleporter,
-        )
-        for name, value in settings.items():
-            getattr(MovementAgent, name).store(self, value)
-        self._lock = NavmeshLock(self._world, self._character, meshes)
+        heights = _LEAST_HOVER, centre - feet, high[2] - feet, self.step_height
+        return AgentShape(0.5 * min(across), 0.5 * math.hypot(*across), *heights, _min_up(self.max_slope))
 
     @property
-    def position(self) -> Array:
-        """Where its feet are (m). Setting it does what `teleport` does."""
+    def _feet(self) -> Array:
         self._character.body.check()
         return np.array(self._character.follower.feet())
 
-    @position.setter
-    @order
-    def position(self, value: VectorLike) -> None:
+    @_feet.setter
+    def _feet(self, value: VectorLike) -> None:
         self.teleport(value)
 
     @property
@@ -274,36 +231,6 @@ class MovementAgent(Controller):
         if not self._task.destroyed:
             self._character.face(yaw)
 
-    @property
-    def navmeshes(self) -> list[Navmesh]:
-        """The meshes that the lock may use. You can set the list, or change it in place."""
-        return self._lock.options.meshes
-
-    @navmeshes.setter
-    @order
-    def navmeshes(self, value: Iterable[Navmesh]) -> None:
-        self._lock.change(meshes=_meshes(value))
-
-    @property
-    def lock_to_navmesh(self) -> bool:
-        """Whether it ends each tick on the closest point of its `navmeshes`. It can be set."""
-        return self._lock.options.enabled
-
-    @lock_to_navmesh.setter
-    @order
-    def lock_to_navmesh(self, value: bool) -> None:
-        self._lock.change(enabled=checks.flag("lock_to_navmesh", value))
-
-    @property
-    def navmesh_to_lock_to(self) -> Navmesh | None:
-        """The one mesh that the lock uses, or None for all of `navmeshes`. It can be set."""
-        return self._lock.options.only
-
-    @navmesh_to_lock_to.setter
-    @order
-    def navmesh_to_lock_to(self, value: Navmesh | None) -> None:
-        self._lock.change(only=_mesh("navmesh_to_lock_to", value))
-
     @order
     def teleport(self, position: VectorLike) -> None:
         """Put its feet at `position` (m), at rest. An impulse that has not acted yet is dropped."""
@@ -334,25 +261,25 @@ class MovementAgent(Controller):
     def tick(self, dt: float) -> None:
         character, (landed, touching) = self._character, self._handlers
         character.check_in_tick()
-        if self._custom_velocity_callback is None and not (landed.connected or touching.connected):
+        if self.custom_velocity_callback is None and not (landed.connected or touching.connected):
             character.move(character.decide(dt, None), dt)
             return
         with FirstError() as errors:
             touched = character.newly_touched() if touching.connected else []
-            steer = None if self._custom_velocity_callback is None else partial(self._ask, errors)
+            steer = None if self.custom_velocity_callback is None else partial(self._ask, errors)
             decision, was_grounded = character.decide(dt, steer), character.follower.grounded
             if self._task.destroyed:  # the callback may do anything
                 return
             character.check_in_tick()
             character.move(decision, dt)
             if character.follower.grounded and not was_grounded:
-                errors.call(self._landed.fire, character.follower.ground)
+                errors.call(self.landed.fire, character.follower.ground)
             for body_id in touched:
-                errors.call(self._touched.fire, body_id)
+                errors.call(self.touched.fire, body_id)
 
     def _ask(self, errors: FirstError, velocity: Pair, given: Pair) -> Pair:
         """Run the user's callback. If it fails, the agent keeps its velocity and still rides this tick."""
-        callback, period = self._custom_velocity_callback, self._character.model.period
+        callback, period = self.custom_velocity_callback, self._character.model.period
         if callback is not None:
             try:
                 result = callback(self, np.array(velocity), np.array(given), period)
@@ -363,22 +290,24 @@ class MovementAgent(Controller):
         return velocity
 
     def _fields(self) -> Fields:
-        options = option_fields(self, MovementAgent, "max_slope rate presses_ground snap_to_ground turns")
-        return options | {"lock_to_navmesh": self._lock.field()} | self._character.fields()
+        return super()._fields() | self._character.fields()
 
     def _loaded(self) -> None:
         follower = self._character.follower
-        follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
-        self._character.model.period = 1.0 / self._rate
+        follower.shape = follower.shape._replace(min_up=_min_up(self.max_slope))
+        self._character.model.period = 1.0 / self.rate
         self._lock.forget_floor()
+        self._lock.wake()
 
     def _option_changed(self, name: str) -> None:
         model, follower = self._character.model, self._character.follower
         if name == "max_slope":
-            follower.shape = follower.shape._replace(min_up=_min_up(self._max_slope))
+            follower.shape = follower.shape._replace(min_up=_min_up(self.max_slope))
         elif name == "rate":
-            model.period = 1.0 / self._rate
+            model.period = 1.0 / self.rate
             model.due = min(model.due, model.period)
+        elif name == "lock_to_navmesh":
+            self._lock.wake()
 
     def _finish(self) -> None:
         self._lock.destroy()
@@ -387,26 +316,5 @@ class MovementAgent(Controller):
         schedule.dismiss(schedule.owner(self._character))  # its AgentMover
 
 
-def _checked(*values: Any) -> dict[str, Any]:
-    """Check the options of these names, which both constructors take, and return them by name."""
-    names = "friction", "air_friction", "air_control", "presses_ground", "snap_to_ground", "turns"
-    return {
-        name: getattr(MovementAgent, name).checked(value) for name, value in zip(names, values, strict=True)
-    }
-
-
 def _min_up(max_slope: float) -> float:
     return max(0.05, math.cos(max_slope) - 1e-4)
-
-
-def _meshes(value: Iterable[Navmesh]) -> list[Navmesh]:
-    meshes = value if isinstance(value, list) else checks.items("navmeshes", value)
-    for index, mesh in enumerate(meshes):
-        checks.instance(f"navmeshes[{index}]", mesh, Navmesh)
-    return meshes
-
-
-def _lock_on(meshes: Iterable[Navmesh], enabled: bool, only: Navmesh | None) -> LockOptions:
-    return LockOptions(
-        _meshes(meshes), checks.flag("lock_to_navmesh", enabled), _mesh("navmesh_to_lock_to", only)
-    )

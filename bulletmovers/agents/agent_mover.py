@@ -1,6 +1,7 @@
 """AgentMover: the Mover for a MovementAgent."""
 
 import math
+from dataclasses import KW_ONLY
 
 from bulletmovers.agents.agent import MovementAgent, character_of
 from bulletmovers.agents.velocity_model import INPUT_ACCELERATION, STILL, Pair
@@ -10,17 +11,18 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import Gate, PathLike, is_past, point_of
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.movers.path_mover import Guidance, PathMover
-from bulletmovers.sim.controller import FIXED, Option, option_fields, order
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import declared, fixed, option, stored
 from bulletmovers.sim.schedule import task_of
 
 TURN_SPEED = 10.0  # rad/s
 _SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face its way
 
 
+@declared
 class AgentMover(PathMover):
     """Walks an agent along paths by setting its `input`, so a callback's slow zones still apply.
 
@@ -39,21 +41,20 @@ class AgentMover(PathMover):
         BulletMoversError: the agent was destroyed, or already has an AgentMover.
     """
 
-    __slots__ = ("_agent", "_character", "_face", "_guided", "_nudge", "_start", "_step_distance")
+    agent: MovementAgent = fixed()
+    _: KW_ONLY
+    speed: float = option(checks.non_negative, default=1.4)
+    step_distance: float = option(checks.positive, default=0.05)
+    stuck_timeout: float | None = option(checks.optional(checks.positive), default=5.0)
 
-    agent = Option[MovementAgent](FIXED)
-    step_distance = Option[float](checks.positive)
+    _nudge: Vec = stored(checks.vector, pm.ZERO)
+    _face: Vec | None = stored(checks.optional(checks.vector), None)
+    _start: Vec | None = stored(checks.optional(checks.vector), None, "set_off_from")
+    _guided: bool = stored(checks.flag, False)
+    """Whether the agent's input is left over from guidance."""
 
-    def __init__(
-        self,
-        agent: MovementAgent,
-        *,
-        speed: float = 1.4,
-        step_distance: float = 0.05,
-        stuck_timeout: float | None = 5.0,
-    ) -> None:
-        self._agent, self._character = agent, character_of(agent)
-        self._step_distance = checks.positive("step_distance", step_distance)
+    def _build(self) -> None:
+        agent, self._character = self.agent, character_of(self.agent)
         self._character.body.check()
         schedule = task_of(agent).schedule
         if task_of(agent).destroyed:
@@ -62,11 +63,7 @@ class AgentMover(PathMover):
             raise BulletMoversError(
                 f"agent {agent.body_id} already has an AgentMover; destroy() that one first"
             )
-        self._face: Vec | None = None
-        self._start: Vec | None = None  # of the first leg, once that is under way
-        self._nudge = pm.ZERO
-        self._guided = False  # whether the agent's input is left over from guidance
-        super().__init__(agent.world, speed=speed, stuck_timeout=stuck_timeout)
+        self._join(agent.world)
         schedule.claim(self._task, self._character)
         self._task.bodies = (self._character.body.token,)
 
@@ -103,16 +100,7 @@ class AgentMover(PathMover):
             with self._orders.uncounted():
                 errors.call(self.stop)
             if not self._task.destroyed:
-                MovementAgent.teleport(self._agent, point)
-
-    def _fields(self) -> Fields:
-        progress: Fields = {
-            "nudge": (self, "_nudge", checks.vector),
-            "face": (self, "_face", checks.optional(checks.vector)),
-            "set_off_from": (self, "_start", checks.optional(checks.vector)),
-            "guided": (self, "_guided", checks.flag),
-        }
-        return super()._fields() | option_fields(self, AgentMover, "step_distance") | progress
+                self.agent.teleport(point)
 
     def _current_pose(self) -> Pose:
         """An agent that has never been given a yaw faces the way that it last walked."""
@@ -140,8 +128,8 @@ class AgentMover(PathMover):
         way, drift = (x, y, 0.0), follower.carry
         if frame is not None and placed is not None:
             way, drift = pm.rotate(placed[1], way), pm.sub(drift, frame.twist_at(feet)[0])
-        self._steer(_walk(way, drift, self._speed, max(dt, self._character.model.period)))
-        if self._speed and (x or y):
+        self._steer(_walk(way, drift, self.speed, max(dt, self._character.model.period)))
+        if self.speed and (x or y):
             self._turn_toward(way, dt)
         self._watch(math.hypot(x, y), dt)
 
@@ -151,7 +139,7 @@ class AgentMover(PathMover):
             self._character.hover(guidance.flight, dt)
         (x, y), speed, self._guided = guidance.direction or STILL, guidance.speed, True
         self._steer((x * speed, y * speed))
-        if speed > _SHUFFLE * self._speed:
+        if speed > _SHUFFLE * self.speed:
             self._turn_toward((x, y, 0.0), dt)
 
     def _goal(self, index: int) -> Vec:
@@ -162,8 +150,8 @@ class AgentMover(PathMover):
         index, self._start = self._index, self._start or position
         step, goal = self._steps[index], self._goal(index)
         if isinstance(step, Gate):
-            return pm.flat_distance(goal, position) <= min(step.radius, self._step_distance)
-        if pm.flat_distance(goal, position) <= self._step_distance:
+            return pm.flat_distance(goal, position) <= min(step.radius, self.step_distance)
+        if pm.flat_distance(goal, position) <= self.step_distance:
             return True
         before = self._goal(index - 1) if index else self._start
         return index + 1 < len(self._steps) and is_past(position, before, goal, self._goal(index + 1))

@@ -1,6 +1,7 @@
 """Predictor: client-side prediction for one agent."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ from bulletmovers.agents.character import checked_state
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.signal import FirstError
-from bulletmovers.sim.controller import FIXED, Option
 from bulletmovers.sim.journal import Order
+from bulletmovers.sim.options import Declared, declared, fixed
 from bulletmovers.sim.rewind import Interlude, Mark, Rewind
 from bulletmovers.sim.world import subsystems_of
 from bulletmovers.sim.world_state import WorldState
@@ -35,7 +36,8 @@ class _Frame(NamedTuple):
     state: dict[str, Any]
 
 
-class Predictor:
+@declared
+class Predictor(Declared):
     """Applies a player's inputs at once, and corrects the result when the server's state arrives.
 
     The server must run the same inputs in the same order, each for `ticks_per_input` ticks. Step the
@@ -49,17 +51,15 @@ class Predictor:
             states come too late to be used.
     """
 
-    agent = Option[MovementAgent](FIXED)
-    ticks_per_input = Option[int](FIXED)
-    history = Option[int](FIXED)
+    agent: MovementAgent = fixed()
+    _: KW_ONLY
+    ticks_per_input: int = fixed(partial(checks.integer, least=1), default=4)
+    history: int = fixed(partial(checks.integer, least=1, most=_MAX_HISTORY), default=120)
 
-    def __init__(self, agent: MovementAgent, *, ticks_per_input: int = 4, history: int = 120) -> None:
-        self._agent = checks.instance("agent", agent, MovementAgent)
-        self._ticks_per_input = checks.integer("ticks_per_input", ticks_per_input, least=1)
-        self._history = checks.integer("history", history, least=1, most=_MAX_HISTORY)
-        self._body = character_of(agent).body
+    def _build(self) -> None:
+        self._body = character_of(self.agent).body
         self._body.check()
-        subsystems = subsystems_of(agent.world)
+        subsystems = subsystems_of(self.agent.world)
         self._clock, self._journal = subsystems.clock, subsystems.schedule.journal
         self._mark_world = partial(Mark.of, subsystems)
         self._frames: list[_Frame] = []
@@ -121,7 +121,7 @@ class Predictor:
         """
         number = checks.integer("number", number)
         checked_state(state)
-        before = self._agent.position
+        before = self.agent.position
         if number >= self._count:
             raise ValueError(f"number is {number}, but only {self._count} inputs were applied")
         index = len(self._frames) - (self._count - number)
@@ -134,7 +134,7 @@ class Predictor:
         self._clock.check_idle("restore")
         servers = None if world_state is None else confirmed.mark.state.with_data("world_state", world_state)
         self._replay(confirmed.mark, state, servers, later)
-        return float(np.linalg.norm(self._agent.position - before))
+        return float(np.linalg.norm(self.agent.position - before))
 
     def _replay(
         self, start: Mark, state: Mapping[str, Any], servers: WorldState | None, frames: list[_Frame]
@@ -146,8 +146,8 @@ class Predictor:
                 rewind = Rewind(start, [*(frame.interlude for frame in frames), latest], errors)
                 if servers is not None:
                     errors.call(servers.load)
-                if self._agent.get_state() != state:
-                    self._agent.set_state(state)
+                if self.agent.get_state() != state:
+                    self.agent.set_state(state)
                 if not frames:
                     self._note(rewind.catch_up(start))
                 for command, interlude, mark, _ in frames:
@@ -166,12 +166,12 @@ class Predictor:
     def _run(
         self, command: Command, interlude: Interlude, mark: Callable[[], Mark], errors: FirstError
     ) -> None:
-        agent, self._journal.log = self._agent, None
+        agent, self._journal.log = self.agent, None
         agent.input, agent.impulse = command.input, agent.impulse + command.impulse
-        for _ in range(self._ticks_per_input):
+        for _ in range(self.ticks_per_input):
             errors.call(agent.world.step)
         self._frames.append(_Frame(command, interlude, self._note(mark()), agent.get_state()))
-        del self._frames[: -self._history]
+        del self._frames[: -self.history]
 
     def _note(self, mark: Mark) -> Mark:
         """Take a mark for the present moment, and begin to note the game's orders."""

@@ -15,7 +15,7 @@ from bulletmovers.core.files import checked_output, write_whole
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
-from bulletmovers.motion.planned import PathMotion, PlannedMotion, path_motion_of
+from bulletmovers.motion.planned import PathMotion, PlannedMotion
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.replay.notes import Notes
@@ -55,7 +55,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the load, a box, as for `ride`").add_argument
     add(
         "--size",
-        "--box",
         nargs=3,
         type=float,
         default=[0.4] * 3,
@@ -101,13 +100,13 @@ def run(options: argparse.Namespace) -> int:
     limits = load_constraints("the load", named_cargo("load", load)[1], options.margin)
     limits += [] if options.max_turn_rate is None else [TurnRateLimit(options.max_turn_rate)]
     usage = Usage.of(
-        path_motion_of(motion),
+        motion._run,
         options.speed,
         options.max_jerk,
         [AccelerationLimit(options.max_acceleration), *limits],
     )
     if out:
-        _write(path_motion_of(motion), motion.duration, out)
+        _write(motion._run, motion.duration, out)
     if plot:
         save_plot(usage, curve.points, options.margin, plot)
     if options.html:
@@ -137,7 +136,7 @@ def _save_replay(
             tables={"The limits": limits, "The load": load},
         )
 
-    points = path_motion_of(motion).path.route()
+    points = motion._run.path.route()
     with silenced(STDOUT):
         watch(case, replay, describe, path=points - points[0])  # a ride starts at the origin
 

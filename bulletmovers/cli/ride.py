@@ -23,7 +23,6 @@ from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
 from bulletmovers.formats.samples import CONVENTIONS
 from bulletmovers.motion.accelerogram import Accelerogram, load_recording
-from bulletmovers.motion.recorded import remarks_on
 from bulletmovers.motion.trajectory import Trajectory
 from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
@@ -71,9 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--rider", nargs="+", action="extend", metavar="URDF", help="a path or a model's name; default: a box"
     )
-    add(
-        "--size", "--box", nargs=3, type=float, metavar=("X", "Y", "Z"), help="of the box, in m; default: 0.4"
-    )
+    add("--size", nargs=3, type=float, metavar=("X", "Y", "Z"), help="of the box, in m; default: 0.4")
     add("--mass", type=float, metavar="KG", help="of the box; default: 5")
     add(
         "--friction",
@@ -218,7 +215,7 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
         up=_up(options.up),
         **{name: getattr(options, name) for name in _READING},
     )
-    notes += [f"{path}: {as_options(note)}" for note in remarks_on(motion)]
+    notes += [f"{path}: {as_options(note)}" for note in motion._facts()]
     if (
         isinstance(motion, Trajectory)
         and options.mount in (None, "auto")

@@ -233,7 +233,7 @@ def from_pose(pose: Pose) -> CFrame:
 
 def as_pose(cframe: CFrame) -> Pose:
     """Return a CFrame's position and quaternion, as tuples."""
-    return cframe._pose  # noqa: SLF001 (the library's one way behind a CFrame's public face)
+    return cframe._pose
 
 
 def pose_of(name: str, value: Any) -> Pose:

@@ -115,7 +115,7 @@ def flat_direction(start: Vec, end: Vec) -> Vec:
 
 def point_of(step: Waypoint) -> Vec:
     """Return a step's point as a tuple."""
-    return step._point  # noqa: SLF001 (`position` makes an array, which is too slow for every tick)
+    return step._point
 
 
 PathLike: TypeAlias = Iterable[Waypoint | VectorLike]

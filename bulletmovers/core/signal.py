@@ -129,4 +129,4 @@ class Signal:
 
 
 def handlers_of(signal: Signal) -> Handlers:
-    return signal._handlers  # noqa: SLF001 (the library's one way behind a Signal's public face)
+    return signal._handlers

@@ -1,9 +1,8 @@
 """Saving an object's attributes for a snapshot, and loading them again.
 
-The library's classes declare their state in `__slots__`. A declared attribute holds an immutable value,
-a reference, or a flat list, dict or set of those, so a shallow copy saves it. One that has state of its own
-is also named in the class's `_PARTS`. The attributes that a user has added are copied deeply, by a
-`CopyRule`.
+The library's own attributes hold an immutable value, a reference, or a flat list, dict or set of those, so a
+shallow copy saves them. One that has state of its own is named in its class's `_PARTS`. The attributes that a
+user has given a controller are copied deeply.
 """
 
 from __future__ import annotations
@@ -26,12 +25,12 @@ from bulletmovers.core.mover import Pivot
 from bulletmovers.core.signal import Connection, next_serial
 
 State: TypeAlias = dict[str, Any]
+IsShared: TypeAlias = Callable[[object], bool]
+"""Says which objects are kept by reference. A deep copy stops at them."""
 
 RESERVED = "_Controller__"
 """The prefix of the names that Controller keeps for itself. Attributes with such names are not saved."""
-REFERENCES = f"{RESERVED}held"
-"""The key under which a state has its `References`."""
-GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 
 
 class Stateful:
@@ -45,53 +44,17 @@ class Stateful:
 
     def save(self) -> State:
         """Return its state. The same value may be loaded many times, so do not change it."""
-        return save_attributes(self)
+        parts, values = self._PARTS, ((name, getattr(self, name)) for name in _slots(self))
+        return {name: value.save() if name in parts else shallow_copy(value) for name, value in values}
 
     def load(self, state: State) -> None:
         """Go back to a state from `save`."""
-        load_attributes(self, state)
-
-
-class CopyRule(NamedTuple):
-    """How the attributes that a user has given an object are saved."""
-
-    is_shared: Callable[[object], bool]
-    """Says which objects are kept by reference. The deep copy stops at them."""
-    thorough: bool
-    """Whether loading also restores the shared Pivots and connections, and deletes newer attributes."""
-
-
-def save_attributes(owner: object, rule: CopyRule | None = None) -> State:
-    """Return the declared attributes of `owner`, and with a `rule` those that a user has added too."""
-    names, parts = _declared(owner)
-    values = ((name, getattr(owner, name)) for name in names)
-    state = {name: value.save() if name in parts else _shallow_copy(value) for name, value in values}
-    if rule is not None:
-        added = undeclared(owner, attributes_of(owner))
-        state |= _deep_copy(owner, added, rule)
-        if rule.thorough:
-            state[REFERENCES] = References.within(added.values(), rule)
-    return state
-
-
-def load_attributes(owner: object, state: State, rule: CopyRule | None = None) -> None:
-    """Give `owner` a state from `save_attributes`, which stays unchanged and can be loaded again."""
-    names, parts = _declared(owner)
-    for name in names:
-        if name in parts:
-            getattr(owner, name).load(state[name])
-        else:
-            setattr(owner, name, _shallow_copy(state[name]))
-    if rule is None:
-        return
-    saved = undeclared(owner, state)
-    if rule.thorough:
-        present = undeclared(owner, attributes_of(owner))
-        state[REFERENCES].restore(References.within(present.values(), rule))
-        for name in present.keys() - saved.keys():
-            object.__delattr__(owner, name)
-    for name, value in _deep_copy(owner, saved, rule).items():
-        object.__setattr__(owner, name, value)
+        parts = self._PARTS
+        for name in _slots(self):
+            if name in parts:
+                getattr(self, name).load(state[name])
+            else:
+                setattr(self, name, shallow_copy(state[name]))
 
 
 class References(NamedTuple):
@@ -103,9 +66,9 @@ class References(NamedTuple):
     """Connections with a higher number were made later."""
 
     @classmethod
-    def within(cls, values: Iterable[Any], rule: CopyRule) -> References:
+    def within(cls, values: Iterable[Any], is_shared: IsShared) -> References:
         """Find those that the values refer to, however indirectly."""
-        shared = walk(values, rule.is_shared)[0].values()
+        shared = walk(values, is_shared)[0].values()
         return cls(
             tuple((item, item.get_pivot()) for item in shared if isinstance(item, Pivot)),
             tuple((item, item.connected) for item in shared if isinstance(item, Connection)),
@@ -125,8 +88,7 @@ class References(NamedTuple):
 
 def attributes_of(owner: object) -> dict[str, Any]:
     """Return all the attributes of an object, whether they are in slots or in its `__dict__`."""
-    kind: type = type(owner)
-    return {name: getattr(owner, name) for name in _slots(kind) if hasattr(owner, name)} | vars(owner)
+    return {name: getattr(owner, name) for name in _slots(owner) if hasattr(owner, name)} | vars(owner)
 
 
 def library_class(kind: type) -> type | None:
@@ -137,7 +99,7 @@ def library_class(kind: type) -> type | None:
     return None
 
 
-def walk(roots: Iterable[Any], stops: Callable[[object], bool]) -> tuple[dict[int, Any], dict[int, Any]]:
+def walk(roots: Iterable[Any], stops: IsShared) -> tuple[dict[int, Any], dict[int, Any]]:
     """Return all that the roots refer to, by id: the objects at which the walk `stops`, and the rest."""
     ends: dict[int, Any] = {}
     inside: dict[int, Any] = {}
@@ -152,39 +114,30 @@ def walk(roots: Iterable[Any], stops: Callable[[object], bool]) -> tuple[dict[in
         inside[id(item)] = item
         if isinstance(item, np.ndarray):
             pending.extend(item.flat if item.dtype == object else ())
-        elif not isinstance(item, GENERATORS):
+        elif not isinstance(item, _GENERATORS):
             pending.extend(gc.get_referents(item))
     return ends, inside
 
 
+def _slots(owner: object) -> tuple[str, ...]:
+    kind: type = type(owner)
+    return _slots_of(kind)
+
+
 @functools.lru_cache(maxsize=1024)
-def _slots(kind: type) -> tuple[str, ...]:
+def _slots_of(kind: type) -> tuple[str, ...]:
     members = (item for base in kind.__mro__ for item in vars(base).items())
     slots = (name for name, member in members if isinstance(member, types.MemberDescriptorType))
     return tuple(name for name in slots if not name.startswith(RESERVED))
 
 
-def _declared(owner: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the slots and the `_PARTS` that the library's own classes declare for an object."""
-    own = library_class(type(owner))
-    return _slots(own), getattr(own, "_PARTS", ())
-
-
-def undeclared(owner: object, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of an object's attributes that the library has not declared."""
-    declared = _declared(owner)[0]
-    return {
-        name: value for name, value in values.items() if not (name in declared or name.startswith(RESERVED))
-    }
-
-
-def _shallow_copy(value: Any) -> Any:
+def shallow_copy(value: Any) -> Any:
     return value.copy() if type(value) in (list, dict, set) else value
 
 
-def _deep_copy(owner: object, values: Mapping[str, Any], rule: CopyRule) -> dict[str, Any]:
+def deep_copy(owner: object, values: Mapping[str, Any], is_shared: IsShared) -> dict[str, Any]:
     """Copy some attributes together, so that what they share with one another stays shared."""
-    shared, inside = walk(values.values(), rule.is_shared)
+    shared, inside = walk(values.values(), is_shared)
     memo, result = dict(shared), {}
     # A method of something that is copied must go with the copy, as `self.draw = self.random.gauss` does.
     methods: dict[int, Any] = {
@@ -200,7 +153,7 @@ def _deep_copy(owner: object, values: Mapping[str, Any], rule: CopyRule) -> dict
         try:
             # From Python 3.14, deepcopy keeps a built-in method as it is, whatever the memo says.
             result[name] = memo[id(value)] if id(value) in moved else copy.deepcopy(value, memo)
-            if moved and (left := moved & walk([result[name]], rule.is_shared)[0].keys()):
+            if moved and (left := moved & walk([result[name]], is_shared)[0].keys()):
                 raise TypeError(f"it holds the built-in method {methods[left.pop()].__qualname__}")
         except Exception as error:
             raise BulletMoversError(

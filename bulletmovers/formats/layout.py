@@ -30,7 +30,7 @@ _LEAVES = ("x", "y", "z", "w", "sec", "secs", "nsecs", "nanosec")
 _MARKERS = re.compile(r"(rigid body |bone )?marker", re.IGNORECASE)  # Motive's types of column
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     number: int  # from 1
     text: str
 
@@ -54,11 +54,11 @@ class RowLayout(NamedTuple):
     start: int  # an index into the lines that it was found in
 
 
-def first_lines(text: str) -> list[Line]:
+def first_lines(text: str) -> list[TextLine]:
     """Return the lines at the start of a text that are neither empty nor rules of dashes."""
     lines = itertools.islice(io.StringIO(text[:_START], newline=None), _PREAMBLE)
     return [
-        Line(number, line.rstrip("\n"))
+        TextLine(number, line.rstrip("\n"))
         for number, line in enumerate(lines, 1)
         if not re.fullmatch(rf"(?:{FILLER}|[-=+\n])*", line)
     ]
@@ -78,7 +78,7 @@ def split(text: str, delimiter: str | None) -> list[str]:
 
 
 def find_body(
-    lines: Sequence[Line], wanted: Collection[int] | None, is_header: Callable[[Line], bool]
+    lines: Sequence[TextLine], wanted: Collection[int] | None, is_header: Callable[[TextLine], bool]
 ) -> RowLayout | None:
     """Return the layout of the rows of numbers, or None if there are none.
 
@@ -105,7 +105,7 @@ def find_body(
     return None
 
 
-def _delimiter(rows: Sequence[Line]) -> str | None:
+def _delimiter(rows: Sequence[TextLine]) -> str | None:
     for delimiter in DELIMITERS[:-1]:
         parted = [row for row in rows if len(row.cells(delimiter)) > 1]
         if delimiter == ",":
@@ -117,13 +117,13 @@ def _delimiter(rows: Sequence[Line]) -> str | None:
     return next((mark for mark in "\t;|," if all(mark in row.text for row in rows)), None)  # one figure a row
 
 
-def _is_damaged_row(line: Line, delimiter: str | None, usual: set[int]) -> bool:
+def _is_damaged_row(line: TextLine, delimiter: str | None, usual: set[int]) -> bool:
     """Return whether a line is so like a row that it must be reported, and not passed over as a title."""
     found = len(line.figures(delimiter) & usual)
     return not line.is_comment and (found >= 3 or 2 * found > len(usual))
 
 
-def _is_sparse_row(line: Line, row: Line, delimiter: str | None) -> bool:
+def _is_sparse_row(line: TextLine, row: TextLine, delimiter: str | None) -> bool:
     """Return whether a line has as many cells as a row, with figures in some and nothing in the rest."""
     if delimiter is None or line.text.count(delimiter) != row.text.count(delimiter):
         return False
@@ -132,10 +132,10 @@ def _is_sparse_row(line: Line, row: Line, delimiter: str | None) -> bool:
 
 class Header(NamedTuple):
     names: list[str]
-    lines: list[Line]  # the row of names, and any row of units under it
+    lines: list[TextLine]  # the row of names, and any row of units under it
 
 
-def find_header(above: Sequence[Line], body: RowLayout | None, is_header: IsHeader) -> Header | None:
+def find_header(above: Sequence[TextLine], body: RowLayout | None, is_header: IsHeader) -> Header | None:
     """Return the last line that names the columns. A later comment must name as many to replace it."""
     best: Header | None = None
     for index, line in enumerate(above):
@@ -146,7 +146,7 @@ def find_header(above: Sequence[Line], body: RowLayout | None, is_header: IsHead
     return best
 
 
-def unknown_header(above: Sequence[Line], body: RowLayout) -> Line | None:
+def unknown_header(above: Sequence[TextLine], body: RowLayout) -> TextLine | None:
     """Return the line that serves as the header, although its names mean nothing here."""
     named = [line for line in above if not all(map(is_unit, filter(None, _units(line, body.delimiter))))]
     for line in reversed(named):
@@ -159,7 +159,7 @@ def unknown_header(above: Sequence[Line], body: RowLayout) -> Line | None:
 
 
 def _header_at(
-    above: Sequence[Line], index: int, body: RowLayout | None, is_header: IsHeader
+    above: Sequence[TextLine], index: int, body: RowLayout | None, is_header: IsHeader
 ) -> Header | None:
     line = above[index]
     for delimiter in DELIMITERS if body is None else dict.fromkeys((body.delimiter, *DELIMITERS)):
@@ -172,7 +172,7 @@ def _header_at(
     return None
 
 
-def _names(line: Line, delimiter: str | None) -> list[str]:
+def _names(line: TextLine, delimiter: str | None) -> list[str]:
     text = _REMARK.sub("", _LEAD.sub("", line.text)) if line.is_comment else line.text
     if delimiter is None:  # a bracket belongs to the name before it
         return re.findall(r"[^\s\[(]+(?:\s*[\[(].*?[\])])?", text)
@@ -184,7 +184,7 @@ def _without_remark(names: list[str], width: int) -> list[str]:
     return names if recognise(names[width : width + 1]) else names[:width]
 
 
-def _rows_over(above: Sequence[Line], index: int, delimiter: str | None) -> list[list[str]]:
+def _rows_over(above: Sequence[TextLine], index: int, delimiter: str | None) -> list[list[str]]:
     """Return the rows of several cells that are above a line, the nearest first."""
     lines = itertools.takewhile(lambda line: not line.is_comment, above[: index if delimiter else 0][::-1])
     rows = list(itertools.takewhile(lambda row: len(row) > 1, (line.cells(delimiter) for line in lines)))
@@ -230,12 +230,12 @@ def _nested(names: list[str]) -> list[str]:
     return paths
 
 
-def _units(line: Line, delimiter: str | None) -> list[str]:
+def _units(line: TextLine, delimiter: str | None) -> list[str]:
     cells = split(_LEAD.sub("", line.text) if line.is_comment else line.text, delimiter)
     return [cell.strip("#[]()- ") for cell in cells]
 
 
-def _with_units(header: Header, below: Sequence[Line], delimiter: str | None) -> Header:
+def _with_units(header: Header, below: Sequence[TextLine], delimiter: str | None) -> Header:
     """Return a header with the units in its names, if the line below it is a row of units."""
     for line in below:
         units = _units(line, delimiter) + [""] * len(header.names)

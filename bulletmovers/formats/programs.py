@@ -165,7 +165,7 @@ def _clues(file_name: str, text: str, metadata: str) -> str:
     All is in lower case, with commas between the cells, and decimal points.
     """
 
-    def plain(line: layout.Line) -> str:
+    def plain(line: layout.TextLine) -> str:
         delimiter = next((mark for mark in "\t;|," if mark in line.text), None)
         cells = [line.text.strip()] if delimiter is None and line.is_comment else line.cells(delimiter)
         return ",".join(cell.replace(",", ".") for cell in cells).lstrip("#\ufeff ")

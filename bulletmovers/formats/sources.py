@@ -15,7 +15,7 @@ from python_calamine import CalamineError
 from bulletmovers.core import checks
 from bulletmovers.formats import layout
 from bulletmovers.formats.columns import recognise
-from bulletmovers.formats.layout import Header, IsHeader, Line, RowLayout, find_header, unknown_header
+from bulletmovers.formats.layout import Header, IsHeader, RowLayout, TextLine, find_header, unknown_header
 from bulletmovers.formats.options import MAX_LINES, check_size
 from bulletmovers.formats.table import Table
 
@@ -118,12 +118,12 @@ class FoundTable(NamedTuple):
     """A text, and the parts of the table in it."""
 
     text: str
-    lines: list[Line]  # its first ones
+    lines: list[TextLine]  # its first ones
     body: RowLayout
     header: Header | None  # if it has one that is understood
-    above: list[Line]  # those before its rows
-    first_row: Line
-    unknown_header: Line | None
+    above: list[TextLine]  # those before its rows
+    first_row: TextLine
+    unknown_header: TextLine | None
 
     def table(self, names: Sequence[str]) -> Table:
         """Return the table's rows. All that follows a header is a row, so a bad first row is reported."""

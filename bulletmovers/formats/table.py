@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from bulletmovers.core import checks
 from bulletmovers.core.checks import LARGEST, Array
 from bulletmovers.formats.columns import Column
-from bulletmovers.formats.layout import COMMENT, FILLER, Line
+from bulletmovers.formats.layout import COMMENT, FILLER, TextLine
 
 _BATCH = 100_000  # rows
 _SAMPLE = 10_000  # rows that show the decimal mark
@@ -50,7 +50,7 @@ class Table:
     """The rows of a text from `first_line` on. Empty rows, comments and a repeated header are passed over."""
 
     def __init__(
-        self, text: str, first_line: int, delimiter: str | None, width: int, header: Sequence[Line]
+        self, text: str, first_line: int, delimiter: str | None, width: int, header: Sequence[TextLine]
     ) -> None:
         self._first_line, self._delimiter, self._width = first_line, delimiter, width
         if "\r" in text:

@@ -248,7 +248,7 @@ def forces_for_ticks(accelerogram: Accelerogram, ticks: range, dt: float) -> Arr
     It is a mean, so that a fast vibration is not seen as a slow one.
     """
     times = np.minimum(np.array(ticks) * dt, accelerogram.duration)
-    return accelerogram._means(times - 0.5 * dt, times + 0.5 * dt)  # noqa: SLF001 - kept out of its public names
+    return accelerogram._means(times - 0.5 * dt, times + 0.5 * dt)
 
 
 def load_recording(path: str | os.PathLike[str], **options: Any) -> Trajectory | Accelerogram:
@@ -262,7 +262,7 @@ def load_recording(path: str | os.PathLike[str], **options: Any) -> Trajectory |
 
 def _accelerogram_of(samples: Samples, given: Options) -> Accelerogram:
     accelerogram = Accelerogram.__new__(Accelerogram)
-    accelerogram._fit(samples, given, infer=True)  # noqa: SLF001 - a second constructor
+    accelerogram._fit(samples, given, infer=True)
     return accelerogram
 
 
@@ -272,7 +272,7 @@ def rivals_of(motion: object) -> Iterator[tuple[str, Accelerogram]]:
         assert isinstance(motion, Accelerogram)
         rival, added = Accelerogram.__new__(Accelerogram), (0.0, 0.0, gravity)
         vars(rival).update(vars(motion), _rivals=())
-        rival._hold(motion.times, (motion._forces - added) @ turn.T + added)  # noqa: SLF001 - kept out of its public names
+        rival._hold(motion.times, (motion._forces - added) @ turn.T + added)
         yield doubt, rival
 
 

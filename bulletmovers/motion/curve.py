@@ -105,7 +105,7 @@ def path_along(curve: Any, facing: Any, tilt: Any) -> GeometricPath:
     yaw = None if isinstance(facing, str) else checks.number("facing", facing)
     if (tilts := checks.choice("tilt", tilt, TILTS) == "path") and yaw is not None:
         raise ValueError("tilt='path' points the deck's +X along the curve, so it needs facing='path'")
-    return GeometricPath.along(checked._nodes, yaw, checked.closed, tilts)  # noqa: SLF001 (the one way behind its face)
+    return GeometricPath.along(checked._nodes, yaw, checked.closed, tilts)
 
 
 def _distinct(points: Any, closed: bool) -> Array:

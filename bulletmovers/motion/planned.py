@@ -109,8 +109,3 @@ checked_plan = records.record(
     profile=records.each(_numbers),
 )
 """Checks the data of a PathMotion, and returns it as a PlannedMotion."""
-
-
-def path_motion_of(motion: PlannedMotion) -> PathMotion:
-    """Return the path and the speed profile of a planned motion."""
-    return motion._run  # noqa: SLF001 (the library's one way behind a PlannedMotion's public face)

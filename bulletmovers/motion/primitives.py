@@ -31,7 +31,7 @@ def motion_behind(value: object, orientation: Quat) -> Motion | None:
     kind = type(value)
     if not (kind.__module__.startswith("bulletmovers.") and hasattr(kind, "_as_motion")):
         return None
-    motion: Motion = kind._as_motion(value, orientation)  # noqa: SLF001 (the one way behind its face)
+    motion: Motion = kind._as_motion(value, orientation)
     return motion
 
 

@@ -83,6 +83,7 @@ class Recorded:
         return [noise.doubt] if noise and noise.is_plain else []
 
     def _facts(self) -> list[str]:
+        """Return its notes less the doubts, which a verdict raises if they matter."""
         notes = [*self._remarks, *(guess.in_words() for guess in self._guesses[:_LISTED])]
         if self._gaps:
             start, end = max(self._gaps, key=lambda gap: gap[1] - gap[0])
@@ -99,24 +100,18 @@ class Recorded:
         return f"<{type(self).__name__} of {len(self._times):,} samples, {self.duration:g} s>"
 
 
-# These three are kept out of a recording's public names.
-def remarks_on(recording: Recorded) -> list[str]:
-    """Return a recording's notes, less the doubts, which a verdict raises if they matter."""
-    return recording._facts()  # noqa: SLF001
-
-
 def noise_of(motion: object) -> Noise | None:
     """Return what a recording's noise could do to a ride. Other motions give None."""
     if not isinstance(motion, Recorded):
         return None
-    return Noise(motion._doubt, math.inf) if motion._doubt else motion._noise  # noqa: SLF001
+    return Noise(motion._doubt, math.inf) if motion._doubt else motion._noise
 
 
 def guesses_in(motion: object) -> list[Guess]:
     """Return the stretches in which a recording's motion may be false. Other motions have none."""
     if not isinstance(motion, Recorded):
         return []
-    return [*motion._guesses, *(Guess(*gap, "the recording has a gap") for gap in motion.gaps)]  # noqa: SLF001
+    return [*motion._guesses, *(Guess(*gap, "the recording has a gap") for gap in motion.gaps)]
 
 
 def own_times(stamps: Array, *, squeeze: bool) -> Array:

@@ -219,7 +219,7 @@ class Trajectory(Recorded):
 
 def trajectory_of(samples: Samples, given: Options) -> Trajectory:
     trajectory = Trajectory.__new__(Trajectory)
-    trajectory._fit(samples, given, adapt=True)  # noqa: SLF001 - a second constructor
+    trajectory._fit(samples, given, adapt=True)
     return trajectory
 
 

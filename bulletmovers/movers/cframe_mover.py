@@ -1,10 +1,8 @@
 """CFrameMover: walks a pose along a path."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 import numpy as np
@@ -32,8 +30,9 @@ from bulletmovers.motion.steering import (
 )
 from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle, handle_for
 from bulletmovers.movers.path_mover import PROGRESS, PathFrame, PathMover
-from bulletmovers.sim.controller import FIXED, Option, option_fields, order
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import declared, fixed, option, stored
 from bulletmovers.sim.schedule import MANUAL
 from bulletmovers.sim.world import World
 
@@ -64,6 +63,16 @@ _kinematic = partial(checks.instance, kind=KinematicBody)
 _noise = checks.optional(partial(checks.instance, kind=MoverNoise))
 
 
+def _movable(name: str, value: object) -> Movable:
+    if not isinstance(value, Movable):
+        raise TypeError(
+            f"{name} must have get_pivot() and pivot_to(), got {checks.show(value)}; "
+            "for a body id, use world.kinematic(body_id)"
+        )
+    return value
+
+
+@declared
 class CFrameMover(PathMover):
     """Moves something straight from step to step of a path, level and facing where it goes.
 
@@ -91,66 +100,42 @@ class CFrameMover(PathMover):
         BulletMoversError: the target already has a controller.
     """
 
-    __slots__ = (
-        "_aim", "_corners", "_face", "_handle", "_height_offset", "_leg", "_leg_start", "_manual",
-        "_manual_ticks", "_max_acceleration", "_motion", "_noise", "_nudge", "_since_noise", "_stale",
-        "_step_distance", "_steps_frame", "_target", "_turn_speed", "_uneventful_until", "_world",
-    )  # fmt: skip
     _PARTS = ("_orders", "_handle")
 
-    target = Option[Movable](FIXED)
-    turn_speed = Option[float](checks.non_negative)
-    height_offset = Option[float | None](checks.optional(checks.number))
-    step_distance = Option[float](checks.non_negative)
-    max_acceleration = Option[float | None](checks.optional(checks.positive))
-    noise = Option[MoverNoise | None](_noise)
-    manual = Option[bool](FIXED)
-    world = Option[World | None](FIXED)
+    target: Movable = fixed(_movable)
+    _: KW_ONLY
+    speed: float = option(checks.non_negative, default=8.0)
+    turn_speed: float = option(checks.non_negative, default=10.0)
+    height_offset: float | None = option(checks.optional(checks.number), default=None)
+    step_distance: float = option(checks.non_negative, default=0.25)
+    stuck_timeout: float | None = option(checks.optional(checks.positive), default=5.0)
+    max_acceleration: float | None = option(checks.optional(checks.positive), default=None)
+    noise: MoverNoise | None = option(_noise, default=None, saved=False)
+    manual: bool = fixed(checks.flag, default=False)
+    world: World | None = fixed(checks.optional(partial(checks.instance, kind=World)), default=None)
 
-    def __init__(
-        self,
-        target: Movable,
-        *,
-        speed: float = 8.0,
-        turn_speed: float = 10.0,
-        height_offset: float | None = None,
-        step_distance: float = 0.25,
-        stuck_timeout: float | None = 5.0,
-        max_acceleration: float | None = None,
-        noise: MoverNoise | None = None,
-        manual: bool = False,
-        world: World | None = None,
-    ) -> None:
-        if not isinstance(target, Movable):
-            raise TypeError(
-                f"target must have get_pivot() and pivot_to(), got {checks.show(target)}; "
-                "for a body id, use world.kinematic(body_id)"
-            )
-        body = target if isinstance(target, KinematicBody) else None
-        self._target = target
-        self._handle: Handle = PivotHandle(target) if body is None else handle_for(body)
-        self._turn_speed = checks.non_negative("turn_speed", turn_speed)
-        self._height_offset = checks.optional(checks.number)("height_offset", height_offset)
-        self._step_distance = checks.non_negative("step_distance", step_distance)
-        self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
-        self._noise = _noise("noise", noise)
-        self._manual = checks.flag("manual", manual)
-        self._world = _world_for(body, world, self._manual)
+    _nudge: Vec = stored(checks.vector, pm.ZERO)
+    _face: Vec | None = stored(checks.optional(checks.vector), None)
+    _leg_start: Vec = stored(checks.vector, pm.ZERO, "set_off_from")
+    _steps_frame: Pose | None = stored(checks.optional(records.pose), None)
+    """The frame of the steps in the handle's, if they differ."""
+    _leg: int = stored(checks.integer, 0, "heading_for")
+    """With a limit: the step that it heads for, which it may have reported as reached already."""
+    _motion: SteadyMove | LimitedMove | None = stored(checks.optional(checked_move), None, "move")
+    _stale: bool = stored(checks.flag, True, "new_orders")
+    """Whether that motion has to be planned again."""
+    _since_noise: float = stored(checks.non_negative, 0.0)
+
+    def _build(self) -> None:
+        body = self.target if isinstance(self.target, KinematicBody) else None
+        self._handle: Handle = PivotHandle(self.target) if body is None else handle_for(body)
+        self.world = _world_for(body, self.world, self.manual)
         self._manual_ticks = 0
-        self._steps_frame: Pose | None = None  # the frame of the steps in the handle's, if they differ
-        self._nudge = pm.ZERO
-        self._face: Vec | None = None
-        self._leg_start = self._aim = pm.ZERO  # where the path began, and the current step as it is aimed at
-        self._since_noise = 0.0
-        self._motion: SteadyMove | LimitedMove | None = None  # None at rest
-        self._stale = True  # whether that has to be planned again
+        self._aim = pm.ZERO  # the current step, as it is aimed at
         self._uneventful_until = 0.0  # the time of the motion before which its ticks only play it
         self._corners: tuple[Corner, ...] = ()  # with a limit: how fast it may pass each step
-        self._leg = 0  # and the step that it heads for, which it may have reported as reached already
-        phase = MANUAL if self._manual else "move"
-        super().__init__(self._world, body, phase=phase, speed=speed, stuck_timeout=stuck_timeout)
-        if isinstance(self._handle, DeckHandle):
-            self._handle.take(self._task, None)
+        self._join(self.world, body, phase=MANUAL if self.manual else "move")
+        self._handle.move_with(None)
 
     @order
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
@@ -190,7 +175,7 @@ class CFrameMover(PathMover):
         """Advance a mover by `dt` seconds. Raises BulletMoversError unless it has `manual=True`."""
         dt = checks.non_negative("dt", dt)
         self._task.check_open()
-        if not self._manual:
+        if not self.manual:
             raise BulletMoversError("step(dt) is for manual=True; this mover runs in its world's tick")
         if dt >= checks.SMALLEST and not self._task.destroyed:
             self._handle.check()
@@ -228,18 +213,11 @@ class CFrameMover(PathMover):
                 self._handle.teleport((pm.unapply(self._handle.frame(), point), self._handle.pose()[1]))
 
     def _fields(self) -> Fields:
-        progress: Fields = {
-            "nudge": (self, "_nudge", checks.vector),
-            "face": (self, "_face", checks.optional(checks.vector)),
-            "set_off_from": (self, "_leg_start", checks.vector),
-            "steps_frame": (self, "_steps_frame", checks.optional(records.pose)),
-            "heading_for": (self, "_leg", checks.integer),
-            "move": (self, "_motion", checks.optional(checked_move)),
-            "new_orders": (self, "_stale", checks.flag),
-            "since_noise": (self, "_since_noise", checks.non_negative),
-        }
-        options = option_fields(self, CFrameMover, "turn_speed height_offset step_distance max_acceleration")
-        return super()._fields() | options | progress | self._handle.fields()
+        return super()._fields() | self._handle.fields()
+
+    def _finish(self) -> None:
+        self._handle.move_with(None)
+        super()._finish()
 
     def _loaded(self) -> None:
         super()._loaded()
@@ -251,7 +229,7 @@ class CFrameMover(PathMover):
         self._uneventful_until = 0.0 if self._motion is None else self._first_event(self._motion)
 
     def _now(self) -> int:
-        return self._manual_ticks if self._manual else super()._now()
+        return self._manual_ticks if self.manual else super()._now()
 
     def _current_pose(self) -> Pose:
         handle = self._handle
@@ -265,8 +243,8 @@ class CFrameMover(PathMover):
             self._steps_frame = None if frame is None else pm.invert(handle.frame())
             change = pm.compose(pm.invert(handle.frame()), before)
             self._face = self._face and pm.apply(change, self._face)
-            if self._motion is not None and self._max_acceleration is not None:
-                self._brake((pm.rotate(change[1], velocity), yaw_rate), self._max_acceleration)
+            if self._motion is not None and self.max_acceleration is not None:
+                self._brake((pm.rotate(change[1], velocity), yaw_rate), self.max_acceleration)
         self._frame = frame
 
     def _begin(self) -> None:
@@ -274,7 +252,7 @@ class CFrameMover(PathMover):
         self._replan()
 
     def _option_changed(self, name: str) -> None:
-        if self._max_acceleration is None and not self._steps:
+        if self.max_acceleration is None and not self._steps:
             self._motion = None
         if name == "speed":
             self._stale = True  # the corners hold for any speed
@@ -285,23 +263,23 @@ class CFrameMover(PathMover):
         self._stale = True
         if not self._steps:
             return
-        if self._height_offset is None:
+        if self.height_offset is None:
             first = pm.apply(self._steps_frame or pm.IDENTITY, point_of(self._steps[0]))
-            self._height_offset = max(0.0, self._leg_start[2] - first[2])
+            vars(self)["height_offset"] = max(0.0, self._leg_start[2] - first[2])  # found, so no order
         self._aim, self._leg = self._goal(self._index), max(self._leg, self._index)
-        if self._max_acceleration is not None:
+        if self.max_acceleration is not None:
             goals = [self._goal(index) for index in range(len(self._steps))]
-            self._corners = plan_corners(self._leg_start, goals, self._step_distance)
+            self._corners = plan_corners(self._leg_start, goals, self.step_distance)
 
     def _aim_at(self, index: int) -> None:
         super()._aim_at(index)
         if self._steps:
             self._aim = self._goal(index)
-            self._stale |= self._max_acceleration is None
+            self._stale |= self.max_acceleration is None
 
     def _end(self, reached: bool) -> None:
         self._stale = True
-        if self._max_acceleration is None:
+        if self.max_acceleration is None:
             self._motion = None
         super()._end(reached)
 
@@ -309,7 +287,7 @@ class CFrameMover(PathMover):
         point = point_of(self._steps[index])
         point = point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
         x, y, z = point if self._steps_frame is None else pm.apply(self._steps_frame, point)
-        return x, y, z + (self._height_offset or 0.0)
+        return x, y, z + (self.height_offset or 0.0)
 
     def _travel(self, dt: float) -> None:
         handle, motion, until = self._handle, self._motion, self._uneventful_until
@@ -326,10 +304,10 @@ class CFrameMover(PathMover):
 
     def _travel_with_care(self, dt: float) -> None:
         """Travel for a tick in which it may have to plan, make a noise, reach its step or give up."""
-        path, goal, limit = self._orders.path, self._aim, self._max_acceleration
+        path, goal, limit = self._orders.path, self._aim, self.max_acceleration
         position, landed = self._move_steadily(dt) if limit is None else self._move_within_limit(limit, dt)
-        if self._noise is not None:
-            self._make_noise(self._noise, position, dt)  # if this raises, the step is reported a tick later
+        if self.noise is not None:
+            self._make_noise(self.noise, position, dt)  # if this raises, the step is reported a tick later
         if self._orders.path != path:
             return  # a handler has ended it
         distance = math.dist(position, goal)
@@ -343,7 +321,7 @@ class CFrameMover(PathMover):
         motion, handle = self._motion, self._handle
         if self._stale or motion is None or handle.was_moved():
             self._leg, start = self._index, handle.pose()
-            self._start(motion := SteadyMove(start, self._aim, self._speed, self._turn_speed))
+            self._start(motion := SteadyMove(start, self._aim, self.speed, self.turn_speed))
         handle.advance(dt)
         position = handle.play(motion, self._uneventful_until)[0]
         return position, position == self._aim
@@ -365,7 +343,7 @@ class CFrameMover(PathMover):
         return pose[0], self._index < self._leg
 
     def _plan_move(self, start: Pose, rates: Rates, limit: float) -> LimitedMove:
-        limits = Limits(self._speed, self._turn_speed, limit)
+        limits = Limits(self.speed, self.turn_speed, limit)
         self._start(
             move := LimitedMove(start, rates, limits, self._goal(self._leg), self._corners[self._leg])
         )
@@ -377,9 +355,9 @@ class CFrameMover(PathMover):
 
     def _first_event(self, motion: SteadyMove | LimitedMove) -> float:
         """Return the time of a motion before which its ticks would only play it."""
-        brisk = self._speed * min(1.0, self._stuck_timeout or 1.0) > 2.0 * PROGRESS  # so it cannot seem stuck
-        if self._steps and brisk and self._noise is None:
-            return motion.time_within(self._step_distance + TINY, self._is_steep(self._leg))
+        brisk = self.speed * min(1.0, self.stuck_timeout or 1.0) > 2.0 * PROGRESS  # so it cannot seem stuck
+        if self._steps and brisk and self.noise is None:
+            return motion.time_within(self.step_distance + TINY, self._is_steep(self._leg))
         return 0.0
 
     def _was_pushed(self) -> bool:
@@ -415,10 +393,10 @@ class CFrameMover(PathMover):
         return self._handle.was_moved() or math.hypot(*self._rates()[0]) <= PROGRESS
 
     def _is_near_enough(self, position: Vec, distance: float) -> bool:
-        reach = self._step_distance + TINY
+        reach = self.step_distance + TINY
         if pm.flat_distance(position, self._aim) > reach:
             return False
-        if self._max_acceleration is not None and self._index + 1 == len(self._steps):
+        if self.max_acceleration is not None and self._index + 1 == len(self._steps):
             return False  # it has to come to rest there
         return distance <= reach or not self._is_steep(self._index)
 
@@ -427,10 +405,10 @@ class CFrameMover(PathMover):
         return abs(goal[2] - origin[2]) > pm.flat_distance(goal, origin) + TINY
 
     def _idle(self, dt: float) -> bool:
-        handle, move, limit = self._handle, self._motion, self._max_acceleration
+        handle, move, limit = self._handle, self._motion, self.max_acceleration
         if limit is None:
             if self._face is not None:
-                handle.command(SteadyMove(handle.pose(), self._face, 0.0, self._turn_speed).pose_at(dt))
+                handle.command(SteadyMove(handle.pose(), self._face, 0.0, self.turn_speed).pose_at(dt))
             return self._face is not None
         if self._face is None and self._rates() == AT_REST:
             self._motion = None
@@ -442,21 +420,19 @@ class CFrameMover(PathMover):
         return True
 
     def _brake(self, rates: Rates, limit: float) -> LimitedMove:
-        limits = Limits(0.0, self._turn_speed, limit)
+        limits = Limits(0.0, self.turn_speed, limit)
         self._start(move := LimitedMove(self._handle.pose(), rates, limits, None, face=self._face))
         return move
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:
-        self._since_noise += dt if self._speed else 0.0
+        self._since_noise += dt if self.speed else 0.0
         if self._since_noise + TINY >= noise.interval:
             self._since_noise = max(0.0, self._since_noise - noise.interval) % noise.interval
-            loudness = noise.loudness(self._speed) if callable(noise.loudness) else noise.loudness
-            noise.signal.fire(np.array(position), loudness, self._target)
+            loudness = noise.loudness(self.speed) if callable(noise.loudness) else noise.loudness
+            noise.signal.fire(np.array(position), loudness, self.target)
 
 
 def _world_for(body: KinematicBody | None, world: World | None, manual: bool) -> World | None:
-    if world is not None:
-        checks.instance("world", world, World)
     if body is not None:
         if world not in (None, body.world):
             raise ValueError("world is not the world of the target")

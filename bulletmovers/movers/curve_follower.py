@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Iterable
+from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bulletmovers.core import checks, records
 from bulletmovers.core.cframe import from_pose
-from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
@@ -17,12 +17,12 @@ from bulletmovers.motion.path import GeometricPath
 from bulletmovers.motion.planned import PathMotion
 from bulletmovers.motion.profile import TINY, SpeedProfile
 from bulletmovers.motion.solver import ForwardPass, Grid, PathPoint, profile_through
-from bulletmovers.movers.handles import handle_for
+from bulletmovers.movers.deck_mover import DeckMover
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import constraints_of, loads_of
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.options import Option, declared, fixed, option, signal, stored
 
 MODES = ("once", "loop", "ping_pong")
 _SLACK = 1.01  # by which rounding and interpolation may leave a speed's square above the safe one
@@ -104,7 +104,8 @@ class Circuit:
         return Stretch(PathMotion(self.path, profile), profile.duration, start, points[-1], backing, speed)
 
 
-class CurveFollower(Controller):
+@declared
+class CurveFollower(DeckMover):
     """Drives a deck along a curve, as fast as its loads allow. It can pause and change speed safely.
 
     The deck and its riders first teleport to the start of the curve. If you move the deck yourself, it jumps
@@ -131,74 +132,34 @@ class CurveFollower(Controller):
         BulletMoversError: the body already has a controller.
     """
 
-    __slots__ = (
-        "_arrived",
-        "_body",
-        "_circuit",
-        "_curve",
-        "_facing",
-        "_handle",
-        "_loads",
-        "_margin",
-        "_max_acceleration",
-        "_max_turn_rate",
-        "_mode",
-        "_paused",
-        "_relative_to",
-        "_speed",
-        "_stretch",
-        "_task",
-        "_tilt",
-        "finished",
-    )  # fmt: skip
-    _PARTS = ("_handle",)
+    curve: Curve = fixed()
+    _: KW_ONLY
+    speed: float = option(checks.non_negative, default=1.0)
+    max_acceleration: float | None = fixed(default=1.0)
+    loads: Option[Iterable[Load], tuple[Load, ...]] = fixed(lambda name, loads: loads_of(loads), default=())
+    margin: float = fixed(default=0.1)
+    facing: str | float = fixed(default="path")
+    max_turn_rate: float | None = fixed(default=None)
+    tilt: str = fixed(default="level")
+    mode: str = fixed(functools.partial(checks.choice, choices=MODES), default="once")
+    relative_to: KinematicBody | None = fixed(default=None)
 
-    body = Option[KinematicBody](FIXED)
-    curve = Option[Curve](FIXED)
-    speed = Option[float](checks.non_negative)
-    max_acceleration = Option[float | None](FIXED)
-    loads = Option[tuple[Load, ...]](FIXED)
-    margin = Option[float](FIXED)
-    facing = Option[str | float](FIXED)
-    max_turn_rate = Option[float | None](FIXED)
-    tilt = Option[str](FIXED)
-    mode = Option[str](FIXED)
-    relative_to = Option[KinematicBody | None](FIXED)
+    _paused: bool = stored(checks.flag, False)
+    _arrived: bool = stored(checks.flag, False, "finished")
 
-    def __init__(
-        self,
-        body: KinematicBody,
-        curve: Curve,
-        *,
-        speed: float = 1.0,
-        max_acceleration: float | None = 1.0,
-        loads: Iterable[Load] = (),
-        margin: float = 0.1,
-        facing: str | float = "path",
-        max_turn_rate: float | None = None,
-        tilt: str = "level",
-        mode: str = "once",
-        relative_to: KinematicBody | None = None,
-    ) -> None:
-        self._body, self._handle = body, handle_for(body)
-        path, self._curve, self._facing = path_along(curve, facing, tilt), curve, facing
-        self._max_turn_rate, self._tilt = max_turn_rate, tilt
-        self._speed, self._mode = checks.non_negative("speed", speed), checks.choice("mode", mode, MODES)
-        if mode == "loop" and not curve.closed:
+    finished: Signal = signal()
+    """`()`: it has come to rest at the end. Only `mode="once"` does."""
+
+    def _prepare(self) -> None:
+        path = path_along(self.curve, self.facing, self.tilt)
+        if self.mode == "loop" and not self.curve.closed:
             raise ValueError("mode='loop' needs a Curve with closed=True; for an open one use 'ping_pong'")
-        self._max_acceleration, self._loads, self._margin = max_acceleration, loads_of(loads), margin
-        constraints = constraints_of(max_acceleration, max_turn_rate, self._loads, margin)
-        self._circuit = Circuit(path, Grid.of(path, constraints), self._mode)
-        self._stretch = self._circuit.starting(0.0, 0.0, False, self._speed)
-        self._paused = self._arrived = False
-        self.finished = Signal()
-        """`()`: it has come to rest at the end. Only `mode="once"` does."""
-        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
-        super().__init__(body.world, body)
-        self._task = task = task_of(self)
-        self._handle.take(task, parent)
-        task.forecast, task.on_option, task.fields = self._pivot_after, self._option_changed, self._fields
-        task.sketches = self._sketches
+        constraints = constraints_of(self.max_acceleration, self.max_turn_rate, self.loads, self.margin)
+        self._circuit = Circuit(path, Grid.of(path, constraints), self.mode)
+        self._stretch = self._circuit.starting(0.0, 0.0, False, self.speed)
+
+    def _build(self) -> None:
+        super()._build()
         self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
@@ -224,7 +185,7 @@ class CurveFollower(Controller):
 
     def set_speed(self, speed: float) -> None:
         """Change to this top speed (m/s), within the limits."""
-        CurveFollower.speed.assign(self, speed)
+        self.speed = speed
 
     def tick(self, dt: float) -> None:
         handle, circuit = self._handle, self._circuit
@@ -249,25 +210,17 @@ class CurveFollower(Controller):
         stretch, time = self._circuit.advanced(*start)
         return stretch.motion.pose_at(time)
 
-    def _sketches(self) -> list[Sketch]:
-        return [Sketch("route", self._route, self._handle.frame)]
-
     def _route(self) -> list[checks.Array]:
         return [self._circuit.path.route()]
 
     def _fields(self) -> Fields:
-        progress: Fields = {
-            "paused": (self, "_paused", checks.flag),
-            "finished": (self, "_arrived", checks.flag),
-            "stretch": (self, "_stretch", self._circuit.checked_stretch),
-        }
-        return option_fields(self, CurveFollower, "speed") | progress | self._handle.fields()
+        return super()._fields() | {"stretch": (self, "_stretch", self._circuit.checked_stretch)}
 
     def _option_changed(self, name: str) -> None:
         self._replan()
 
     def _replan(self) -> None:
-        speed = 0.0 if self._paused else self._speed
+        speed = 0.0 if self._paused else self.speed
         if not self._task.destroyed:
             self._task.wake()
             if speed != self._stretch.speed:

@@ -1,8 +1,8 @@
 """DirectlyTo: sends any Mover to a target in a straight line."""
 
-from __future__ import annotations
-
 import contextlib
+from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +16,11 @@ from bulletmovers.core.paths import Gate, PathAhead, Waypoint, steps_field, stra
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.core.state import State
 from bulletmovers.movers.cframe_mover import CFrameMover
-from bulletmovers.movers.path_mover import PathMover, orders_of, park
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.movers.path_mover import PathMover, orders_of
+from bulletmovers.sim.controller import BuiltIn, order
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal, stored
 from bulletmovers.sim.world import World
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
@@ -32,7 +33,8 @@ class _Pending(NamedTuple):
     speed: float
 
 
-class DirectlyTo(Controller):
+@declared
+class DirectlyTo(BuiltIn):
     """Drives a Mover straight at a point over the ground, and stops it close by. It starts next tick.
 
     Args:
@@ -49,62 +51,36 @@ class DirectlyTo(Controller):
         BulletMoversError: no `vehicle` is given, and `world.player` is None.
     """
 
-    __slots__ = (
-        "_complete", "_connection", "_driving", "_hand_brake_when_finished", "_last", "_max_step_distance",
-        "_min_distance", "_path", "_pending", "_sent", "_straighten_wheels_when_finished", "_target",
-        "_target_velocity", "_task", "_vehicle", "_world", "arrived",
-    )  # fmt: skip
+    world: World = fixed(partial(checks.instance, kind=World))
+    target: Option[VectorLike, Array] = option(checks.vector, show=np.array)
+    target_velocity: float = option(checks.positive, default=1.0)
+    _: KW_ONLY
+    vehicle: Option[Mover | None, Mover] = fixed(default=None)
+    min_distance: float = option(checks.positive, default=1.5)
+    max_step_distance: float = option(checks.positive, default=5.0)
+    hand_brake_when_finished: bool = option(checks.flag, default=False)
+    straighten_wheels_when_finished: bool = option(checks.flag, default=False)
 
-    world = Option[World](FIXED)
-    target = Option[Array](checks.vector, np.array)
-    target_velocity = Option[float](checks.positive)
-    vehicle = Option[Mover](FIXED)
-    min_distance = Option[float](checks.positive)
-    max_step_distance = Option[float](checks.positive)
-    hand_brake_when_finished = Option[bool](checks.flag)
-    straighten_wheels_when_finished = Option[bool](checks.flag)
+    _driving: bool = stored(checks.flag, False)
+    _complete: bool = stored(checks.flag, False)
+    _last: Vec = stored(checks.vector, pm.ZERO, "last_seen")
 
-    def __init__(
-        self,
-        world: World,
-        target: VectorLike,
-        target_velocity: float = 1.0,
-        *,
-        vehicle: Mover | None = None,
-        min_distance: float = 1.5,
-        max_step_distance: float = 5.0,
-        hand_brake_when_finished: bool = False,
-        straighten_wheels_when_finished: bool = False,
-    ) -> None:
-        self._world = checks.instance("world", world, World)
-        self._target = checks.vector("target", target)
-        self._target_velocity = checks.positive("target_velocity", target_velocity)
-        self._min_distance = checks.positive("min_distance", min_distance)
-        self._max_step_distance = checks.positive("max_step_distance", max_step_distance)
-        self._hand_brake_when_finished = checks.flag("hand_brake_when_finished", hand_brake_when_finished)
-        self._straighten_wheels_when_finished = checks.flag(
-            "straighten_wheels_when_finished", straighten_wheels_when_finished
-        )
-        vehicle = world.player if vehicle is None else vehicle
+    arrived: Signal = signal()
+    """`(reached: bool)`: True once it is close enough; False if the path ended before that."""
+
+    def _build(self) -> None:
+        vehicle = self.world.player if kept(self, "vehicle") is None else self.vehicle
         if vehicle is None:
             raise BulletMoversError(
                 "there is nothing to drive: give vehicle=, or set world.player to a Mover"
             )
-        self._vehicle = vehicle
+        self.vehicle = vehicle
         if not isinstance(vehicle, Mover):
             raise TypeError(f"vehicle must be a Mover, such as a CFrameMover, got {checks.show(vehicle)}")
-        self.arrived = Signal()
-        """`(reached: bool)`: True once it is close enough; False if the path ended before that."""
         self._path: tuple[Waypoint, ...] = ()
         self._sent: int | None = None  # the vehicle's number for that path
         self._pending: _Pending | None = None  # until the path is sent
-        self._driving = False
-        self._complete = False
-        self._last = pm.ZERO  # where the vehicle was last seen
-        super().__init__(world, phase="drive")
-        self._task = task = task_of(self)
-        task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
-        task.fields, task.on_load = self._fields, self._loaded
+        self._join(self.world, phase="drive")
         self._connection = vehicle.arrived.connect(self._path_ended)
         self._start()
 
@@ -121,10 +97,10 @@ class DirectlyTo(Controller):
     @order
     def reset(self, target: VectorLike | None = None) -> None:
         """Stop the vehicle, and start again on the next tick, toward `target` if one is given."""
-        point = self._target if target is None else checks.vector("target", target)
+        point = kept(self, "target") if target is None else checks.vector("target", target)
         self._task.check_open()
         if not self._task.destroyed:
-            self._target = point
+            vars(self)["target"] = point  # as an order of its own, it would start twice
             self._start()
             self._stop_vehicle()
 
@@ -141,20 +117,15 @@ class DirectlyTo(Controller):
             self._driving = False
             raise
 
-    def load_state(self, state: Any) -> None:
-        super().load_state(state)
+    def _load(self, state: State) -> None:
+        super()._load(state)
         self._connection.connected = True
 
     def _fields(self) -> Fields:
-        names = "target target_velocity min_distance max_step_distance"
-        names += " hand_brake_when_finished straighten_wheels_when_finished"
         start = records.mapping(overruled=checks.flag, speed=checks.number)
-        return option_fields(self, DirectlyTo, names) | {
+        return super()._fields() | {
             "starting": Accessor(self._starting, self._set_starting).field(checks.optional(start)),
             "path": steps_field(self, "_path"),
-            "driving": (self, "_driving", checks.flag),
-            "complete": (self, "_complete", checks.flag),
-            "last_seen": (self, "_last", checks.vector),
         }
 
     def _starting(self) -> dict[str, Any] | None:
@@ -170,14 +141,14 @@ class DirectlyTo(Controller):
             self._pending = _Pending(-1 if start["overruled"] else self._latest_order(), start["speed"])
 
     def _loaded(self) -> None:
-        orders = orders_of(self._vehicle)
+        orders = orders_of(self.vehicle)
         self._sent = None if orders is None else orders.path
 
     def _start(self) -> None:
         """Send a path on the next tick, in place of any that another driver was about to send."""
-        if orders := orders_of(self._vehicle):
+        if orders := orders_of(self.vehicle):
             orders.count()
-        self._pending = _Pending(self._latest_order(), self._vehicle.get_speed())
+        self._pending = _Pending(self._latest_order(), self.vehicle.get_speed())
         self._path, self._driving, self._complete = (), False, False
         self._task.wake()
 
@@ -186,29 +157,30 @@ class DirectlyTo(Controller):
         if name == "target" or (under_way and name in ("target_velocity", "max_step_distance")):
             self._start()
 
-    def _ahead(self) -> list[PathAhead]:
-        return [PathAhead(self._vehicle, [self._last, self._target], self._target)] if self._driving else []
+    def _paths_ahead(self) -> list[PathAhead]:
+        target = kept(self, "target")
+        return [PathAhead(self.vehicle, [self._last, target], target)] if self._driving else []
 
     def _latest_order(self) -> int | None:
-        orders = orders_of(self._vehicle)
+        orders = orders_of(self.vehicle)
         return None if orders is None else orders.latest
 
     def _position(self) -> Vec:
-        x, y, z = self._vehicle.get_position()
+        x, y, z = self.vehicle.get_position()
         return float(x), float(y), float(z)
 
     def _send(self, pending: _Pending) -> None:
-        vehicle, orders = self._vehicle, orders_of(self._vehicle)
+        vehicle, orders = self.vehicle, orders_of(self.vehicle)
         if self._latest_order() != pending.orders:
             self.arrived.fire(False)
             return
         self._last = start = self._position()
         if isinstance(vehicle, CFrameMover):  # it adds its height to each step
             start = pm.add_scaled(start, pm.UP, -(vehicle.height_offset or 0.0))
-        speed, spacing = self._target_velocity, self._max_step_distance
-        path = straight_line_path(start, self._target, speed, max_step_distance=spacing, overshoot=_OVERSHOOT)
+        speed, spacing = self.target_velocity, self.max_step_distance
+        path = straight_line_path(start, self.target, speed, max_step_distance=spacing, overshoot=_OVERSHOOT)
         at_target = max(0, len(path) - 1 - _OVERSHOOT)  # a wide turn must not take it past that
-        path[at_target] = Gate(path[at_target], 0.5 * self._min_distance)
+        path[at_target] = Gate(path[at_target], 0.5 * self.min_distance)
         self._path = tuple(path)
         if vehicle.get_speed() == pending.speed:
             vehicle.set_speed(speed)
@@ -224,10 +196,10 @@ class DirectlyTo(Controller):
     def _came_close(self) -> bool:
         """Return whether the vehicle has passed within `min_distance` since it was last looked at."""
         before, self._last = self._last, self._position()
-        return pm.flat_miss(before, self._last, self._target) < self._min_distance
+        return pm.flat_miss(before, self._last, kept(self, "target")) < self.min_distance
 
     def _path_ended(self, reached: bool) -> None:
-        orders = orders_of(self._vehicle)
+        orders = orders_of(self.vehicle)
         if not self._driving or (orders is not None and self._sent is not None and orders.path == self._sent):
             return  # that was the end of some other path
         self._driving = False
@@ -236,7 +208,7 @@ class DirectlyTo(Controller):
         except BulletMoversError:  # its body is gone
             close = False
         if close:
-            self._conclude(stop=not self._vehicle.is_moving())
+            self._conclude(stop=not self.vehicle.is_moving())
         else:
             self.arrived.fire(False)
 
@@ -248,10 +220,10 @@ class DirectlyTo(Controller):
             errors.call(self.arrived.fire, True)
 
     def _stop_vehicle(self, finished: bool = False) -> None:
-        vehicle, orders = self._vehicle, orders_of(self._vehicle)
+        vehicle, orders = self.vehicle, orders_of(self.vehicle)
         with contextlib.nullcontext() if orders is None else orders.uncounted():
             if finished and isinstance(vehicle, PathMover):
-                park(vehicle, self._hand_brake_when_finished, self._straighten_wheels_when_finished)
+                vehicle._park(self.hand_brake_when_finished, self.straighten_wheels_when_finished)
             else:
                 vehicle.stop()
 

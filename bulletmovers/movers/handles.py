@@ -186,11 +186,6 @@ class DeckHandle(Handle):
     def check(self) -> None:
         self.decks.check(self.deck)
 
-    def take(self, task: Task, parent: Deck | None) -> None:
-        """Serve the mover with this task, in a frame that moves with `parent` until the task ends."""
-        task.on_release = partial(self.move_with, None)
-        self.move_with(parent)
-
     def fields(self) -> Fields:
         return self.mount_fields() | super().fields()
 

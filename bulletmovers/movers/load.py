@@ -111,7 +111,7 @@ class Load:
 def named_cargo(name: str, value: object) -> tuple[str, Cargo]:
     """Check an argument that must be a Load. Returns a name for it in errors, and its Cargo."""
     load = checks.instance(name, value, Load)
-    body_id, cargo = load._body_id, load._cargo  # noqa: SLF001 (the one way behind it)
+    body_id, cargo = load._body_id, load._cargo
     return name if body_id is None else f"{name} (body {body_id})", cargo
 
 

@@ -22,9 +22,9 @@ from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY
-from bulletmovers.sim.controller import Controller, Option, option_fields, order, start_task
+from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
-from bulletmovers.sim.schedule import MANUAL, task_of
+from bulletmovers.sim.options import declared, signal, stored
 from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
@@ -135,55 +135,37 @@ class Orders(Stateful):
             self._excused = False
 
 
-class PathMover(Controller):
+@declared
+class PathMover(BuiltIn):
     """What all the library's path followers share: the path, its signals and the stuck timer.
 
-    A subclass does the moving, in `_travel` and `_idle`.
+    A subclass declares the options `speed` and `stuck_timeout`, and does the moving in `_travel` and `_idle`.
     """
 
-    __slots__ = (
-        "_clock", "_closest", "_decks", "_frame", "_given_at", "_index", "_orders", "_refused", "_replacing",
-        "_speed", "_stalled", "_steps", "_stuck_timeout", "_task", "arrived", "step_reached",
-    )  # fmt: skip
     _PARTS: ClassVar[tuple[str, ...]] = ("_orders",)
 
-    speed = Option[float](checks.non_negative)
-    stuck_timeout = Option[float | None](checks.optional(checks.positive))
+    _index: int = stored(checks.integer, 0, "step")
+    _closest: float = stored(records.or_infinite, math.inf)  # m to that step, when it last made progress
+    _stalled: float = stored(checks.non_negative, 0.0)  # s since then
 
-    def __init__(
-        self,
-        world: World | None,
-        body: KinematicBody | None = None,
-        *,
-        phase: str = "move",
-        speed: float,
-        stuck_timeout: float | None,
-    ) -> None:
-        self._speed = checks.non_negative("speed", speed)
-        self._stuck_timeout = checks.optional(checks.positive)("stuck_timeout", stuck_timeout)
-        self.arrived = Signal()
-        """`(reached: bool)`: a path has ended. False means that it was replaced, stopped, stuck or empty."""
-        self.step_reached = Signal()
-        """`(index: int, step: Waypoint)`: the mover has reached that step of its path."""
+    arrived: Signal = signal()
+    """`(reached: bool)`: a path has ended. False means that it was replaced, stopped, stuck or empty."""
+    step_reached: Signal = signal()
+    """`(index: int, step: Waypoint)`: the mover has reached that step of its path."""
+
+    def _join(self, world: World | None, body: KinematicBody | None = None, *, phase: str = "move") -> None:
+        self.speed: float
+        self.stuck_timeout: float | None
         self._clock = None if world is None else subsystems_of(world).clock
         self._decks = None if world is None else subsystems_of(world).decks
         self._orders = Orders()
         self._steps: tuple[Waypoint, ...] = ()
         self._frame: PathFrame | None = None  # of the present or last path, if that is not the world
-        self._index = 0
         self._given_at = -1  # the tick in which the path was given, and cannot yet be reported
         self._replacing = False
         self._refused: tuple[int, ...] = ()  # the same, for paths that lost to another and await `arrived`
-        self._closest = math.inf  # m to the current step, when it last made progress
-        self._stalled = 0.0  # s since then
-        if world is None or phase == MANUAL:
-            start_task(self, world, body, MANUAL)
-        else:
-            super().__init__(world, body, phase=phase)
-        self._task = task = task_of(self)
-        task.on_destroy, task.on_option, task.paths_ahead = self._finish, self._option_changed, self._ahead
-        task.fields, task.on_load = self._fields, self._loaded
-        task.sleep()
+        super()._join(world, body, phase=phase)
+        self._task.sleep()
 
     @order
     def follow(self, path: PathLike) -> None:
@@ -235,11 +217,11 @@ class PathMover(Controller):
 
     def get_speed(self) -> float:
         """Return the speed that was set (m/s), which may differ from its present speed."""
-        return self._speed
+        return self.speed
 
     def set_speed(self, speed: float) -> None:
         """Set the speed (m/s). It also applies to the path that is under way."""
-        PathMover.speed.assign(self, speed)
+        self.speed = speed
 
     def is_moving(self) -> bool:
         """Return whether a path is under way."""
@@ -261,7 +243,7 @@ class PathMover(Controller):
         elif not self._idle(dt):
             self._task.sleep()
 
-    def _ahead(self) -> list[PathAhead]:
+    def _paths_ahead(self) -> list[PathAhead]:
         if not self._steps:
             return []
         frame = self._frame.pose() if self._frame is not None and self._frame.exists() else pm.IDENTITY
@@ -270,17 +252,13 @@ class PathMover(Controller):
         return [PathAhead(self, [self._current_pose()[0], *points], goal)]
 
     def _fields(self) -> Fields:
-        """Return what a world state holds of it. A subclass adds its own."""
         orders = self._orders
         refused = Accessor(lambda: len(self._refused), lambda count: setattr(self, "_refused", (-1,) * count))
-        return option_fields(self, PathMover, "speed stuck_timeout") | {
+        return super()._fields() | {
             "path": steps_field(self, "_steps"),
             "under_way": Accessor(lambda: orders.path is not None, orders.set_open).field(checks.flag),
             "guidance": (orders, "guidance", checks.optional(_checked_guidance)),
             "path_frame": (self, "_frame", checks.optional(self._checked_frame)),
-            "step": (self, "_index", checks.integer),
-            "closest": (self, "_closest", records.or_infinite),
-            "stalled": (self, "_stalled", checks.non_negative),
             "refused_paths": refused.field(partial(checks.integer, most=MAX_STEPS)),
         }
 
@@ -330,9 +308,6 @@ class PathMover(Controller):
         """Stop at the end of a drive. Only a vehicle has a use for the options."""
         self.stop()
 
-    def _option_changed(self, name: str) -> None:
-        """Make the new value of an option take effect, if it would not by itself."""
-
     def _now(self) -> int:
         return 0 if self._clock is None else self._clock.ticks
 
@@ -380,7 +355,7 @@ class PathMover(Controller):
         if distance > self._closest + _SETBACK:
             self._closest = distance
         self._stalled += dt
-        if self._stuck_timeout is not None and self._stalled + TINY >= self._stuck_timeout:
+        if self.stuck_timeout is not None and self._stalled + TINY >= self.stuck_timeout:
             self._give_up()
 
     def _give_up(self) -> None:
@@ -411,14 +386,4 @@ class PathMover(Controller):
 
 def orders_of(mover: object) -> Orders | None:
     """Return the Orders of one of the library's movers, or None for a user's own kind."""
-    return mover._orders if isinstance(mover, PathMover) else None  # noqa: SLF001 (for drivers alone)
-
-
-def park(mover: PathMover, hand_brake: bool, straighten_wheels: bool) -> None:
-    """Stop a mover that has been driven to its target."""
-    mover._park(hand_brake, straighten_wheels)  # noqa: SLF001 (for drivers alone)
-
-
-def conclude(mover: PathMover, reached: bool) -> None:
-    """End the path of a mover that was under guidance."""
-    mover._conclude(reached)  # noqa: SLF001 (for navigators alone)
+    return mover._orders if isinstance(mover, PathMover) else None

@@ -1,48 +1,42 @@
 """MovingPlatform: takes a deck round its stops, gently enough to keep its load."""
 
-from __future__ import annotations
-
 import math
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, NamedTuple
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
+from bulletmovers.core.cframe import CFrame
+from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.core.paths import Sketch
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Connection, Signal
+from bulletmovers.core.state import State
 from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.movers.handles import ForecastHandle, handle_for
+from bulletmovers.movers.deck_mover import DeckMover
+from bulletmovers.movers.handles import ForecastHandle
 from bulletmovers.movers.platform_state import (
     Itinerary,
     PlatformState,
-    Settings,
     StopsLike,
     as_given,
     stops_of,
+    top_turn_speed,
 )
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.decks import MAX_FORECAST
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.sim.world import subsystems_of
-
-MODES = ("loop", "ping_pong", "once", "call")
-_crush_response = partial(checks.choice, choices=(None, "stop", "reverse"))
 
 
 def _jerk(name: str, value: Any) -> float:
     jerk = checks.positive(name, value)
     require(name, "ruckig")
     return jerk
-
-
-def _top_turn_speed(turn_speed: float | None, max_acceleration: float | None) -> float:
-    """Return the limit in rad/s that these options of a platform set."""
-    return turn_speed or (math.inf if max_acceleration is None else 1.0)
 
 
 class Visit(NamedTuple):
@@ -53,7 +47,8 @@ class Visit(NamedTuple):
     leaves: float
 
 
-class MovingPlatform(Controller):
+@declared
+class MovingPlatform(DeckMover):
     """Takes a deck round its stops, gently enough to keep its load, and rests exactly on each.
 
     It goes from where it is to the first stop. On each leg it goes straight, and turns in step with its
@@ -84,79 +79,33 @@ class MovingPlatform(Controller):
         BulletMoversError: the body already has a controller.
     """
 
-    __slots__ = (
-        "_body",
-        "_clock",
-        "_crushed_at",
-        "_crushes",
-        "_dwell",
-        "_guard",
-        "_handle",
-        "_max_acceleration",
-        "_max_jerk",
-        "_mode",
-        "_on_crush",
-        "_reach_threshold",
-        "_relative_to",
-        "_speed",
-        "_state",
-        "_stops",
-        "_task",
-        "_turn_speed",
-        "stop_reached",
-    )  # fmt: skip
     _PARTS = ("_handle", "_state")
 
-    body = Option[KinematicBody](FIXED)
-    stops = Option(FIXED, as_given)
-    speed = Option[float](checks.non_negative)
-    max_acceleration = Option[float | None](checks.optional(checks.positive))
-    max_jerk = Option[float | None](checks.optional(_jerk))
-    turn_speed = Option[float | None](checks.optional(checks.positive))
-    dwell = Option[float](checks.non_negative)
-    mode = Option[str](FIXED)
-    reach_threshold = Option[float](checks.non_negative)
-    on_crush = Option[str | None](_crush_response)
-    relative_to = Option[KinematicBody | None](FIXED)
+    stops: Option[StopsLike, list[CFrame | Array]] = fixed(stops_of, show=as_given)
+    _: KW_ONLY
+    speed: float = option(checks.non_negative, default=5.0)
+    max_acceleration: float | None = option(checks.optional(checks.positive), default=1.0)
+    max_jerk: float | None = option(checks.optional(_jerk), default=None)
+    turn_speed: float | None = option(checks.optional(checks.positive), default=None)
+    dwell: float = option(checks.non_negative, default=0.0)
+    mode: str = fixed(partial(checks.choice, choices=("loop", "ping_pong", "once", "call")), default="loop")
+    reach_threshold: float = option(checks.non_negative, default=0.05)
+    on_crush: str | None = option(partial(checks.choice, choices=(None, "stop", "reverse")), default=None)
+    relative_to: KinematicBody | None = fixed(default=None)
 
-    def __init__(
-        self,
-        body: KinematicBody,
-        stops: StopsLike,
-        *,
-        speed: float = 5.0,
-        max_acceleration: float | None = 1.0,
-        max_jerk: float | None = None,
-        turn_speed: float | None = None,
-        dwell: float = 0.0,
-        mode: str = "loop",
-        reach_threshold: float = 0.05,
-        on_crush: str | None = None,
-        relative_to: KinematicBody | None = None,
-    ) -> None:
-        self._body, self._handle = body, handle_for(body)
-        self._stops = stops_of(stops)
-        self._speed = checks.non_negative("speed", speed)
-        self._max_acceleration = checks.optional(checks.positive)("max_acceleration", max_acceleration)
-        self._max_jerk = checks.optional(_jerk)("max_jerk", max_jerk)
-        self._turn_speed = checks.optional(checks.positive)("turn_speed", turn_speed)
-        self._dwell = checks.non_negative("dwell", dwell)
-        self._mode = checks.choice("mode", mode, MODES)
-        self._reach_threshold = checks.non_negative("reach_threshold", reach_threshold)
-        self._on_crush = _crush_response("on_crush", on_crush)
-        self.stop_reached = Signal()
-        """`(index)`: it has landed on that stop."""
-        self._state = PlatformState(Itinerary(self._stops, self._mode, self._handle.pose()), self._settings())
+    stop_reached: Signal = signal()
+    """`(index)`: it has landed on that stop."""
+
+    def _prepare(self) -> None:
+        self._check_limits()
+        self._state = PlatformState(Itinerary(kept(self, "stops"), self.mode, self._handle.pose()), self)
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
-        self._clock, self._crushes = subsystems_of(body.world).clock, subsystems_of(body.world).crushes
-        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
-        super().__init__(body.world, body)
-        self._task = task = task_of(self)
-        self._handle.take(task, parent)
-        task.forecast, task.on_option = self._pivot_after, self._option_changed
-        task.fields, task.on_load, task.on_destroy = self._fields, self._loaded, self._unwatch
-        task.sketches = self._sketches
+        subsystems = subsystems_of(self.body.world)
+        self._clock, self._crushes = subsystems.clock, subsystems.crushes
+
+    def _build(self) -> None:
+        super()._build()
         self._watch_for_crushes()
 
     @property
@@ -167,7 +116,7 @@ class MovingPlatform(Controller):
     @property
     def current_stop(self) -> int | None:
         """The index of the stop at which it stands, or None between stops."""
-        still = self._handle.deck.at_rest if self._relative_to is None else not self._state.is_under_way
+        still = self._handle.deck.at_rest if self.relative_to is None else not self._state.is_under_way
         arrived = self._handle.was_teleported() or self._state.rested is not None or still
         return self._state.itinerary.stop_at(self._handle.pose()) if arrived else None
 
@@ -181,11 +130,11 @@ class MovingPlatform(Controller):
         Raises:
             BulletMoversError: its mode is not "call".
         """
-        index = checks.integer("index", index, most=len(self._stops) - 1)
+        index = checks.integer("index", index, most=len(kept(self, "stops")) - 1)
         interrupt = checks.flag("interrupt", interrupt)
         self._task.check_open()
-        if self._mode != "call":
-            raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self._mode!r}")
+        if self.mode != "call":
+            raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self.mode!r}")
         self._task.wake()
         if interrupt:
             self._state.divert(index)
@@ -197,27 +146,27 @@ class MovingPlatform(Controller):
         """Brake within the limit, and wait for `resume`."""
         self._task.check_open()
         self._task.interrupt()
-        self._state.change(self._settings(), paused=True)
+        self._state.change(paused=True)
 
     @order
     def resume(self) -> None:
         """Go on after `pause`, or after a crush has halted it."""
         self._task.check_open()
-        self._state.change(self._settings(), paused=False)
+        self._state.change(paused=False)
         self._crushes.rearm(self._handle.deck)  # if the body is still there, halt again
         self._task.wake()
 
     def get_speed(self) -> float:
         """Return the speed that was set (m/s)."""
-        return self._speed
+        return self.speed
 
     def set_speed(self, speed: float) -> None:
         """Change to this speed (m/s), within the acceleration limit."""
-        MovingPlatform.speed.assign(self, speed)
+        self.speed = speed
 
     def is_moving(self) -> bool:
         """Return whether it is on its way to a stop, and not dwelling, halted or out of calls."""
-        dwelling = self._state.rested is not None and self._dwell > 0.0
+        dwelling = self._state.rested is not None and self.dwell > 0.0
         return bool(self._state.itinerary.calls) and not (
             self._task.destroyed or self._state.is_halted(self._handle) or dwelling
         )
@@ -228,19 +177,18 @@ class MovingPlatform(Controller):
         elif self._state.reached is not None:
             self.stop_reached.fire(self._state.reached)
 
-    def load_state(self, state: Any) -> None:
+    def _load(self, state: State) -> None:
         guard = self._guard
-        super().load_state(state)
+        super()._load(state)
         if guard is not None:
             guard.disconnect()
         self._watch_for_crushes()
 
     def _fields(self) -> Fields:
-        names = "speed max_acceleration max_jerk turn_speed dwell reach_threshold on_crush"
-        return option_fields(self, MovingPlatform, names) | self._state.fields() | self._handle.fields()
+        return super()._fields() | self._state.fields()
 
     def _loaded(self) -> None:
-        self._state.settings = self._settings()
+        self._check_limits()
         self._watch_for_crushes()
 
     def _pivot_after(self, seconds: float) -> Pose:
@@ -260,14 +208,12 @@ class MovingPlatform(Controller):
             return pm.interpolate(pose, ghost.pose(), rest / dt)
         return pose
 
-    def _sketches(self) -> list[Sketch]:
-        return [Sketch("route", self._route, self._handle.frame)]
-
     def _route(self) -> list[list[Vec]]:
         return [self._state.itinerary.route()]
 
     def _timetable(self, count: int) -> list[Visit] | None:
-        if self._state.paused or not self._speed:
+        """Return its next visits, as its forecast has them, or None while it is paused."""
+        if self._state.paused or not self.speed:
             return None
         state = self._state.copy()
         ghost = ForecastHandle(self._handle)
@@ -286,19 +232,11 @@ class MovingPlatform(Controller):
                 stop, since = state.reached, time
         return visits
 
-    def _settings(self) -> Settings:
-        if self._max_acceleration is None and self._max_jerk is not None:
+    def _check_limits(self) -> None:
+        if self.max_acceleration is None and self.max_jerk is not None:
             raise ValueError(
                 "max_jerk needs a max_acceleration: the classic platform starts and stops at once"
             )
-        return Settings(
-            self._speed,
-            self._max_acceleration,
-            _top_turn_speed(self._turn_speed, self._max_acceleration),
-            self._dwell,
-            self._reach_threshold,
-            self._max_jerk,
-        )
 
     def _crushed(self, body_id: int) -> None:
         state, now = self._state, self._clock.ticks
@@ -307,33 +245,30 @@ class MovingPlatform(Controller):
         self._task.interrupt()
         state.halt()
         self._crushed_at = now
-        if self._on_crush == "stop" or state.itinerary.retreating:  # blocked both ways, it can only wait
+        if self.on_crush == "stop" or state.itinerary.retreating:  # blocked both ways, it can only wait
             state.paused = True
         else:
             state.itinerary.retreating = True
 
     def _watch_for_crushes(self) -> None:
         if self._guard is not None:
-            self._guard.connected = self._on_crush is not None
-        elif self._on_crush is not None:
-            self._guard = self._body.crushed.connect(self._crushed)
+            self._guard.connected = self.on_crush is not None
+        elif self.on_crush is not None:
+            self._guard = self.body.crushed.connect(self._crushed)
 
     def _option_changed(self, name: str) -> None:
-        self._state.change(self._settings(), self._state.paused)
-        self._watch_for_crushes()
+        self._loaded()
+        self._state.change(paused=self._state.paused)
 
-    def _unwatch(self) -> None:
+    def _finish(self) -> None:
+        super()._finish()
         if self._guard is not None:
             self._guard.disconnect()
 
 
 def leg_seconds(platform: MovingPlatform, start: Pose, goal: Pose) -> float:
     """Return how long a platform takes from rest at one pose to another. With no speed, that is infinite."""
-    turn_speed = _top_turn_speed(platform.turn_speed, platform.max_acceleration)
-    limits = Limits(platform.speed, turn_speed, platform.max_acceleration or 1e6, platform.max_jerk)
+    limits = Limits(
+        platform.speed, top_turn_speed(platform), platform.max_acceleration or 1e6, platform.max_jerk
+    )
     return Leg(start, goal, limits, pm.NO_TWIST, math.inf).duration
-
-
-def timetable_of(platform: MovingPlatform, count: int) -> list[Visit] | None:
-    """Return a platform's next visits, as its forecast has them, or None while it is paused."""
-    return platform._timetable(count)  # noqa: SLF001 (for navigators alone)

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from bulletmovers.motion.primitives import Leg, checked_leg
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.handles import Handle
 
+if TYPE_CHECKING:
+    from bulletmovers.movers.platform import MovingPlatform
+
 _AT_STOP = 1e-6  # m and rad
 StopsLike: TypeAlias = Iterable[CFrame | VectorLike] | Mapping[str, CFrame | VectorLike]
 
@@ -34,21 +37,21 @@ class Stop(NamedTuple):
         return self.point, self.orientation or present[1]
 
 
-def stops_of(stops: StopsLike) -> tuple[Stop, ...]:
+def stops_of(name: str, stops: StopsLike) -> tuple[Stop, ...]:
     """Check the argument `stops`, and return them in order."""
     named: Iterable[tuple[Any, Any]]
     if isinstance(stops, Mapping):
         named = sorted(stops.items(), key=lambda item: _number_in(item[0]))
     else:
-        named = enumerate(checks.items("stops", stops))
+        named = enumerate(checks.items(name, stops))
     result = tuple(
         Stop(*as_pose(stop))
         if isinstance(stop, CFrame)
-        else Stop(checks.vector(f"stops[{key!r}]", stop), None)
+        else Stop(checks.vector(f"{name}[{key!r}]", stop), None)
         for key, stop in named
     )
     if not result:
-        raise ValueError("stops is empty")
+        raise ValueError(f"{name} is empty")
     return result
 
 
@@ -130,28 +133,22 @@ class Itinerary(Stateful):
         return (index + self._direction,)
 
 
-class Settings(NamedTuple):
-    """The platform's options of these names."""
-
-    speed: float
-    max_acceleration: float | None
-    turn_speed: float
-    """Infinite for a classic platform that was given none."""
-    dwell: float
-    reach_threshold: float
-    max_jerk: float | None
+def top_turn_speed(platform: MovingPlatform) -> float:
+    """Return a platform's limit in rad/s. It is infinite for a classic one that was given none."""
+    return platform.turn_speed or (math.inf if platform.max_acceleration is None else 1.0)
 
 
 class PlatformState(Stateful):
     """A platform's state machine. It dwells, travels a leg, arrives, and picks the next stop.
 
-    It moves the deck only through a Handle, so a forecast can run a copy of it ahead.
+    It moves the deck only through a Handle, so a forecast can run a copy of it ahead. It only reads the
+    options of its platform, which are its `settings`.
     """
 
     __slots__ = ("_leg", "_old_goal", "_replan", "itinerary", "paused", "reached", "rested", "settings")
     _PARTS = ("itinerary",)
 
-    def __init__(self, itinerary: Itinerary, settings: Settings) -> None:
+    def __init__(self, itinerary: Itinerary, settings: MovingPlatform) -> None:
         self.itinerary, self.settings = itinerary, settings
         self._leg: Leg | None = None  # the motion that is under way
         self._old_goal: Pose | None = None  # toward which it is still braking, after it was diverted
@@ -176,8 +173,9 @@ class PlatformState(Stateful):
             "braking_toward": (self, "_old_goal", checks.optional(records.pose)),
         }
 
-    def change(self, settings: Settings, paused: bool) -> None:
-        self.settings, self.paused, self._replan = settings, paused, True
+    def change(self, *, paused: bool) -> None:
+        """Have it plan again, after an order or a change of an option."""
+        self.paused, self._replan = paused, True
 
     @property
     def is_under_way(self) -> bool:
@@ -250,7 +248,7 @@ class PlatformState(Stateful):
     def _leg_from(self, start: Pose, twist: Twist, gain: Twist, old_goal: Pose | None, braking: float) -> Leg:
         settings = self.settings
         assert settings.max_acceleration is not None
-        speeds = (0.0, 0.0) if self.paused or old_goal else (settings.speed, settings.turn_speed)
+        speeds = (0.0, 0.0) if self.paused or old_goal else (settings.speed, top_turn_speed(settings))
         limits = Limits(*speeds, settings.max_acceleration, settings.max_jerk)
         return Leg(start, old_goal or self.itinerary.goal(start), limits, twist, braking, gain)
 
@@ -264,7 +262,7 @@ class PlatformState(Stateful):
         self.halt()
         position, orientation = pose = handle.pose()
         goal, reach = self.itinerary.goal(pose), self.settings.speed * dt
-        near, sweep = max(reach, self.settings.reach_threshold), self.settings.turn_speed * dt
+        near, sweep = max(reach, self.settings.reach_threshold), top_turn_speed(self.settings) * dt
         in_step = sweep < math.inf and goal[1] != orientation  # whether it turns in step with its travel
         for played in range(1, ticks + 1):
             distance = math.dist(position, goal[0])

@@ -2,32 +2,33 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY
 from typing import TypeAlias
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import VectorLike
-from bulletmovers.core.paths import ROUTE_POINTS, Sketch
+from bulletmovers.core.paths import ROUTE_POINTS
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.twists import continued, mean_twist
 from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.primitives import motion_behind
 from bulletmovers.motion.profile import TINY
-from bulletmovers.movers.handles import handle_for
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.movers.deck_mover import DeckMover
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.options import declared, fixed, option, signal, stored
 
 _SAME_PLACE = 1e-6  # m or rad
 Motion: TypeAlias = Callable[[float], CFrame | VectorLike]
 JointMotion: TypeAlias = Callable[[float], JointPositions]
 
 
-class Playback(Controller):
+@declared
+class Playback(DeckMover):
     """Makes a deck, or its joints, follow a function of time.
 
     The deck teleports to `motion(0)` at once, with its riders. If the motion begins under way, so do they.
@@ -48,55 +49,35 @@ class Playback(Controller):
         BulletMoversError: the body already has a controller.
     """
 
-    __slots__ = (
-        "_body", "_duration", "_ended", "_handle", "_joints", "_loop", "_motion", "_paused", "_relative_to",
-        "_sampled", "_task", "finished",
-    )  # fmt: skip
-    _PARTS = ("_handle",)
+    motion: Motion | None = fixed(checks.optional(checks.function))
+    _: KW_ONLY
+    loop: bool = option(checks.flag, default=False)
+    joints: JointMotion | None = fixed(checks.optional(checks.function), default=None)
+    relative_to: KinematicBody | None = fixed(default=None)
 
-    body = Option[KinematicBody](FIXED)
-    motion = Option[Motion | None](FIXED)
-    joints = Option[JointMotion | None](FIXED)
-    loop = Option[bool](checks.flag)
-    relative_to = Option[KinematicBody | None](FIXED)
+    _paused: bool = stored(checks.flag, False)
+    _ended: bool = stored(checks.flag, False, "finished")
 
-    def __init__(
-        self,
-        body: KinematicBody,
-        motion: Motion | None,
-        *,
-        loop: bool = False,
-        joints: JointMotion | None = None,
-        relative_to: KinematicBody | None = None,
-    ) -> None:
-        self._body, self._handle = body, handle_for(body)
-        self._joints = checks.optional(checks.function)("joints", joints)
-        if motion is None and joints is None:
+    finished: Signal = signal()
+    """`()`: the motion has ended. A loop never does."""
+
+    def _prepare(self) -> None:
+        if self.motion is None and self.joints is None:
             raise TypeError("motion must be callable, got None; that needs joints=")
-        if isinstance(motion, Accelerogram):
+        if isinstance(self.motion, Accelerogram):
             raise TypeError("motion is an Accelerogram, which has no poses to play; give it to a RideCase")
-        self._motion = checks.optional(checks.function)("motion", motion)
-        duration = getattr(motion, "duration", getattr(joints, "duration", None))
+        duration = getattr(self.motion, "duration", getattr(self.joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
-        self._sampled = motion_behind(motion, self._handle.pose()[1])  # which the batch can play
-        self._loop = checks.flag("loop", loop)
-        self._check_loop()
-        self.finished = Signal()
-        """`()`: the motion has ended. A loop never does."""
-        self._ended = self._paused = False
-        start, positions = self._pose_at(0.0), self._joints_at(0.0)
-        self._relative_to, parent = relative_to, self._handle.checked_parent(relative_to)
-        super().__init__(body.world, body)
-        self._task = task = task_of(self)
-        self._handle.take(task, parent)
-        task.forecast, task.joint_forecast = self._pivot_after, self._joints_after
-        task.on_option, task.fields, task.on_load = self._option_changed, self._fields, self._check_loop
-        task.sketches = self._sketches
+        self._sampled = motion_behind(self.motion, self._handle.pose()[1])  # which the batch can play
+        self._loaded()
+
+    def _build(self) -> None:
+        super()._build()
         try:
-            body.teleport(from_pose(start), joints=positions)
+            self.body.teleport(from_pose(self._pose_at(0.0)), joints=self._joints_at(0.0))
             self._launch(0.0, self._handle.decks.next_dt())
-        except Exception:  # only the body can check its joints
-            self.destroy()
+        except Exception:  # the motion is the user's, and only the body can check its joints
+            self._task.end()
             raise
 
     @order
@@ -122,9 +103,9 @@ class Playback(Controller):
             self._command(time)
             return
         self._handle.restart(time := self._wrapped(time))
-        if self._loop:
+        if self.loop:
             self._rewind(self._duration, time - dt, dt)
-        self._ended = not self._loop
+        self._ended = not self.loop
         self._command(time)
         if self._ended:
             self.finished.fire()
@@ -133,28 +114,28 @@ class Playback(Controller):
         """Return the motion's own time after it has been played for this long."""
         if self._duration is None or time < self._duration - TINY:
             return time
-        return max(0.0, (time + TINY) % self._duration - TINY) if self._loop else self._duration
+        return max(0.0, (time + TINY) % self._duration - TINY) if self.loop else self._duration
 
     def _command(self, time: float) -> None:
-        if self._sampled is not None and self._duration is not None and self._joints is None:
+        if self._sampled is not None and self._duration is not None and self.joints is None:
             self._handle.play(self._sampled, self._duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
         if positions is not None:
-            self._body.set_joints(positions)
-        if self._motion is not None:
+            self.body.set_joints(positions)
+        if self.motion is not None:
             self._handle.command(pose)
 
     def _pivot_after(self, seconds: float) -> Pose:
-        if self._motion is None and self._relative_to is None:
+        if self.motion is None and self.relative_to is None:
             return self._handle.decks.extrapolate(self._handle.deck, seconds)
         if self._paused or self._ended or not seconds:
             return self._handle.pose()
         return self._pose_at(self._wrapped(self._handle.elapsed() + seconds))
 
-    def _joints_after(self, seconds: float) -> Positions | None:
+    def _joint_forecast(self, seconds: float) -> Positions | None:
         scripted = self._handle.deck.joints
-        if scripted is None or self._joints is None:
+        if scripted is None or self.joints is None:
             return None
         if self._paused or self._ended:
             return scripted.target
@@ -169,7 +150,7 @@ class Playback(Controller):
 
     def _launch(self, time: float, dt: float) -> None:
         pose, positions = self._led_in(time - dt, dt)
-        if self._motion is None and self._relative_to is None:
+        if self.motion is None and self.relative_to is None:
             deck = self._handle.deck
             pose = pm.interpolate(deck.pivots.current, deck.pivots.earlier, dt / deck.earlier_dt)
         self._handle.launch(pose, positions, dt)
@@ -204,17 +185,14 @@ class Playback(Controller):
         if self._sampled is not None and self._duration is not None:
             return self._sampled.pose_at(min(time, self._duration))
         present = self._handle.pose()
-        return present if self._motion is None else placement("motion(t)", self._motion(time), present[1])
+        return present if self.motion is None else placement("motion(t)", self.motion(time), present[1])
 
     def _joints_at(self, time: float) -> JointPositions | None:
-        if self._joints is None:
+        if self.joints is None:
             return None
-        if not isinstance(positions := self._joints(time), Mapping):
+        if not isinstance(positions := self.joints(time), Mapping):
             raise TypeError(f"joints(t) must return a mapping of positions, got {checks.show(positions)}")
         return positions
-
-    def _sketches(self) -> list[Sketch]:
-        return [Sketch("route", self._route, self._handle.frame)]
 
     def _route(self) -> list[list[Vec]]:
         """Return its line for a picture. A user's function has none, as to call it might change the run."""
@@ -222,16 +200,12 @@ class Playback(Controller):
             return []
         return [[self._pose_at(self._duration * n / ROUTE_POINTS)[0] for n in range(ROUTE_POINTS + 1)]]
 
-    def _fields(self) -> Fields:
-        flags: Fields = {"paused": (self, "_paused", checks.flag), "finished": (self, "_ended", checks.flag)}
-        return option_fields(self, Playback, "loop") | flags | self._handle.fields()
-
-    def _check_loop(self) -> None:
-        if self._loop and not self._duration:
+    def _loaded(self) -> None:
+        if self.loop and not self._duration:
             raise ValueError("loop=True needs a motion with a duration above 0, such as a Trajectory")
 
     def _option_changed(self, name: str) -> None:
-        self._check_loop()
+        self._loaded()
         self._ended = False
         self._task.wake()
 
@@ -239,8 +213,3 @@ class Playback(Controller):
 def _under_way(first: Vec, second: Vec) -> Vec:
     """Return the velocity before a motion's start, from those of its first two ticks. From rest, it is 0."""
     return continued(pm.sub(pm.scale(first, 2.0), second), first)
-
-
-def time_played(playback: Playback) -> float:
-    """Return how far into its motion a Playback is (s)."""
-    return playback._handle.elapsed()  # noqa: SLF001 - kept out of its public names

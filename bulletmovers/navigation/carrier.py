@@ -1,4 +1,4 @@
-"""Carrier: a lift or a ferry as a link.
+"""CarrierLink: a lift or a ferry as a link.
 
 It says who boards and who gets off, and calls a lift and its doors.
 """
@@ -18,7 +18,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Fields
-from bulletmovers.movers.platform import MovingPlatform, Visit, leg_seconds, timetable_of
+from bulletmovers.movers.platform import MovingPlatform, Visit, leg_seconds
 from bulletmovers.navigation.carved_navmesh import Network
 from bulletmovers.navigation.doors import Door
 from bulletmovers.navigation.frame import Frame
@@ -28,10 +28,10 @@ from bulletmovers.navigation.links import (
     STUCK,
     Crossing,
     Link,
+    LinkStep,
     Passage,
     Phase,
     Round,
-    Step,
     Traveller,
     path_on,
     queue_of,
@@ -60,7 +60,7 @@ _SLOWER, _START, _IN_LINE = (
 )  # a crossing may take that many times as long, and these seconds more
 
 
-class Carrier(Link):
+class CarrierLink(Link):
     """A MovingPlatform that takes travellers. One with `mode="call"` is a lift, and any other a ferry.
 
     Args:
@@ -160,13 +160,13 @@ class Carrier(Link):
                 map(self._seconds, [self._pose(), *(self._stops[call] for call in calls)], [*calls, on])
             )
             return ready + busy + (1 + 2 * loads) * (ride + exchange)
-        visits = timetable_of(self.platform, 2 * len(self._stops) * (loads + 3)) or []
+        visits = self.platform._timetable(2 * len(self._stops) * (loads + 3)) or []
         usable = [visit for visit in visits if visit.leaves - max(visit.arrives, ready) > _LEAST_REST]
         boardings = [visit for visit in usable if visit.stop == on][loads:]
         ends = (visit for start in boardings[:1] for visit in usable if visit.arrives > start.arrives)
         return next((visit.arrives + _LEAST_REST for visit in ends if visit.stop == off), ready + NEVER)
 
-    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, Step]:
+    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, LinkStep]:
         """Riders get off first. A lift then takes those for one stop, so nobody is shut in behind others."""
         if not self.has_body() or not (users or self._doors):
             return {}
@@ -207,7 +207,7 @@ class Carrier(Link):
             cure = f"its dwell of {self.platform.dwell:g} s is too brief, so give it {needed} s"
         return Wait(cause, cure)
 
-    def cross(self, traveller: Traveller, round: Round) -> Step:
+    def cross(self, traveller: Traveller, round: Round) -> LinkStep:
         passage, corridor, body, fit = (
             traveller.passage,
             traveller.corridor,
@@ -216,18 +216,22 @@ class Carrier(Link):
         )
         assert passage is not None and traveller.crossing is not None
         if not self.has_body() or self not in traveller.chart.berths:
-            return Step(None)
+            return LinkStep(None)
         outside = self._outside(traveller, body.position)
         if passage.phase is Phase.ABOARD:
-            return Step(None) if outside > fit.radius + body.radius else self._ride(traveller, passage, round)
+            return (
+                LinkStep(None)
+                if outside > fit.radius + body.radius
+                else self._ride(traveller, passage, round)
+            )
         if self._visit is None:  # it has left early, so the traveller stays on whichever side it is
-            return Step(self._passage_here(traveller) if outside < fit.radius + 0.05 else None)
+            return LinkStep(self._passage_here(traveller) if outside < fit.radius + 0.05 else None)
         if passage.phase is Phase.LEAVING:
             if outside > 0.0 and self._is_on_the_floor(traveller):
-                return Step(None)
-            return Step(passage, wait=self.why_wait(traveller) if corridor.stalled > STUCK else None)
+                return LinkStep(None)
+            return LinkStep(passage, wait=self.why_wait(traveller) if corridor.stalled > STUCK else None)
         if outside <= 0.0 and (corridor.left < _IN_PLACE or corridor.stalled > _SETTLED):
-            return Step(self._passage_here(traveller))
+            return LinkStep(self._passage_here(traveller))
         if corridor.stalled > STUCK and (
             step := self._getting_off(traveller, passage, traveller.crossing.on)
         ):
@@ -235,15 +239,15 @@ class Carrier(Link):
         if (place := self._swaps.get(traveller, passage.place)) != passage.place and (
             path := path_on(self.network(traveller), traveller, pm.apply(self._pose(), place))
         ):
-            return Step(passage._replace(place=place), path)
-        return Step(passage)
+            return LinkStep(passage._replace(place=place), path)
+        return LinkStep(passage)
 
-    def _getting_off(self, rider: Traveller, passage: Passage, index: int | None) -> Step | None:
+    def _getting_off(self, rider: Traveller, passage: Passage, index: int | None) -> LinkStep | None:
         """Return the step with which a rider begins to leave by this landing, if the way is open."""
         landing = self._landing(rider, index)
         goal = (*_nearest(landing.exits, rider.body.position), landing.entry[2])
         path = path_on(rider.chart.clear_part(landing.surface), rider, goal)
-        return None if path is None else Step(passage._replace(phase=Phase.LEAVING), path)
+        return None if path is None else LinkStep(passage._replace(phase=Phase.LEAVING), path)
 
     def _in_order_of_coming(self, riders: Sequence[Traveller]) -> dict[Traveller, Vec]:
         """Share out the places of those who are boarding, so that the first to come has the furthest."""
@@ -325,13 +329,13 @@ class Carrier(Link):
         return self._berths(traveller).landings[index]
 
     def _is_halted(self) -> bool:
-        return self.is_gone() or timetable_of(self.platform, 0) is None
+        return self.is_gone() or self.platform._timetable(0) is None
 
     def _resting(self) -> Visit | None:
         """Return its present stay at a stop."""
         if (stop := self.platform.current_stop) is None:
             return None
-        visits = None if self.is_gone() else timetable_of(self.platform, 1)
+        visits = None if self.is_gone() else self.platform._timetable(1)
         return visits[0] if visits else Visit(stop, 0.0, math.inf)
 
     def _seconds(self, start: Pose, stop: int) -> float:
@@ -410,11 +414,11 @@ class Carrier(Link):
 
     def _let_on(
         self, queue: Sequence[Traveller], riders: Sequence[Traveller], visit: Visit
-    ) -> dict[Traveller, Step]:
+    ) -> dict[Traveller, LinkStep]:
         """Admit those who are ready. Only those of one size board together, as only they can swap places."""
         boarding = [rider for rider in riders if rider.passage and rider.passage.phase is Phase.ENTERING]
         places = self._places([caller for caller in queue if caller.may_enter()], riders, visit)
-        admitted: dict[Traveller, Step] = {}
+        admitted: dict[Traveller, LinkStep] = {}
         for caller, place in places.items():
             floor = caller.chart.clear_part(
                 self._landing(caller, caller.crossing and caller.crossing.on).surface
@@ -425,11 +429,11 @@ class Carrier(Link):
                 caller, self._outside(caller, caller.body.position), visit, len(boarding)
             )
             if in_time and (path := path_on(floor, caller, pm.apply(self._stops[visit.stop], place))):
-                admitted[caller] = Step(Passage(Phase.ENTERING, place), path)
+                admitted[caller] = LinkStep(Passage(Phase.ENTERING, place), path)
                 boarding.append(caller)
         return admitted
 
-    def _ride(self, rider: Traveller, passage: Passage, round: Round) -> Step:
+    def _ride(self, rider: Traveller, passage: Passage, round: Round) -> LinkStep:
         visit, at = self._visit, pm.apply(self._pose(), passage.place)
         if self.is_gone() and visit is None:
             raise Stranded(f"{self.name} was destroyed between stops")
@@ -437,7 +441,9 @@ class Carrier(Link):
             jammed = visit is not None and any(
                 door.is_stuck() and not door.is_shut() for door in self.doors()
             )
-            return Step(passage, at=at, wait=self.why_wait(rider) if jammed or self._is_halted() else None)
+            return LinkStep(
+                passage, at=at, wait=self.why_wait(rider) if jammed or self._is_halted() else None
+            )
         distance = pm.flat_distance(rider.body.position, self._landing(rider, index).entry)
         ahead = sum(
             user.passage is not None and user.passage.phase is Phase.LEAVING for user in self._users(round)
@@ -447,7 +453,7 @@ class Carrier(Link):
         ):
             return step
         opening = any(door.platform.calls and not door.is_stuck() for door in self._doors.get(visit.stop, ()))
-        return Step(passage, at=at, wait=None if opening else self.why_wait(rider))
+        return LinkStep(passage, at=at, wait=None if opening else self.why_wait(rider))
 
     def _may_cross(self, traveller: Traveller, distance: float, visit: Visit, ahead: int) -> bool:
         """Return whether the doors are open, and there is time to go this far behind that many others."""

@@ -12,7 +12,6 @@ from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.clock import Clock
-from bulletmovers.movers.path_mover import conclude
 from bulletmovers.navigation import avoidance, priority
 from bulletmovers.navigation.crowd_agent import CrowdAgent
 from bulletmovers.navigation.links import Link, Neighbour, Round, Traveller
@@ -181,5 +180,5 @@ class Crowd(Stateful):
         agent.end()
         agent.halt()
         if agent.body.orders.path == journey.path and agent.body.part.world_is_open():
-            errors.call(conclude, agent.body.mover, reason is None)
+            errors.call(agent.body.mover._conclude, reason is None)
         errors.call(self._ended.fire, journey, reason is None)

@@ -24,11 +24,11 @@ from bulletmovers.navigation.links import (
     OFF_THE_MESH,
     Crossing,
     Link,
+    LinkStep,
     Neighbour,
     Passage,
     Phase,
     Round,
-    Step,
     Traveller,
     path_on,
 )
@@ -339,7 +339,7 @@ class CrowdAgent(Stateful):
             cure = f"see why body {self.yielding.askers[0].body.part.id} does not get past"
             self._report("waiting", round, Wait("it makes way for others", cure))
 
-    def _cross(self, step: Step, admitted: Admitted, round: Round) -> None:
+    def _cross(self, step: LinkStep, admitted: Admitted, round: Round) -> None:
         """Do what its link says."""
         if step.passage is None:
             self._come_off(step.missed, round)

@@ -10,10 +10,10 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.movers.platform import MovingPlatform, leg_seconds, timetable_of
+from bulletmovers.movers.platform import MovingPlatform, leg_seconds
 from bulletmovers.navigation.areas import Area
 from bulletmovers.navigation.frame import Frame
-from bulletmovers.navigation.links import Link, Round, Step, Traveller
+from bulletmovers.navigation.links import Link, LinkStep, Round, Traveller
 from bulletmovers.navigation.obstacles import swept
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
@@ -82,9 +82,7 @@ class Door(Link):
 
     def is_stuck(self) -> bool:
         """Return whether it stays where it is, whatever it is told."""
-        return (
-            task_of(self.platform).destroyed or not self.has_body() or timetable_of(self.platform, 0) is None
-        )
+        return task_of(self.platform).destroyed or not self.has_body() or self.platform._timetable(0) is None
 
     def is_open(self) -> bool:
         return not self.has_body() or self._is_at(_OPEN)
@@ -102,10 +100,10 @@ class Door(Link):
             else None
         )
 
-    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, Step]:
+    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, LinkStep]:
         self.operate(bool(users) or self._is_near(round.everyone, _NEAR), round)
         # One that is stuck is an obstacle, and the paths go round it if they can.
-        return dict.fromkeys(users, Step(None)) if users and (self.is_open() or self.is_stuck()) else {}
+        return dict.fromkeys(users, LinkStep(None)) if users and (self.is_open() or self.is_stuck()) else {}
 
     def why_wait(self, traveller: Traveller) -> Wait:
         return Wait(f"it waits for {self.name}", "see that the door can reach its stop 1, or make it faster")

@@ -1,7 +1,7 @@
 """Link: the one interface to all that takes travellers across a gap in the navmesh, or lets them through.
 
 Carriers, doors, jumps and ladders implement it. A link reads its travellers, and never changes them: it tells
-each what to do next, as a `Step`.
+each what to do next, as a `LinkStep`.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ class Passage(NamedTuple):
     since: float = 0.0
 
 
-class Step(NamedTuple):
+class LinkStep(NamedTuple):
     """What a traveller that is crossing a link should do now."""
 
     passage: Passage | None
@@ -153,7 +153,7 @@ class Link(Stateful):
         """Return what it costs now: when one would be across who is at its start in `ready` seconds."""
         raise NotImplementedError
 
-    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, Step]:
+    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, LinkStep]:
         """Work its machinery for those who use it or are on their way to it. Returns who may enter now."""
         raise NotImplementedError
 
@@ -161,7 +161,7 @@ class Link(Stateful):
         """Return why a traveller has not been admitted."""
         raise NotImplementedError
 
-    def cross(self, traveller: Traveller, round: Round) -> Step:
+    def cross(self, traveller: Traveller, round: Round) -> LinkStep:
         """Return how a traveller that it has admitted goes on."""
         raise NotImplementedError
 

@@ -1,10 +1,8 @@
 """Navigator: takes agents and vehicles to their goals."""
 
-from __future__ import annotations
-
 import math
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,12 +11,12 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.core.paths import Sketch
+from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.movers.platform import MovingPlatform
-from bulletmovers.navigation.carrier import Carrier
+from bulletmovers.navigation.carrier import CarrierLink
 from bulletmovers.navigation.crowd import Crowd
 from bulletmovers.navigation.doors import Door
 from bulletmovers.navigation.frame import Frame
@@ -30,8 +28,9 @@ from bulletmovers.navigation.stored_crowd import StoredCrowd
 from bulletmovers.navigation.trip import Journey, Trip
 from bulletmovers.navmesh.mesh import Navmesh, mounted_surface
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.controller import FIXED, Controller, Option, order
+from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.kinematic_body import deck_among
+from bulletmovers.sim.options import declared, fixed, stored
 from bulletmovers.sim.parts import BodyLike, id_of
 from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
@@ -57,7 +56,8 @@ class LinkSwitch:
         self._switch(self._link, checks.flag("enabled", value))
 
 
-class Navigator(Controller):
+@declared
+class Navigator(BuiltIn):
     """Takes the movers that it is sent to their goals, in 3D. They move and ride by their own physics.
 
     They avoid one another, keep to the mesh, take turns at narrow places, use doors, lifts, ferries and
@@ -70,34 +70,32 @@ class Navigator(Controller):
             are given in world coordinates as they are at the time, and move with that deck.
     """
 
-    __slots__ = (
-        "_clock", "_crowd", "_due", "_ended", "_journeys", "_meshes", "_navmesh", "_reporting", "_sent",
-        "_since", "_site", "_task", "_world",
-    )  # fmt: skip
     _PARTS = ("_site", "_crowd")
 
-    world = Option[World](FIXED)
-    navmesh = Option[Navmesh](FIXED)
+    world: World = fixed()
+    navmesh: Navmesh = fixed()
 
-    def __init__(self, world: World, navmesh: Navmesh) -> None:
+    _sent: int = stored(checks.integer, 0, "trips_sent")
+    _since: float = stored(checks.non_negative, 0.0, "since_round")
+    _due: bool = stored(checks.flag, False, "round_due")
+
+    def _build(self) -> None:
+        world, navmesh = self.world, self.navmesh
         subsystems = subsystems_of(world)
         subsystems.client.check_open()
         _, body, origin = mounted_surface(checks.instance("navmesh", navmesh, Navmesh))
         if body is not None:
             deck_among(subsystems.decks, "the body of navmesh", body)
         require("Navigator", "shapely", "scipy")
-        self._world, self._navmesh, self._clock = world, navmesh, subsystems.clock
+        self._clock = subsystems.clock
         self._site = SiteMap(Frame(world.client, body, origin), subsystems.poses, subsystems.assemblies)
         self._ended = Signal()  # all trips end through this, which a restore silences as it does any other
         self._ended.connect(self._report)
         self._crowd = Crowd(self._site, subsystems.clock, self._ended)
         self._meshes: dict[Navmesh, Surface] = {}  # in the navigator's frame
         self._journeys = weakref.WeakValueDictionary[int, Journey]()  # for loading a state
-        self._since, self._due, self._sent, self._reporting = 0.0, False, 0, 0
-        super().__init__(world, phase="drive")
-        self._task = task = task_of(self)
-        task.on_destroy, task.paths_ahead, task.fields = self._finish, self._crowd.paths_ahead, self._fields
-        task.sketches = self._sketches
+        self._reporting = 0
+        self._join(world, phase="drive")
 
     @order
     def add_carrier(
@@ -123,7 +121,7 @@ class Navigator(Controller):
         self._check_platform("platform", platform)
         capacity = checks.optional(partial(checks.integer, least=1))("capacity", capacity)
         site, by_stop = self._site, self._doors_of(platform, {} if doors is None else doors)
-        carrier = Carrier(
+        carrier = CarrierLink(
             platform,
             len(site.links),
             site.frame,
@@ -131,7 +129,7 @@ class Navigator(Controller):
             capacity,
             by_stop,
         )
-        if not site.add(carrier, self._surface_of(self._navmesh)):
+        if not site.add(carrier, self._surface_of(self.navmesh)):
             raise BulletMoversError(
                 f"the deck of body {platform.body.id} meets the navmesh's floor at fewer than two of its "
                 f"stops; it must be within {WIDEST_GAP:g} m and a step of a floor, with no wall between"
@@ -147,7 +145,7 @@ class Navigator(Controller):
         self._check_platform("platform", platform)
         site = self._site
         site.add(
-            Door("platform", platform, site.frame, site.obstacles.prism_of), self._surface_of(self._navmesh)
+            Door("platform", platform, site.frame, site.obstacles.prism_of), self._surface_of(self.navmesh)
         )
 
     def add_link(
@@ -199,14 +197,14 @@ class Navigator(Controller):
         if not (isinstance(cost, float) and cost == math.inf) and checks.number("cost", cost) < 1.0:
             raise ValueError(f"cost must be 1 or more, got {cost:g}")
         self._check_usable()
-        if zone.world is not self._world:
+        if zone.world is not self.world:
             raise ValueError("zone belongs to another world")
         self._site.obstacles.add_area(zone, float(cost))
 
     @order
     def add_obstacle(self, body: BodyLike) -> None:
         """Have travellers go round this body, or wait for it, wherever it is at the time."""
-        body_id = id_of(subsystems_of(self._world), "body", body)
+        body_id = id_of(subsystems_of(self.world), "body", body)
         self._check_usable()
         self._site.obstacles.add(body_id)
 
@@ -231,7 +229,7 @@ class Navigator(Controller):
                 very end, the call instead returns a trip that has already failed, and that fires nothing.
         """
         point, seconds = checks.vector("goal", goal), checks.optional(checks.positive)("timeout", timeout)
-        mesh = self._surface_of(self._navmesh if navmesh is None else navmesh)
+        mesh = self._surface_of(self.navmesh if navmesh is None else navmesh)
         if not isinstance(mover, (AgentMover, Vehicle)):
             raise TypeError(f"mover must be an AgentMover or a Vehicle, got {checks.show(mover)}")
         journey = Journey(
@@ -282,7 +280,7 @@ class Navigator(Controller):
     @order
     def _add_link(self, link: Link) -> None:
         if link not in self._site.links:
-            self._site.add(link, self._surface_of(self._navmesh))
+            self._site.add(link, self._surface_of(self.navmesh))
 
     @order
     def _switch(self, link: Link, enabled: bool) -> None:
@@ -301,21 +299,19 @@ class Navigator(Controller):
         return [Sketch("link", link.outline, site.frame.pose) for link in site.links if link.enabled]
 
     def _fields(self) -> Fields:
-        timing: Fields = {
-            "trips_sent": (self, "_sent", checks.integer),
-            "since_round": (self, "_since", checks.non_negative),
-            "round_due": (self, "_due", checks.flag),
-        }
-        stored = StoredCrowd(
-            self._crowd, self._site, self._surface_of(self._navmesh), self._journeys, self._task
+        crowd = StoredCrowd(
+            self._crowd, self._site, self._surface_of(self.navmesh), self._journeys, self._task
         )
-        return timing | {"crowd": stored.field()}
+        return super()._fields() | {"crowd": crowd.field()}
+
+    def _paths_ahead(self) -> Sequence[PathAhead]:
+        return self._crowd.paths_ahead()
 
     def _doors_of(self, platform: MovingPlatform, doors: Any) -> dict[int, list[Door]]:
         """Check the argument `doors`. A platform that serves several stops is one Door."""
         if not isinstance(doors, Mapping):
             raise TypeError(f"doors must map stops to lists of MovingPlatforms, got {checks.show(doors)}")
-        site, cabin = self._site, deck_among(subsystems_of(self._world).decks, "platform", platform.body)
+        site, cabin = self._site, deck_among(subsystems_of(self.world).decks, "platform", platform.body)
         made: dict[int, Door] = {}
         result: dict[int, list[Door]] = {}
         for key, given in doors.items():
@@ -330,11 +326,11 @@ class Navigator(Controller):
     def _check_platform(self, name: str, platform: Any) -> None:
         checks.instance(name, platform, MovingPlatform)
         self._check_usable()
-        deck_among(subsystems_of(self._world).decks, name, platform.body)
+        deck_among(subsystems_of(self.world).decks, name, platform.body)
 
     def _on_the_mesh(self, name: str, value: VectorLike) -> Vec:
         point = self._site.frame.from_world(checks.vector(name, value))
-        if (miss := math.dist(self._surface_of(self._navmesh).nearest(point)[0], point)) > OFF_THE_MESH:
+        if (miss := math.dist(self._surface_of(self.navmesh).nearest(point)[0], point)) > OFF_THE_MESH:
             raise ValueError(f"{name} is {miss:.2f} m off the navmesh, and must be within {OFF_THE_MESH:g} m")
         return point
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bulletmovers.bullet import bodies, contacts, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import NORMAL, POINT_ON_B
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
@@ -19,7 +20,7 @@ from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.riding import support
 from bulletmovers.sim.schedule import task_of
-from bulletmovers.sim.zone import Zone, volume_of
+from bulletmovers.sim.zone import Zone
 
 _WAYS = [(math.cos(angle), math.sin(angle), 0.0) for angle in ((n + 0.3) * math.tau / 24 for n in range(24))]
 """The directions from which a body's outline is felt."""
@@ -130,7 +131,7 @@ class Obstacles(Stateful):
         return result
 
     def _zone_prism(self, zone: Zone) -> Prism:
-        volume = volume_of("zone", zone)
+        volume = checks.instance("zone", zone, Zone)._volume
         pose, old = self._frame.pose_from_world(volume.place()), self._zones.get(zone)
         if old is None or not old.is_near(_place(pose)):
             corners = itertools.product(*((-0.5 * side, 0.5 * side) for side in volume.size))

@@ -25,10 +25,10 @@ from bulletmovers.navigation.links import (
     STUCK,
     Crossing,
     Link,
+    LinkStep,
     Passage,
     Phase,
     Round,
-    Step,
     Traveller,
     path_on,
     queue_of,
@@ -94,12 +94,12 @@ class OffMeshLink(Link):
         ahead = queue.index(traveller) if traveller in queue else len(queue)
         return max(ready, ahead * (seconds + 1.0)) + seconds + NEVER * (not self.enabled)
 
-    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, Step]:
+    def admit(self, users: Sequence[Traveller], round: Round) -> dict[Traveller, LinkStep]:
         if self.enabled and not any(user.passage for user in users):
             for user in queue_of(users):
                 start = user.chart.open.spot_at(self._ends_of(user.crossing)[0])
                 if user.may_enter() and (path := path_on(user.chart.open, user, start.point)):
-                    return {user: Step(Passage(Phase.ENTERING), path)}
+                    return {user: LinkStep(Passage(Phase.ENTERING), path)}
         return {}
 
     def why_wait(self, traveller: Traveller) -> Wait:
@@ -109,24 +109,24 @@ class OffMeshLink(Link):
             f"it waits for {self.name}", "travellers cross one at a time, so add another link for more"
         )
 
-    def cross(self, traveller: Traveller, round: Round) -> Step:
+    def cross(self, traveller: Traveller, round: Round) -> LinkStep:
         passage, corridor, body = traveller.passage, traveller.corridor, traveller.body
         assert passage is not None
         end = self._landing(traveller)
         if passage.phase is Phase.CARRIED:
             return self._carry(traveller, passage, round)._replace(at=end)
         if corridor.left > (NEAR_THE_GOAL if corridor.stalled > 1.0 else body.precision):
-            return Step(passage if self.enabled and corridor.stalled < STUCK else None)
+            return LinkStep(passage if self.enabled and corridor.stalled < STUCK else None)
         for other in (each.body for each in round.everyone if each is not traveller):
             if math.dist(other.position, end) < body.radius + other.radius + CLEARANCE:
                 cure = f"send body {other.part.id} somewhere else, or give it room to step aside"
-                return Step(
+                return LinkStep(
                     passage if self.enabled else None,
                     at=end,
                     wait=Wait(f"the far end of {self.name} is taken", cure),
                 )
         self._take_off(traveller, round)
-        return Step(Passage(Phase.CARRIED, body.position, round.now), at=end)
+        return LinkStep(Passage(Phase.CARRIED, body.position, round.now), at=end)
 
     def fields(self) -> Fields:
         return {"enabled": (self, "enabled", checks.flag)}
@@ -138,7 +138,7 @@ class OffMeshLink(Link):
     def _take_off(self, traveller: Traveller, round: Round) -> None:
         """Begin to carry a traveller that stands at the start."""
 
-    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> Step:
+    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> LinkStep:
         raise NotImplementedError
 
     def _ends_of(self, crossing: Crossing | None) -> tuple[Vec, Vec]:
@@ -194,12 +194,12 @@ class Jump(OffMeshLink):
         body.leap(pm.add_scaled(pm.scale(way, 1.0 / seconds), round.gravity, -0.5 * seconds))
         body.guide(STAND)
 
-    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> Step:
+    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> LinkStep:
         body, end = traveller.body, self._landing(traveller)
         if body.is_airborne() and body.position[2] > min(end[2], passage.place[2]) - _FALLING:
             body.guide(STAND)
-            return Step(passage)
-        return Step(
+            return LinkStep(passage)
+        return LinkStep(
             None,
             missed=math.dist(body.position, end) > min(OFF_THE_MESH, 0.5 * math.dist(passage.place, end)),
         )
@@ -218,15 +218,15 @@ class Ladder(OffMeshLink):
         start, end = self._ends_of(crossing)
         return (abs(end[2] - start[2]) + pm.flat_distance(start, end)) / _CLIMBING
 
-    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> Step:
+    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> LinkStep:
         body, rungs = traveller.body, self._rungs(traveller, passage.place)
         aim, overdue = _along(rungs, _CLIMBING * (round.now - passage.since + _LEAD))
         if (overdue > 0.0 and math.dist(body.position, aim) < _HOVER) or overdue > _LATE * _CLIMBING:
-            return Step(None, missed=math.dist(body.position, aim) > NEAR_THE_GOAL)
+            return LinkStep(None, missed=math.dist(body.position, aim) > NEAR_THE_GOAL)
         way = pm.sub(aim, body.position)
         velocity = pm.scale(pm.unit(way), min(math.hypot(*way) / _LEAD, 1.5 * _CLIMBING))
         body.guide(Guidance(None, flight=self._frame.velocity_to_world(velocity, body.position)))
-        return Step(passage)
+        return LinkStep(passage)
 
     def _rungs(self, traveller: Traveller, start: Vec) -> list[Vec]:
         """Return the corners of its way. Its upright part is moved out from under the higher floor."""
@@ -259,21 +259,21 @@ class UsersLink(OffMeshLink):
         traveller.body.guide(HANDS_OFF)
         round.later(functools.partial(self.how, traveller.body.mover, start, end))
 
-    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> Step:
+    def _carry(self, traveller: Traveller, passage: Passage, round: Round) -> LinkStep:
         body, end = traveller.body, self._ends_of(traveller.crossing)[1]
         near = (
             pm.flat_distance(body.position, end) < NEAR_THE_GOAL + body.precision
             and abs(body.position[2] - end[2]) < 0.5
         )
         if near and not body.is_airborne():
-            return Step(None)
+            return LinkStep(None)
         assert traveller.crossing is not None
         if round.now - passage.since < _LATE + (
             self._seconds or self._seconds_for(traveller, traveller.crossing, round)
         ):
-            return Step(passage)
+            return LinkStep(passage)
         cure = f"the link's function must bring it to {self._frame.describe(end)}"
-        return Step(passage, wait=Wait(f"it is not at the end of {self.name} yet", cure))
+        return LinkStep(passage, wait=Wait(f"it is not at the end of {self.name} yet", cure))
 
 
 def off_mesh_link(

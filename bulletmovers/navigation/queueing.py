@@ -10,12 +10,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from bulletmovers.core import pose as pm
-from bulletmovers.navigation.links import CLEARANCE, NEAR_THE_GOAL, Link, Neighbour, Round, Step, Traveller
+from bulletmovers.navigation.links import (
+    CLEARANCE,
+    NEAR_THE_GOAL,
+    Link,
+    LinkStep,
+    Neighbour,
+    Round,
+    Traveller,
+)
 from bulletmovers.navigation.priority import Claim, State
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navigation.yielding import LANE
 
-Admitted: TypeAlias = Mapping[tuple[Link, Traveller], Step]
+Admitted: TypeAlias = Mapping[tuple[Link, Traveller], LinkStep]
 """Whom each link has admitted in this round."""
 
 CALLING = 4.0  # m before a link or a bottleneck, at which a traveller asks to pass

@@ -9,7 +9,7 @@ from bulletmovers.bullet import bodies
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.pose_table import PoseTable
-from bulletmovers.navigation.carrier import Carrier
+from bulletmovers.navigation.carrier import CarrierLink
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
 from bulletmovers.navigation.doors import Door
 from bulletmovers.navigation.frame import Frame
@@ -51,10 +51,10 @@ class SiteMap(Stateful):
     def add(self, link: Link, mesh: Surface) -> bool:
         """Add a link, unless it is a carrier with no landings on this mesh. Returns whether it did."""
         links = [*self.links, link]
-        if isinstance(link, (Carrier, Door)):
+        if isinstance(link, (CarrierLink, Door)):
             self._check_new(link)
             charts = {surface: self._chart(surface, links) for surface in dict.fromkeys((mesh, *self.charts))}
-            if isinstance(link, Carrier) and link not in charts[mesh].berths:
+            if isinstance(link, CarrierLink) and link not in charts[mesh].berths:
                 return False
             self.charts = charts
         self.links = links
@@ -77,16 +77,18 @@ class SiteMap(Stateful):
         known = {part for root in roots for part in self._assemblies.hanging_from(root)}
         return known if self.frame.body is None else known | {self.frame.body.id}
 
-    def _check_new(self, link: Carrier | Door) -> None:
+    def _check_new(self, link: CarrierLink | Door) -> None:
         ids, taken = (
             _machines([link]),
-            _machines([each for each in self.links if not (isinstance(each, Carrier) and each.is_gone())]),
+            _machines(
+                [each for each in self.links if not (isinstance(each, CarrierLink) and each.is_gone())]
+            ),
         )
         if twice := [i for i in ids if i in taken or ids.count(i) > 1]:
             raise BulletMoversError(f"body {twice[0]} is a carrier or a door already")
 
     def _chart(self, mesh: Surface, links: Sequence[Link]) -> CarvedNavmesh:
-        carriers = [link for link in links if isinstance(link, Carrier)]
+        carriers = [link for link in links if isinstance(link, CarrierLink)]
         doors = [link for link in links if isinstance(link, Door)]
         floor = _without(mesh, [prism for carrier in carriers for prism in carrier.sweep()])
         berths = {}
@@ -116,7 +118,7 @@ class SiteMap(Stateful):
 
 def _machines(links: Sequence[Link]) -> list[int]:
     """Return the ids of the carriers' decks and the doors that are still there."""
-    carriers = [link for link in links if isinstance(link, Carrier)]
+    carriers = [link for link in links if isinstance(link, CarrierLink)]
     doors = [
         *(link for link in links if isinstance(link, Door)),
         *(door for each in carriers for door in each.doors()),

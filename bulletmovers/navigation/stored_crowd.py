@@ -81,7 +81,7 @@ _TRIP: dict[str, Check[Any]] = {
 }
 
 
-class _Mesh(NamedTuple):
+class _GivenMesh(NamedTuple):
     """A navmesh that was given to `send`. The world that loads the state may never have seen it."""
 
     surface: Surface
@@ -110,7 +110,7 @@ class StoredCrowd(NamedTuple):
         used = (mesh for agent in agents for mesh in (agent.mesh, (agent.journey or agent).mesh))
         meshes = list(dict.fromkeys([self.own_mesh, *used]))
         return {
-            "navmeshes": [_Mesh(mesh) for mesh in meshes[1:]],
+            "navmeshes": [_GivenMesh(mesh) for mesh in meshes[1:]],
             "links": [records.values_of(link.fields()) for link in self.site.links],
             "obstacles": self.site.obstacles.tokens(),
             "measured": self.site.obstacles.measurements(),
@@ -140,17 +140,17 @@ class StoredCrowd(NamedTuple):
             name, data
         )
 
-    def _mesh_like(self, vertices: Any, triangles: Any, fit: Fit) -> _Mesh:
+    def _mesh_like(self, vertices: Any, triangles: Any, fit: Fit) -> _GivenMesh:
         for known in self.site.charts:
             if (
                 known.fit == fit
                 and np.array_equal(known.vertices, vertices)
                 and np.array_equal(known.triangles, triangles)
             ):
-                return _Mesh(known)
+                return _GivenMesh(known)
         if not triangles or np.max(triangles) >= len(vertices):
             raise ValueError("its triangles do not fit its vertices")
-        return _Mesh(Surface(np.array(vertices), np.array(triangles), fit))
+        return _GivenMesh(Surface(np.array(vertices), np.array(triangles), fit))
 
     def _load(self, values: Mapping[str, Any]) -> None:
         crowd, site = self.crowd, self.site

@@ -140,7 +140,7 @@ def _is_slab(client: int, body_id: int, box: Array) -> bool:
     return bool(rays.cast_many(client, points + (0, 0, _FLAT), points - (0, 0, _FLAT), {body_id}).found.all())
 
 
-def _grid(client: int, ids: set[int], boxes: Array, cell_size: float | None, bounds: Any) -> spans.Grid:
+def _grid(client: int, ids: set[int], boxes: Array, cell_size: float | None, bounds: Any) -> spans.CellGrid:
     is_ground = np.zeros(len(ids), bool)
     for row, body_id in enumerate(sorted(ids)):
         if np.ptp(boxes[row], axis=0).max() > checks.LARGEST:  # a plane, so take the height of its origin
@@ -171,4 +171,4 @@ def _grid(client: int, ids: set[int], boxes: Array, cell_size: float | None, bou
         )
     # Start a little off the bounds, or rays would run along the faces of a level on round numbers.
     x, y = low[:2] + cell * np.array([0.0137, 0.0171])
-    return spans.Grid(x, y, cell, columns, rows, high[2] + 1.0, low[2] - 1.0)
+    return spans.CellGrid(x, y, cell, columns, rows, high[2] + 1.0, low[2] - 1.0)

@@ -168,12 +168,12 @@ class Navmesh:
 
 def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
     """Return a navmesh's triangles, and their frame in the world if it moves with a body."""
-    return mesh._surface, mesh._frame()  # noqa: SLF001 (the library's one way behind a Navmesh's public face)
+    return mesh._surface, mesh._frame()
 
 
 def mounted_surface(mesh: Navmesh) -> tuple[Surface, KinematicBody | None, Pose]:
     """Return a navmesh's triangles, any body that it moves with, and their frame in that body's axes."""
-    surface, mount = mesh._surface, mesh._mount  # noqa: SLF001 (as above)
+    surface, mount = mesh._surface, mesh._mount
     return (surface, None, pm.IDENTITY) if mount is None else (surface, *mount)
 
 

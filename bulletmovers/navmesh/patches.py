@@ -7,7 +7,7 @@ import numpy as np
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec
 from bulletmovers.navmesh.mesh import triangulate
-from bulletmovers.navmesh.spans import Grid, Spans
+from bulletmovers.navmesh.spans import CellGrid, Spans
 
 _FLATNESS = 0.04  # m that a patch's cells may lie off its plane
 _CORNERS = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
@@ -18,7 +18,7 @@ _LARGE = 4.0  # cells; the new surface must keep near the edges of such a triang
 _THIN = 1e-6  # of a cell's area
 
 
-def mesh_of(spans: Spans, keep: np.ndarray, grid: Grid) -> tuple[Array, np.ndarray]:
+def mesh_of(spans: Spans, keep: np.ndarray, grid: CellGrid) -> tuple[Array, np.ndarray]:
     """Return the vertices and triangles that cover the spans in `keep`."""
     import shapely
 

@@ -26,7 +26,7 @@ _BLOCK = 32  # cells along a side of the largest box
 _RUN = 16  # cells of one height that a single ray checks for thin walls
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """Cell (i, j) has its low corner at (x, y) + (i, j)·cell. `top` and `bottom` enclose the level."""
 
     x: float
@@ -55,7 +55,7 @@ class Spans(NamedTuple):
     links: np.ndarray  # (4, n): the span that can be walked to in +x, +y, -x and -y, or -1
 
 
-def sample(cast: Caster, grid: Grid, body: AgentSize) -> Spans:
+def sample(cast: Caster, grid: CellGrid, body: AgentSize) -> Spans:
     """Find a level's floors with rays, and link those that an agent can walk between."""
     column, z, normals, ceiling = _floors(cast, grid, body)
     ij = np.column_stack(np.divmod(column, grid.rows))
@@ -84,7 +84,7 @@ def sample(cast: Caster, grid: Grid, body: AgentSize) -> Spans:
 
 
 def cut_out_thin_things(
-    spans: Spans, grid: Grid, body: AgentSize, bounds: Mapping[int, Array], meets: BoxTest
+    spans: Spans, grid: CellGrid, body: AgentSize, bounds: Mapping[int, Array], meets: BoxTest
 ) -> np.ndarray:
     """Unlink the spans over which the rays have missed something. `bounds` has each body's box, by its id.
 
@@ -109,7 +109,11 @@ def cut_out_thin_things(
 
 
 def _under(
-    spans: Spans, some: np.ndarray, grid: Grid, band: tuple[float, float], meets: Callable[[Vec, Vec], bool]
+    spans: Spans,
+    some: np.ndarray,
+    grid: CellGrid,
+    band: tuple[float, float],
+    meets: Callable[[Vec, Vec], bool],
 ) -> list[int]:
     """Return those of some spans that have something in a band of heights over them.
 
@@ -166,11 +170,11 @@ def _onward(spans: Spans, some: np.ndarray, direction: int) -> np.ndarray:
     return np.extract(beyond >= 0, beyond)
 
 
-def _points(grid: Grid, ij: np.ndarray, z: Array) -> Array:
+def _points(grid: CellGrid, ij: np.ndarray, z: Array) -> Array:
     return np.column_stack([(ij + 0.5) * grid.cell + (grid.x, grid.y), z])
 
 
-def _floors(cast: Caster, grid: Grid, body: AgentSize) -> tuple[np.ndarray, Array, Array, Array]:
+def _floors(cast: Caster, grid: CellGrid, body: AgentSize) -> tuple[np.ndarray, Array, Array, Array]:
     """Return the cell, height, normal and ceiling of every surface with headroom, sorted by cell."""
     column = np.arange(grid.columns * grid.rows)
     above = np.full(len(column), grid.top)
@@ -206,7 +210,7 @@ def _side_by_side(column: np.ndarray, inside: np.ndarray, stride: int) -> tuple[
     return a, first[a] + np.arange(len(a)) - np.repeat(np.cumsum(count) - count, count)
 
 
-def _walled(cast: Caster, grid: Grid, body: AgentSize, ij: np.ndarray, z: Array, axis: int) -> np.ndarray:
+def _walled(cast: Caster, grid: CellGrid, body: AgentSize, ij: np.ndarray, z: Array, axis: int) -> np.ndarray:
     """Return whether something stands between each cell and the next. Vertical rays miss thin walls."""
 
     def blocked(start: np.ndarray, cells: np.ndarray, floor: Array) -> np.ndarray:

@@ -27,7 +27,7 @@ _AT_REST = 0.02  # m/s over the deck
 _WIDEST = 0.06  # m, of a frame's bars
 
 
-class Surface:
+class MarkedSurface:
     """The surface of one link. That of a belt travels over its deck."""
 
     def __init__(self, client: int, body: Token, link: int) -> None:
@@ -47,7 +47,7 @@ class Surface:
 
 class _Mark(NamedTuple):
     load: Token
-    surface: Surface
+    surface: MarkedSurface
     shape: TrackShape
     is_given: bool = False
     """Whether it was asked for, and so stays wherever its load goes."""
@@ -67,18 +67,18 @@ class Marks:
     def __init__(self, world: World, enter: Callable[[BodyTrack], BodyTrack]) -> None:
         self._subsystems, self._client, self._enter = subsystems_of(world), world.client, enter
         self._marks: dict[int, _Mark] = {}
-        self._surfaces: dict[tuple[Token, int], Surface] = {}
-        self._decks: dict[Surface, Deck] = {}  # of those that have marks
+        self._surfaces: dict[tuple[Token, int], MarkedSurface] = {}
+        self._decks: dict[MarkedSurface, Deck] = {}  # of those that have marks
         self._known: set[int] = set()
         self._ticks = self._subsystems.clock.ticks
-        self.tracks: dict[Surface, BodyTrack] = {}
+        self.tracks: dict[MarkedSurface, BodyTrack] = {}
         """One for each surface that has marks."""
 
-    def surface(self, body_id: int, link: int) -> Surface:
+    def surface(self, body_id: int, link: int) -> MarkedSurface:
         key = bodies.token(self._client, body_id), link
-        return self._surfaces.setdefault(key, Surface(self._client, *key))
+        return self._surfaces.setdefault(key, MarkedSurface(self._client, *key))
 
-    def lay(self, load: BodyTrack, surface: Surface, reach: float) -> None:
+    def lay(self, load: BodyTrack, surface: MarkedSurface, reach: float) -> None:
         """Mark a load's place on any surface, at the height of what is under it within `reach` (m)."""
         assert load.body_id is not None
         points = self._beneath(load.body_id, reach)
@@ -138,7 +138,7 @@ class Marks:
         others = set(support.near(self._client, body_id, reach + support.REACH)) - {body_id}
         return support.beneath(self._client, body_id, sorted(others), reach)
 
-    def _lay(self, load: BodyTrack, surface: Surface, gap: float, is_given: bool = False) -> None:
+    def _lay(self, load: BodyTrack, surface: MarkedSurface, gap: float, is_given: bool = False) -> None:
         assert load.body_id is not None
         shape = _frame_round(load, surface.pose(), max(0.0, gap))
         self._marks[load.body_id] = _Mark(bodies.token(self._client, load.body_id), surface, shape, is_given)
@@ -154,7 +154,7 @@ class Marks:
         return all(low[axis] <= place[axis] <= high[axis] for axis in (0, 1))
 
     def _renew_tracks(self) -> None:
-        shapes: defaultdict[Surface, list[TrackShape]] = defaultdict(list)
+        shapes: defaultdict[MarkedSurface, list[TrackShape]] = defaultdict(list)
         for mark in self._marks.values():
             shapes[mark.surface].append(mark.shape)
         kept = {

@@ -44,7 +44,7 @@ def _paths_ahead(tasks: Iterable[Task]) -> list[PathAhead]:
     """Return a path for each mover that is under way. Whatever drives a mover knows better than the mover."""
     paths: dict[int, PathAhead] = {}
     for task in tasks:
-        for path in () if task.paths_ahead is None else task.paths_ahead():
+        for path in task.hooks._paths_ahead():
             if path.mover is not task.controller or id(path.mover) not in paths:
                 paths[id(path.mover)] = path
     return list(paths.values())
@@ -147,7 +147,7 @@ class Recording:
         self._marks.look(self._bodies)
         if self._with_paths:
             tasks, known = self._subsystems.schedule.tasks(), self._sketches
-            found = [(task, sketch) for task in tasks if task.sketches for sketch in task.sketches()]
+            found = [(task, sketch) for task in tasks for sketch in task.hooks._sketches()]
             self._sketches = {sketch: known.get(sketch) or self._draw(task, sketch) for task, sketch in found}
 
     def _draw(self, task: Task, sketch: Sketch) -> BodyTrack:

@@ -28,7 +28,7 @@ _ROUNDING = 1e-10  # of a measured k
 _TRUSTED = 0.25  # the error of a measured k, as a share of it, beyond which it counts as unknown
 
 
-class _Momentum(NamedTuple):
+class _BeforeStep(NamedTuple):
     """A body's motion before a step."""
 
     kg: float
@@ -37,7 +37,7 @@ class _Momentum(NamedTuple):
     """The force that a damping of 1 would make."""
 
     @classmethod
-    def of(cls, client: int, body_id: int) -> "_Momentum":
+    def of(cls, client: int, body_id: int) -> "_BeforeStep":
         total, momentum, drag, squares = 0.0, pm.ZERO, pm.ZERO, not bodies.is_maximal(client, body_id)
         for link in bodies.links(client, body_id):
             kg, velocity = bodies.mass(client, body_id, link).kg, bodies.motion(client, body_id, link)[1]
@@ -61,7 +61,7 @@ class Damping(Stateful):
         self._client, self._clock, self._changes = client, clock, changes
         self._undamped: dict[Token, _Undamped] = {}
         self._measuring: dict[Token, tuple[float, float] | None] = {}  # the first step's k and its error
-        self._before: dict[Token, _Momentum] = {}
+        self._before: dict[Token, _BeforeStep] = {}
 
     def has(self, body: Token) -> bool:
         return body in self._undamped or body in self._measuring
@@ -82,7 +82,7 @@ class Damping(Stateful):
         """Note the momenta. `applied` has the accelerations that the library gives bodies in this step."""
         for body in self._measuring:
             if bodies.alive(self._client, body):
-                before = _Momentum.of(self._client, body.body_id)
+                before = _BeforeStep.of(self._client, body.body_id)
                 known = pm.add(self._clock.gravity, applied.get(body.body_id, pm.ZERO))
                 momentum = pm.add_scaled(before.momentum, known, before.kg * self._clock.dt)
                 self._before[body] = before._replace(momentum=momentum)
@@ -94,7 +94,7 @@ class Damping(Stateful):
         forces = _contact_forces(self._client, self._clock.substeps, [body.body_id for body in measured])
         for body, before in measured.items():
             if body in self._measuring and bodies.alive(self._client, body):
-                gained = pm.sub(_Momentum.of(self._client, body.body_id).momentum, before.momentum)
+                gained = pm.sub(_BeforeStep.of(self._client, body.body_id).momentum, before.momentum)
                 unexplained = pm.sub(pm.scale(gained, 1.0 / self._clock.dt), forces[body.body_id])
                 self._take_reading(body, unexplained, before.drag)
 

@@ -1,46 +1,33 @@
-"""Controller, the base class of all that acts in a tick, and Option, for the library's own controllers."""
+"""Controller, the base class of all that acts in a tick, and BuiltIn, that of the library's own."""
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import inspect
 import types
-from collections.abc import Callable
-from operator import attrgetter
-from typing import Any, Generic, TypeVar, overload
-
-import numpy as np
+from typing import Any, ClassVar
 
 from bulletmovers.bullet.client import Client, is_bullet_client
 from bulletmovers.core import checks
-from bulletmovers.core.records import Field, Fields
+from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import next_serial
 from bulletmovers.core.state import (
-    GENERATORS,
-    REFERENCES,
     RESERVED,
-    CopyRule,
+    References,
     State,
+    attributes_of,
+    deep_copy,
     library_class,
-    load_attributes,
-    save_attributes,
-    undeclared,
+    shallow_copy,
     walk,
 )
 from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.schedule import PHASES, PORTABLE, TASK, Schedule, Task, task_of
+from bulletmovers.sim.options import Declared, Option, own_attributes, saved_fields
+from bulletmovers.sim.schedule import PHASES, PORTABLE, TASK, Hooks, Schedule, Task, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
-_T = TypeVar("_T")
-
-FIXED = None
-"""Given to an Option in place of a check, to say that only the constructor sets it."""
-_SERIAL, _ORIGIN = f"{RESERVED}serial", f"{RESERVED}origin"
-_SEQUENCES = (list, tuple, np.ndarray)
-_PLAIN_DATA = (*_SEQUENCES, dict, set, bytearray, collections.deque, *GENERATORS)
-
+_SERIAL = f"{RESERVED}serial"
+_ORIGIN, _REFERENCES, _LIBRARYS = (f"{RESERVED}{key}" for key in ("origin", "held", "library"))  # in a state
 
 order = orders_in(lambda controller: (task := getattr(controller, TASK, None)) and task.schedule.journal)
 """Marks a controller's method as an order, which a Predictor's replay repeats."""
@@ -85,7 +72,7 @@ class Controller(_Numbered):
     __slots__ = ()
 
     def __init__(self, world: World, body: KinematicBody | None = None, *, phase: str = "move") -> None:
-        start_task(self, checks.instance("world", world, World), body, checks.choice("phase", phase, PHASES))
+        _start_task(self, checks.instance("world", world, World), body, checks.choice("phase", phase, PHASES))
 
     def tick(self, dt: float) -> None:
         """Act for the `dt` seconds of this tick. The world calls this while the controller is awake."""
@@ -118,7 +105,9 @@ class Controller(_Numbered):
             BulletMoversError: an attribute cannot be copied. Define this method and `load_state` to leave
                 it out.
         """
-        return save_attributes(self, _rule_for(self)) | {_ORIGIN: task_of(self).identity}
+        users = _users_part(self, attributes_of(self))
+        marks = {_ORIGIN: task_of(self).identity, _REFERENCES: References.within(users.values(), _is_shared)}
+        return deep_copy(self, users, _is_shared) | marks
 
     def load_state(self, state: Any) -> None:
         """Go back to a state from `save_state`. `world.restore` calls this, once the world is restored.
@@ -128,10 +117,74 @@ class Controller(_Numbered):
         """
         if checks.instance("state", state, dict).get(_ORIGIN) is not task_of(self).identity:
             _check_foreign_state(self, state)
-        load_attributes(self, state, _rule_for(self))
+        saved, present = _users_part(self, state), _users_part(self, attributes_of(self))
+        state[_REFERENCES].restore(References.within(present.values(), _is_shared))
+        for name in present.keys() - saved.keys():
+            object.__delattr__(self, name)
+        for name, value in deep_copy(self, saved, _is_shared).items():
+            object.__setattr__(self, name, value)
 
 
-def start_task(controller: Controller, world: World | None, body: KinematicBody | None, phase: str) -> None:
+class BuiltIn(Controller, Declared, Hooks):
+    """One of the library's own controllers: its `declared` options and progress, and its methods.
+
+    Its `_build` calls `_join`. All the attributes that it sets there are part of a snapshot. It overrides the
+    methods of `Hooks` that it needs.
+    """
+
+    _PARTS: ClassVar[tuple[str, ...]] = ()
+
+    def _join(self, world: World | None, body: KinematicBody | None = None, *, phase: str = "move") -> None:
+        """Join a world's tick, as the one controller of any `body`. With no world, nobody ticks it."""
+        self._task = _start_task(self, world, body, phase)
+
+    def save_state(self) -> Any:
+        return super().save_state() | {_LIBRARYS: self._save()}
+
+    def load_state(self, state: Any) -> None:
+        if checks.instance("state", state, dict).get(_ORIGIN) is not self._task.identity:
+            kind = type(self).__name__
+            raise ValueError(f"state must be from save_state() of this very {kind}, and not a copy of one")
+        self._load(state[_LIBRARYS])
+        super().load_state(state)
+
+    def _save(self) -> State:
+        attributes, parts = vars(self), self._PARTS
+        return {
+            name: attributes[name].save() if name in parts else shallow_copy(attributes[name])
+            for name in own_attributes(self)
+        }
+
+    def _load(self, state: State) -> None:
+        attributes, parts = vars(self), self._PARTS
+        for name in own_attributes(self):
+            if name in parts:
+                attributes[name].load(state[name])
+            else:
+                attributes[name] = shallow_copy(state[name])
+
+    def _fields(self) -> Fields:
+        return saved_fields(self)
+
+    def _change_option(self, option: Option[Any, Any], value: Any) -> None:
+        task = self._task
+        if task.schedule.journal.log is not None:
+            task.schedule.journal.carry_out(self._change_option, option, value)
+            return
+        task.check_open()
+        if (old := option.kept(self)) is value or (option.at is None and value == old):
+            return
+        task.interrupt()
+        option.store(self, value)
+        try:
+            if not task.destroyed:
+                self._option_changed(option.name)
+        except ValueError:
+            option.store(self, old)
+            raise
+
+
+def _start_task(controller: Controller, world: World | None, body: KinematicBody | None, phase: str) -> Task:
     """Put a controller in a world's schedule, or with no world in a schedule that nobody runs."""
     deck = None if body is None else deck_of("body", body)
     if world is None:
@@ -149,6 +202,7 @@ def start_task(controller: Controller, world: World | None, body: KinematicBody 
     task.bodies = () if deck is None else (deck.token,)
     schedule.join(task)
     schedule.claim(task, deck)
+    return task
 
 
 def users_state(controller: Controller) -> Any:
@@ -156,7 +210,7 @@ def users_state(controller: Controller) -> Any:
     if library_class(type(controller)) is type(controller):
         return None
     state = controller.save_state()
-    return undeclared(controller, state) if isinstance(state, dict) else state
+    return _users_part(controller, state) if isinstance(state, dict) else state
 
 
 def load_users_state(controller: Controller, state: Any) -> None:
@@ -174,21 +228,16 @@ def _is_shared(value: object) -> bool:
     return _is_code(value) or is_bullet_client(value) or library_class(type(value)) is not None
 
 
-# The manual gives both rules: for a subclass of Controller, and for one of the library's own controllers.
-_COPY_ALL = CopyRule(_is_shared, thorough=True)
-_COPY_DATA = CopyRule(lambda value: not isinstance(value, _PLAIN_DATA), thorough=False)
-
-
-def _rule_for(controller: Controller) -> CopyRule:
-    return _COPY_ALL if library_class(type(controller)) is Controller else _COPY_DATA
+def _users_part(controller: Controller, values: State) -> State:
+    """Return those of a controller's attributes that are not the library's."""
+    own = own_attributes(controller)
+    return {name: value for name, value in values.items() if not (name in own or name.startswith(RESERVED))}
 
 
 def _check_foreign_state(controller: Controller, state: State) -> None:
     """Refuse a state that is a copy, or another controller's, unless it is bound to nothing that differs."""
     kind = type(controller).__name__
-    if _rule_for(controller) is _COPY_DATA:
-        raise ValueError(f"state must be from save_state() of this very {kind}, and not a copy of one")
-    if REFERENCES not in state:
+    if _REFERENCES not in state:
         raise ValueError("state is not from Controller.save_state; define load_state with save_state")
 
     def stops(value: object) -> bool:
@@ -200,105 +249,3 @@ def _check_foreign_state(controller: Controller, state: State) -> None:
             f"state refers to another world than that of this {kind}, or to a copy of it; "
             "define save_state and load_state, and keep only plain values in the state"
         )
-
-
-class Option(Generic[_T]):
-    """A constructor's option, as an attribute. Setting it takes effect at once, or says what to do instead.
-
-    Args:
-        check: takes the option's name and a new value, and returns the value to store. Or `FIXED`.
-        show: turns the stored value into the one that is read.
-        stored_at: the dotted path to the stored value. By default it is the option's name after an
-            underscore.
-    """
-
-    def __init__(
-        self,
-        check: Callable[[str, Any], Any] | None,
-        show: Callable[[Any], _T] | None = None,
-        *,
-        stored_at: str | None = None,
-    ) -> None:
-        self._check, self._show, self._stored_at = check, show, stored_at
-        self.is_fixed = check is FIXED
-        self.__doc__ = (
-            f"The constructor's option. It {'cannot be changed' if self.is_fixed else 'can be set'}."
-        )
-
-    def __set_name__(self, kind: type, name: str) -> None:
-        path = self._stored_at or f"_{name}"
-        holder, _, self._slot = path.rpartition(".")
-        self.name, self._read = name, attrgetter(path)
-        self._holder: Callable[[Any], Any] = attrgetter(holder) if holder else lambda owner: owner
-
-    @overload
-    def __get__(self, owner: None, kind: type) -> Option[_T]: ...
-    @overload
-    def __get__(self, owner: object, kind: type | None = None) -> _T: ...
-    def __get__(self, owner: object, kind: type | None = None) -> Any:
-        if owner is None:
-            return self
-        value = self._read(owner)
-        return value if self._show is None or value is None else self._show(value)
-
-    def checked(self, value: Any) -> Any:
-        """Return a value as it would be stored, or raise an error that names the option."""
-        return value if self._check is None else self._check(self.name, value)
-
-    def field(self, owner: object) -> Field:
-        """Return it as a field of a world state. Its check must take its stored value."""
-        assert self._check is not None
-        return self._holder(owner), self._slot, self._check
-
-    def store(self, owner: object, value: Any) -> None:
-        """Store a value that is already checked, and tell no one."""
-        setattr(self._holder(owner), self._slot, value)
-
-    def assign(self, owner: object, value: Any) -> None:
-        """Set the option, even on a user's subclass that uses its name for something else."""
-        if self._check is not None:
-            value = self._check(self.name, value)
-            if (task := getattr(owner, TASK, None)) is not None:
-                if task.schedule.journal.log is None:
-                    self._change(owner, task, value)
-                else:
-                    task.schedule.journal.carry_out(self._change, owner, task, value)
-                return
-        elif hasattr(owner, self._slot):
-            self._check_same(owner, value)
-            return
-        with contextlib.suppress(AttributeError):  # a subclass notes it, before it calls the constructor
-            self.store(owner, value)
-
-    def __set__(self, owner: object, value: Any) -> None:
-        self.assign(owner, value)
-
-    def _check_same(self, owner: object, value: Any) -> None:
-        if not _same(value, getattr(owner, self.name)):
-            advice = "destroy() it, and make another" if isinstance(owner, Controller) else "make another"
-            raise AttributeError(f"{self.name} of a {type(owner).__name__} cannot be changed; {advice}")
-
-    def _change(self, owner: object, task: Task, value: Any) -> None:
-        old = self._read(owner)
-        task.check_open()
-        if value == old:
-            return
-        task.interrupt()
-        self.store(owner, value)
-        if task.on_option is not None and not task.destroyed:
-            try:
-                task.on_option(self.name)
-            except ValueError:
-                self.store(owner, old)
-                raise
-
-
-def option_fields(owner: object, kind: type, names: str) -> Fields:
-    """Return some options of a class as fields of a world state. Their `names` have spaces between."""
-    return {name: getattr(kind, name).field(owner) for name in names.split()}
-
-
-def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, _SEQUENCES) and isinstance(b, _SEQUENCES):
-        return len(a) == len(b) and all(map(_same, a, b))
-    return not isinstance(a, _SEQUENCES) and not isinstance(b, _SEQUENCES) and bool(a == b)

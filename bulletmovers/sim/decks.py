@@ -138,21 +138,20 @@ class Decks:
         if task is not None:
             if callable(users := getattr(task.controller, "forecast", None)):
                 return pose_of("the result of forecast(seconds)", users(seconds))
-            awake, mount = self._schedule.is_awake(task), deck.mount
-            if mount is not None and (task.forecast is not None or not awake):
-                pivot = task.forecast(seconds) if task.forecast is not None and awake else mount.pivot
+            pivot, mount = task.hooks._forecast(seconds), deck.mount
+            if mount is not None and (pivot or not task.is_awake):
                 parent = pm.IDENTITY if mount.parent is None else self.forecast(mount.parent, seconds)
-                return pm.compose(pm.compose(parent, mount.origin), pivot)
-            if task.forecast is not None:
-                return task.forecast(seconds) if awake else deck.pivots.target
+                return pm.compose(pm.compose(parent, mount.origin), pivot or mount.pivot)
+            if pivot is not None:
+                return pivot
         return self.extrapolate(deck, seconds)
 
     def link_forecast(self, deck: Deck, link: int, seconds: float) -> Pose:
         """Return the frame that a scripted link will have. Joints with no script keep their present rates."""
         assert deck.joints is not None
         joints, task, positions = deck.joints, self._schedule.owner(deck), None
-        if task is not None and task.joint_forecast is not None and self._schedule.is_awake(task):
-            positions = task.joint_forecast(seconds)
+        if task is not None and task.is_awake:
+            positions = task.hooks._joint_forecast(seconds)
         if positions is None:
             past = zip(joints.target, joints.current, joints.previous, strict=True)
             positions = tuple(target + (now - before) * seconds / deck.dt for target, now, before in past)

@@ -274,7 +274,7 @@ class KinematicBody:
 def deck_of(name: str, value: Any) -> Deck:
     """Check an argument that must be a KinematicBody, and return its row in the pose table."""
     body = checks.instance(name, value, KinematicBody)
-    return body._deck  # noqa: SLF001 (the library's one way behind a KinematicBody's public face)
+    return body._deck
 
 
 def deck_among(decks: Decks, name: str, value: Any) -> Deck:
@@ -283,7 +283,7 @@ def deck_among(decks: Decks, name: str, value: Any) -> Deck:
     Returns its row.
     """
     deck = deck_of(name, value)
-    if value._subsystems.decks is not decks:  # noqa: SLF001 (as above)
+    if value._subsystems.decks is not decks:
         raise ValueError(f"{name} belongs to another world")
     decks.check(deck)
     return deck

@@ -28,37 +28,59 @@ PORTABLE = f"{RESERVED}portable"
 """The attribute that says whether a user's class of controller takes part in world states."""
 
 
+class Hooks:
+    """What the library asks of its own controllers, which override the methods that concern them."""
+
+    def _option_changed(self, name: str) -> None:
+        """Make the new value of an option take effect. If this raises ValueError, the old value returns."""
+
+    def _finish(self) -> None:
+        """Clean up, while the controller's signals still have their handlers. Its body may be gone."""
+
+    def _save(self) -> State:
+        """Return the library's part of the controller's state, for a snapshot."""
+        return {}
+
+    def _load(self, state: State) -> None:
+        """Go back to a state from `_save`."""
+
+    def _fields(self) -> Fields:
+        """Return what a world state holds of the controller."""
+        return {}
+
+    def _loaded(self) -> None:
+        """Work out the rest of its state once those are set, or raise ValueError if they disagree."""
+
+    def _forecast(self, seconds: float) -> Pose | None:
+        """Return the pivot that the controller's deck will have, or None if it has no script for that."""
+        return None
+
+    def _joint_forecast(self, seconds: float) -> Positions | None:
+        """Do the same for the deck's joints."""
+        return None
+
+    def _paths_ahead(self) -> Sequence[PathAhead]:
+        """Return where the movers that the controller steers are going, for pictures."""
+        return ()
+
+    def _sketches(self) -> Sequence[Sketch]:
+        """Return its routes, links or zones, for pictures."""
+        return ()
+
+
 class Task:
     """One controller's entry in a schedule.
 
     A user may give a controller attributes of any name, and its class need not be hashable. So all that the
-    library keeps about a controller is here. The library's own controllers also set their callbacks here.
+    library keeps about a controller is here.
     """
 
-    on_destroy: Callable[[], None] | None = None
-    """Cleans up, while the controller's signals still have their handlers. Its body or client may be gone."""
-    on_release: Callable[[], None] | None = None
-    """Lets go of the controller's deck, before `on_destroy`."""
-    on_option: Callable[[str], None] | None = None
-    """Makes the new value of the option with this name take effect. If it raises, the old value returns."""
-    fields: Callable[[], Fields] | None = None
-    """Returns what a world state holds of the controller."""
-    on_load: Callable[[], None] | None = None
-    """Works out the rest of its state once those are set, or raises ValueError if they disagree."""
     bodies: tuple[Token, ...] = ()
     """The bodies without which it cannot go on."""
     is_ending = False
     """Whether it is being destroyed, so that its signals' handlers are hearing of that."""
     is_helper = False
     """Whether it serves another controller, which answers for it in a world state."""
-    forecast: Callable[[float], Pose] | None = None
-    """Returns the pivot that the controller's deck will have after that many seconds."""
-    joint_forecast: Callable[[float], Positions | None] | None = None
-    """Does the same for the deck's joints, or returns None if the controller has no script for them."""
-    paths_ahead: Callable[[], Sequence[PathAhead]] | None = None
-    """Returns where the movers that the controller steers are going, for pictures."""
-    sketches: Callable[[], Sequence[Sketch]] | None = None
-    """Returns its routes, links or zones, for pictures."""
     steered_body: Token | None = None
     """The dynamic body that an agent or a vehicle stands for, wherever a body id is taken."""
 
@@ -66,6 +88,7 @@ class Task:
         self, controller: Any, schedule: Schedule, client: Client | None, phase: str, serial: int
     ) -> None:
         self.controller, self.schedule, self.client, self.phase = controller, schedule, client, phase
+        self.hooks = controller if isinstance(controller, Hooks) else Hooks()
         self.identity = object()
         """Marks the states that the controller has saved. A copy of a state has a different object."""
         self._serial = serial
@@ -74,6 +97,10 @@ class Task:
     @property
     def destroyed(self) -> bool:
         return not self.schedule.has(self)
+
+    @property
+    def is_awake(self) -> bool:
+        return self.schedule.is_awake(self)
 
     def wake(self) -> None:
         self.schedule.wake(self)
@@ -111,12 +138,9 @@ class Task:
         """
         if not self.destroyed:
             self.schedule.leave(self)
-            if self.on_release is not None:
-                self.on_release()
             self.is_ending = True
             try:
-                if self.on_destroy is not None:
-                    self.on_destroy()
+                self.hooks._finish()
             finally:
                 self.is_ending = False
                 self.drop_handlers()

@@ -8,6 +8,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError
+from bulletmovers.core.state import library_class
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.subsystems import Subsystems
@@ -21,6 +22,8 @@ class WorldSnapshot:
         self.subsystems, self.time, self._exact = subsystems, subsystems.clock.time, exact
         self.player = player
         self._controllers = {task: task.controller.save_state() for task in subsystems.schedule.tasks()}
+        # A user's own `save_state` need not know of the library's part.
+        self._under_users = {task: task.hooks._save() for task in self._controllers if _is_users(task)}
         self._books = subsystems.save()
         self._bodies, self._decks = self._present_bodies(), self._present_decks()
         self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
@@ -37,6 +40,8 @@ class WorldSnapshot:
             for task in self._controllers:
                 task.bring_back_handlers()
             for task, state in self._controllers.items():
+                if task in self._under_users:
+                    task.hooks._load(self._under_users[task])
                 errors.call(task.controller.load_state, state)
 
     def fits(self) -> bool:
@@ -108,6 +113,10 @@ class WorldSnapshot:
         return {deck: deck.joints is not None for deck in decks}
 
 
+def _is_users(task: Task) -> bool:
+    return library_class(type(task.controller)) is not type(task.controller)
+
+
 class Snapshot:
     """A moment of one world. Get one from `world.snapshot()`, and give it to `world.restore`.
 
@@ -129,9 +138,3 @@ class Snapshot:
 
     def __repr__(self) -> str:
         return f"<Snapshot at {self.time:g} s>"
-
-
-def saved_world_of(name: str, value: object) -> WorldSnapshot:
-    """Check an argument that must be a Snapshot, and return what it holds."""
-    snapshot = checks.instance(name, value, Snapshot)
-    return snapshot._moment  # noqa: SLF001 (the library's one way behind a Snapshot's public face)

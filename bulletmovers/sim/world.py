@@ -21,7 +21,7 @@ from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
-from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot, saved_world_of
+from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.tick import Tick
 from bulletmovers.sim.world_state import WorldState
@@ -283,7 +283,7 @@ class World:
             BulletMoversError: since the snapshot, a body was added, removed, adopted or released, or had its
                 joints scripted for the first time. Nothing has changed.
         """
-        moment = saved_world_of("snapshot", snapshot)
+        moment = checks.instance("snapshot", snapshot, Snapshot)._moment
         if moment.subsystems is not self._subsystems:
             raise ValueError("snapshot is of another world")
         self._client.check_open()
@@ -331,4 +331,4 @@ class World:
 def subsystems_of(world: Any) -> Subsystems:
     """Check an argument `world` that must be a World, and return its subsystems."""
     checked = checks.instance("world", world, World)
-    return checked._subsystems  # noqa: SLF001 (the library's one way behind a World's public face)
+    return checked._subsystems

@@ -308,7 +308,7 @@ def _ids(task: Task) -> tuple[int, ...]:
 
 
 def _read_progress(task: Task, turn: int | None) -> Progress:
-    fields = {} if task.fields is None else task.fields()
+    fields = task.hooks._fields()
     return Progress(fields, records.values_of(fields), turn)
 
 
@@ -376,8 +376,7 @@ def _load_controllers(wanted: dict[Task, Progress]) -> None:
         for key, (owner, attribute, _) in fields.items():
             if key != _USERS and not _comes_last(owner):
                 setattr(owner, attribute, values[key])
-        if task.on_load is not None:
-            task.on_load()
+        task.hooks._loaded()
     for task in wanted:
         task.sleep()
     turns = {task: progress.turn for task, progress in wanted.items() if progress.turn is not None}

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import KW_ONLY
 from functools import partial
 
 import numpy as np
@@ -18,13 +19,14 @@ from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.riding.volumes import Volume
-from bulletmovers.sim.controller import FIXED, Controller, Option, order
+from bulletmovers.sim.controller import BuiltIn, order
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.sim.parts import PartLike, part_of
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 
-class Zone(Controller):
+@declared
+class Zone(BuiltIn):
     """A box that nothing collides with. It tells which bodies overlap it, by their true shapes.
 
     An agent counts from its feet up. A zone ignores fixed scenery and its own part, but not kinematic bodies.
@@ -36,47 +38,34 @@ class Zone(Controller):
         part: a body, or a pair of a body and a link's index, with which it moves.
     """
 
-    __slots__ = (
-        "_cframe", "_client", "_frame", "_part", "_size", "_task", "_volume", "_volumes", "_world", "entered",
-        "left",
-    )  # fmt: skip
     _PARTS = ("_volume",)
 
-    entered: Signal
+    world: World = fixed()
+    size: Option[VectorLike, Array] = fixed(checks.vector, show=np.array)
+    cframe: Option[CFrame | VectorLike, CFrame] = option(placement, show=from_pose, saved=records.pose)
+    _: KW_ONLY
+    part: PartLike | None = fixed(default=None)
+
+    entered: Signal = signal()
     """`(body_id)`: that body has begun to overlap it, or has passed through, in the last tick."""
-    left: Signal
-    """`(body_id)`: that body has ceased to, or was removed.
+    left: Signal = signal()
+    """`(body_id)`: that body has ceased to, or was removed. It also fires for each when the zone ends."""
 
-    It also fires for each when the zone is destroyed.
-    """
-
-    world = Option[World](FIXED)
-    size = Option[Array](FIXED, np.array)
-    cframe = Option[CFrame](placement, from_pose)
-    part = Option[PartLike | None](FIXED)
-
-    def __init__(
-        self, world: World, size: VectorLike, cframe: CFrame | VectorLike, *, part: PartLike | None = None
-    ) -> None:
-        subsystems = subsystems_of(world)
+    def _build(self) -> None:
+        subsystems, size = subsystems_of(self.world), kept(self, "size")
         subsystems.client.check_open()
-        self._size, self._cframe = checks.vector("size", size), placement("cframe", cframe)
-        checks.positive("size", min(self._size))
-        self._frame = None if part is None else part_of(subsystems, "part", part)
-        self._world, self._part, self._client, self._volumes = world, part, world.client, subsystems.volumes
+        checks.positive("size", min(size))
+        self._frame = None if self.part is None else part_of(subsystems, "part", self.part)
+        self._client, self._volumes = self.world.client, subsystems.volumes
         own = None if self._frame is None else self._frame.token
-        self._volume = Volume(
-            contacts.box_probe(world.client, self._size), self._size, self._place, self._velocity, own
-        )
-        self.entered, self.left = self._volume.entered, self._volume.left
-        super().__init__(world, phase="settle")
-        self._task = task = task_of(self)
-        task.on_destroy, task.on_option = self._finish, self._option_changed
-        task.fields, task.bodies = self._fields, () if own is None else (own,)
-        task.sketches = self._sketches
+        self._volume = Volume(contacts.box_probe(self._client, size), size, self._place, self._velocity, own)
+        self.entered = self._volume.entered
+        self.left = self._volume.left
+        self._join(self.world, phase="settle")
+        self._task.bodies = () if own is None else (own,)
         self._volumes.add(self._volume)
         if self._frame is None:
-            task.sleep()  # its ticks only check its part
+            self._task.sleep()  # its ticks only check its part
 
     def bodies(self) -> list[int]:
         """Return the ids of the bodies that were inside at the end of the last tick, in ascending order."""
@@ -105,8 +94,7 @@ class Zone(Controller):
         volume = self._volume
         inside = Accessor(lambda: sorted(volume.inside.values()), self._load_inside)
         watching = Accessor(partial(self._volumes.has, volume), self._watch, self._watch)
-        return {
-            "cframe": (self, "_cframe", records.pose),
+        return super()._fields() | {
             "inside": inside.field(records.each(partial(bodies.checked_token, self._client))),
             "watching": watching.field(checks.flag),
         }
@@ -119,9 +107,10 @@ class Zone(Controller):
 
     def _place(self) -> Pose:
         frame = self._frame
+        offset: Pose = kept(self, "cframe")
         if frame is None or not frame.exists():
-            return self._cframe
-        return pm.compose(bodies.pivot(self._client, frame.id, frame.link), self._cframe)
+            return offset
+        return pm.compose(bodies.pivot(self._client, frame.id, frame.link), offset)
 
     def _velocity(self) -> Vec:
         frame = self._frame
@@ -135,7 +124,7 @@ class Zone(Controller):
 
     def _edges(self) -> list[Array]:
         pairs = np.array(list(itertools.combinations(itertools.product((-0.5, 0.5), repeat=3), 2)))
-        return [pair * self._size for pair in pairs if np.count_nonzero(pair[0] - pair[1]) == 1]
+        return [pair * self.size for pair in pairs if np.count_nonzero(pair[0] - pair[1]) == 1]
 
     def _option_changed(self, name: str) -> None:
         if self._volumes.has(self._volume):
@@ -145,8 +134,3 @@ class Zone(Controller):
         self._volumes.remove(self._volume)
         with FirstError() as errors:
             self._volume.admit({}, errors)
-
-
-def volume_of(name: str, value: object) -> Volume:
-    """Check an argument that must be a Zone, and return its Volume."""
-    return checks.instance(name, value, Zone)._volume  # noqa: SLF001 (the one way behind a Zone's public face)

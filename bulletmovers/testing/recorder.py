@@ -21,7 +21,7 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.accelerogram import Accelerogram
 from bulletmovers.motion.noise import Noise
 from bulletmovers.motion.recorded import guesses_in, noise_of
-from bulletmovers.movers.playback import Playback, time_played
+from bulletmovers.movers.playback import Playback
 from bulletmovers.riding import support
 from bulletmovers.riding.rigging import Line, Rigging
 from bulletmovers.sim.carrier import Carrier
@@ -96,7 +96,7 @@ class Recorder:
         self.began_aboard = stack is not None
         self.part = part = carrier.frame_part(stack)
         """The part in whose axes it samples."""
-        self._surface = _Surface(part, carrier.is_scripted(part))
+        self._surface = _CarrierSurface(part, carrier.is_scripted(part))
         self._footing, self._layers = self._footings(world, stack.bodies if stack else [self.rider])
         self._surface.start_at(self._footing.start, under_way=motion is not None)
         self._ropes = _RopeLog(subsystems.rigging, self._footing.token)
@@ -105,7 +105,7 @@ class Recorder:
         task = None if part.deck is None else subsystems.schedule.owner(part.deck)
         played = 0.0
         if motion is None and task and isinstance(task.controller, Playback):
-            motion, played = task.controller.motion, time_played(task.controller)
+            motion, played = task.controller.motion, task.controller._handle.elapsed()
         self._noise, self._guesses = (
             noise_of(motion),
             tuple(each.later(-played) for each in guesses_in(motion)),
@@ -258,7 +258,7 @@ class Recorder:
         )
 
 
-class _Surface:
+class _CarrierSurface:
     """Follows the surface of a carrier: its frame, and the acceleration of one point on it.
 
     A scripted part's motion is known exactly. Any other's is read from the engine. A belt's surface is a

@@ -210,7 +210,7 @@ def with_evidence(report: RideReport, **more: Any) -> RideReport:
 
 def _evidence_of(report: RideReport) -> Evidence:
     """Return a report's evidence. For one that version 1.1 or earlier stored, it is what its series show."""
-    if (evidence := report._evidence) is not None:  # noqa: SLF001 (the library's one way behind its public face)
+    if (evidence := report._evidence) is not None:
         return evidence
     rises = np.maximum(0.0, report.track[:, 2] - report.track[0, 2])
     lifts = rises * (report.tilts < MAX_TILT) * bool(report.airborne_time)

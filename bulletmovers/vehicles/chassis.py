@@ -20,7 +20,7 @@ _ALIGNED = 0.95  # the cosine within which two axes count as parallel
 _MAX_STEER = 0.6  # rad; further over, the front wheels plough
 
 
-class Command(NamedTuple):
+class MotorCommand(NamedTuple):
     """What the motors are to do."""
 
     curvature: float
@@ -115,7 +115,7 @@ class Chassis:
     def wheel_radius(self) -> float:
         return max(wheel.radius for wheel in self._wheels)
 
-    def send(self, command: Command) -> None:
+    def send(self, command: MotorCommand) -> None:
         torque = self._torque / command.substeps
         joints.turn(self._client, self._id, self.steering, self._angles(command.curvature), 5.0 * torque)
         if command.parked is not None:  # held at no speed instead, the wheels would creep under load

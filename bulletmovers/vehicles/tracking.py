@@ -14,7 +14,7 @@ import numpy as np
 from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.planned import PlannedMotion, checked_plan, path_motion_of
+from bulletmovers.motion.planned import PlannedMotion, checked_plan
 from bulletmovers.vehicles.chassis import Chassis
 
 TrackedMotion: TypeAlias = PlannedMotion
@@ -52,7 +52,7 @@ class Tracker(NamedTuple):
         """Check the argument `motion`, for a vehicle that has this pivot and must be `near` its start (m)."""
         if not isinstance(motion, PlannedMotion):
             raise TypeError(f"motion must be a result of plan_motion, got {checks.show(motion)}")
-        path = path_motion_of(motion).path
+        path = motion._run.path
         places = path.edges()
         (x, y, _), yaws = path.at(0.0)[:3].tolist(), path.at(places)[:, 3]
         (dx, dy, dz), turns = path.at(places, 1).T[:3], path.at(places, 1)[:, 3]
@@ -79,7 +79,7 @@ class Tracker(NamedTuple):
         return Tracker(motion, chassis.lead, float(yaws[0]))
 
     def as_record(self) -> dict[str, Any]:
-        return {"plan": path_motion_of(self.motion), "heading": self.heading}
+        return {"plan": self.motion._run, "heading": self.heading}
 
     @staticmethod
     def checked(name: str, data: Any, chassis: Chassis) -> Tracker:
@@ -88,7 +88,7 @@ class Tracker(NamedTuple):
 
     def steered(self, t: float, axle: Pose, dt: float) -> tuple[Wanted, Tracker]:
         """Return what to do in the tick that ends at the plan's time `t`, and the Tracker for the next."""
-        run = path_motion_of(self.motion)
+        run = self.motion._run
         distance, speed, rate = run.profile.state_at(max(0.0, t - 0.5 * dt))
         (x, y, _, way, *_), slopes = (
             run.path.at(run.profile.state_at(max(0.0, t - dt))[0]),

@@ -1,10 +1,9 @@
 """Vehicle: a Mover that drives a wheeled body by its motors alone."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
 
 from bulletmovers.bullet import bodies
@@ -16,12 +15,13 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
-from bulletmovers.sim.controller import FIXED, Option, option_fields, order
+from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, stored
 from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
-from bulletmovers.vehicles.chassis import Chassis, Command, JointsLike
+from bulletmovers.vehicles.chassis import Chassis, JointsLike, MotorCommand
 from bulletmovers.vehicles.driver import GENTLE, MARGIN, Aim, Driver, Movement, PursuitPath, Traction
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Outline, Situation
 from bulletmovers.vehicles.tracking import TrackedMotion, Tracker
@@ -37,8 +37,12 @@ _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are l
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
 _CRAWL = 0.1  # of the speed that a plan asks for, below which it is not getting on
 _OVERTURNED = 0.2  # the Z of its up axis
+_checked_manoeuvre = records.record(
+    Manoeuvre, gear=records.member(Gear), side=checks.number, room=records.or_infinite
+)
 
 
+@declared
 class Vehicle(PathMover):
     """Drives a dynamic wheeled body along paths, by its motors alone. It may be steered or skid-steered.
 
@@ -64,62 +68,45 @@ class Vehicle(PathMover):
             joints. Or the body is fixed, is in maximal coordinates, or is already steered.
     """
 
-    __slots__ = (
-        "_body", "_body_id", "_can_reverse", "_changes", "_chassis", "_course", "_detour", "_driver",
-        "_elapsed", "_halted", "_hand_brake", "_holding", "_manoeuvre", "_max_acceleration", "_outline",
-        "_parked", "_rethink", "_sent_for", "_steering", "_step_distance", "_straighten", "_tracker",
-        "_traction", "_turned", "_wheel_radius", "_wheels", "_world",
-    )  # fmt: skip
     _PARTS = ("_orders", "_driver", "_traction")
 
-    world = Option[World](FIXED)
-    body_id = Option[int](FIXED)
-    wheels = Option[list[int]](FIXED, list)
+    world: World = fixed()
+    body_id: Option[BodyLike, int] = fixed()
+    _: KW_ONLY
+    speed: float = option(checks.non_negative, default=1.0)
+    wheels: Option[JointsLike | None, list[int]] = fixed(default=None, show=list)
     """The indices of the driven joints."""
-    steering = Option[list[int]](FIXED, list)
-    wheel_radius = Option[float](FIXED)
+    steering: Option[JointsLike | None, list[int]] = fixed(default=None, show=list)
+    wheel_radius: Option[float | None, float] = fixed(checks.optional(checks.positive), default=None)
     """The wheels' radius (m), or the largest if they differ."""
-    max_acceleration = Option[float](checks.positive)
-    step_distance = Option[float](checks.positive)
-    can_reverse = Option[bool](checks.flag)
+    max_acceleration: float = option(checks.positive, default=3.0)
+    step_distance: float = option(checks.positive, default=0.25)
+    stuck_timeout: float | None = option(checks.optional(checks.positive), default=5.0)
+    can_reverse: bool = option(checks.flag, default=False)
 
-    def __init__(
-        self,
-        world: World,
-        body_id: BodyLike,
-        *,
-        speed: float = 1.0,
-        wheels: JointsLike | None = None,
-        steering: JointsLike | None = None,
-        wheel_radius: float | None = None,
-        max_acceleration: float = 3.0,
-        step_distance: float = 0.25,
-        stuck_timeout: float | None = 5.0,
-        can_reverse: bool = False,
-    ) -> None:
-        self._can_reverse = checks.flag("can_reverse", can_reverse)
-        self._max_acceleration = checks.positive("max_acceleration", max_acceleration)
-        self._step_distance = checks.positive("step_distance", step_distance)
-        radius = None if wheel_radius is None else checks.positive("wheel_radius", wheel_radius)
-        subsystems = subsystems_of(world)
-        self._body, self._changes = steerable_body(subsystems, body_id), subsystems.changes
-        self._world, self._body_id = world, self._body.id
-        self._chassis = chassis = Chassis(world.client, self._body_id, wheels, steering, radius)
-        self._wheels = chassis.wheels
-        self._steering = chassis.steering
-        self._wheel_radius = chassis.wheel_radius
+    _elapsed: float = stored(checks.non_negative, 0.0, "seconds")
+    _manoeuvre: Manoeuvre = stored(_checked_manoeuvre, Manoeuvre())
+    _rethink: float = stored(checks.number, 0.0, "rethinks_in")
+    _detour: float = stored(checks.number, 0.0, "detour_left")
+    _turned: float = stored(checks.number, 0.0)
+    _halted: float = stored(checks.non_negative, 0.0, "halted_for")  # s since the wheels came to rest
+    _holding: bool = stored(checks.flag, True, "wheels_held")
+    _hand_brake: bool = stored(checks.flag, False)
+    _straighten: bool = stored(checks.flag, False, "straighten_wheels")
+
+    def _build(self) -> None:
+        subsystems, given = subsystems_of(self.world), (kept(self, "wheels"), kept(self, "steering"))
+        self._body, self._changes = steerable_body(subsystems, self.body_id), subsystems.changes
+        self._chassis = chassis = Chassis(self.world.client, self._body.id, *given, self.wheel_radius)
+        self.body_id, self.wheel_radius = self._body.id, chassis.wheel_radius
+        self.wheels, self.steering = chassis.wheels, chassis.steering
         measure = partial(Outline, self._body, chassis, subsystems.assemblies)
         self._outline: Callable[[], Outline] = functools.cache(measure)
         self._driver, self._traction = Driver(chassis), Traction(self._body, subsystems.riders)
         self._course: PursuitPath | None = None
         self._tracker: Tracker | None = None
-        self._manoeuvre = Manoeuvre()
-        self._elapsed = self._rethink = self._detour = self._turned = 0.0
-        self._holding = True
         self._parked: tuple[float, ...] | None = None  # the wheels' angles under the hand brake
-        self._halted = 0.0  # s since the wheels came to rest
-        self._hand_brake = self._straighten = False
-        super().__init__(world, phase="act", speed=speed, stuck_timeout=stuck_timeout)
+        self._join(self.world, phase="act")
         take_control(self._task, self._body, self._changes)  # damping would use all of a tyre's grip by 9 m/s
         self._send()
 
@@ -147,7 +134,7 @@ class Vehicle(PathMover):
                 tightly than the vehicle can.
         """
         self._task.check_open()
-        tracker = Tracker.of(motion, self._current_pose(), self._chassis, self._step_distance)
+        tracker = Tracker.of(motion, self._current_pose(), self._chassis, self.step_distance)
         self._follow([motion(motion.duration).position], None)
         if self._steps and not self._replacing:
             self._tracker = tracker
@@ -168,24 +155,13 @@ class Vehicle(PathMover):
 
     def _fields(self) -> Fields:
         start = Accessor(lambda: self._course and self._course.start, self._load_course)
-        gear, angles = records.member(Gear), records.each(checks.number, len(self._wheels))
-        manoeuvre = records.record(Manoeuvre, gear=gear, side=checks.number, room=records.or_infinite)
+        angles = records.each(checks.number, len(self._chassis.wheels))
         progress: Fields = {
             "set_off_from": start.field(checks.optional(checks.vector)),
-            "seconds": (self, "_elapsed", checks.non_negative),
             "tracking": (self, "_tracker", checks.optional(partial(Tracker.checked, chassis=self._chassis))),
-            "manoeuvre": (self, "_manoeuvre", manoeuvre),
-            "rethinks_in": (self, "_rethink", checks.number),
-            "detour_left": (self, "_detour", checks.number),
-            "turned": (self, "_turned", checks.number),
-            "halted_for": (self, "_halted", checks.non_negative),
-            "wheels_held": (self, "_holding", checks.flag),
             "parked_at": (self, "_parked", checks.optional(angles)),
-            "hand_brake": (self, "_hand_brake", checks.flag),
-            "straighten_wheels": (self, "_straighten", checks.flag),
         }
-        options = option_fields(self, Vehicle, "max_acceleration step_distance can_reverse")
-        return super()._fields() | options | progress | self._driver.fields() | self._traction.fields()
+        return super()._fields() | progress | self._driver.fields() | self._traction.fields()
 
     def _load_course(self, start: Vec | None) -> None:
         self._course = None if start is None else PursuitPath(start, self._steps)
@@ -199,7 +175,7 @@ class Vehicle(PathMover):
 
     def _current_pose(self) -> Pose:
         self._body.check()
-        return bodies.pivot(self._body.client, self._body_id)
+        return bodies.pivot(self._body.client, self.body_id)
 
     def _begin(self) -> None:
         self._hand_brake = self._straighten = False
@@ -213,7 +189,7 @@ class Vehicle(PathMover):
 
     def _travel(self, dt: float) -> None:
         self._task.check_body(self._body.client, self._body.token)
-        pivot = bodies.pivot(self._body.client, self._body_id)
+        pivot = bodies.pivot(self._body.client, self.body_id)
         overturned, movement = pm.rotate(pivot[1], pm.UP)[2] < _OVERTURNED, self._movement(pivot)
         if overturned or (self._frame is not None and not self._frame.exists()):
             self._give_up()
@@ -228,16 +204,14 @@ class Vehicle(PathMover):
             self._reach()
             return
         aim = self._aim(course, on_path)
-        speed = course.speed(
-            self._index, position, self._elapsed, self._speed, MARGIN * self._max_acceleration
-        )
-        if self._can_reverse:
+        speed = course.speed(self._index, position, self._elapsed, self.speed, MARGIN * self.max_acceleration)
+        if self.can_reverse:
             remaining = course.run_left(self._index, position, _FAR)
             self._reconsider(
-                Situation(pm.compose(pivot, self._chassis.frame), aim, remaining, self._speed), dt
+                Situation(pm.compose(pivot, self._chassis.frame), aim, remaining, self.speed), dt
             )
         self._drive(aim, speed, pivot, movement, dt)
-        if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self._speed:
+        if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self.speed:
             self._stalled = 0.0  # it is waiting for its time
         self._watch_way(pm.flat_distance(position, point_of(self._steps[self._index])), aim, movement, dt)
 
@@ -251,7 +225,7 @@ class Vehicle(PathMover):
         self._drive_on(pivot, movement, dt)
         stuck = wanted.speed > PROGRESS and movement.ahead < _CRAWL * wanted.speed
         self._stalled = self._stalled + dt if stuck else 0.0
-        if self._stuck_timeout is not None and self._stalled >= self._stuck_timeout:
+        if self.stuck_timeout is not None and self._stalled >= self.stuck_timeout:
             self._give_up()
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
@@ -260,16 +234,16 @@ class Vehicle(PathMover):
             self._idle(dt)
             return
         self._task.check_body(self._body.client, self._body.token)
-        pivot = bodies.pivot(self._body.client, self._body_id)
+        pivot = bodies.pivot(self._body.client, self.body_id)
         if self._parked is not None:
-            bodies.wake(self._body.client, self._body_id)
+            bodies.wake(self._body.client, self.body_id)
         if guidance.curvature is not None:
             turning, tightest, movement = (
                 guidance.speed * guidance.curvature,
                 self._chassis.max_curvature,
                 self._movement(pivot),
             )
-            self._driver.keep_to(guidance.speed, turning, tightest, movement, self._max_acceleration, dt)
+            self._driver.keep_to(guidance.speed, turning, tightest, movement, self.max_acceleration, dt)
             self._drive_on(pivot, movement, dt)
             return
         frame, (x, y) = pm.compose(pivot, self._chassis.frame), guidance.direction
@@ -280,19 +254,19 @@ class Vehicle(PathMover):
             reach == guidance.reach,
         )
         if guidance.back:
-            self._reconsider(Situation(frame, aim, guidance.reach, self._speed), dt)
+            self._reconsider(Situation(frame, aim, guidance.reach, self.speed), dt)
         speed = guidance.speed if self._manoeuvre.gear is Gear.FORWARD else guidance.back
         self._drive(aim, speed, pivot, self._movement(pivot), dt)
 
     def _set_off(self, position: Vec, movement: Movement) -> PursuitPath:
         self._course, self._elapsed = PursuitPath(position, self._steps), 0.0
-        bodies.wake(self._body.client, self._body_id)
+        bodies.wake(self._body.client, self.body_id)
         if not self._holding:  # it may be rolling
             self._driver.pace = max(0.0, movement.ahead)
         return self._course
 
     def _movement(self, pivot: Pose) -> Movement:
-        linear, angular = bodies.velocity(self._body.client, self._body_id)
+        linear, angular = bodies.velocity(self._body.client, self.body_id)
         if self._frame is not None:
             carry, spin = self._frame.twist_at(pivot[0])
             linear, angular = pm.sub(linear, carry), pm.sub(angular, spin)
@@ -301,7 +275,7 @@ class Vehicle(PathMover):
 
     def _has_reached(self, course: PursuitPath, pivot: Pose) -> bool:
         step, pace = self._steps[self._index], self._driver.pace
-        reach = min(self._step_distance, step.radius) if isinstance(step, Gate) else self._step_distance
+        reach = min(self.step_distance, step.radius) if isinstance(step, Gate) else self.step_distance
         if pm.flat_distance(pivot[0], point_of(step)) > reach:
             return course.passed(self._index, pivot[0])
         if self._frame is None or self._index + 1 < len(self._steps):
@@ -309,7 +283,7 @@ class Vehicle(PathMover):
         ahead, aside, _ = pm.unapply(
             (pivot[0], pm.multiply(pivot[1], self._chassis.frame[1])), point_of(step)
         )
-        left = ahead * math.copysign(1.0, pace) - 0.25 * pace * pace / self._max_acceleration  # once braked
+        left = ahead * math.copysign(1.0, pace) - 0.25 * pace * pace / self.max_acceleration  # once braked
         return left <= 0.0 and (abs(aside) < PROGRESS or self._chassis.max_curvature < math.inf)
 
     def _aim(self, course: PursuitPath, pivot: Pose) -> Aim:
@@ -323,7 +297,7 @@ class Vehicle(PathMover):
 
     def _reconsider(self, now: Situation, dt: float) -> None:
         self._rethink -= dt
-        if self._can_reverse and self._rethink <= 0.0:
+        if self.can_reverse and self._rethink <= 0.0:
             self._manoeuvre = reversing.choose(self._manoeuvre, now, self._chassis, self._outline())
             self._rethink = _RETHINK
 
@@ -332,11 +306,11 @@ class Vehicle(PathMover):
 
     def _drive(self, aim: Aim, speed: float, pivot: Pose, movement: Movement, dt: float) -> None:
         if self._manoeuvre.gear is not Gear.FORWARD:
-            speed = -min(speed, REVERSE_SPEED * self._speed)
-        driver, limit = self._driver, self._max_acceleration
+            speed = -min(speed, REVERSE_SPEED * self.speed)
+        driver, limit = self._driver, self.max_acceleration
         if self._chassis.max_curvature == math.inf:
             aim = aim if self._manoeuvre.gear is Gear.FORWARD else aim.behind()
-            driver.skid(aim if self._speed else aim._replace(bearing=0.0), speed, movement, limit, dt)
+            driver.skid(aim if self.speed else aim._replace(bearing=0.0), speed, movement, limit, dt)
         else:
             most = braking_speed(self._manoeuvre.room, _GINGERLY * limit)
             driver.steer(
@@ -384,8 +358,8 @@ class Vehicle(PathMover):
         driver, braked = self._driver, self._hand_brake or self._frame is not None
         if self._straighten:
             driver.curvature = 0.0
-        driver.brake((2.0 if braked else 1.0) * self._max_acceleration, dt)
-        driver.countersteer(self._movement(bodies.pivot(self._body.client, self._body_id)))
+        driver.brake((2.0 if braked else 1.0) * self.max_acceleration, dt)
+        driver.countersteer(self._movement(bodies.pivot(self._body.client, self.body_id)))
         self._traction.reset()
         self._halted = 0.0 if driver.pace else self._halted + dt
         self._holding = braked or self._halted < _SETTLE
@@ -403,8 +377,8 @@ class Vehicle(PathMover):
         chassis, driver, self._sent_for = self._chassis, self._driver, self._engine_steps()
         force = _ROLLING if not self._holding else GENTLE if self._traction.eased else None
         curvature, substeps = driver.curvature + driver.trim, self._sent_for[1]
-        command = Command(curvature, driver.pace, driver.yaw_rate, force, self._parked, substeps)
-        key = self._body_id, "motors", *self._wheels, *self._steering
+        command = MotorCommand(curvature, driver.pace, driver.yaw_rate, force, self._parked, substeps)
+        key = self.body_id, "motors", *chassis.wheels, *chassis.steering
         send = partial(chassis.send, command)
         self._changes.make(Change(key, self._body.token, send, chassis.reset))
 
@@ -419,6 +393,6 @@ class Vehicle(PathMover):
 
 def build_of(vehicle: Vehicle) -> tuple[Part, Chassis, Outline]:
     """Return a vehicle's body, chassis and outline."""
-    body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline  # noqa: SLF001 (for navigators)
+    body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline
     body.check()
     return body, chassis, outline()

@@ -10,9 +10,9 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Twist
 from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.kinematics.twists import RigidMotion
-from bulletmovers.sim.controller import FIXED, Controller, Option
+from bulletmovers.sim.controller import BuiltIn
+from bulletmovers.sim.options import declared, fixed, stored
 from bulletmovers.sim.parts import Part, PartLike, part_of
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 
 
@@ -54,39 +54,30 @@ class Attachment:
 def attached_part(name: str, value: object) -> tuple[World, Part]:
     """Check an argument that must be an Attachment, and return its world and its part."""
     attachment = checks.instance(name, value, Attachment)
-    return attachment._world, attachment._part  # noqa: SLF001 (the one way behind an Attachment's public face)
+    return attachment._world, attachment._part
 
 
-class Imu(Controller):
+@declared
+class Imu(BuiltIn):
     """An ideal accelerometer and gyroscope, with no noise or bias. It is read once a tick.
 
     Args:
         attachment: where it is. Its readings are in this attachment's axes.
     """
 
-    __slots__ = (
-        "_acceleration",
-        "_angular_velocity",
-        "_attachment",
-        "_clock",
-        "_part",
-        "_task",
-        "_tick",
-        "_twist",
-    )
+    attachment: Attachment = fixed()
 
-    attachment = Option[Attachment](FIXED)
+    _acceleration: pm.Vec = stored(checks.vector, pm.ZERO)
+    _angular_velocity: pm.Vec = stored(checks.vector, pm.ZERO)
 
-    def __init__(self, attachment: Attachment) -> None:
-        world, self._part = attached_part("attachment", attachment)
-        self._attachment, self._clock = attachment, subsystems_of(world).clock
+    def _build(self) -> None:
+        world, self._part = attached_part("attachment", self.attachment)
+        self._clock = subsystems_of(world).clock
         self._part.check()
         self._twist: Twist = pm.NO_TWIST  # of a dynamic part, when it was last read
         self._tick = -2  # in which that was
-        self._acceleration = self._angular_velocity = pm.ZERO
-        super().__init__(world, phase="settle")
-        self._task = task = task_of(self)
-        task.fields, task.bodies = self._fields, (self._part.token,)
+        self._join(world, phase="settle")
+        self._task.bodies = (self._part.token,)
         self._read(subsystems_of(world).client.settings().gravity)
 
     @property
@@ -105,18 +96,14 @@ class Imu(Controller):
 
     def _fields(self) -> Fields:
         last = Accessor(lambda: self._twist if self._tick == self._clock.ticks else None, self._load_twist)
-        return {
-            "acceleration": (self, "_acceleration", checks.vector),
-            "angular_velocity": (self, "_angular_velocity", checks.vector),
-            "part_velocity": last.field(checks.optional(records.twist)),
-        }
+        return super()._fields() | {"part_velocity": last.field(checks.optional(records.twist))}
 
     def _load_twist(self, twist: Twist | None) -> None:
         self._twist, self._tick = (pm.NO_TWIST, -2) if twist is None else (twist, self._clock.ticks)
 
     def _read(self, gravity: pm.Vec) -> None:
         link_frame, motion = self._link_motion()
-        position, orientation = pm.compose(link_frame, as_pose(self._attachment.cframe))
+        position, orientation = pm.compose(link_frame, as_pose(self.attachment.cframe))
         to_own_axes = pm.conjugate(orientation)
         self._acceleration = pm.rotate(to_own_axes, pm.sub(motion.acceleration_at(position), gravity))
         self._angular_velocity = pm.rotate(to_own_axes, motion.angular_velocity)

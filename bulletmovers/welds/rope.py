@@ -1,6 +1,7 @@
 """Rope: joins two attachments, and only pulls."""
 
 import math
+from dataclasses import KW_ONLY
 
 from bulletmovers.bullet import joints
 from bulletmovers.bullet.changes import FINEST
@@ -9,16 +10,17 @@ from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
 from bulletmovers.riding.rigging import End, Line
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.sim.controller import BuiltIn, order
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.sim.parts import Part
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import subsystems_of
 from bulletmovers.welds.attachment import Attachment, attached_part
 
 _positive_or_none = checks.optional(checks.positive)
 
 
-class Rope(Controller):
+@declared
+class Rope(BuiltIn):
     """Joins two attachments, and pulls them together when they are further apart than its length.
 
     It has no mass, and collides with nothing. It never moves a kinematic part.
@@ -35,77 +37,63 @@ class Rope(Controller):
             under its load. The message then gives a mass and a time step that work.
     """
 
-    __slots__ = ("_a0", "_a1", "_client", "_decks", "_line", "_rigging", "_task", "snapped")
     _PARTS = ("_line",)
 
-    a0 = Option[Attachment](FIXED)
-    a1 = Option[Attachment](FIXED)
-    length = Option[float](checks.positive, stored_at="_line.length")
+    a0: Attachment = fixed()
+    a1: Attachment = fixed()
+    _: KW_ONLY
+    length: Option[float | None, float] = option(checks.positive, default=None, at="_line.length")
     """Its length with no load (m). Change it a little on each tick, as a winch does."""
-    strength = Option[float | None](_positive_or_none, stored_at="_line.strength")
-    snapped: Signal
-    """`()`: its tension has passed its strength.
+    stiffness: Option[float | None, float] = option(
+        _positive_or_none, default=None, at="_stiffness", saved=False
+    )
+    """Its stiffness (N/m), as given or as found. It can be set, also to None.
 
-    It never pulls again, unless the world goes back to before.
+    A found one changes when its body gets or loses a rope, and is infinite if neither end can move.
     """
+    strength: float | None = option(_positive_or_none, default=None, at="_line.strength")
 
-    def __init__(
-        self,
-        a0: Attachment,
-        a1: Attachment,
-        *,
-        length: float | None = None,
-        stiffness: float | None = None,
-        strength: float | None = None,
-    ) -> None:
+    snapped: Signal = signal()
+    """`()`: its tension has passed its strength. It never pulls again, unless the world goes back."""
+
+    def _build(self) -> None:
+        a0, a1, length = self.a0, self.a1, self.length
         (world, part0), (other_world, part1) = attached_part("a0", a0), attached_part("a1", a1)
         if world is not other_world:
             raise ValueError("a0 and a1 are in different worlds")
         ends = _end(part0, a0), _end(part1, a1)
         _check_apart(part0, part1)
-        if length is None and not (length := math.dist(*(end.place(world.client) for end in ends))):
+        if not (length := length or math.dist(*(end.place(world.client) for end in ends))):
             raise ValueError("a0 and a1 are in the same place, so the rope needs a length")
-        self._line = Line(
-            ends,
-            checks.positive("length", length),
-            _positive_or_none("stiffness", stiffness),
-            _positive_or_none("strength", strength),
-            self._snap,
+        self.length, self._line = (
+            length,
+            Line(ends, length, kept(self, "stiffness"), self.strength, self._snap),
         )
         subsystems = subsystems_of(world)
-        self._a0, self._a1, self._client = a0, a1, world.client
+        self._client = world.client
         self._rigging, self._decks = subsystems.rigging, subsystems.decks
         self._rigging.weigh(self._line)
         if problem := self._rigging.why_unstable(self._line, subsystems.client.settings()):
             raise ValueError(problem)
-        self.snapped = Signal()
-        super().__init__(world, phase="act")
-        self._task = task = task_of(self)
-        task.on_destroy, task.fields, task.on_load = self._untie, self._fields, self._loaded
-        task.bodies = part0.token, part1.token
+        self._join(world, phase="act")
+        self._task.bodies = part0.token, part1.token
         self._rigging.add(self._line)
         subsystems.changes.solve_finely(FINEST)  # a load that creeps askew is shared wrongly by its lashings
 
     @property
     def tension(self) -> float:
         """The force with which it pulled in the last tick (N). It is 0 while it is slack, or once it ends."""
-        pulls = self._task.schedule.is_awake(self._task) and self._rigging.has(self._line)
+        pulls = self._task.is_awake and self._rigging.has(self._line)
         return self._line.tension if pulls else 0.0
 
     @property
-    def stiffness(self) -> float:
-        """Its stiffness (N/m), as given or as found. It can be set, also to None.
-
-        A found one changes when its body gets or loses a rope, and is infinite if neither end can move.
-        """
+    def _stiffness(self) -> float:
         self._task.check_open()
         return self._rigging.stiffness(self._line, self._decks.next_dt())
 
-    @stiffness.setter
-    @order
-    def stiffness(self, value: float | None) -> None:
-        self._task.check_open()
-        self._line.stiffness = _positive_or_none("stiffness", value)
+    @_stiffness.setter
+    def _stiffness(self, value: float | None) -> None:
+        self._line.stiffness = value
 
     @order
     def sleep(self) -> None:
@@ -126,19 +114,19 @@ class Rope(Controller):
         try:
             self.snapped.fire()
         finally:
-            self._untie()
+            self._finish()
             self._task.sleep()
 
     def _fields(self) -> Fields:
-        return option_fields(self, Rope, "length strength") | self._rigging.fields(self._line)
+        return super()._fields() | self._rigging.fields(self._line)
 
     def _loaded(self) -> None:
         if self._line.snapped:
-            self._untie()
+            self._finish()
         elif not self._rigging.has(self._line):
             self._rigging.add(self._line)
 
-    def _untie(self) -> None:
+    def _finish(self) -> None:
         if self._rigging.has(self._line):
             self._rigging.remove(self._line)
 

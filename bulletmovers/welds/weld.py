@@ -1,7 +1,6 @@
 """Weld and Motor6D: holding one part at an offset from another."""
 
-from __future__ import annotations
-
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import TypeVar
 
@@ -18,10 +17,10 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY, move_toward
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.riding.collisions import Collisions
-from bulletmovers.sim.controller import FIXED, Controller, Option, option_fields, order
+from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.decks import Decks
+from bulletmovers.sim.options import Option, View, declared, fixed, option, stored
 from bulletmovers.sim.parts import Part, PartLike, part_of
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.welds.attachment import Attachment, attached_part
 
@@ -94,7 +93,8 @@ class EngineWeld:
         self._lent = self._changes.make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
 
 
-class Weld(Controller):
+@declared
+class Weld(BuiltIn):
     """Holds one part at a fixed offset from another, so that `part1 * c1 == part0 * c0`.
 
     A kinematic part1 follows exactly, with the weld as its one controller. So does one with a fixed base,
@@ -114,47 +114,35 @@ class Weld(Controller):
             in maximal coordinates.
     """
 
-    __slots__ = (
-        "_assemblies", "_c0", "_c1", "_changes", "_child", "_collisions", "_decks", "_engine", "_offset",
-        "_parent", "_part0", "_part1", "_pin", "_poses", "_task", "_teleporter", "_transform", "_world",
-    )  # fmt: skip
-
-    world = Option[World](FIXED)
-    part0 = Option[PartLike](FIXED)
-    part1 = Option[PartLike](FIXED)
-    c0 = Option[CFrame](pose_of, from_pose)
+    world: World = fixed()
+    part0: PartLike = fixed()
+    part1: PartLike = fixed()
+    _: KW_ONLY
+    c0: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c0", saved=False)
     """The joint in part0's axes. A change takes effect over the coming tick."""
-    c1 = Option[CFrame](pose_of, from_pose)
+    c1: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c1", saved=False)
     """The joint in part1's axes."""
 
-    def __init__(
-        self,
-        world: World,
-        part0: PartLike,
-        part1: PartLike,
-        *,
-        c0: CFrame | None = None,
-        c1: CFrame | None = None,
-    ) -> None:
-        subsystems = subsystems_of(world)
-        self._parent, self._child = part_of(subsystems, "part0", part0), part_of(subsystems, "part1", part1)
-        self._world, self._part0, self._part1 = world, part0, part1
+    _c0: Pose = stored(records.pose, pm.IDENTITY)
+    _c1: Pose = stored(records.pose, pm.IDENTITY)
+    _transform: Pose = stored(records.pose, pm.IDENTITY)
+
+    def _build(self) -> None:
+        subsystems, c0, c1 = subsystems_of(self.world), vars(self).pop("c0"), vars(self).pop("c1")
+        self._parent = part_of(subsystems, "part0", self.part0)
+        self._child = part_of(subsystems, "part1", self.part1)
         self._decks, self._poses, self._changes = subsystems.decks, subsystems.poses, subsystems.changes
         self._assemblies, self._teleporter = subsystems.assemblies, subsystems.teleporter
         self._collisions = subsystems.collisions
-        self._c0 = pm.IDENTITY if c0 is None else pose_of("c0", c0)
-        self._c1 = pm.IDENTITY if c1 is None else pose_of("c1", c1)
+        self._c0, self._c1 = c0 or pm.IDENTITY, c1 or pm.IDENTITY
         if c0 is None and c1 is None:
             self._c0 = pm.compose(pm.invert(self._parent.pose()), self._child.pose())
-        self._transform = pm.IDENTITY
         self._engine: EngineWeld | None = None  # None while it is disabled
         self._pin = self._c0  # where the constraint is on part0, which is fixed once it is made
         self._offset: Pose | None = None  # part1 in part0's axes; None after a change
         self._check_joinable()
-        super().__init__(world, phase="follow")
-        self._task = task = task_of(self)
-        task.forecast, task.on_option, task.on_destroy = self._pivot_after, self._option_changed, self._finish
-        task.fields, task.bodies = self._fields, (self._parent.token, self._child.token)
+        self._join(self.world, phase="follow")
+        self._task.bodies = self._parent.token, self._child.token
         self._engage()
 
     @classmethod
@@ -213,8 +201,7 @@ class Weld(Controller):
 
     def _fields(self) -> Fields:
         enabled = Accessor(lambda: self._engine is not None, self._load_enabled, self._let_go)
-        poses: Fields = {name: (self, f"_{name}", records.pose) for name in ("c0", "c1", "transform")}
-        return poses | {"enabled": enabled.field(checks.flag)}
+        return super()._fields() | {"enabled": enabled.field(checks.flag)}
 
     def _let_go(self, enabled: bool | None) -> None:
         if not enabled:
@@ -226,9 +213,11 @@ class Weld(Controller):
             self._check_joinable()
             self._engage(jump=False)  # the state has part1's pose
 
-    def _pivot_after(self, seconds: float) -> Pose:
+    def _forecast(self, seconds: float) -> Pose:
         parent = self._parent
         assert self._child.deck is not None
+        if not self._task.is_awake:
+            return self._child.deck.pivots.target
         if not parent.exists() or parent.is_dynamic():
             return self._decks.extrapolate(self._child.deck, seconds)
         deck, pose = parent.deck, parent.pose()
@@ -256,7 +245,7 @@ class Weld(Controller):
             raise BulletMoversError(
                 f"body {child.id} is already the part1 of a weld; make it part0 of this one"
             )
-        elif bodies.is_maximal(self._world.client, parent.id):
+        elif bodies.is_maximal(self.world.client, parent.id):
             raise BulletMoversError(
                 f"part0, body {parent.id}, was made with useMaximalCoordinates=True, and the engine fixes "
                 "nothing to such a body; make it without"
@@ -272,7 +261,7 @@ class Weld(Controller):
         self._task.schedule.claim(self._task, self._child.deck)
         if self._child.deck is None:
             self._constrain(self._engine)
-        Weld.wake(self)
+        self._take_turn()
 
     def _jump_into_place(self) -> None:
         child, goal, teleporter = self._child, self._goal(), self._teleporter
@@ -283,11 +272,14 @@ class Weld(Controller):
         elif child.moves_base():  # a constraint would fling it there
             pivot = child.base_for(goal)
             teleporter.move_welded(child.id, pm.compose(goal, pm.invert(child.pose())), pm.ZERO)
-            bodies.place_pivot(self._world.client, child.id, pivot)
+            bodies.place_pivot(self.world.client, child.id, pivot)
 
     @order
     def wake(self) -> None:
         """Get ticks again, unless it is destroyed. The welds that hang from it get theirs after its own."""
+        self._take_turn()
+
+    def _take_turn(self) -> None:
         schedule = self._task.schedule
         self._task.wake()
         if not self._assemblies.children_of(self._child.id):
@@ -325,6 +317,7 @@ class Weld(Controller):
             engine.undo()
 
 
+@declared
 class Motor6D(Weld):
     """A Weld with a joint in it, which keeps `part1 * c1 == part0 * c0 * transform`.
 
@@ -340,28 +333,14 @@ class Motor6D(Weld):
         max_velocity: how fast the motor turns (rad/s).
     """
 
-    __slots__ = ("_angle", "_desired_angle", "_max_velocity")
+    _: KW_ONLY
+    desired_angle: float = option(checks.number, default=0.0)
+    max_velocity: float = option(checks.non_negative, default=1.0)
 
-    transform = Option[CFrame](pose_of, from_pose)
+    _angle: float = stored(checks.number, 0.0, "current_angle")
+
+    transform = View[CFrame, CFrame](pose_of, show=from_pose, at="_transform")
     """The joint's displacement, the motor's turning included."""
-    desired_angle = Option[float](checks.number)
-    max_velocity = Option[float](checks.non_negative)
-
-    def __init__(
-        self,
-        world: World,
-        part0: PartLike,
-        part1: PartLike,
-        *,
-        c0: CFrame | None = None,
-        c1: CFrame | None = None,
-        desired_angle: float = 0.0,
-        max_velocity: float = 1.0,
-    ) -> None:
-        self._angle = 0.0
-        self._desired_angle = checks.number("desired_angle", desired_angle)
-        self._max_velocity = checks.non_negative("max_velocity", max_velocity)
-        super().__init__(world, part0, part1, c0=c0, c1=c1)
 
     @property
     def current_angle(self) -> float:
@@ -373,12 +352,8 @@ class Motor6D(Weld):
             self._transform, self._angle, self._offset = self._transform_after(dt), angle, None
         super().tick(dt)
 
-    def _fields(self) -> Fields:
-        options = option_fields(self, Motor6D, "desired_angle max_velocity")
-        return options | {"current_angle": (self, "_angle", checks.number)} | super()._fields()
-
     def _angle_after(self, seconds: float) -> float:
-        return move_toward(self._angle, self._desired_angle, self._max_velocity * seconds)
+        return move_toward(self._angle, self.desired_angle, self.max_velocity * seconds)
 
     def _transform_after(self, seconds: float) -> Pose:
         return pm.compose(self._transform, (pm.ZERO, pm.from_yaw(self._angle_after(seconds) - self._angle)))

@@ -9,7 +9,6 @@ from scenes import bodies, loaded_routes, readings
 from scenes.readings import G
 
 import bulletmovers as bm
-from bulletmovers.motion.planned import path_motion_of
 
 LINE = bm.Curve([(0, 0, 0), (10, 0, 0)])
 CRATE, TALL = bm.Load((0.4, 0.4, 0.4), friction=0.25), bm.Load((0.3, 0.3, 1.2), friction=0.8)
@@ -35,7 +34,7 @@ def test_a_straight_run_takes_the_closed_form_time(load, limit, speed, facing):
 
 def test_a_cruise_does_not_flutter():
     motion = bm.plan_motion(LINE, speed=1, max_acceleration=1)
-    profile = path_motion_of(motion).profile
+    profile = motion._run.profile
     assert not profile.accelerations[(profile.times > 1.01) & (profile.times < 9.99)].any()
 
 

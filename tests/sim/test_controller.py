@@ -10,6 +10,7 @@ import pickle
 import random
 import sys
 import threading
+import types
 
 import numpy as np
 import pybullet as p
@@ -18,6 +19,8 @@ from pybullet_utils.bullet_client import BulletClient
 from scenes import bodies, motions, readings
 
 import bulletmovers as bm
+from bulletmovers.core.state import RESERVED
+from bulletmovers.sim.options import own_attributes
 
 PHASES = ["drive", "move", "follow", "act", "settle"]
 
@@ -268,13 +271,34 @@ def test_the_pivots_and_connections_that_it_holds_are_restored(world):
 
 
 def test_a_users_attributes_on_a_built_in_controller(world):
-    platform, game = bm.MovingPlatform(bodies.deck(world), [(1, 0, 0)]), threading.Lock()
-    platform.game, platform.visits = game, {"stops": [0]}
+    platform = bm.MovingPlatform(bodies.deck(world), [(1, 0, 0)])
+    platform.visits = types.SimpleNamespace(stops=[0])
     snapshot = world.snapshot()
-    platform.visits["stops"].append(1)
+    platform.visits.stops.append(1)
     platform.name = "late"
     world.restore(snapshot)
-    assert (platform.game, platform.visits, platform.name) == (game, {"stops": [0]}, "late")
+    assert (platform.visits.stops, hasattr(platform, "name")) == ([0], False)
+
+
+def test_a_subclass_of_a_built_in_controller_may_save_only_what_it_added(world):
+    class Lift(bm.MovingPlatform):
+        trips, game = 0, None
+
+        def save_state(self):
+            return self.trips
+
+        def load_state(self, state):
+            self.trips = state
+
+    lift = Lift(deck := bodies.deck(world), [(5, 0, 0)])
+    lift.game = game = threading.Lock()
+    world.run(0.5)
+    snapshot = world.snapshot()
+    world.run(0.5)
+    first, lift.trips, lift.speed = deck.get_pivot(), 1, 0
+    world.restore(snapshot)
+    world.run(0.5)
+    assert (deck.get_pivot(), lift.trips, lift.game) == (first, 0, game)
 
 
 def walk(mover):
@@ -387,7 +411,7 @@ def test_a_built_in_controller_declares_all_of_its_state(world, kind):
     scene = Scene(world)
     controller = MAKERS[kind](scene)
     scene.run()
-    assert vars(controller) == {}
+    assert {name for name in vars(controller) if not name.startswith(RESERVED)} == own_attributes(controller)
 
 
 def copies_of(state):

@@ -9,6 +9,7 @@ from scenes import bodies, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame
+from bulletmovers.core.checks import VectorLike
 
 
 def every_controller(world):
@@ -54,8 +55,9 @@ def test_every_option_can_be_read_and_set_to_what_it_is(world):
     for controller, options in every_controller(world):
         for name, value in options.items():
             assert np.array_equal(getattr(controller, name), value), (controller, name)
-            setattr(controller, name, value)
-            assert name not in vars(controller)
+            if not getattr(type(controller), name).is_fixed:
+                setattr(controller, name, value)
+                assert np.array_equal(getattr(controller, name), value), (controller, name)
 
 
 def test_no_option_swallows_a_value(world):
@@ -66,16 +68,11 @@ def test_no_option_swallows_a_value(world):
             assert caught.type is not AttributeError or "make another" in str(caught.value)
 
 
-def test_a_subclass_may_keep_its_arguments_under_their_names(world):
+def test_a_subclass_may_keep_its_body_and_add_attributes(world):
     class Shuttle(bm.MovingPlatform):
         def __init__(self, body, stops, speed):
-            self.body, self.speed = body, speed
             super().__init__(body, stops, speed=speed, max_acceleration=None)
-            self.stops, self.world = stops, body.world
-
-        @property
-        def dwell(self):
-            return "mine"
+            self.body, self.world = body, body.world
 
     deck = bodies.deck(world)
     Shuttle(deck, [(9, 0, -0.1), CFrame()], 2)
@@ -195,3 +192,21 @@ def test_gravity(world):
     world.gravity = (0, 0, -2)
     world.run(1)
     assert readings.velocity(world, crate) == pytest.approx(world.gravity)
+
+
+def test_a_constructor_shows_the_types_that_it_takes():
+    parameters = inspect.signature(bm.Spinner).parameters
+    assert list(parameters) == ["body", "angular_velocity", "space", "about", "relative_to"]
+    assert (parameters["space"].kind, parameters["space"].default) == (
+        inspect.Parameter.KEYWORD_ONLY,
+        "local",
+    )
+    assert (parameters["space"].annotation, parameters["angular_velocity"].annotation) == (str, VectorLike)
+
+
+def test_from_body_checks_the_options_that_it_passes_on(world):
+    crate = bodies.crate(world)
+    for name, value in ("radius", 1), ("rate", -1), ("colour", 0):
+        with pytest.raises((TypeError, ValueError), match=name):
+            bm.MovementAgent.from_body(world, crate, **{name: value})
+    assert bm.MovementAgent.from_body(world, crate, friction=0.2).friction == 0.2

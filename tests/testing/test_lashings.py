@@ -145,7 +145,7 @@ def test_no_friction_holds_a_load_that_tips(ride):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--size 1 1 1 --box 1 1 2", "--box is given twice"),
+        ("--size 1 1 1 --size 1 1 2", "--size is given twice"),
         ("--mass 1 --mass 2", "--mass is given twice"),
         ("--find friction --friction 0.3", "cannot go with --friction"),
         ("--lash 0", "--lash must be"),
