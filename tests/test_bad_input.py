@@ -181,7 +181,6 @@ def calls(s):
     pure = [
         (bm.World, []),
         (bm.World.attach, []),
-        (bm.Snapshot, [None]),
         (s.platform.load_state, [None]),
         (bm.Pivot, []),
         (bm.Pivot().pivot_to, [F]),
@@ -362,7 +361,12 @@ def test_no_public_call_is_left_out(scene):
                 takes_arguments
                 and getattr(call, "__func__", call) not in tried
                 and call
-                not in (testing.RideReport, bm.KinematicBody, bm.Trip)  # only the library makes these
+                not in (
+                    testing.RideReport,
+                    bm.KinematicBody,
+                    bm.Trip,
+                    bm.Snapshot,
+                )  # only the library makes these
             ):
                 missing.append(f"{item.__name__}.{name}")
     assert not missing

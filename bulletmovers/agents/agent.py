@@ -18,7 +18,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Fields
-from bulletmovers.core.signal import FirstError, Signal, handlers_of
+from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.options import Option, View, declared, fixed, option, signal
@@ -156,7 +156,6 @@ class MovementAgent(BuiltIn):
         body, shape = self._new_body(feet) if body is None else (body, self._shape_of(body))
         self.body_id, self.mass = body.id, bodies.total_mass(body.client, body.id)
         self.radius, self.height = shape.radius, shape.top
-        self._handlers = handlers_of(self.landed), handlers_of(self.touched)
         self._join(self.world, phase="act")
         take_control(self._task, body, subsystems.changes)
         model, probe = (
@@ -259,13 +258,13 @@ class MovementAgent(BuiltIn):
         self._lock.forget_floor()
 
     def tick(self, dt: float) -> None:
-        character, (landed, touching) = self._character, self._handlers
+        character, feels = self._character, bool(self.touched._handlers)
         character.check_in_tick()
-        if self.custom_velocity_callback is None and not (landed.connected or touching.connected):
+        if self.custom_velocity_callback is None and not (feels or self.landed._handlers):
             character.move(character.decide(dt, None), dt)
             return
         with FirstError() as errors:
-            touched = character.newly_touched() if touching.connected else []
+            touched = character.newly_touched() if feels else []
             steer = None if self.custom_velocity_callback is None else partial(self._ask, errors)
             decision, was_grounded = character.decide(dt, steer), character.follower.grounded
             if self._task.destroyed:  # the callback may do anything

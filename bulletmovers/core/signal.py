@@ -43,50 +43,26 @@ class FirstError:
             self.raise_first()
 
 
-class Handlers:
-    """The functions that a Signal calls. They can all be dropped, and a restore can bring them back."""
-
-    def __init__(self) -> None:
-        self.serial = next_serial()
-        self.connected: dict[Connection, Callable[..., object]] = {}
-        self._dropped: dict[Connection, Callable[..., object]] = {}
-
-    def remove(self, connection: Connection) -> None:
-        self.connected.pop(connection, None)
-        self._dropped.pop(connection, None)
-
-    def insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
-        """Connect these handlers again, each in the place that it had."""
-        self.connected = dict(sorted((self.connected | handlers).items(), key=lambda item: item[0].serial))
-
-    def drop_all(self) -> None:
-        self._dropped |= self.connected
-        self.connected = {}
-
-    def bring_back(self) -> None:
-        self.insert(self._dropped)
-        self._dropped = {}
-
-
 class Connection:
     """One handler's place on a Signal. `Signal.connect` returns it."""
 
-    def __init__(self, handlers: Handlers, fn: Callable[..., object]) -> None:
+    def __init__(self, signal: Signal, fn: Callable[..., object]) -> None:
         self.serial = next_serial()
-        self._handlers, self._fn = handlers, fn
-        handlers.connected[self] = fn
+        self._signal, self._fn = signal, fn
+        signal._handlers[self] = fn
 
     @property
     def connected(self) -> bool:
         """Whether the handler is called."""
-        return self in self._handlers.connected
+        return self in self._signal._handlers
 
     @connected.setter
     def connected(self, value: bool) -> None:
         if not value:
-            self._handlers.remove(self)
+            self._signal._handlers.pop(self, None)
+            self._signal._dropped.pop(self, None)
         elif not self.connected:
-            self._handlers.insert({self: self._fn})
+            self._signal._insert({self: self._fn})
 
     def disconnect(self) -> None:
         """Stop calling the handler, even in a `fire` that is under way. May be repeated."""
@@ -100,11 +76,13 @@ class Signal:
     """
 
     def __init__(self) -> None:
-        self._handlers = Handlers()
+        self._serial = next_serial()
+        self._handlers: dict[Connection, Callable[..., object]] = {}
+        self._dropped: dict[Connection, Callable[..., object]] = {}  # which a restore can bring back
 
     def connect(self, fn: Callable[..., object]) -> Connection:
         """Call `fn` on every later `fire`. Returns a connection, whose `disconnect()` ends that."""
-        return Connection(self._handlers, checks.function("fn", fn))
+        return Connection(self, checks.function("fn", fn))
 
     def once(self, fn: Callable[..., object]) -> Connection:
         """Call `fn` on the next `fire` only. Returns a connection, as `connect` does."""
@@ -119,14 +97,20 @@ class Signal:
 
     def fire(self, *args: Any) -> None:
         """Run every handler with `args`, then raise the first exception, if there was one."""
-        handlers = self._handlers
-        if not handlers.connected:
+        if not self._handlers:
             return
         with FirstError() as errors:
-            for connection, fn in tuple(handlers.connected.items()):
-                if connection in handlers.connected:
+            for connection, fn in tuple(self._handlers.items()):
+                if connection in self._handlers:
                     errors.call(fn, *args)
 
+    def _insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
+        """Connect these handlers again, each in the place that it had."""
+        self._handlers = dict(sorted((self._handlers | handlers).items(), key=lambda item: item[0].serial))
 
-def handlers_of(signal: Signal) -> Handlers:
-    return signal._handlers
+    def _drop_all(self) -> None:
+        self._dropped, self._handlers = self._dropped | self._handlers, {}
+
+    def _bring_back(self) -> None:
+        self._insert(self._dropped)
+        self._dropped = {}

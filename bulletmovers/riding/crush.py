@@ -12,7 +12,7 @@ from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Accessor, Fields
-from bulletmovers.core.signal import FirstError, handlers_of
+from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -88,7 +88,7 @@ class CrushDetector(Stateful):
         pushers = [
             deck
             for body_id, deck in sorted(self._watched.items())
-            if not deck.at_rest and handlers_of(deck.crushed).connected and self._poses.find(body_id) is deck
+            if not deck.at_rest and deck.crushed._handlers and self._poses.find(body_id) is deck
         ]
         if not pushers:
             return

@@ -43,6 +43,13 @@ _OWN = f"{RESERVED}own"
 class Declared:
     """The base of a `declared` class, whose constructor checks and keeps the options and calls `_build`."""
 
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        base = library_class(cls)
+        for name in vars(cls) if base is not cls else ():
+            if isinstance(getattr(base, name, None), Option):
+                raise TypeError(f"{cls.__name__}.{name} would hide the option of that name; rename it")
+
     def __post_init__(self) -> None:
         attributes, kind = vars(self), library_class(type(self))
         users = attributes.keys() - _fields_of(kind).keys()
@@ -201,9 +208,10 @@ def declared(kind: _Class) -> _Class:
         if (attribute := field.metadata.get(Option)) is not None:
             attribute.name = name
             setattr(kind, name, attribute)
-            hints[name] = (
-                typing.get_args(field.type)[0] if typing.get_origin(field.type) is Option else field.type
+            given, read = (
+                typing.get_args(field.type) if typing.get_origin(field.type) is Option else [field.type] * 2
             )
+            hints[name], kind.__annotations__[name] = given, read  # for the API reference
     return kind
 
 

@@ -19,7 +19,7 @@ from bulletmovers.core.signal import FirstError
 from bulletmovers.sim.controller import load_users_state, users_state
 from bulletmovers.sim.journal import Order
 from bulletmovers.sim.schedule import Task
-from bulletmovers.sim.snapshot import WorldSnapshot
+from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.world_state import WorldState
 
@@ -27,14 +27,14 @@ from bulletmovers.sim.world_state import WorldState
 class Mark(NamedTuple):
     """A moment to go back to. The snapshot is the more exact, but only the rest survives new bodies."""
 
-    snapshot: WorldSnapshot
+    snapshot: Snapshot
     state: WorldState
     users: dict[Task, Any]
     """What users' classes have added to controllers."""
 
     @staticmethod
     def of(subsystems: Subsystems) -> Mark:
-        return Mark(WorldSnapshot(subsystems, exact=False), WorldState.of(subsystems), _users(subsystems))
+        return Mark(Snapshot(subsystems, exact=False), WorldState.of(subsystems), _users(subsystems))
 
 
 class Interlude(NamedTuple):
@@ -87,8 +87,8 @@ class Rewind:
         theirs = {task for task in now.controllers if task.bodies and added.issuperset(task.bodies)}
         self._added: set[Token | Task] = added | theirs
         self._to_come = self._added | made
-        if not made and mark.snapshot.fits():
-            errors.call(mark.snapshot.restore)
+        if not made and mark.snapshot._fits():
+            errors.call(mark.snapshot._restore)
             return
         for task in now.controllers.keys() - mark.state.controllers.keys() - self._to_come:
             task.drop_handlers()  # a handler made it, and will again

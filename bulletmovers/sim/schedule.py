@@ -14,7 +14,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.records import Fields
-from bulletmovers.core.signal import FirstError, Handlers, Signal, handlers_of
+from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import RESERVED, State, Stateful, attributes_of
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.sim.journal import Journal
@@ -92,7 +92,7 @@ class Task:
         self.identity = object()
         """Marks the states that the controller has saved. A copy of a state has a different object."""
         self._serial = serial
-        self._dropped: list[Handlers] = []
+        self._dropped: list[Signal] = []
 
     @property
     def destroyed(self) -> bool:
@@ -151,14 +151,14 @@ class Task:
         One that it was given is older than it is.
         """
         for value in attributes_of(self.controller).values():
-            if isinstance(value, Signal) and (handlers := handlers_of(value)).serial > self._serial:
-                handlers.drop_all()
-                self._dropped.append(handlers)
+            if isinstance(value, Signal) and value._serial > self._serial:
+                value._drop_all()
+                self._dropped.append(value)
 
     def bring_back_handlers(self) -> None:
         """Undo `drop_handlers`, for a restore."""
         while self._dropped:
-            self._dropped.pop().bring_back()
+            self._dropped.pop()._bring_back()
 
 
 def task_of(controller: object) -> Task:

@@ -14,13 +14,21 @@ from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.subsystems import Subsystems
 
 
-class WorldSnapshot:
-    """All that a Snapshot holds: the state of the engine, of the subsystems and of every controller."""
+class Snapshot:
+    """A moment of one world. Get one from `world.snapshot()`, and give it to `world.restore`.
 
-    def __init__(self, subsystems: Subsystems, *, exact: bool, player: Mover | None = None) -> None:
-        """Save a world. `exact` is as for `World.snapshot`."""
-        self.subsystems, self.time, self._exact = subsystems, subsystems.clock.time, exact
-        self.player = player
+    It is kept inside that world's engine, so it cannot be copied or pickled. It is freed when you drop it.
+    """
+
+    def __init__(self, subsystems: Subsystems, *, exact: bool = True, player: Mover | None = None) -> None:
+        if not isinstance(subsystems, Subsystems):
+            raise TypeError(f"subsystems is {checks.show(subsystems)}; take a Snapshot with world.snapshot()")
+        self._subsystems, self._time, self._exact, self._player = (
+            subsystems,
+            subsystems.clock.time,
+            exact,
+            player,
+        )
         self._controllers = {task: task.controller.save_state() for task in subsystems.schedule.tasks()}
         # A user's own `save_state` need not know of the library's part.
         self._under_users = {task: task.hooks._save() for task in self._controllers if _is_users(task)}
@@ -31,7 +39,18 @@ class WorldSnapshot:
             subsystems.client.solve_islands_together()
             self._restore_engine()  # only a run that starts from a restore is the same as later ones
 
-    def restore(self) -> None:
+    @property
+    def time(self) -> float:
+        """The world's time when it was taken (s)."""
+        return self._time
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a snapshot lives in its world's engine, and cannot be copied or pickled")
+
+    def __repr__(self) -> str:
+        return f"<Snapshot at {self.time:g} s>"
+
+    def _restore(self) -> None:
         """Go back to it, and fire no signal. If a user's method raises, the rest is still restored."""
         self._check_bodies()
         with FirstError() as errors:
@@ -44,23 +63,23 @@ class WorldSnapshot:
                     task.hooks._load(self._under_users[task])
                 errors.call(task.controller.load_state, state)
 
-    def fits(self) -> bool:
-        """Return whether the world still has the bodies that `restore` needs."""
+    def _fits(self) -> bool:
+        """Return whether the world still has the bodies that `_restore` needs."""
         try:
             self._check_bodies()
         except BulletMoversError:
             return False
         return True
 
-    def is_newcomer(self, controller: object) -> bool:
+    def _is_newcomer(self, controller: object) -> bool:
         """Return whether a controller was made after the snapshot."""
         return any(task.controller is controller for task in self._newcomers())
 
     def _newcomers(self) -> list[Task]:
-        return [task for task in self.subsystems.schedule.tasks() if task not in self._controllers]
+        return [task for task in self._subsystems.schedule.tasks() if task not in self._controllers]
 
     def _restore_engine(self) -> None:
-        subsystems = self.subsystems
+        subsystems = self._subsystems
         subsystems.load(self._books)
         if self._exact:
             subsystems.ties.untie()
@@ -72,7 +91,7 @@ class WorldSnapshot:
             subsystems.assemblies.make_constraints()
 
     def _destroy_newcomers(self, errors: FirstError) -> None:
-        schedule = self.subsystems.schedule
+        schedule = self._subsystems.schedule
         present, newcomers = schedule.tasks(), self._newcomers()
         if not newcomers:
             return
@@ -103,38 +122,15 @@ class WorldSnapshot:
             raise BulletMoversError("cannot restore: the simulation was reset since the snapshot")
 
     def _present_bodies(self) -> dict[int, bodies.Token]:
-        client = self.subsystems.client.id
+        client = self._subsystems.client.id
         return {body_id: bodies.token(client, body_id) for body_id in bodies.all_ids(client)}
 
     def _present_decks(self) -> dict[Deck, bool]:
         """Return each adopted deck, and whether its joints are scripted."""
-        poses = self.subsystems.poses
+        poses = self._subsystems.poses
         decks = (deck for deck in poses.decks() if deck.adopted and poses.find(deck.id) is deck)
         return {deck: deck.joints is not None for deck in decks}
 
 
 def _is_users(task: Task) -> bool:
     return library_class(type(task.controller)) is not type(task.controller)
-
-
-class Snapshot:
-    """A moment of one world. Get one from `world.snapshot()`, and give it to `world.restore`.
-
-    It is kept inside that world's engine, so it cannot be copied or pickled. It is freed when you drop it.
-    """
-
-    def __init__(self, moment: WorldSnapshot) -> None:
-        if not isinstance(moment, WorldSnapshot):
-            raise TypeError(f"moment is {checks.show(moment)}; take a Snapshot with world.snapshot()")
-        self._moment = moment
-
-    @property
-    def time(self) -> float:
-        """The world's time when it was taken (s)."""
-        return self._moment.time
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a snapshot lives in its world's engine, and cannot be copied or pickled")
-
-    def __repr__(self) -> str:
-        return f"<Snapshot at {self.time:g} s>"

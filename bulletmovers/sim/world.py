@@ -21,7 +21,7 @@ from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
-from bulletmovers.sim.snapshot import Snapshot, WorldSnapshot
+from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.tick import Tick
 from bulletmovers.sim.world_state import WorldState
@@ -271,7 +271,7 @@ class World:
         exact = checks.flag("exact", exact)
         self._client.check_open()
         self._subsystems.clock.check_idle("snapshot")
-        return Snapshot(WorldSnapshot(self._subsystems, exact=exact, player=self.player))
+        return Snapshot(self._subsystems, exact=exact, player=self.player)
 
     @_order
     def restore(self, snapshot: Snapshot) -> None:
@@ -283,15 +283,14 @@ class World:
             BulletMoversError: since the snapshot, a body was added, removed, adopted or released, or had its
                 joints scripted for the first time. Nothing has changed.
         """
-        moment = checks.instance("snapshot", snapshot, Snapshot)._moment
-        if moment.subsystems is not self._subsystems:
+        if checks.instance("snapshot", snapshot, Snapshot)._subsystems is not self._subsystems:
             raise ValueError("snapshot is of another world")
         self._client.check_open()
         self._subsystems.clock.check_idle("restore")
-        player_lapses = self.player is None or moment.is_newcomer(self.player)
-        moment.restore()
+        player_lapses = self.player is None or snapshot._is_newcomer(self.player)
+        snapshot._restore()
         if player_lapses:
-            self.player = moment.player
+            self.player = snapshot._player
 
     def get_state(self) -> dict[str, Any]:
         """Return the time, the bodies' states and the controllers' progress, as data for JSON.

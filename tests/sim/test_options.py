@@ -210,3 +210,8 @@ def test_from_body_checks_the_options_that_it_passes_on(world):
         with pytest.raises((TypeError, ValueError), match=name):
             bm.MovementAgent.from_body(world, crate, **{name: value})
     assert bm.MovementAgent.from_body(world, crate, friction=0.2).friction == 0.2
+
+
+def test_a_subclass_may_not_hide_an_option():
+    with pytest.raises(TypeError, match="Fast.speed would hide the option"):
+        type("Fast", (bm.MovingPlatform,), {"speed": 9, "__module__": __name__})
