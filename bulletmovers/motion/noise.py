@@ -56,10 +56,8 @@ class Scatter(NamedTuple):
         # A divided difference, scaled so that white noise keeps its size.
         weights = 1 / (at[:, :, None] - at[:, None, :] + np.eye(_ORDER + 1)).prod(axis=2)
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-        rough = np.quantile(
-            np.abs(np.einsum("ij,ij->i", weights, values[windows] - values[starts, None])), 0.68
-        )
-        rounding = _rounding(values)
+        differences = np.einsum("ij,ij->i", weights, values[windows] - values[starts, None])
+        rough, rounding = np.quantile(np.abs(differences), 0.68), _rounding(values)
         return Scatter(max(min(_floor(values), 1.4 * float(rough)), rounding / math.sqrt(3)), rounding)
 
     def misfits(self, remainder: Array) -> NDArray[np.bool_]:
@@ -67,9 +65,8 @@ class Scatter(NamedTuple):
         from scipy.fft import rfft
 
         count, bad = len(remainder), np.full(len(remainder), False)
-        excess = ((remainder - np.clip(remainder, -self.rounding, self.rounding)) / self.size).astype(
-            np.float32
-        )
+        beyond_rounding = remainder - np.clip(remainder, -self.rounding, self.rounding)
+        excess = (beyond_rounding / self.size).astype(np.float32)
         most = math.log(count) + 6.0  # a power that noise reaches in one recording of a hundred
         for length in sorted({min(length, count) for length in _WINDOWS}):
             starts = np.append(np.arange(0, count - length, length // 2), count - length)
@@ -149,9 +146,10 @@ def _splines(
     coarse = _spline_fitter(times, first)
     for values, scatter in zip(columns, scatters, strict=True):
         knots, fit = first, coarse(values)
-        while (
-            split := np.logical_or.reduceat(scatter.misfits(values - fit), knots[:-1]) & (np.diff(knots) > 1)
-        ).any():
+        while True:
+            split = np.logical_or.reduceat(scatter.misfits(values - fit), knots[:-1]) & (np.diff(knots) > 1)
+            if not split.any():
+                break
             knots = np.union1d(knots, (knots[:-1] + knots[1:])[split] // 2)
             fit = _spline_fitter(times, knots)(values)
         steps = np.repeat(np.diff(knots), np.diff(knots))[1:]
@@ -178,6 +176,13 @@ def _smoothed(times: Array, poses: Array, scatters: list[Scatter], apart: int) -
     return result.T, np.array([np.min(spacings, axis=0)[0], np.median(spacings, axis=0)[1]]), jolt
 
 
+def _scatters_of_poses(times: Array, poses: Array) -> list[Scatter]:
+    """Return each column's. A quaternion's parts get more, as their shares of it vary with the attitude."""
+    scatters = [Scatter.of(times, column) for column in poses.T]
+    most = max(scatter.size for scatter in scatters[3:])
+    return scatters[:3] + [scatter._replace(size=min(most, 2 * scatter.size)) for scatter in scatters[3:]]
+
+
 def cleaned_poses(
     times: Array, poses: Array, cutoff: float | None, *, adapt: bool
 ) -> tuple[Array, Array, Noise | None]:
@@ -189,16 +194,11 @@ def cleaned_poses(
     if cutoff in (None, math.inf) and (jitter := _jitter(times, poses)):
         return times, poses, jitter
     raw, interval, jolt = (times, poses), usual_interval(times), 0.0
-    scatters = [Scatter.of(times, column) for column in poses.T]
-    turns = max(
-        scatter.size for scatter in scatters[3:]
-    )  # each part's share of this varies with the attitude
-    scatters[3:] = [scatter._replace(size=min(turns, 2 * scatter.size)) for scatter in scatters[3:]]
+    scatters = _scatters_of_poses(times, poses)
     sizes, spans = np.array([scatter.size for scatter in scatters]), np.full((2, len(scatters)), interval)
     size = math.hypot(*sizes)
-    harm = (
-        _PEAK * size * (math.pi / interval) ** 2 / math.sqrt(5) / _HARMLESS
-    )  # from ω⁴ over a white spectrum
+    # The peak acceleration of white noise, from ω⁴ over its spectrum, as a multiple of what is harmless.
+    harm = _PEAK * size * (math.pi / interval) ** 2 / math.sqrt(5) / _HARMLESS
     if cutoff is not None and cutoff < math.inf:
         (times, poses), spans[:] = low_pass(times, poses, cutoff), 0.5 / cutoff
     if harm <= 1.0:
@@ -209,7 +209,8 @@ def cleaned_poses(
             times, poses[:, noisy], [scatters[i] for i in noisy], math.ceil(harm**0.4)
         )
         spans[:, noisy] *= spacing
-    left, usual = np.linalg.norm(sizes * (interval / spans) ** 2.5, axis=1) * harm / size  # in harmless parts
+    # The same once it is smoothed: where that was least, and in most places.
+    left, usual = np.linalg.norm(sizes * (interval / spans) ** 2.5, axis=1) * harm / size
     is_left = left > 1.2
     speed = is_left * _PEAK * math.pi * math.sqrt(interval / 3 * np.sum(sizes**2 / spans[0] ** 3))
     is_plain = bool(usual > max(1.2, _SHARE * np.quantile(_accelerations(times, poses), 0.99) / _HARMLESS))
@@ -250,11 +251,8 @@ def _safe_cutoff(
     def is_safe(hz: float) -> bool:
         even, filtered = low_pass(times, values, hz if smooth else hz / 2, smooth=smooth)
         for scatter, column, kept in zip(scatters, values.T, filtered.T, strict=True):
-            if (
-                scatter._replace(size=max(scatter.size, least))
-                .misfits(column - np.interp(times, even, kept))
-                .any()
-            ):
+            remainder = column - np.interp(times, even, kept)
+            if scatter._replace(size=max(scatter.size, least)).misfits(remainder).any():
                 return False
             if smooth and _hidden_jolt(even, kept, scatter.size, 0.5 / hz, interval) > _SLIGHT:
                 return False

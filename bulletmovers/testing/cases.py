@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -178,31 +179,21 @@ class RideScene:
 
     def _fine_step(self, client: int, deck_friction: float) -> float:
         """Return the step that the motion needs, for a load that slides or tips as easily as this one."""
-        motion, centre, (low, high) = (
-            self._motion,
-            bodies.centre_of_mass(client, self.rider),
-            bodies.bounds(client, self.rider),
-        )
+        centre, (low, high) = bodies.centre_of_mass(client, self.rider), bodies.bounds(client, self.rider)
         reach = min(min(centre[axis] - low[axis], high[axis] - centre[axis]) for axis in (0, 1))
-        friction = min(
-            bodies.friction(client, self.rider, link) for link in bodies.solid_links(client, self.rider)
-        )
-        grip = min(deck_friction * friction, max(reach, 0.0) / max(centre[2], _SHORTEST_LASHING))
+        links = bodies.solid_links(client, self.rider)
+        friction = deck_friction * min(bodies.friction(client, self.rider, link) for link in links)
+        grip = min(friction, max(reach, 0.0) / centre[2]) if centre[2] > 0.0 else friction
+        seconds = min(self.seconds, self._duration)
+        return step_for(partial(self._forces_at, centre), seconds, grip, self.seconds / MAX_TICKS)
 
-        def forces_at(t: float) -> Array:
-            if isinstance(motion, Accelerogram):
-                return np.array([motion(t), motion(t + PROBE)])
-            poses = [self._top_at(t + k * PROBE) for k in range(4)]
-            a, b, c, d = (np.array(pm.apply(pose, centre)) for pose in poses)
-            forces = np.array([a - 2 * b + c, b - 2 * c + d]) / PROBE**2 + (0.0, 0.0, GRAVITY)
-            return np.array(
-                [
-                    pm.rotate(pm.conjugate(pose[1]), force)
-                    for pose, force in zip(poses[1:], forces.tolist(), strict=False)
-                ]
-            )
-
-        return step_for(forces_at, min(self.seconds, self._duration), grip, self.seconds / MAX_TICKS)
+    def _forces_at(self, point: pm.Vec, t: float) -> Array:
+        """Return the specific force at a point, in the deck's axes, at `t` and a probe later."""
+        if isinstance(self._motion, Accelerogram):
+            return np.array([self._motion(t), self._motion(t + PROBE)])
+        poses = [self._top_at(t + k * PROBE) for k in range(4)]
+        forces = np.diff([pm.apply(pose, point) for pose in poses], 2, axis=0) / PROBE**2 + (0, 0, GRAVITY)
+        return np.array([pm.rotate(pm.conjugate(poses[k + 1][1]), forces[k].tolist()) for k in range(2)])
 
     def _mount_deck(self, mount: str) -> None:
         origin, attitude = placement("motion(t)", self._motion(0.0))
