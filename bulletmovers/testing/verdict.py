@@ -272,7 +272,8 @@ class Judgement:
         return self._why_tipped(needed.max()) if self.seen == "tipped" else self._why_slid(needed.max())
 
     def _why_held(self, times: Array, needed: Array) -> str:
-        friction, figures = self._friction() or math.inf, self._frictions(needed.max())
+        known, figures = self._friction(), self._frictions(needed.max())
+        friction = math.inf if known is None else known
         lacking = needed > min(friction, self._evidence.tips_at or math.inf)
         if lacking.any() and (restraint := self._restraint(times[lacking.argmax()])):
             return f"{figures}, {restraint}"

@@ -60,6 +60,13 @@ def test_lashings_bear_what_friction_does_not():
     assert json.loads(json.dumps(report.to_dict(series=True)))["tensions"] == report.tensions.tolist()
 
 
+def test_lashings_get_the_credit_where_there_is_no_friction():
+    report = run_ride(case(friction=0, lashings=LASHINGS))
+    assert report.verdict().endswith(
+        f"has 0.00, and its ropes held it with up to {report.peak_tension:.1f} N"
+    )
+
+
 def test_the_verdict_says_when_a_lashing_snapped():
     whole = run_ride(case(friction=0.05, lashings=LASHINGS))
     report = run_ride(case(friction=0.05, lashings=LASHINGS, lashing_strength=8))
