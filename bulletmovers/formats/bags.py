@@ -149,17 +149,22 @@ class _Bag:
         if not is_imu:
             return Samples(*self._checked(Series(times, values), convention, place))
         readings = self._checked(Series(times, values[:, :3]), None, place)
-        has_attitude = message.orientation_covariance[0] != -1 and values[:, 3:].any(axis=1).all()
-        gravity = samples.gravity_for(values[self._order(times, place), 3:]) if has_attitude else None
-        return self._mounted(readings, gravity, edges[rows[0]][1].lstrip("/"), convention)
+        attitudes, frame = values[self._order(times, place), 3:], edges[rows[0]][1].lstrip("/")
+        is_known = np.isfinite(attitudes).all() and attitudes.any(axis=1).all()
+        has_attitude = is_known and message.orientation_covariance[0] != -1
+        return self._mounted(readings, attitudes if has_attitude else None, frame, convention)
 
-    def _mounted(self, readings: Series, gravity: Array | None, frame: str, axes: str | None) -> Samples:
+    def _mounted(self, readings: Series, attitudes: Array | None, frame: str, axes: str | None) -> Samples:
         """Return an IMU's accelerations, in its vehicle's axes if `/tf_static` says how it was mounted."""
         mounting = None if self._given.given("convention", "up") else self._tree([]).mounting(frame)
         times, turn = readings.times, converted(np.eye(3), axes, str) if mounting is None else mounting.T
+
+        def gravity() -> Series | None:
+            return None if attitudes is None else Series(times, samples.gravity_for(attitudes) @ turn)
+
         return Samples(
             times, readings.values @ turn, convention=axes, says_gravity=True, mounted=mounting is not None,
-            gravity=lambda: None if gravity is None else Series(times, gravity @ turn),
+            gravity=gravity,
         )  # fmt: skip
 
     def _order(self, times: Array, place: Callable[[int], str]) -> Any:

@@ -238,6 +238,15 @@ def test_an_imus_mounting_gives_up_and_its_attitude_only_gravity(tmp_path, has_g
     )
 
 
+@pytest.mark.parametrize("unknown", [0, math.nan, math.inf])
+@pytest.mark.parametrize("has_gravity", [True, False])
+def test_an_imu_that_does_not_know_its_attitude(tmp_path, unknown, has_gravity):
+    bag = Bag(tmp_path).imu(
+        force=lambda t: (0, 0, G * has_gravity + math.sin(math.pi * t)), attitude=[unknown] * 4
+    )
+    assert Accelerogram.load(bag.write())(0.5) == pytest.approx((0, 0, G + 1))
+
+
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
 def test_a_bag_whose_recorder_died_before_the_metadata(tmp_path, storage):
     path = Bag(tmp_path, storage).poses([("odom", "base")] * 3).write()
