@@ -142,8 +142,3 @@ def client_stepped_by(
 
 def set_time_step(client: int, seconds: float) -> None:
     p.setTimeStep(seconds, physicsClientId=client)
-
-
-def set_solver_tolerance(client: int, speed: float) -> None:
-    """Set the change of a contact's speed (m/s) below which the solver stops iterating."""
-    p.setPhysicsEngineParameter(solverResidualThreshold=speed**2, physicsClientId=client)

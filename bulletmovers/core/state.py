@@ -99,6 +99,11 @@ def library_class(kind: type) -> type | None:
     return None
 
 
+def is_users(owner: object) -> bool:
+    """Return whether an object's class is a user's, which may derive from one of the library's."""
+    return library_class(type(owner)) is not type(owner)
+
+
 def walk(roots: Iterable[Any], stops: IsShared) -> tuple[dict[int, Any], dict[int, Any]]:
     """Return all that the roots refer to, by id: the objects at which the walk `stops`, and the rest."""
     ends: dict[int, Any] = {}

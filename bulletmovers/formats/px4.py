@@ -92,7 +92,6 @@ def remove_resets(times: Array, values: dict[str, Array]) -> list[Guess]:
 
 def _undo(values: dict[str, Array], jump: dict[str, float], row: int) -> None:
     """Undo a jump just before a row. Earlier attitudes are turned, because the later ones are the better."""
-
     if "qw" not in jump:
         for role, size in jump.items():
             values[role][row:] -= size

@@ -140,11 +140,11 @@ class _TableReader:
 
     def _sibling(self) -> Samples | None:
         """Return the samples of the file that goes with this one, on this one's clock, if it is there."""
-        name, given = self._source.name.replace(*self._known.sibling), replace(self._given, columns=None)
+        name = self._source.name.replace(*self._known.sibling)
         if name == self._source.name or not (source := beside(self._source, name)):
             return None
         try:
-            found = (other := _TableReader(source, given, self._known)).read()
+            found = (other := _TableReader(source, replace(self._given, columns=None), self._known)).read()
         except ValueError as error:
             raise ValueError(f"{name} beside it: {error}") from None
         delay = other._start - self._start

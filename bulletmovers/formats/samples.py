@@ -60,9 +60,7 @@ class Samples(NamedTuple):
     has_unit: bool = True
     gravity: Callable[[], Series | None] | None = None  # reads what to add to them if they do not
     mounted: bool = False  # whether the file says that Z is the deck's normal
-    may_be: Sequence[
-        str
-    ] = ()  # how else the sensor may have lain, if no gravity shows it: "upright" or "inverted"
+    may_be: Sequence[str] = ()  # how else a sensor that shows no gravity may lie: "upright" or "inverted"
 
 
 class Convention(NamedTuple):

@@ -34,6 +34,8 @@ class Volume(Stateful):
         place: returns its pose in the world.
         velocity: returns that of its centre.
         own: the body that it moves with, if any.
+        entered: is fired with the id of each body that comes in.
+        left: is fired with that of each that goes.
     """
 
     __slots__ = ("entered", "inside", "left", "own", "place", "probe", "size", "velocity")
@@ -45,10 +47,12 @@ class Volume(Stateful):
         place: Callable[[], Pose],
         velocity: Callable[[], Vec],
         own: Token | None,
+        entered: Signal,
+        left: Signal,
     ) -> None:
         self.probe, self.size, self.place, self.velocity, self.own = probe, size, place, velocity, own
         self.inside: dict[int, Token] = {}
-        self.entered, self.left = Signal(), Signal()
+        self.entered, self.left = entered, left
 
     def admit(
         self, found: dict[int, Token], errors: FirstError, is_watched: Callable[[], bool] = bool

@@ -16,6 +16,7 @@ from bulletmovers.core.state import (
     State,
     attributes_of,
     deep_copy,
+    is_users,
     library_class,
     shallow_copy,
     walk,
@@ -207,7 +208,7 @@ def _start_task(controller: Controller, world: World | None, body: KinematicBody
 
 def users_state(controller: Controller) -> Any:
     """Return the part of `save_state()` that a user's class has added, or None if it is the library's own."""
-    if library_class(type(controller)) is type(controller):
+    if not is_users(controller):
         return None
     state = controller.save_state()
     return _users_part(controller, state) if isinstance(state, dict) else state

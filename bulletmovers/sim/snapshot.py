@@ -8,7 +8,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError
-from bulletmovers.core.state import library_class
+from bulletmovers.core.state import is_users
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.subsystems import Subsystems
@@ -23,15 +23,13 @@ class Snapshot:
     def __init__(self, subsystems: Subsystems, *, exact: bool = True, player: Mover | None = None) -> None:
         if not isinstance(subsystems, Subsystems):
             raise TypeError(f"subsystems is {checks.show(subsystems)}; take a Snapshot with world.snapshot()")
-        self._subsystems, self._time, self._exact, self._player = (
-            subsystems,
-            subsystems.clock.time,
-            exact,
-            player,
-        )
+        self._subsystems, self._time = subsystems, subsystems.clock.time
+        self._exact, self._player = exact, player
         self._controllers = {task: task.controller.save_state() for task in subsystems.schedule.tasks()}
         # A user's own `save_state` need not know of the library's part.
-        self._under_users = {task: task.hooks._save() for task in self._controllers if _is_users(task)}
+        self._under_users = {
+            task: task.hooks._save() for task in self._controllers if is_users(task.controller)
+        }
         self._books = subsystems.save()
         self._bodies, self._decks = self._present_bodies(), self._present_decks()
         self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
@@ -130,7 +128,3 @@ class Snapshot:
         poses = self._subsystems.poses
         decks = (deck for deck in poses.decks() if deck.adopted and poses.find(deck.id) is deck)
         return {deck: deck.joints is not None for deck in decks}
-
-
-def _is_users(task: Task) -> bool:
-    return library_class(type(task.controller)) is not type(task.controller)

@@ -20,7 +20,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.migrations import WORLD_STATE_VERSION, from_world_state_1
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.records import Accessor, Check, Fields, each, mapping, record
-from bulletmovers.core.state import library_class
+from bulletmovers.core.state import is_users
 from bulletmovers.kinematics.deck import MAX_BELT_SPEED, Deck, DeckMotion
 from bulletmovers.kinematics.linkage import Linkage
 from bulletmovers.sim.schedule import PORTABLE, Task
@@ -315,7 +315,7 @@ def _read_progress(task: Task, turn: int | None) -> Progress:
 def _users_fields(task: Task) -> Fields:
     """Return the field for what a user's class has added to a controller, if it is of such a class."""
     controller, kind = task.controller, type(task.controller)
-    if library_class(kind) is kind:
+    if not is_users(controller):
         return {}
     if not getattr(kind, PORTABLE, False):
         raise BulletMoversError(

@@ -58,9 +58,8 @@ class Zone(BuiltIn):
         self._frame = None if self.part is None else part_of(subsystems, "part", self.part)
         self._client, self._volumes = self.world.client, subsystems.volumes
         own = None if self._frame is None else self._frame.token
-        self._volume = Volume(contacts.box_probe(self._client, size), size, self._place, self._velocity, own)
-        self.entered = self._volume.entered
-        self.left = self._volume.left
+        probe = contacts.box_probe(self._client, size)
+        self._volume = Volume(probe, size, self._place, self._velocity, own, self.entered, self.left)
         self._join(self.world, phase="settle")
         self._task.bodies = () if own is None else (own,)
         self._volumes.add(self._volume)

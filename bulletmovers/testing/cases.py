@@ -155,7 +155,7 @@ class RideScene:
         set_time_step(world.client, case.time_step or USUAL_STEP)
         self.deck = world.kinematic(world.add_box(size, (0, 0, -_THICKNESS / 2), mass=0, friction=grip))
         self.rider = _add_rider(world, case)
-        longest = min(sharpen(world.client, self.rider), _LASHED_STEP if case.lashings else USUAL_STEP)
+        longest = min(sharpen(world, self.rider), _LASHED_STEP if case.lashings else USUAL_STEP)
         self._cannot_stand = not self._settles(world) and not case.lashings
         if not isinstance(motion, Accelerogram):
             self._mount_deck(case.mount)

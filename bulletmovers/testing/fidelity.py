@@ -8,11 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from bulletmovers.bullet import bodies, loading
-from bulletmovers.bullet.client import set_solver_tolerance
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.formats.samples import GRAVITY
-from bulletmovers.sim.world import World
+from bulletmovers.sim.world import World, subsystems_of
 
 USUAL_STEP = 1 / 240  # s
 PROBE = 1 / 3000
@@ -38,9 +37,8 @@ def step_for(forces_at: Callable[[float], Array], seconds: float, grip: float, f
         finest: the shortest step that so long a ride allows.
     """
     count = _PROBES * math.ceil(seconds / _STRETCH)
-    shares = (
-        np.arange(count) + np.arange(count) ** 2 * math.sqrt(2) % 1
-    ) / count  # in step with no vibration
+    probes = np.arange(count)
+    shares = (probes + probes**2 * math.sqrt(2) % 1) / count  # in step with no vibration
     forces = np.array([forces_at(t) for t in (shares * max(0.0, seconds - 3 * PROBE)).tolist()])
     x, y, z = (forces[:, 0] - (0.0, 0.0, GRAVITY)).T.reshape(3, -1, _PROBES)
     jerks = np.linalg.norm(forces[:, 1] - forces[:, 0], axis=1).reshape(-1, _PROBES) / PROBE
@@ -65,14 +63,15 @@ def load_true_model(world: World, urdf: str | os.PathLike[str]) -> int:
     return body_id
 
 
-def sharpen(client: int, body_id: int) -> float:
+def sharpen(world: World, body_id: int) -> float:
     """Give a small load sharp edges and a tight solver, unless it is a box. Returns the step it needs."""
+    client = world.client
     (low, high), links = bodies.bounds(client, body_id), bodies.solid_links(client, body_id)
     if min(pm.sub(high, low)[:2]) >= _SMALL or bodies.is_plain_box(client, body_id):
         return USUAL_STEP
     for link in links:
         bodies.set_margin(client, body_id, link, _MARGIN)
-    set_solver_tolerance(client, _TOLERANCE)
+    subsystems_of(world).client.set_residual(_TOLERANCE**2)
     return _SMALL_STEP
 
 

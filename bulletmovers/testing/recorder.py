@@ -106,10 +106,8 @@ class Recorder:
         played = 0.0
         if motion is None and task and isinstance(task.controller, Playback):
             motion, played = task.controller.motion, task.controller._handle.elapsed()
-        self._noise, self._guesses = (
-            noise_of(motion),
-            tuple(each.later(-played) for each in guesses_in(motion)),
-        )
+        self._noise = noise_of(motion)
+        self._guesses = tuple(each.later(-played) for each in guesses_in(motion))
 
         self.removed: str | None = None
         """Says which body was removed and when, if that has ended the ride."""

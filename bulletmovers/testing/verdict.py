@@ -27,10 +27,8 @@ JOLT = 0.05
 """The seconds over which a carrier's measured acceleration is averaged. What is briefer is a jolt."""
 
 _ONSET = 0.05  # the share of a limit at which a failure counts as having begun
-_LEAD, _PAUSE = (
-    0.1,
-    0.25,
-)  # s before that in which its cause may lie, and of calm that ends a spell of rocking
+_LEAD = 0.1  # s before that in which its cause may lie
+_PAUSE = 0.25  # s of calm that end a spell of rocking
 _NEARLY = 0.95  # of its friction, from where a load may slide
 _TOO_LITTLE = 0.5  # of the load that tips a rider. Rocking builds up, and a deck's turning adds to it.
 _LEAST_LOAD = 0.01  # of its weight; whatever a lesser sideways load tips was hardly standing

@@ -65,10 +65,8 @@ class Rope(BuiltIn):
         _check_apart(part0, part1)
         if not (length := length or math.dist(*(end.place(world.client) for end in ends))):
             raise ValueError("a0 and a1 are in the same place, so the rope needs a length")
-        self.length, self._line = (
-            length,
-            Line(ends, length, kept(self, "stiffness"), self.strength, self._snap),
-        )
+        self.length = length
+        self._line = Line(ends, length, kept(self, "stiffness"), self.strength, self._snap)
         subsystems = subsystems_of(world)
         self._client = world.client
         self._rigging, self._decks = subsystems.rigging, subsystems.decks
