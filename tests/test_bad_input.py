@@ -13,7 +13,7 @@ from scenes import bodies, motions, readings
 
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
-from bulletmovers.core.state import References
+from bulletmovers.core.state import References, save_all
 from bulletmovers.sim.options import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
@@ -277,7 +277,7 @@ def fingerprint(s):
     ]
     subsystems = s.world._subsystems
     states = [task.controller.save_state() for task in subsystems.schedule.tasks()]
-    ours = subsystems.save(), [without_serials(state) for state in states]
+    ours = save_all([subsystems]), [without_serials(state) for state in states]
     return (
         engine,
         ours,

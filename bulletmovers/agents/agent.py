@@ -82,8 +82,6 @@ class MovementAgent(BuiltIn):
         ValueError: `height` is not at least 0.06 m more than `step_height`.
     """
 
-    _PARTS = ("_character",)
-
     world: World = fixed()
     position: Option[VectorLike, Array] = option(checks.vector, at="_feet", saved=False)
     """Where its feet are (m). Setting it does what `teleport` does."""

@@ -44,8 +44,6 @@ _SHARES = ("friction", "air_friction", "air_control")
 class TouchTracker(Stateful):
     """Tells what an agent has just run into."""
 
-    __slots__ = ("_body", "_clock", "_felt")
-
     def __init__(self, body: Part, clock: Clock) -> None:
         self._body, self._clock = body, clock
         self._felt: dict[int, float] = {}  # when each body last pushed it
@@ -80,12 +78,6 @@ class Decision(NamedTuple):
 
 class Character(Stateful):
     """The body of a MovementAgent, and all that the agent does with it in a tick."""
-
-    __slots__ = (
-        "_changes", "_clock", "_riders", "_taken_over", "_task", "_teleporter", "body", "follower", "model",
-        "touches",
-    )  # fmt: skip
-    _PARTS = ("follower", "model", "touches")
 
     def __init__(
         self,

@@ -35,8 +35,6 @@ _PARTING = 0.02  # m/s by which a ground must outrun free fall before an agent t
 class Facing(Stateful):
     """An agent's yaw, and the orientation of its body."""
 
-    __slots__ = ("_body_yaw", "chosen", "given_back", "orientation", "turns", "yaw")
-
     def __init__(self, yaw: float, orientation: Quat) -> None:
         self.yaw = self._body_yaw = yaw
         self.orientation = orientation
@@ -85,8 +83,6 @@ class GroundLoad(Stateful):
     outright, that would shake a ground that is lighter than the agent. So the force moves toward that value
     by the share at which a free body of the ground's mass would settle in one tick.
     """
-
-    __slots__ = ("_body", "_clock", "_kg", "enabled", "force", "rise")
 
     def __init__(self, body: Part, clock: Clock) -> None:
         self._body, self._clock, self._kg = body, clock, bodies.total_mass(body.client, body.id)
@@ -146,13 +142,6 @@ class GroundFollower(Stateful):
 
     In contact it would drift and trip.
     """
-
-    __slots__ = (
-        "_client", "_clock", "_id", "_model", "_poses", "_probe", "blocker", "carry", "expected", "facing",
-        "foothold", "ground", "grounded", "heading", "normal", "parting", "sag", "shape", "snaps", "token",
-        "weight",
-    )  # fmt: skip
-    _PARTS = ("facing", "weight")
 
     def __init__(
         self,

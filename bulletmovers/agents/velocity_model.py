@@ -23,11 +23,6 @@ _MAX_SPEED = 99.0  # m/s; the engine clamps at 100, which would read as a push
 class VelocityModel(Stateful):
     """An agent's horizontal velocity over its ground, updated at a fixed rate whatever the physics rate."""
 
-    __slots__ = (
-        "acceleration", "air_control", "air_friction", "ballistic", "due", "friction", "impulse", "input",
-        "period", "pushed", "velocity", "wish",
-    )  # fmt: skip
-
     def __init__(self, rate: float) -> None:
         self.friction, self.air_control = 0.5, 1.0
         self.air_friction: float | None = None

@@ -51,8 +51,6 @@ class Changes(Stateful):
     Loading a state undoes and redoes the changes that differ from it.
     """
 
-    __slots__ = ("_client", "_made")
-
     def __init__(self, client: Client) -> None:
         self._client = client
         self._made: dict[Hashable, Change] = {}
@@ -116,9 +114,9 @@ class Changes(Stateful):
         else:
             self.make(Change(key, body, make, reset))
 
-    def load(self, state: State) -> None:
+    def _load(self, state: State) -> None:
         present = self._made
-        super().load(state)
+        super()._load(state)
         for key, change in reversed(present.items()):
             if self._made.get(key) != change:
                 self._run(change, change.undo)

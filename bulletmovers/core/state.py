@@ -1,8 +1,7 @@
-"""Saving an object's attributes for a snapshot, and loading them again.
+"""Saving objects' attributes for a snapshot, and loading them again.
 
-The library's own attributes hold an immutable value, a reference, or a flat list, dict or set of those, so a
-shallow copy saves them. One that has state of its own is named in its class's `_PARTS`. The attributes that a
-user has given a controller are copied deeply.
+The library's own attributes hold immutable values, `Stateful` objects, or lists, dicts and sets of those, so
+nothing has to be declared to save them. The attributes that a user has given a controller are copied deeply.
 """
 
 from __future__ import annotations
@@ -15,7 +14,7 @@ import inspect
 import random
 import types
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Pivot
 from bulletmovers.core.signal import Connection, next_serial
 
+_T = TypeVar("_T")
 State: TypeAlias = dict[str, Any]
 IsShared: TypeAlias = Callable[[object], bool]
 """Says which objects are kept by reference. A deep copy stops at them."""
@@ -33,28 +33,62 @@ RESERVED = "_Controller__"
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 
 
+_CONTAINERS = frozenset([list, dict, set])
+
+
 class Stateful:
-    """A part of the library that takes part in snapshots.
+    """An object of the library's whose attributes change, and are part of a snapshot."""
 
-    It cannot have an attribute that is not declared.
+    _serial: int
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        instance = super().__new__(cls)
+        # With the dict that Python 3.11 makes by itself, ticks after a snapshot are a quarter slower.
+        instance.__dict__ = {"_serial": next_serial()}
+        return instance
+
+    def _save(self) -> State:
+        """Return its attributes. The same value may be loaded many times, so do not change it."""
+        return copied(vars(self))
+
+    def _load(self, state: State) -> None:
+        """Go back to a state from `_save`."""
+        self.__dict__ = copied(state)
+
+
+def save_all(values: Iterable[Any], since: int = -1) -> dict[Stateful, State]:
+    """Return the states of all the Stateful objects that some values lead to.
+
+    Args:
+        values: where to start.
+        since: the serial number of their owner. An older object is one that it was given, and is left out.
     """
+    states: dict[Stateful, State] = {}
+    pending = [values]
+    for items in pending:
+        for item in items:
+            if type(item) in _CONTAINERS:
+                pending += (item, item.values()) if type(item) is dict else (item,)
+            elif isinstance(item, Stateful) and item._serial > since and item not in states:
+                states[item] = state = item._save()
+                pending.append(state.values())
+    return states
 
-    __slots__ = ()
-    _PARTS: ClassVar[tuple[str, ...]] = ()
 
-    def save(self) -> State:
-        """Return its state. The same value may be loaded many times, so do not change it."""
-        parts, values = self._PARTS, ((name, getattr(self, name)) for name in _slots(self))
-        return {name: value.save() if name in parts else shallow_copy(value) for name, value in values}
+def load_all(states: Mapping[Stateful, State]) -> None:
+    """Go back to a result of `save_all`. Each object is loaded before those that it leads to."""
+    for owner, state in states.items():
+        owner._load(state)
 
-    def load(self, state: State) -> None:
-        """Go back to a state from `save`."""
-        parts = self._PARTS
-        for name in _slots(self):
-            if name in parts:
-                getattr(self, name).load(state[name])
-            else:
-                setattr(self, name, shallow_copy(state[name]))
+
+def copied(value: _T) -> _T:
+    """Return a copy of a list, a set or a dict, and of any that are values of that dict."""
+    result: Any = value
+    if type(result) in _CONTAINERS:
+        result = result.copy()
+        if type(result) is dict and not _CONTAINERS.isdisjoint(map(type, result.values())):
+            result.update({key: copied(item) for key, item in result.items() if type(item) in _CONTAINERS})
+    return cast(_T, result)
 
 
 class References(NamedTuple):
@@ -88,7 +122,8 @@ class References(NamedTuple):
 
 def attributes_of(owner: object) -> dict[str, Any]:
     """Return all the attributes of an object, whether they are in slots or in its `__dict__`."""
-    return {name: getattr(owner, name) for name in _slots(owner) if hasattr(owner, name)} | vars(owner)
+    kind: type = type(owner)
+    return {name: getattr(owner, name) for name in _slots_of(kind) if hasattr(owner, name)} | vars(owner)
 
 
 def library_class(kind: type) -> type | None:
@@ -124,20 +159,11 @@ def walk(roots: Iterable[Any], stops: IsShared) -> tuple[dict[int, Any], dict[in
     return ends, inside
 
 
-def _slots(owner: object) -> tuple[str, ...]:
-    kind: type = type(owner)
-    return _slots_of(kind)
-
-
 @functools.lru_cache(maxsize=1024)
 def _slots_of(kind: type) -> tuple[str, ...]:
     members = (item for base in kind.__mro__ for item in vars(base).items())
     slots = (name for name, member in members if isinstance(member, types.MemberDescriptorType))
     return tuple(name for name in slots if not name.startswith(RESERVED))
-
-
-def shallow_copy(value: Any) -> Any:
-    return value.copy() if type(value) in (list, dict, set) else value
 
 
 def deep_copy(owner: object, values: Mapping[str, Any], is_shared: IsShared) -> dict[str, Any]:

@@ -94,11 +94,6 @@ class _Track(NamedTuple):
 class Batch(Stateful):
     """The decks that are written together. Only the PoseTable uses it."""
 
-    __slots__ = (
-        "_barred", "_block", "_client", "_decks", "_dt", "_given", "_ids", "_leaving", "_offers", "_queries",
-        "_steps", "_tokens", "_tracks", "in_tick", "ticks",
-    )  # fmt: skip
-
     def __init__(self, client: int) -> None:
         self._client = client
         self.ticks = 0
@@ -290,9 +285,9 @@ class Batch(Stateful):
             self._block = self._block.copy()
         return self._block
 
-    def save(self) -> State:
+    def _save(self) -> State:
         self._block.flags.writeable = False
-        return super().save()
+        return super()._save()
 
 
 def _fill_twists(start: Array, end: Array, twists: Array, dt: float, steps: int) -> np.ndarray:

@@ -8,8 +8,6 @@ from bulletmovers.core.state import Stateful
 class Clock(Stateful):
     """A world's time, and the engine's settings for the present tick."""
 
-    __slots__ = ("_owed", "dt", "gravity", "substeps", "ticking", "ticks", "time")
-
     def __init__(self, settings: Settings) -> None:
         self.time = 0.0
         self._owed = 0.0  # what rounding has left out of `time`

@@ -41,8 +41,6 @@ class Pivots(Protocol):
 class StoredPivots(Stateful):
     """The Pivots of a deck that the pose table writes by itself."""
 
-    __slots__ = ("current", "earlier", "previous", "target")
-
     def __init__(self, pose: Pose) -> None:
         self.target = self.current = self.previous = self.earlier = pose
 
@@ -89,13 +87,6 @@ class Mount(NamedTuple):
 
 class Deck(Stateful):
     """One kinematic body's row in the pose table. Anyone may read it, and only the table changes it."""
-
-    __slots__ = (
-        "adopted", "anchor", "at_rest", "belt", "boarded", "crushed", "dt", "earlier_dt", "id", "inertial",
-        "joints", "left", "masses", "mount", "mounted", "pivots", "removed", "revision", "since_jump",
-        "stored", "teleport_revision", "token",
-    )  # fmt: skip
-    _PARTS = ("stored",)
 
     def __init__(self, client: int, token: Token, adopted: bool) -> None:
         self.id, self.token = token.body_id, token

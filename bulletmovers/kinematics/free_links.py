@@ -24,8 +24,6 @@ class FreeLinks(Stateful):
     The engine moves a base of mass 0 without accelerating it, so its links would not feel that it speeds up.
     """
 
-    __slots__ = ("_client", "_links", "_missed", "_samples")
-
     def __init__(self, client: int) -> None:
         self._client = client
         self._links: dict[Deck, tuple[int, ...]] = {}

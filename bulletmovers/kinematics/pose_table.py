@@ -10,7 +10,7 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.state import State, Stateful
+from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.batch import Batch, Player
 from bulletmovers.kinematics.deck import Deck, DeckMotion, Mount, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
@@ -38,9 +38,6 @@ class PoseTable(Stateful):
     A deck is *active* from a command until it has come to rest, and only then is it written. One that the
     batch writes is not active, and is handed back before any change to its row.
     """
-
-    __slots__ = ("_active", "_batch", "_by_id", "_client", "_overshot", "_started", "free_links", "in_flight")
-    _PARTS = ("_batch", "free_links")
 
     def __init__(self, client: int) -> None:
         self._client = client
@@ -380,14 +377,6 @@ class PoseTable(Stateful):
     def _activate(self, deck: Deck) -> None:
         self._active[deck] = None
         self._started.append(deck)
-
-    def save(self) -> State:
-        return {"table": super().save(), "rows": {deck: deck.save() for deck in self.decks()}}
-
-    def load(self, state: State) -> None:
-        for deck, row in state["rows"].items():
-            deck.load(row)
-        super().load(state["table"])
 
 
 def _stays(deck: Deck) -> bool:

@@ -100,8 +100,6 @@ class CFrameMover(PathMover):
         BulletMoversError: the target already has a controller.
     """
 
-    _PARTS = ("_orders", "_handle")
-
     target: Movable = fixed(_movable)
     _: KW_ONLY
     speed: float = option(checks.non_negative, default=8.0)

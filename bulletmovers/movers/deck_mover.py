@@ -1,7 +1,6 @@
 """DeckMover: what the movers of a deck have in common."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import Sketch
@@ -19,8 +18,6 @@ class DeckMover(BuiltIn):
 
     A subclass declares `relative_to`, as its last option, and defines `tick` and `_pivot_after`.
     """
-
-    _PARTS: ClassVar[tuple[str, ...]] = ("_handle",)
 
     body: KinematicBody = fixed()
 

@@ -31,8 +31,6 @@ _DISTURBANCES = (None, "moved", "teleported")
 class Handle(Stateful):
     """What a mover can do with the thing that it moves, whatever that is."""
 
-    __slots__ = ("_elapsed",)
-
     def elapsed(self) -> float:
         """Return the time that the present motion has reached (s)."""
         return self._elapsed
@@ -112,8 +110,6 @@ class DeckHandle(Handle):
 
     It is also the Player that stands by while the batch plays its motion.
     """
-
-    __slots__ = ("_poses", "_revision", "_schedule", "_teleporter", "deck", "decks")
 
     def __init__(
         self, deck: Deck, decks: Decks, poses: PoseTable, teleporter: Teleporter, schedule: Schedule
@@ -252,8 +248,6 @@ def handle_for(body: KinematicBody) -> DeckHandle:
 class ForecastHandle(Handle):
     """Stands in for a real handle while a forecast runs a mover ahead. It moves nothing."""
 
-    __slots__ = ("_moved", "_pose", "_teleported")
-
     def __init__(self, real: Handle) -> None:
         self._pose, self._elapsed = real.pose(), real.elapsed()
         self._moved, self._teleported = real.was_moved(), real.was_teleported()
@@ -280,8 +274,6 @@ class PivotHandle(Handle):
     It saves that pose too.
     """
 
-    __slots__ = ("_commanded", "_target")
-
     def __init__(self, target: Movable) -> None:
         self._target, self._elapsed = target, 0.0
         self._commanded: Pose | None = None
@@ -305,10 +297,10 @@ class PivotHandle(Handle):
     def _disturb(self, how: str | None) -> None:
         self._commanded = None if how else self.pose()
 
-    def save(self) -> State:
-        return super().save() | {"pose": self.pose()}
+    def _save(self) -> State:
+        return super()._save() | {"target's pose": self.pose()}
 
-    def load(self, state: State) -> None:
-        super().load(state)
-        if self.pose() != state["pose"]:
-            self._target.pivot_to(from_pose(state["pose"]))
+    def _load(self, state: State) -> None:
+        super()._load(state)
+        if (pose := vars(self).pop("target's pose")) != self.pose():
+            self._target.pivot_to(from_pose(pose))

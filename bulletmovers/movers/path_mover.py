@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,8 +91,6 @@ _checked_guidance = records.record(
 class Orders(Stateful):
     """Numbers a mover's paths and orders, so that a driver can tell whether its own still stands."""
 
-    __slots__ = ("_excused", "_paths", "closed", "guidance", "latest", "path")
-
     def __init__(self) -> None:
         self._paths, self._excused = 0, False
         self.path: int | None = None
@@ -141,8 +139,6 @@ class PathMover(BuiltIn):
 
     A subclass declares the options `speed` and `stuck_timeout`, and does the moving in `_travel` and `_idle`.
     """
-
-    _PARTS: ClassVar[tuple[str, ...]] = ("_orders",)
 
     _index: int = stored(checks.integer, 0, "step")
     _closest: float = stored(records.or_infinite, math.inf)  # m to that step, when it last made progress

@@ -79,8 +79,6 @@ class MovingPlatform(DeckMover):
         BulletMoversError: the body already has a controller.
     """
 
-    _PARTS = ("_handle", "_state")
-
     stops: Option[StopsLike, list[CFrame | Array]] = fixed(stops_of, show=as_given)
     _: KW_ONLY
     speed: float = option(checks.non_negative, default=5.0)

@@ -68,8 +68,6 @@ def as_given(stops: tuple[Stop, ...]) -> list[CFrame | Array]:
 class Itinerary(Stateful):
     """Where a platform goes next."""
 
-    __slots__ = ("_direction", "_mode", "_origin", "_origin_index", "_stops", "calls", "retreating")
-
     def __init__(self, stops: tuple[Stop, ...], mode: str, start: Pose) -> None:
         self._stops, self._mode = stops, mode
         self.calls: tuple[int, ...] = () if mode == "call" else (0,)
@@ -144,9 +142,6 @@ class PlatformState(Stateful):
     It moves the deck only through a Handle, so a forecast can run a copy of it ahead. It only reads the
     options of its platform, which are its `settings`.
     """
-
-    __slots__ = ("_leg", "_old_goal", "_replan", "itinerary", "paused", "reached", "rested", "settings")
-    _PARTS = ("itinerary",)
 
     def __init__(self, itinerary: Itinerary, settings: MovingPlatform) -> None:
         self.itinerary, self.settings = itinerary, settings

@@ -72,11 +72,6 @@ class CarrierLink(Link):
         doors: those that open at each stop.
     """
 
-    __slots__ = (
-        "_capacity", "_doors", "_frame", "_held_since", "_is_lift", "_shape", "_stops", "_swaps", "_visit",
-        "deck", "platform",
-    )  # fmt: skip
-
     def __init__(
         self,
         platform: MovingPlatform,

@@ -80,19 +80,6 @@ class PathCorridor(Stateful):
     It aims at the furthest corner in sight, so a traveller may be pushed about on the way.
     """
 
-    __slots__ = (
-        "asked",
-        "best",
-        "corner",
-        "has_turn",
-        "hidden",
-        "left",
-        "path",
-        "spot",
-        "stalled",
-        "surface",
-    )
-
     def __init__(self) -> None:
         self.surface: Surface | None = None
         """The one that the traveller keeps to, with or without a path. None while a link carries it."""

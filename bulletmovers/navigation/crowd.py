@@ -36,27 +36,15 @@ class Crowd(Stateful):
         ended: is fired with `(journey, reached)`.
     """
 
-    __slots__ = ("_clock", "_ended", "_site", "agents", "surveyed")
-
     def __init__(self, site: SiteMap, clock: Clock, ended: Signal) -> None:
         self._site, self._clock, self._ended = site, clock, ended
         self.agents: dict[int, CrowdAgent] = {}
         """By the id() of their movers, which need not be hashable."""
         self.surveyed = -_SURVEY
 
-    def save(self) -> State:
-        agents = self.agents.values()
-        return super().save() | {
-            "each": [(agent.save(), agent.journey and agent.journey.save()) for agent in agents]
-        }
-
-    def load(self, state: State) -> None:
-        self.abandon_trips()  # those of the snapshot are brought back below
-        super().load(state)
-        for agent, (saved, journey) in zip(self.agents.values(), state["each"], strict=True):
-            agent.load(saved)
-            if agent.journey is not None:
-                agent.journey.load(journey)
+    def _load(self, state: State) -> None:
+        self.abandon_trips()  # those of the snapshot are loaded after this
+        super()._load(state)
 
     def abandon_trips(self) -> None:
         """Have all trips fail, without a signal."""

@@ -64,13 +64,6 @@ _WALKED = (Phase.ENTERING, Phase.LEAVING)
 class CrowdAgent(Stateful):
     """A traveller. Others may read its attributes, and it alone sets them."""
 
-    __slots__ = (
-        "arc", "blocked", "body", "chart", "corridor", "crossing", "decided", "far_end", "goal", "home",
-        "is_passive", "journey", "mesh", "needs_a_plan", "passage", "place", "pressure", "rank", "reach",
-        "sought", "state", "swerve", "ticket", "velocity", "wish", "yielding",
-    )  # fmt: skip
-    _PARTS = ("corridor",)
-
     def __init__(self, body: Locomotion, mesh: Surface, chart: CarvedNavmesh) -> None:
         self.body, self.mesh, self.chart, self.corridor = body, mesh, chart, PathCorridor()
         self.state = State.STAND
@@ -182,14 +175,14 @@ class CrowdAgent(Stateful):
 
     def resume(self, stored: Mapping[str, Any], corners: Sequence[Vec], progress: Mapping[str, Any]) -> None:
         """Take on the attributes that a world state has, and a corridor through these corners, if any."""
-        self.load(self.save() | dict(stored))
+        vars(self).update(stored)
         if corners:
             floor = self._floor()
             self._walk(
                 floor.path_through([nearest_spot(floor.surface, at) for at in corners], self.body.radius)
             )
             self.corridor.track(self.body.position)
-        self.corridor.load(self.corridor.save() | dict(progress))
+        vars(self.corridor).update(progress)
 
     # A round
 

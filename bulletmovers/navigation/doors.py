@@ -39,8 +39,6 @@ class Door(Link):
         cabin: a carrier's deck, with which it may move.
     """
 
-    __slots__ = ("_cabin", "_cabin_was", "_frame", "deck", "open", "platform", "seconds", "shut")
-
     def __init__(
         self,
         name: str,

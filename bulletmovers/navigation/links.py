@@ -132,8 +132,6 @@ class Round(NamedTuple):
 class Link(Stateful):
     """A way across a gap, or through a door."""
 
-    __slots__ = ("enabled", "name", "number")
-
     def __init__(self, name: str, number: int) -> None:
         self.name, self.number, self.enabled = name, number, True
 

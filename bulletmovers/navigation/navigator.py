@@ -70,8 +70,6 @@ class Navigator(BuiltIn):
             are given in world coordinates as they are at the time, and move with that deck.
     """
 
-    _PARTS = ("_site", "_crowd")
-
     world: World = fixed()
     navmesh: Navmesh = fixed()
 

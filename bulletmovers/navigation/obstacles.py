@@ -40,8 +40,6 @@ class Measured(NamedTuple):
 
 
 class Obstacles(Stateful):
-    __slots__ = ("_areas", "_bodies", "_frame", "_speck", "_stuck", "_zones")
-
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._speck = functools.cache(functools.partial(contacts.box_probe, frame.client, (0.01, 0.01, 0.01)))

@@ -51,8 +51,6 @@ _SETTLING = 0.5  # s that a crossing costs for lining up and landing
 class OffMeshLink(Link):
     """Joins two points. Travellers cross one at a time, and only when the far end is free."""
 
-    __slots__ = ("_both_ways", "_frame", "_seconds", "points")
-
     def __init__(
         self,
         kind: str,
@@ -163,8 +161,6 @@ class OffMeshLink(Link):
 class Jump(OffMeshLink):
     """An impulse, and a flight with no air friction."""
 
-    __slots__ = ()
-
     def outline(self) -> Sequence[Sequence[Vec]]:
         start, way = self.points[0], pm.sub(self.points[1], self.points[0])
         bulge = 4.0 * _LEAST_RISE + 1.5 * abs(way[2])  # with which the arc rises from the higher end
@@ -208,8 +204,6 @@ class Jump(OffMeshLink):
 class Ladder(OffMeshLink):
     """Straight up or down at the lower end, and across at the height of the higher one."""
 
-    __slots__ = ()
-
     def outline(self) -> Sequence[Sequence[Vec]]:
         low, high = sorted(self.points, key=lambda point: point[2])
         return [[low, (low[0], low[1], high[2]), high]]
@@ -245,7 +239,6 @@ class Ladder(OffMeshLink):
 class UsersLink(OffMeshLink):
     """A function of the user's takes the traveller across."""
 
-    __slots__ = ("how",)
     how: Callable[[Any, checks.Array, checks.Array], object]
 
     def takes_orders(self) -> bool:

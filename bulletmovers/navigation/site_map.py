@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.state import State, Stateful
+from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.navigation.carrier import CarrierLink
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
@@ -24,9 +24,6 @@ from bulletmovers.riding.assemblies import Assemblies
 class SiteMap(Stateful):
     """All that a navigator knows of its level."""
 
-    __slots__ = ("_assemblies", "_poses", "charts", "conditions", "frame", "links", "obstacles")
-    _PARTS = ("obstacles",)
-
     def __init__(self, frame: Frame, poses: PoseTable, assemblies: Assemblies) -> None:
         self.frame, self._poses, self._assemblies, self.obstacles = frame, poses, assemblies, Obstacles(frame)
         self.links: list[Link] = []
@@ -34,14 +31,6 @@ class SiteMap(Stateful):
         """For each navmesh that is in use."""
         self.conditions = Conditions()
         """As the last survey found them."""
-
-    def save(self) -> State:
-        return super().save() | {"each": [link.save() for link in self.links]}
-
-    def load(self, state: State) -> None:
-        super().load(state)
-        for link, saved in zip(self.links, state["each"], strict=True):
-            link.load(saved)
 
     def use(self, mesh: Surface) -> CarvedNavmesh:
         if mesh not in self.charts:

@@ -185,9 +185,7 @@ class StoredCrowd(NamedTuple):
                 0, agent.body.part.id, stored["goal"], mesh, 0.0
             )
         path = agent.body.orders.path if stored["has_its_mover"] else None
-        known.load(
-            known.save() | {key: stored[key] for key in _TRIP} | {"mesh": mesh, "path": path, "tick": -1}
-        )
+        vars(known).update({key: stored[key] for key in _TRIP} | {"mesh": mesh, "path": path, "tick": -1})
         return known
 
     def _load_traveller(

@@ -34,11 +34,6 @@ class Journey(Stateful):
         deadline: the world's time at which it fails.
     """
 
-    __slots__ = (
-        "__weakref__", "arrived", "body_id", "deadline", "goal", "mesh", "missed", "number", "path",
-        "reason", "since", "state", "tick",
-    )  # fmt: skip
-
     def __init__(self, number: int, body_id: int, goal: Vec, mesh: Surface, deadline: float) -> None:
         self.number, self.goal, self.mesh, self.deadline = number, goal, mesh, deadline
         self.body_id, self.arrived = body_id, Signal()

@@ -53,10 +53,6 @@ class Anchors(Stateful):
     pulled back. So a scan gives anchors to the riders that stand still, and takes them from those that slide.
     """
 
-    __slots__ = (
-        "_changes", "_client", "_clock", "_is_own", "_made", "_stale", "_standing", "_suspended", "_uneasy",
-    )  # fmt: skip
-
     def __init__(self, client: Client, clock: Clock, changes: Changes) -> None:
         self._client, self._is_own, self._clock, self._changes = client.id, client.is_own, clock, changes
         self._standing: dict[int, _Standing] = {}
@@ -118,7 +114,7 @@ class Anchors(Stateful):
         """Return each anchored rider and its anchored links, as a field of a world state."""
         links = records.each(partial(checks.integer, least=bodies.BASE))
         rider = records.pair(partial(bodies.checked_token, self._client), links)
-        return Accessor(self._listed, self._load).field(records.each(rider))
+        return Accessor(self._listed, self._take_on).field(records.each(rider))
 
     def _listed(self) -> list[tuple[Token, tuple[int, ...]]]:
         return [
@@ -127,7 +123,7 @@ class Anchors(Stateful):
             if change.body and bodies.alive(self._client, change.body)
         ]
 
-    def _load(self, riders: Iterable[tuple[Token, tuple[int, ...]]]) -> None:
+    def _take_on(self, riders: Iterable[tuple[Token, tuple[int, ...]]]) -> None:
         present, wanted = set(self._listed()), set(riders)
         for token, _ in sorted(present - wanted):
             self.free(token.body_id)

@@ -26,11 +26,6 @@ class Assemblies(Stateful):
     Constraints in a row sag, so each child is held straight to the last link that rigid welds alone lead to.
     """
 
-    __slots__ = (
-        "_children", "_client", "_constraint_ids", "_holds", "_loose", "_maximal", "_parents", "_rigid",
-        "_welds",
-    )  # fmt: skip
-
     def __init__(self, client: int) -> None:
         self._client = client
         self._parents: dict[Token, tuple[Token, int]] = {}  # each child's parent, and the link of that
@@ -120,11 +115,11 @@ class Assemblies(Stateful):
             if not bodies.alive(self._client, child):
                 self._remove_constraint(child)
 
-    def load(self, state: State) -> None:
+    def _load(self, state: State) -> None:
         """Load a state, and remove all constraints until `make_constraints`. The engine saves none."""
         for child in self._holds:
             self._remove_constraint(child)
-        super().load(state | {"_constraint_ids": {}})
+        super()._load(state | {"_constraint_ids": {}})
 
     def make_constraints(self) -> None:
         """Make the welds' constraints, always in the same order, which the solver then keeps."""

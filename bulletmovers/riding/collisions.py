@@ -43,8 +43,6 @@ class Collisions(Stateful):
     it alone decides when that deck bears it.
     """
 
-    __slots__ = ("_agents", "_changes", "_client", "_made", "_off", "_one_ways", "_tables", "_welded")
-
     def __init__(self, client: int, changes: Changes) -> None:
         self._client, self._changes = client, changes
         self._off: set[Pair] = set()

@@ -40,8 +40,6 @@ class CreepCanceller(Stateful):
     Riders that creep only slightly, as those near the axis do, get the sum of several ticks' shifts at once.
     """
 
-    __slots__ = ("_client", "_since", "_swinging", "_ticks")
-
     def __init__(self, client: int) -> None:
         self._client = client
         self._swinging: dict[Deck, int] = {}  # those that cannot wait for the next look: ticks between shifts

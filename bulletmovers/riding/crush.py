@@ -49,8 +49,6 @@ class CrushDetector(Stateful):
     detector follows the push from body to body, and looks for something immovable on the far side.
     """
 
-    __slots__ = ("_client", "_poses", "_reported", "_riders", "_scanned", "_watched")
-
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
         self._client, self._poses, self._riders = client, poses, riders
         self._watched: dict[int, Deck] = {}
@@ -106,8 +104,8 @@ class CrushDetector(Stateful):
             if is_new:
                 errors.call(key[0].crushed.fire, key[1])
 
-    def load(self, state: State) -> None:
-        super().load(state | {"_watched": self._watched})  # like handlers, these are not restored
+    def _load(self, state: State) -> None:
+        super()._load(state | {"_watched": self._watched})  # like handlers, these are not restored
 
     def _read_presses(self, substeps: int) -> dict[int, list[_Press]]:
         presses: dict[int, list[_Press]] = defaultdict(list)

@@ -55,8 +55,6 @@ class _Undamped(NamedTuple):
 class Damping(Stateful):
     """Keeps the bodies that decks carry free of linear damping."""
 
-    __slots__ = ("_before", "_changes", "_client", "_clock", "_measuring", "_undamped")
-
     def __init__(self, client: int, clock: Clock, changes: Changes) -> None:
         self._client, self._clock, self._changes = client, clock, changes
         self._undamped: dict[Token, _Undamped] = {}
@@ -121,14 +119,14 @@ class Damping(Stateful):
     def field(self) -> Field:
         """Return each body that has lost its damping, and what that was, as a field of a world state."""
         body = records.pair(partial(bodies.checked_token, self._client), checks.optional(checks.non_negative))
-        return Accessor(self._listed, self._load).field(records.each(body))
+        return Accessor(self._listed, self._take_on).field(records.each(body))
 
     def _listed(self) -> list[tuple[Token, float | None]]:
         return sorted(
             (body, each.damping) for body, each in self._undamped.items() if bodies.alive(self._client, body)
         )
 
-    def _load(self, listed: Iterable[tuple[Token, float | None]]) -> None:
+    def _take_on(self, listed: Iterable[tuple[Token, float | None]]) -> None:
         wanted = dict(listed)
         self.keep_only(set(wanted))
         for body, damping in wanted.items():

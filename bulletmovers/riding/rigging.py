@@ -68,11 +68,6 @@ class Weight(NamedTuple):
 class Line(Stateful):
     """The state of one rope."""
 
-    __slots__ = (
-        "borne", "distance", "ends", "least_masses", "length", "masses", "on_snap", "snapped", "stiffness",
-        "strength", "tension", "tick", "weights",
-    )  # fmt: skip
-
     def __init__(
         self,
         ends: tuple[End, End],
@@ -148,8 +143,6 @@ class _Group:
 
 class Rigging(Stateful):
     """Knows which ropes are tied to which bodies, and applies their forces."""
-
-    __slots__ = ("_client", "_clock", "_lines", "_on_body", "_poses", "_pulling")
 
     def __init__(self, client: int, clock: Clock, poses: PoseTable) -> None:
         self._client, self._clock, self._poses = client, clock, poses

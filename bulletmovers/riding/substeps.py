@@ -40,8 +40,6 @@ class Substeps(Stateful):
     *lag*, a velocity that is withheld from it while the deck accelerates, and which takes that move back.
     """
 
-    __slots__ = ("_client", "_clock", "_lags", "_twists")
-
     def __init__(self, client: int, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._twists: dict[tuple[Deck, int], Twist] = {}  # of the carrying links, after the last step

@@ -125,8 +125,6 @@ class _JumpedRider(NamedTuple):
 class Teleporter(Stateful):
     """Makes decks jump. It remembers each rider's momentum until the deck's next velocity is known."""
 
-    __slots__ = ("_assemblies", "_client", "_momenta", "_poses", "_riders", "_rigging")
-
     def __init__(
         self, client: int, poses: PoseTable, riders: RiderTracker, assemblies: Assemblies, rigging: Rigging
     ) -> None:

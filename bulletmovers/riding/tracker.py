@@ -77,30 +77,6 @@ class RiderTracker(Stateful):
     A scan costs as much as half an engine step, which is why there is not one on every tick.
     """
 
-    __slots__ = (
-        "_above",
-        "_anchors",
-        "_assemblies",
-        "_carried",
-        "_client",
-        "_clock",
-        "_collisions",
-        "_creep",
-        "_damping",
-        "_floating",
-        "_loads",
-        "_on_belts",
-        "_poses",
-        "_scans",
-        "_since_scan",
-        "_standing",
-        "_substeps",
-        "_tokens",
-        "_wait",
-        "longest_reach",
-    )  # fmt: skip
-    _PARTS = ("_anchors", "_creep", "_damping", "_substeps")
-
     def __init__(
         self,
         client: Client,

@@ -38,8 +38,6 @@ class Volume(Stateful):
         left: is fired with that of each that goes.
     """
 
-    __slots__ = ("entered", "inside", "left", "own", "place", "probe", "size", "velocity")
-
     def __init__(
         self,
         probe: contacts.Probe,
@@ -74,8 +72,6 @@ class Volume(Stateful):
 class Volumes(Stateful):
     """Finds what is in each volume, at the end of every tick."""
 
-    __slots__ = ("_client", "_poses", "_riders", "_sweep", "_ticks", "_volumes")
-
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
         self._client, self._poses, self._riders = client, poses, riders
         self._volumes: dict[Volume, None] = {}
@@ -93,8 +89,8 @@ class Volumes(Stateful):
         self._volumes.pop(volume, None)
         self._sweep = None
 
-    def load(self, state: State) -> None:
-        super().load(state | {"_sweep": None})
+    def _load(self, state: State) -> None:
+        super()._load(state | {"_sweep": None})
 
     def after_step(self, dt: float, errors: FirstError) -> None:
         if not self._volumes:

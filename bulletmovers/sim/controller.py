@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import types
-from typing import Any, ClassVar
+from typing import Any
 
 from bulletmovers.bullet.client import Client, is_bullet_client
 from bulletmovers.core import checks
@@ -15,10 +15,12 @@ from bulletmovers.core.state import (
     References,
     State,
     attributes_of,
+    copied,
     deep_copy,
     is_users,
     library_class,
-    shallow_copy,
+    load_all,
+    save_all,
     walk,
 )
 from bulletmovers.sim.journal import orders_in
@@ -28,7 +30,8 @@ from bulletmovers.sim.schedule import PHASES, PORTABLE, TASK, Hooks, Schedule, T
 from bulletmovers.sim.world import World, subsystems_of
 
 _SERIAL = f"{RESERVED}serial"
-_ORIGIN, _REFERENCES, _LIBRARYS = (f"{RESERVED}{key}" for key in ("origin", "held", "library"))  # in a state
+# The keys of a saved state that are no attributes
+_ORIGIN, _REFERENCES, _LIBRARYS, _PARTS = (f"{RESERVED}{key}" for key in ("origin", "held", "own", "parts"))
 
 order = orders_in(lambda controller: (task := getattr(controller, TASK, None)) and task.schedule.journal)
 """Marks a controller's method as an order, which a Predictor's replay repeats."""
@@ -133,8 +136,6 @@ class BuiltIn(Controller, Declared, Hooks):
     methods of `Hooks` that it needs.
     """
 
-    _PARTS: ClassVar[tuple[str, ...]] = ()
-
     def _join(self, world: World | None, body: KinematicBody | None = None, *, phase: str = "move") -> None:
         """Join a world's tick, as the one controller of any `body`. With no world, nobody ticks it."""
         self._task = _start_task(self, world, body, phase)
@@ -150,19 +151,12 @@ class BuiltIn(Controller, Declared, Hooks):
         super().load_state(state)
 
     def _save(self) -> State:
-        attributes, parts = vars(self), self._PARTS
-        return {
-            name: attributes[name].save() if name in parts else shallow_copy(attributes[name])
-            for name in own_attributes(self)
-        }
+        attributes = copied({name: vars(self)[name] for name in own_attributes(self)})
+        return attributes | {_PARTS: save_all(attributes.values(), since=getattr(self, _SERIAL))}
 
     def _load(self, state: State) -> None:
-        attributes, parts = vars(self), self._PARTS
-        for name in own_attributes(self):
-            if name in parts:
-                attributes[name].load(state[name])
-            else:
-                attributes[name] = shallow_copy(state[name])
+        vars(self).update(copied({name: state[name] for name in own_attributes(self)}))
+        load_all(state[_PARTS])
 
     def _fields(self) -> Fields:
         return saved_fields(self)

@@ -18,8 +18,6 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 class Journal:
     """Notes a world's orders, from when a Predictor gives it a `log` until the next tick."""
 
-    __slots__ = ("log",)
-
     def __init__(self) -> None:
         self.log: list[Order] | None = None
 

@@ -178,8 +178,6 @@ class Schedule(Stateful):
     and keeps its turn, but gets no ticks.
     """
 
-    __slots__ = ("_awake", "_claims", "_owners", "_suspended", "_turn", "_wakings", "journal")
-
     def __init__(self) -> None:
         self.journal = Journal()
         self._claims: dict[Task, Hashable | None] = {}  # every task, and what it alone may control
@@ -287,9 +285,3 @@ class Schedule(Stateful):
                         errors.keep(error)
         if moving:
             self._turn = math.inf
-
-    def save(self) -> State:
-        return super().save() | {"_awake": {phase: tasks.copy() for phase, tasks in self._awake.items()}}
-
-    def load(self, state: State) -> None:
-        super().load(state | {"_awake": {phase: tasks.copy() for phase, tasks in state["_awake"].items()}})

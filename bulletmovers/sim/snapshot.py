@@ -8,7 +8,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
 from bulletmovers.core.signal import FirstError
-from bulletmovers.core.state import is_users
+from bulletmovers.core.state import is_users, load_all, save_all
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.sim.schedule import Task
 from bulletmovers.sim.subsystems import Subsystems
@@ -30,7 +30,7 @@ class Snapshot:
         self._under_users = {
             task: task.hooks._save() for task in self._controllers if is_users(task.controller)
         }
-        self._books = subsystems.save()
+        self._books = save_all([subsystems])
         self._bodies, self._decks = self._present_bodies(), self._present_decks()
         self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
         if exact:
@@ -78,7 +78,7 @@ class Snapshot:
 
     def _restore_engine(self) -> None:
         subsystems = self._subsystems
-        subsystems.load(self._books)
+        load_all(self._books)
         if self._exact:
             subsystems.ties.untie()
             self._engine.restore_exactly()

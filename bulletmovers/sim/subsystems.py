@@ -24,12 +24,6 @@ class Subsystems(Stateful):
     controller keeps this object.
     """
 
-    _PARTS = (
-        "clock", "changes", "poses", "schedule", "riders", "assemblies", "rigging", "teleporter", "crushes",
-        "collisions", "volumes",
-    )  # fmt: skip
-    __slots__ = (*_PARTS, "client", "decks", "state_slots", "ties")
-
     def __init__(self, client: Client) -> None:
         self.client = client
         self.state_slots = StateSlots(client)

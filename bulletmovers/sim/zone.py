@@ -38,8 +38,6 @@ class Zone(BuiltIn):
         part: a body, or a pair of a body and a link's index, with which it moves.
     """
 
-    _PARTS = ("_volume",)
-
     world: World = fixed()
     size: Option[VectorLike, Array] = fixed(checks.vector, show=np.array)
     cframe: Option[CFrame | VectorLike, CFrame] = option(placement, show=from_pose, saved=records.pose)

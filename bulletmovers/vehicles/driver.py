@@ -101,8 +101,6 @@ def curvature_for(aim: Aim, chassis: Chassis) -> float:
 class Driver(Stateful):
     """Keeps what the motors were last told, and changes that within the acceleration limit."""
 
-    __slots__ = ("_agility", "_asked", "_scrub", "_wheelbase", "curvature", "pace", "trim", "yaw_rate")
-
     def __init__(self, chassis: Chassis) -> None:
         self._wheelbase = chassis.wheelbase
         self._agility = 1.0 / math.sqrt(max(1.0, chassis.length))  # a long one slides about if it turns fast
@@ -235,8 +233,6 @@ class PursuitPath:
 
 class Traction(Stateful):
     """Keeps a blocked vehicle from rearing up against what blocks it, or shoving a person along."""
-
-    __slots__ = ("_body", "_free_for", "_level", "_riders", "eased")
 
     def __init__(self, body: Part, riders: RiderTracker) -> None:
         self._body, self._riders = body, riders

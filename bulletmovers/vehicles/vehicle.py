@@ -68,8 +68,6 @@ class Vehicle(PathMover):
             joints. Or the body is fixed, is in maximal coordinates, or is already steered.
     """
 
-    _PARTS = ("_orders", "_driver", "_traction")
-
     world: World = fixed()
     body_id: Option[BodyLike, int] = fixed()
     _: KW_ONLY

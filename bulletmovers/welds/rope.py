@@ -37,8 +37,6 @@ class Rope(BuiltIn):
             under its load. The message then gives a mass and a time step that work.
     """
 
-    _PARTS = ("_line",)
-
     a0: Attachment = fixed()
     a1: Attachment = fixed()
     _: KW_ONLY
