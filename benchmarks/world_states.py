@@ -1,4 +1,4 @@
-"""The time to save and load 1,000 bodies, and how well random programs go on from a world state.
+"""The time to save and load 1,000 bodies or to predict, and how well random programs go on from a state.
 
 Each state is loaded into a twin that has gone another way. The check leaves out bodies that are crushed, and
 those whose way changes if the loose bodies are lifted by 0.2 mm.
@@ -7,7 +7,9 @@ those whose way changes if the loose bodies are lifted by 0.2 mm.
 import argparse
 import functools
 import json
+import statistics
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 
 from scenes.random_programs import TOLERANCES, hand_over
@@ -45,6 +47,21 @@ def timings(platforms: int) -> tuple[float, float, int]:
     return min(saves), min(loads), len(json.dumps(state))
 
 
+def prediction() -> float:
+    """Return what a Predictor's `apply` costs among 100 boxes, as a multiple of its four ticks alone."""
+    with bm.World() as world:
+        world.load_urdf("plane.urdf")
+        for number in range(100):
+            world.add_box((0.4, 0.4, 0.4), (2 + number % 10, number // 10, 0.2))
+        predictor = bm.Predictor(bm.MovementAgent(world, (0, 0, 0)))
+        world.run(0.5)
+        calls = lambda: predictor.apply((0, 0)), lambda: world.step(4)
+        applies, steps = zip(
+            *([timeit.timeit(call, number=1) for call in calls] for _ in range(200)), strict=True
+        )
+    return statistics.median(applies) / statistics.median(steps)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=int, default=100)
@@ -53,6 +70,7 @@ def main() -> None:
     for platforms in (100, 1000):
         save, load, size = timings(platforms)
         print(f"| {platforms} | {BODIES - platforms} | {save:.3f} | {load:.3f} | {size / 1000:.0f} |")
+    print(f"A Predictor's apply costs {prediction():.1f} times its steps.")
     with ProcessPoolExecutor() as pool:
         results = list(pool.map(functools.partial(hand_over, seconds=10), range(count)))
     for kind, tolerance in TOLERANCES.items():

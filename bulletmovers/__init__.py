@@ -11,9 +11,9 @@ description of a `Signal` begins with the arguments that its handlers get, such 
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.prediction import Predictor
-from bulletmovers.compat import register_old_modules as _register_old_modules
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError, StaleBodyError
+from bulletmovers.core.migrations import register_old_names as _register_old_names
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
@@ -45,7 +45,7 @@ from bulletmovers.welds.attachment import Attachment, Imu
 from bulletmovers.welds.rope import Rope
 from bulletmovers.welds.weld import Motor6D, Weld
 
-_register_old_modules()
+_register_old_names()
 
 __all__ = [
     "Accelerogram",

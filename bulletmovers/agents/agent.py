@@ -4,21 +4,35 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from bulletmovers.agents.character import Character, checked_state, read_state, write_state
-from bulletmovers.agents.ground_follower import GroundFollower
-from bulletmovers.agents.ground_probe import AgentShape, GroundProbe
+from bulletmovers.agents.ground_follower import GroundFollower, GroundLoad
+from bulletmovers.agents.ground_probe import PUSH, AgentShape, GroundProbe
 from bulletmovers.agents.lock import NavmeshLock
-from bulletmovers.agents.velocity_model import Pair, VelocityModel
-from bulletmovers.bullet import bodies, characters
+from bulletmovers.agents.velocity_model import STILL, Pair, VelocityModel
+from bulletmovers.bullet import bodies, characters, contacts
+from bulletmovers.bullet.changes import Change
+from bulletmovers.bullet.contacts import FORCE, NORMAL, B
 from bulletmovers.core import checks
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
+from bulletmovers.core.migrations import from_agent_state_1
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.core.stored import (
+    Count,
+    Number,
+    Record,
+    as_data,
+    converted,
+    load_record,
+    record_of,
+    record_type,
+    stored,
+    without_numpy,
+)
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.options import Option, View, declared, fixed, option, signal
@@ -32,7 +46,21 @@ _STEP_MARGIN = 0.005  # m, so that a step of exactly step_height passes under th
 _MAX_RATE = 10_000.0  # Hz
 _share = partial(checks.non_negative, at_most=1)
 _mesh = checks.optional(partial(checks.instance, kind=Navmesh))
+_TOUCH_MEMORY = 0.25  # s without a push, after which it may run into the same body anew
 _GIVEN_BODY = "_body_to_steer"  # the attribute in which `from_body` hands that to the constructor
+
+_WORLD_ONLY = {"ballistic", "ground", "foothold", "sag", "blocker", "snap_to_ground", "presses_ground"}
+"""The keys of an agent's parts that a world state has, and the agent's own state has not."""
+_OwnState = record_type(
+    VelocityModel,
+    GroundFollower,
+    GroundLoad,
+    without=frozenset(_WORLD_ONLY),
+    version=Literal[2],
+    position=Vec,
+    body_velocity=Vec,
+    yaw=Number,
+)
 
 
 def _meshes(name: str, value: Iterable[Navmesh]) -> list[Navmesh]:
@@ -40,12 +68,6 @@ def _meshes(name: str, value: Iterable[Navmesh]) -> list[Navmesh]:
     for index, mesh in enumerate(meshes):
         checks.instance(f"{name}[{index}]", mesh, Navmesh)
     return meshes
-
-
-def character_of(agent: Any) -> Character:
-    """Check an argument `agent` that must be a MovementAgent, and return its Character."""
-    checked = checks.instance("agent", agent, MovementAgent)
-    return checked._character
 
 
 @declared
@@ -83,32 +105,31 @@ class MovementAgent(BuiltIn):
     """
 
     world: World = fixed()
-    position: Option[VectorLike, Array] = option(checks.vector, at="_feet", saved=False)
+    position: Option[VectorLike, Array] = option(checks.vector, at="_feet")
     """Where its feet are (m). Setting it does what `teleport` does."""
     _: KW_ONLY
     radius: float = fixed(checks.positive, default=0.25)
     height: float = fixed(checks.positive, default=1.0)
     mass: float = fixed(checks.positive, default=70.0)
-    friction: float = option(_share, default=0.5, at="_character.model.friction")
+    friction: float = option(_share, default=0.5, at="_model.friction")
     step_height: float = fixed(checks.non_negative, default=0.25)
     max_slope: float = option(partial(checks.non_negative, at_most=math.pi / 2), default=math.pi / 4)
     rate: float = option(partial(checks.positive, at_most=_MAX_RATE), default=60)
     custom_velocity_callback: Callback | None = option(
         checks.optional(checks.function), default=None, saved=False
     )
-    navmeshes: Option[Iterable[Navmesh], list[Navmesh]] = option(
-        _meshes, default=(), at="_lock.meshes", saved=False
-    )
+    navmeshes: Option[Iterable[Navmesh], list[Navmesh]] = option(_meshes, default=(), at="_lock.meshes")
     """The meshes that the lock may use. You can set the list, or change it in place."""
     lock_to_navmesh: bool = option(checks.flag, default=False, at="_lock.enabled")
-    navmesh_to_lock_to: Navmesh | None = option(_mesh, default=None, at="_lock.only", saved=False)
-    presses_ground: bool = option(checks.flag, default=False, at="_character.follower.weight.enabled")
-    snap_to_ground: bool = option(checks.flag, default=True, at="_character.follower.snaps")
-    air_friction: float | None = option(
-        checks.optional(_share), default=None, at="_character.model.air_friction"
-    )
-    air_control: float = option(_share, default=1.0, at="_character.model.air_control")
-    turns: bool = option(checks.flag, default=False, at="_character.follower.facing.turns")
+    navmesh_to_lock_to: Navmesh | None = option(_mesh, default=None, at="_lock.only")
+    presses_ground: bool = option(checks.flag, default=False, at="_follower.weight.enabled")
+    snap_to_ground: bool = option(checks.flag, default=True, at="_follower.snaps")
+    air_friction: float | None = option(checks.optional(_share), default=None, at="_model.air_friction")
+    air_control: float = option(_share, default=1.0, at="_model.air_control")
+    turns: bool = option(checks.flag, default=False, at="_follower.facing.turns")
+
+    _felt: tuple[tuple[Count, Number], ...] = stored((), "touched")
+    """The bodies that have pushed it lately, and when each last did."""
 
     landed: Signal = signal()
     """`(body_id)`: it had no ground, and now stands on this one."""
@@ -117,13 +138,11 @@ class MovementAgent(BuiltIn):
 
     body_id = Option[int, int](None, is_fixed=True)
     """The id of its body."""
-    input = View[VectorLike, Array](
-        partial(checks.floats, size=2), show=np.array, at="_character.model.input"
-    )
+    input = View[VectorLike, Array](partial(checks.floats, size=2), show=np.array, at="_model.input")
     """The horizontal pair that goes to the velocity callback. Set it to make the agent walk."""
-    impulse = View[VectorLike, Array](checks.vector, show=np.array, at="_character.model.impulse")
+    impulse = View[VectorLike, Array](checks.vector, show=np.array, at="_model.impulse")
     """A velocity (m/s) that the next update adds, once. An upward one is a jump."""
-    acceleration = View[VectorLike, Array](checks.vector, show=np.array, at="_character.model.acceleration")
+    acceleration = View[VectorLike, Array](checks.vector, show=np.array, at="_model.acceleration")
     """An acceleration (m/s²) that acts on it besides gravity."""
 
     @classmethod
@@ -156,14 +175,18 @@ class MovementAgent(BuiltIn):
         self.radius, self.height = shape.radius, shape.top
         self._join(self.world, phase="act")
         take_control(self._task, body, subsystems.changes)
-        model, probe = (
-            VelocityModel(self.rate),
-            GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions),
+        self._body, self._model = body, VelocityModel(self.rate)
+        probe = GroundProbe(body, shape, subsystems.assemblies, subsystems.collisions)
+        self._follower = GroundFollower(body, shape, self._model, probe, subsystems.clock, subsystems.poses)
+        take_over = partial(characters.take_over, body.client, body.id)
+        give_back = partial(
+            characters.set_dynamics, body.client, body.id, characters.dynamics(body.client, body.id)
         )
-        follower = GroundFollower(body, shape, model, probe, subsystems.clock, subsystems.poses)
-        owners = subsystems.clock, subsystems.changes, subsystems.riders, subsystems.teleporter
-        self._character = Character(self._task, body, model, follower, *owners)
-        self._lock = NavmeshLock(self.world, self._character)
+        self._taken_over = subsystems.changes.make(
+            Change((body.id, "character"), body.token, take_over, give_back)
+        )
+        subsystems.riders.add_floating(self._follower)
+        self._lock = NavmeshLock(self.world, self._follower, self._check_in_tick)
 
     def _new_body(self, feet: Vec) -> tuple[Part, AgentShape]:
         radius, height, step = self.radius, self.height, self.step_height
@@ -184,8 +207,8 @@ class MovementAgent(BuiltIn):
 
     @property
     def _feet(self) -> Array:
-        self._character.body.check()
-        return np.array(self._character.follower.feet())
+        self._body.check()
+        return np.array(self._follower.feet())
 
     @_feet.setter
     def _feet(self, value: VectorLike) -> None:
@@ -194,52 +217,65 @@ class MovementAgent(BuiltIn):
     @property
     def ground(self) -> int | None:
         """The id of the body that it stands on, or None in the air."""
-        return self._character.follower.ground
+        return self._follower.ground
 
     @property
     def velocity(self) -> Array:
         """Its velocity relative to the ground that it stands on, or last stood on (m/s, world axes)."""
-        self._character.body.check()
-        return np.array(self._character.velocity())
+        self._body.check()
+        return np.array(self._follower.velocity())
 
     @velocity.setter
     @order
     def velocity(self, value: VectorLike) -> None:
         velocity = checks.vector("velocity", value)
-        self._character.body.check()
-        self._character.set_velocity(velocity)
+        self._body.check()
+        self._follower.set_velocity(velocity)
 
     @property
     def ground_normal(self) -> Array | None:
         """The unit normal of its ground, or None in the air."""
-        follower = self._character.follower
+        follower = self._follower
         return np.array(follower.normal) if follower.grounded else None
 
     @property
     def yaw(self) -> float:
         """The way that it faces, in rad from +X. It turns with its ground, and has no effect on its walk."""
-        return self._character.follower.facing.yaw
+        return self._follower.facing.yaw
 
     @yaw.setter
     @order
     def yaw(self, value: float) -> None:
         yaw = checks.number("yaw", value)
-        self._character.body.check()
+        self._body.check()
         if not self._task.destroyed:
-            self._character.face(yaw)
+            follower = self._follower
+            follower.facing.choose(yaw)
+            if follower.facing.catch_up():
+                follower.place(follower.feet(), follower.body_velocity())
 
     @order
     def teleport(self, position: VectorLike) -> None:
         """Put its feet at `position` (m), at rest. An impulse that has not acted yet is dropped."""
         feet = checks.vector("position", position)
-        self._character.body.check()
-        self._character.teleport(feet)
-        self._lock.forget_floor()
+        self._body.check()
+        self._put_at(feet, pm.ZERO)
+        model, follower = self._model, self._follower
+        follower.lift_off()
+        follower.carry = follower.expected = model.impulse = pm.ZERO
+        model.ballistic, model.velocity, model.wish = False, STILL, STILL
 
     def get_state(self) -> dict[str, Any]:
         """Return its position, velocities and inputs, as JSON-ready data for `set_state`."""
-        self._character.body.check()
-        return read_state(self._character.model, self._character.follower)
+        self._body.check()
+        follower = self._follower
+        state = record_of(self._model, follower, follower.weight) | {
+            "version": 2,
+            "position": follower.feet(),
+            "body_velocity": follower.body_velocity(),
+            "yaw": follower.facing.yaw,
+        }
+        return {key: value for key, value in as_data(state).items() if key not in _WORLD_ONLY}
 
     @order
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -249,34 +285,68 @@ class MovementAgent(BuiltIn):
             ValueError: a key is missing, a value is bad, or the state's version is unknown. Nothing has
                 changed.
         """
-        values = checked_state(state)
-        self._character.body.check()
-        self._character.take_parts_to(values["position"], values["body_velocity"])
-        write_state(values, self._character.model, self._character.follower)
+        values, follower = self._checked(state), self._follower
+        load_record(values, self._model, follower, follower.weight, follower.facing)
+        self._put_at(values["position"], values["body_velocity"])
+        follower.foothold = None
+        if not follower.grounded:
+            follower.lift_off()
+
+    def _checked(self, state: Any) -> Record:
+        """Check an argument `state` of any version, and return its values as the present version has them."""
+        data = without_numpy("state", state)
+        self._body.check()
+        if data.get("version") == 1:
+            data = from_agent_state_1(data, self.get_state())
+        values: Record = converted("state", data, _OwnState)
+        return values
+
+    def _put_at(self, feet: Vec, velocity: Vec) -> None:
+        """Put its feet somewhere, with what is welded to it."""
+        jump = pm.sub(feet, self._follower.feet()), pm.NO_TURN
+        self.world._subsystems.teleporter.move_welded(self.body_id, jump, velocity)
+        self._follower.place(feet, velocity)
         self._lock.forget_floor()
 
     def tick(self, dt: float) -> None:
-        character, feels = self._character, bool(self.touched._handlers)
-        character.check_in_tick()
+        follower, feels = self._follower, bool(self.touched._handlers)
+        self._check_in_tick()
         if self.custom_velocity_callback is None and not (feels or self.landed._handlers):
-            character.move(character.decide(dt, None), dt)
+            follower.move(follower.decide(dt, None), dt)
             return
         with FirstError() as errors:
-            touched = character.newly_touched() if feels else []
+            touched = self._newly_touched() if feels else []
             steer = None if self.custom_velocity_callback is None else partial(self._ask, errors)
-            decision, was_grounded = character.decide(dt, steer), character.follower.grounded
+            decision, was_grounded = follower.decide(dt, steer), follower.grounded
             if self._task.destroyed:  # the callback may do anything
                 return
-            character.check_in_tick()
-            character.move(decision, dt)
-            if character.follower.grounded and not was_grounded:
-                errors.call(self.landed.fire, character.follower.ground)
+            self._check_in_tick()
+            follower.move(decision, dt)
+            if follower.grounded and not was_grounded:
+                errors.call(self.landed.fire, follower.ground)
             for body_id in touched:
                 errors.call(self.touched.fire, body_id)
 
+    def _check_in_tick(self) -> None:
+        """If its body was removed, destroy it and raise StaleBodyError."""
+        self._task.check_body(self._body.client, self._body.token)
+
+    def _newly_touched(self) -> list[int]:
+        """Return what has newly stopped it, or pushed it other than from below, since its last tick."""
+        follower, clock = self._follower, self.world._subsystems.clock
+        found = set() if follower.blocker is None else {follower.blocker}
+        if math.dist(follower.body_velocity(), follower.expected) > PUSH:
+            points, min_up = contacts.of_last_step(self._body.client, self.body_id), follower.shape.min_up
+            found |= {c[B] for c in points if c[FORCE] > 0.0 and c[NORMAL][2] < min_up} - {self.body_id}
+        if not found:
+            return []
+        recent = {i: time for i, time in self._felt if clock.time - time < _TOUCH_MEMORY + clock.dt}
+        self._felt = tuple(sorted((recent | dict.fromkeys(found, clock.time)).items()))
+        return sorted(found - recent.keys())
+
     def _ask(self, errors: FirstError, velocity: Pair, given: Pair) -> Pair:
         """Run the user's callback. If it fails, the agent keeps its velocity and still rides this tick."""
-        callback, period = self.custom_velocity_callback, self._character.model.period
+        callback, period = self.custom_velocity_callback, self._model.period
         if callback is not None:
             try:
                 result = callback(self, np.array(velocity), np.array(given), period)
@@ -286,18 +356,18 @@ class MovementAgent(BuiltIn):
                 errors.keep(error)
         return velocity
 
-    def _fields(self) -> Fields:
-        return super()._fields() | self._character.fields()
+    def _parts(self) -> tuple[object, ...]:
+        return self, self._model, self._follower, self._follower.facing, self._follower.weight, self._lock
 
     def _loaded(self) -> None:
-        follower = self._character.follower
+        follower = self._follower
         follower.shape = follower.shape._replace(min_up=_min_up(self.max_slope))
-        self._character.model.period = 1.0 / self.rate
+        self._model.period = 1.0 / self.rate
         self._lock.forget_floor()
         self._lock.wake()
 
     def _option_changed(self, name: str) -> None:
-        model, follower = self._character.model, self._character.follower
+        model, follower = self._model, self._follower
         if name == "max_slope":
             follower.shape = follower.shape._replace(min_up=_min_up(self.max_slope))
         elif name == "rate":
@@ -308,9 +378,14 @@ class MovementAgent(BuiltIn):
 
     def _finish(self) -> None:
         self._lock.destroy()
-        self._character.give_back()
-        schedule = self._task.schedule
-        schedule.dismiss(schedule.owner(self._character))  # its AgentMover
+        subsystems, follower = self.world._subsystems, self._follower
+        subsystems.riders.remove_floating(follower)
+        subsystems.changes.undo(self._taken_over)
+        follower.lift_off()
+        follower.facing.given_back = True
+        if self._body.exists():
+            bodies.set_velocity(self._body.client, self.body_id, follower.carry, pm.ZERO)
+        subsystems.schedule.dismiss(subsystems.schedule.owner(follower))  # its AgentMover
 
 
 def _min_up(max_slope: float) -> float:

@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import KW_ONLY
+from functools import partial
 
-from bulletmovers.agents.agent import MovementAgent, character_of
+from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.velocity_model import INPUT_ACCELERATION, STILL, Pair
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
-from bulletmovers.core.paths import Gate, PathLike, is_past, point_of
+from bulletmovers.core.paths import Gate, PathLike, is_past
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
+from bulletmovers.core.stored import stored
 from bulletmovers.movers.path_mover import Guidance, PathMover
 from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import declared, fixed, option, stored
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.sim.options import declared, fixed, option
 
 TURN_SPEED = 10.0  # rad/s
 _SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face its way
@@ -41,31 +42,32 @@ class AgentMover(PathMover):
         BulletMoversError: the agent was destroyed, or already has an AgentMover.
     """
 
-    agent: MovementAgent = fixed()
+    agent: MovementAgent = fixed(partial(checks.instance, kind=MovementAgent))
     _: KW_ONLY
     speed: float = option(checks.non_negative, default=1.4)
     step_distance: float = option(checks.positive, default=0.05)
     stuck_timeout: float | None = option(checks.optional(checks.positive), default=5.0)
 
-    _nudge: Vec = stored(checks.vector, pm.ZERO)
-    _face: Vec | None = stored(checks.optional(checks.vector), None)
-    _start: Vec | None = stored(checks.optional(checks.vector), None, "set_off_from")
-    _guided: bool = stored(checks.flag, False)
+    _nudge: Vec = stored(pm.ZERO)
+    _face: Vec | None = stored(None)
+    _start: Vec | None = stored(None, "set_off_from")
+    _guided: bool = stored(False)
     """Whether the agent's input is left over from guidance."""
 
     def _build(self) -> None:
-        agent, self._character = self.agent, character_of(self.agent)
-        self._character.body.check()
-        schedule = task_of(agent).schedule
-        if task_of(agent).destroyed:
+        agent = self.agent
+        self._model, self._follower = agent._model, agent._follower
+        self.agent._body.check()
+        schedule = agent._task.schedule
+        if agent._task.destroyed:
             raise BulletMoversError(f"agent {agent.body_id} was destroyed")
-        if schedule.owner(self._character):
+        if schedule.owner(self._follower):
             raise BulletMoversError(
                 f"agent {agent.body_id} already has an AgentMover; destroy() that one first"
             )
         self._join(agent.world)
-        schedule.claim(self._task, self._character)
-        self._task.bodies = (self._character.body.token,)
+        schedule.claim(self._task, self._follower)
+        self._task.bodies = (self.agent._body.token,)
 
     @order
     def follow(self, path: PathLike, *, relative_to: KinematicBody | None = None) -> None:
@@ -95,17 +97,16 @@ class AgentMover(PathMover):
     def teleport(self, position: VectorLike) -> None:
         """Drop the path, then put the agent's feet at `position`, at rest, keeping its facing."""
         point = checks.vector("position", position)
-        self._character.body.check()
+        self.agent._body.check()
         with FirstError() as errors:
-            with self._orders.uncounted():
-                errors.call(self.stop)
+            errors.call(self._stop)
             if not self._task.destroyed:
                 self.agent.teleport(point)
 
     def _current_pose(self) -> Pose:
         """An agent that has never been given a yaw faces the way that it last walked."""
-        self._character.body.check()
-        follower = self._character.follower
+        self.agent._body.check()
+        follower = self._follower
         (x, y), facing = follower.heading, follower.facing
         return follower.feet(), pm.from_yaw(facing.yaw if facing.chosen or facing.turns else math.atan2(y, x))
 
@@ -113,37 +114,37 @@ class AgentMover(PathMover):
         self._start = None
 
     def _travel(self, dt: float) -> None:
-        self._character.check_in_tick()
-        follower, frame, path = self._character.follower, self._frame, self._orders.path
-        if frame is not None and not frame.exists():
+        self.agent._check_in_tick()
+        follower, frame, path = self._follower, self._frame, self._path
+        feet, placed = follower.feet(), None if frame is None else frame.in_engine()
+        if frame is not None and placed is None:
             self._give_up()
             return
-        feet, placed = follower.feet(), None if frame is None else frame.pose()
         position = feet if placed is None else pm.unapply(placed, feet)
         if self._has_reached(position):
             self._reach()
-            if self._orders.path != path:
+            if self._path is not path:
                 return
         x, y, _ = pm.sub(self._goal(self._index), position)
         way, drift = (x, y, 0.0), follower.carry
         if frame is not None and placed is not None:
             way, drift = pm.rotate(placed[1], way), pm.sub(drift, frame.twist_at(feet)[0])
-        self._steer(_walk(way, drift, self.speed, max(dt, self._character.model.period)))
+        self._steer(_walk(way, drift, self.speed, max(dt, self._model.period)))
         if self.speed and (x or y):
             self._turn_toward(way, dt)
         self._watch(math.hypot(x, y), dt)
 
     def _obey(self, guidance: Guidance, dt: float) -> None:
-        self._character.check_in_tick()
+        self.agent._check_in_tick()
         if guidance.flight is not None:
-            self._character.hover(guidance.flight, dt)
+            self._follower.hover(guidance.flight, dt)
         (x, y), speed, self._guided = guidance.direction or STILL, guidance.speed, True
         self._steer((x * speed, y * speed))
         if speed > _SHUFFLE * self.speed:
             self._turn_toward((x, y, 0.0), dt)
 
     def _goal(self, index: int) -> Vec:
-        point = point_of(self._steps[index])
+        point = self._steps[index]._point
         return point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
 
     def _has_reached(self, position: Vec) -> bool:
@@ -158,37 +159,37 @@ class AgentMover(PathMover):
 
     def _steer(self, walk: Pair) -> None:
         """Set the input with which the default law gives that velocity on its next update."""
-        model = self._character.model
-        decay, gain = model.decay(not self._character.follower.grounded), INPUT_ACCELERATION * model.period
+        model = self._model
+        decay, gain = model.decay(not self._follower.grounded), INPUT_ACCELERATION * model.period
         model.input = (
             (walk[0] - model.velocity[0] * decay) / gain,
             (walk[1] - model.velocity[1] * decay) / gain,
         )
 
     def _turn_toward(self, way: Vec, dt: float) -> None:
-        facing, most = self._character.follower.facing, TURN_SPEED * dt
+        facing, most = self._follower.facing, TURN_SPEED * dt
         facing.choose(facing.yaw + max(-most, min(most, pm.wrap(math.atan2(way[1], way[0]) - facing.yaw))))
 
     def _idle(self, dt: float) -> bool:
         if self._guided:
             self._halt()
         if self._face is not None:
-            self._character.check_in_tick()
-            way = pm.sub(self._face, self._character.follower.feet())
+            self.agent._check_in_tick()
+            way = pm.sub(self._face, self._follower.feet())
             if way[0] or way[1]:
                 self._turn_toward(way, dt)
         return self._face is not None
 
     def _halt(self) -> None:
         if self._steps or self._guided:
-            model, self._guided = self._character.model, False
+            model, self._guided = self._model, False
             model.input = STILL
             if not model.ballistic:
                 model.velocity = model.wish = STILL
 
     def _end(self, reached: bool) -> None:
         if self._steps:
-            self._character.model.input = STILL
+            self._model.input = STILL
         super()._end(reached)
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from bulletmovers.agents.ground_probe import LEAD, PUSH, SAME_LEVEL, WALL, AgentShape, GroundProbe, Support
-from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, Pair, VelocityModel
+from bulletmovers.agents.velocity_model import PUSH_ACCELERATION, Pair, Steer, VelocityModel
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, Contact
 from bulletmovers.bullet.rays import Hit
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Quat, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Count, LinkIndex, Number, stored
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.support import TOUCH
@@ -35,23 +35,18 @@ _PARTING = 0.02  # m/s by which a ground must outrun free fall before an agent t
 class Facing(Stateful):
     """An agent's yaw, and the orientation of its body."""
 
+    yaw: Number = stored(0.0)
+    chosen: bool = stored(False, "yaw_chosen")
+    """Whether anyone has set the yaw."""
+    turns: bool = stored(False)
+    orientation: Quat = stored(pm.NO_TURN, "upright")
+    """The orientation of the body's centre-of-mass frame."""
+    _body_yaw: Number = stored(0.0)
+
     def __init__(self, yaw: float, orientation: Quat) -> None:
-        self.yaw = self._body_yaw = yaw
-        self.orientation = orientation
-        """The orientation of the body's centre-of-mass frame."""
-        self.turns = False
+        self.yaw, self._body_yaw, self.orientation = yaw, yaw, orientation
         self.given_back = False
         """Whether its agent was destroyed, so that the body is no longer its to turn."""
-        self.chosen = False
-        """Whether anyone has set the yaw."""
-
-    def fields(self) -> Fields:
-        return {
-            "yaw": (self, "yaw", checks.number),
-            "yaw_chosen": (self, "chosen", checks.flag),
-            "body_yaw": (self, "_body_yaw", checks.number),
-            "upright": (self, "orientation", records.quaternion),
-        }
 
     def choose(self, yaw: float) -> None:
         self.yaw, self.chosen = pm.wrap(yaw), True
@@ -84,13 +79,14 @@ class GroundLoad(Stateful):
     by the share at which a free body of the ground's mass would settle in one tick.
     """
 
+    enabled: bool = stored(False, "presses_ground")
+    force: Number = stored(0.0)
+    """The force with which it presses (N)."""
+    rise: Number | None = stored(None)
+    """The ground's upward velocity a tick ago; None if it pressed on nothing then."""
+
     def __init__(self, body: Part, clock: Clock) -> None:
         self._body, self._clock, self._kg = body, clock, bodies.total_mass(body.client, body.id)
-        self.enabled = False
-        self.force = 0.0
-        """The force with which it presses (N)."""
-        self.rise: float | None = None
-        """The ground's upward velocity a tick ago; None if it pressed on nothing then."""
 
     def is_pressing(self) -> bool:
         return self.enabled and self.rise is not None and self.force > 0.0
@@ -116,25 +112,26 @@ class GroundLoad(Stateful):
         bodies.push(client, body_id, link, (0.0, 0.0, -self.force), point)
 
 
-class _Foothold(NamedTuple):
+class _Foothold(Struct, frozen=True):
     """The point of a dynamic ground on which an agent stands."""
 
-    body_id: int
-    link: int
+    body_id: Count
+    link: LinkIndex
     local: Vec
     forecast: Vec
     """Where that point should be after the step."""
     orientation: Quat
 
 
-_checked_foothold = records.record(
-    _Foothold,
-    body_id=checks.integer,
-    link=partial(checks.integer, least=bodies.BASE),
-    local=checks.vector,
-    forecast=checks.vector,
-    orientation=records.quaternion,
-)
+class Decision(NamedTuple):
+    """The walk that an agent has decided on for one tick (m/s, over its ground)."""
+
+    vx: float
+    vy: float
+    kick: float
+    """The upward velocity to add (m/s)."""
+    slope: Vec | None
+    """The push that it got from a slope that is too steep to stand on, if any."""
 
 
 class GroundFollower(Stateful):
@@ -142,6 +139,23 @@ class GroundFollower(Stateful):
 
     In contact it would drift and trip.
     """
+
+    snaps: bool = stored(True, "snap_to_ground")
+    grounded: bool = stored(False)
+    ground: Count | None = stored(None)
+    normal: Vec = stored(pm.UP)
+    foothold: _Foothold | None = stored(None)
+    sag: Number = stored(0.0)
+    parting: Number = stored(0.0)
+    """The speed by which its ground has outrun free fall (m/s)."""
+    carry: Vec = stored(pm.ZERO)
+    """The velocity of the ground that it stands on, or last stood on."""
+    expected: Vec = stored(pm.ZERO)
+    """The body's velocity after the step, if nothing pushes."""
+    heading: Pair = stored((1.0, 0.0))
+    """The direction in which it last walked."""
+    blocker: Count | None = stored(None)
+    """The body for which it braked in its last tick."""
 
     def __init__(
         self,
@@ -160,34 +174,34 @@ class GroundFollower(Stateful):
             Facing(yaw, bodies.centre(body.client, body.id)[1]),
             GroundLoad(body, clock),
         )
-        self.snaps = True
-        self.carry = pm.ZERO
-        """The velocity of the ground that it stands on, or last stood on."""
         self.expected = self.body_velocity()
-        """The body's velocity after the step, if nothing pushes."""
-        self.heading = (1.0, 0.0)
-        """The direction in which it last walked."""
-        self.blocker: int | None = None
-        """The body for which it braked in its last tick."""
-        self.lift_off()
-
-    def fields(self) -> Fields:
-        """Return what a world state holds of it, besides what an agent's own state does."""
-        return self.facing.fields() | {
-            "grounded": (self, "grounded", checks.flag),
-            "ground": (self, "ground", checks.optional(checks.integer)),
-            "foothold": (self, "foothold", checks.optional(_checked_foothold)),
-            "sag": (self, "sag", checks.number),
-            "blocker": (self, "blocker", checks.optional(checks.integer)),
-        }
 
     def lift_off(self) -> None:
-        self.grounded, self.sag, self.normal = False, 0.0, pm.UP
-        self.ground: int | None = None
-        self.foothold: _Foothold | None = None
-        self.parting = 0.0
-        """The speed by which its ground has outrun free fall (m/s)."""
-        self.weight.rise = None
+        self.grounded, self.sag, self.normal, self.parting = False, 0.0, pm.UP, 0.0
+        self.ground = self.foothold = self.weight.rise = None
+
+    def velocity(self) -> Vec:
+        """Return its velocity relative to its ground, with any push that it has not felt yet."""
+        actual = self.body_velocity()
+        x, y, _ = pm.add((*self._model.velocity, 0.0), pm.sub(actual, self.expected))
+        return x, y, 0.0 if self.grounded else actual[2] - self.carry[2]
+
+    def set_velocity(self, velocity: Vec) -> None:
+        self._model.velocity = self._model.wish = velocity[0], velocity[1]
+        if velocity[2] > 0.0:
+            self.lift_off()
+        self.expected = pm.add(self.carry, velocity)
+        bodies.set_velocity(self._client, self._id, self.expected, pm.ZERO)
+
+    def fly(self, velocity: Vec) -> None:
+        """Leave the ground with this world velocity, and fly with no friction or control until it lands."""
+        self.lift_off()
+        self.set_velocity(pm.sub(velocity, self.carry))
+        self._model.ballistic, self._model.pushed, self._model.impulse = True, 0.0, pm.ZERO
+
+    def hover(self, velocity: Vec, dt: float) -> None:
+        """Have this mean world velocity in the coming tick, as on a ladder."""
+        self.fly(pm.add_scaled(velocity, self._clock.gravity, -dt * (0.5 + 0.5 / self._clock.substeps)))
 
     def feet(self) -> Vec:
         x, y, z = bodies.centre(self._client, self._id)[0]
@@ -228,7 +242,23 @@ class GroundFollower(Stateful):
         self.expected, self.foothold = self.body_velocity(), None
         self.place(feet, self.expected)
 
-    def feel(self) -> Vec | None:
+    def decide(self, dt: float, callback: Steer | None) -> Decision:
+        """Feel what has pushed it, and have the model decide on this tick's walk."""
+        slope = self._feel()
+        rising = not self.grounded or self._model.acceleration[2] > -self._clock.gravity[2]
+        return Decision(*self._model.advance(dt, callback, not self.grounded, rising), slope)
+
+    def move(self, decision: Decision, dt: float) -> None:
+        """Give the body the velocity for that walk."""
+        (vx, vy, kick, slope), vz = decision, self.expected[2]
+        if kick > 0.0 and self.grounded:
+            vz = self.carry[2]
+            self.lift_off()
+        self._walk((vx, vy), vz + kick, slope, dt)
+        if self.grounded:
+            self._model.ballistic = False
+
+    def _feel(self) -> Vec | None:
         """Tell the model what pushed the body. Returns the push, if it came from a steep slope."""
         actual = self.body_velocity()
         x, y, z = actual[0] - self.expected[0], actual[1] - self.expected[1], actual[2] - self.expected[2]
@@ -239,7 +269,7 @@ class GroundFollower(Stateful):
         steep = WALL < z / math.hypot(x, y, z) < self.shape.min_up  # with no friction, a push is a normal
         return (x, y, z) if steep else None
 
-    def walk(self, walk: Pair, vz: float, slope: Vec | None, dt: float) -> None:
+    def _walk(self, walk: Pair, vz: float, slope: Vec | None, dt: float) -> None:
         """Give the body this walk over its ground. In the air it keeps the vertical speed vz."""
         if slope is not None and not self.grounded:
             walk = self._changed(walk, _sliding_change(walk, pm.sub(self.expected, self.carry), slope))

@@ -1,14 +1,15 @@
 """Holding an agent on a navmesh."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from bulletmovers.agents.character import Character
+from bulletmovers.agents.ground_follower import GroundFollower
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import State
-from bulletmovers.navmesh.mesh import Navmesh, placed_surface
+from bulletmovers.core.stored import stored
+from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.sim.controller import BuiltIn
 from bulletmovers.sim.options import declared, fixed
 from bulletmovers.sim.world import World
@@ -21,12 +22,14 @@ class NavmeshLock(BuiltIn):
     """An agent's second controller, which puts it back on its navmeshes after the engine's step."""
 
     world: World = fixed()
-    character: Character = fixed()
+    follower: GroundFollower = fixed()
+    check_body: Callable[[], None] = fixed()
+
+    enabled: bool = stored(False, "lock_to_navmesh")
 
     def _build(self) -> None:
-        # These three hold the agent's options. The list may be the user's own, which they change as they go.
+        # These two hold options of the agent. The list may be the user's own, which they change as they go.
         self.meshes: list[Navmesh] = []
-        self.enabled = False
         self.only: Navmesh | None = None
         self._last: tuple[Navmesh, int, float] | None = None  # the mesh, triangle and height last stood on
         self._join(self.world, phase="settle")
@@ -39,13 +42,13 @@ class NavmeshLock(BuiltIn):
         if not self.enabled:
             self._task.sleep()
             return
-        self.character.check_in_tick()
-        follower = self.character.follower
+        self.check_body()
+        follower = self.follower
         feet = follower.feet()
         point = self._correct(feet, follower.grounded, max(follower.shape.step, _LEAST_SLACK))
         if point is not None:
             follower.place(point, follower.body_velocity())
-            self.character.model.block(point[0] - feet[0], point[1] - feet[1])
+            follower._model.block(point[0] - feet[0], point[1] - feet[1])
 
     def _save(self) -> State:
         return super()._save() | {"shared": self.meshes}
@@ -81,14 +84,14 @@ class NavmeshLock(BuiltIn):
 
 def _floor_near(mesh: Navmesh, triangle: int, feet: Vec) -> tuple[int, float] | None:
     """Return the triangle near this one that is over or under the feet, and its height above them."""
-    surface, frame = placed_surface(mesh)
+    surface, frame = mesh._surface, mesh._pose()
     x, y, z = feet if frame is None else pm.unapply(frame, feet)
     found = surface.height_near(triangle, x, y)
     return None if found is None else (found[0], found[1] - z)
 
 
 def _nearest(mesh: Navmesh, point: Vec) -> tuple[float, Vec, Navmesh, int]:
-    surface, frame = placed_surface(mesh)
+    surface, frame = mesh._surface, mesh._pose()
     nearest, triangles = surface.nearest(pm.unapply(frame or pm.IDENTITY, point))
     nearest = pm.apply(frame or pm.IDENTITY, nearest)
     return math.dist(nearest, point), nearest, mesh, triangles[0]

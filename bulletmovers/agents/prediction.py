@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.agents.agent import MovementAgent, character_of
-from bulletmovers.agents.character import checked_state
+from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.signal import FirstError
@@ -51,13 +50,13 @@ class Predictor(Declared):
             states come too late to be used.
     """
 
-    agent: MovementAgent = fixed()
+    agent: MovementAgent = fixed(partial(checks.instance, kind=MovementAgent))
     _: KW_ONLY
     ticks_per_input: int = fixed(partial(checks.integer, least=1), default=4)
     history: int = fixed(partial(checks.integer, least=1, most=_MAX_HISTORY), default=120)
 
     def _build(self) -> None:
-        self._body = character_of(self.agent).body
+        self._body = self.agent._body
         self._body.check()
         subsystems = subsystems_of(self.agent.world)
         self._clock, self._journal = subsystems.clock, subsystems.schedule.journal
@@ -120,7 +119,7 @@ class Predictor(Declared):
                 have the bodies and controllers that the client had after that input. Nothing has changed.
         """
         number = checks.integer("number", number)
-        checked_state(state)
+        self.agent._checked(state)
         before = self.agent.position
         if number >= self._count:
             raise ValueError(f"number is {number}, but only {self._count} inputs were applied")

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta
 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import LARGEST, Number, Share, stored
 
-Pair: TypeAlias = tuple[float, float]
+Pair: TypeAlias = tuple[Number, Number]
 Steer: TypeAlias = Callable[[Pair, Pair], Pair]
 """A function that takes a velocity and an input, and returns the next velocity."""
 STILL: Pair = (0.0, 0.0)
@@ -23,17 +26,20 @@ _MAX_SPEED = 99.0  # m/s; the engine clamps at 100, which would read as a push
 class VelocityModel(Stateful):
     """An agent's horizontal velocity over its ground, updated at a fixed rate whatever the physics rate."""
 
+    friction: Share = stored(0.5)
+    air_friction: Share | None = stored(None)
+    air_control: Share = stored(1.0)
+    input: Pair = stored(STILL)
+    impulse: pm.Vec = stored(pm.ZERO)
+    acceleration: pm.Vec = stored(pm.ZERO)
+    velocity: Pair = stored(STILL)
+    wish: Pair = stored(STILL)  # what the last update asked for; `velocity` lags it while pushed
+    due: Annotated[float, Meta(ge=-1e-6, le=LARGEST)] = stored(0.0)  # s until the next update
+    pushed: Number = stored(0.0)  # s for which it still counts as pushed
+    ballistic: bool = stored(False)  # whether it flies with no friction and no control, until it lands
+
     def __init__(self, rate: float) -> None:
-        self.friction, self.air_control = 0.5, 1.0
-        self.air_friction: float | None = None
         self.period = 1.0 / rate
-        self.input = STILL
-        self.impulse = self.acceleration = pm.ZERO
-        self.velocity = STILL
-        self.wish = STILL  # what the last update asked for; `velocity` lags it while pushed
-        self.due = 0.0  # s until the next update
-        self.pushed = 0.0  # s for which it still counts as pushed
-        self.ballistic = False  # whether it flies with no friction and no control, until it lands
 
     def decay(self, airborne: bool) -> float:
         """Return the share of its velocity that it keeps in one update."""

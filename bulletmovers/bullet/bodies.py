@@ -34,8 +34,15 @@ class Token(NamedTuple):
     data_id: int
     data: bytes
 
-    def as_record(self) -> int:
-        return self.body_id
+
+class StoredBody:
+    """A body in a record. Its data is its id, but its token tells it from a later one with that id."""
+
+    def __init__(self, identity: Token) -> None:
+        self.token = identity
+
+    def _to_data(self) -> int:
+        return self.token.body_id
 
 
 class Mass(NamedTuple):
@@ -68,12 +75,6 @@ def checked_id(client: int, name: str, value: Any) -> int:
     if not exists(client, body_id):
         raise ValueError(f"{name} is {body_id}, but client {client} has no such body")
     return body_id
-
-
-def checked_token(client: int, name: str, value: Any) -> Token:
-    """Check an id in a stored state. If there is no such body, the token is that of a removed one."""
-    body_id = checks.integer(name, value)
-    return token(client, body_id) if exists(client, body_id) else Token(body_id, -1, b"removed")
 
 
 def token(client: int, body_id: int) -> Token:
@@ -364,9 +365,9 @@ def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, give
     deque(zip(poses, twists), 0)  # noqa: B905
 
 
-def wake(client: int, body_id: int) -> None:
+def wake(client: int, body_id: int, maximal: bool | None = None) -> None:
     """Wake a sleeping body. Nothing else does: neither a moving floor nor a new pose or velocity."""
-    if is_maximal(client, body_id):
+    if is_maximal(client, body_id) if maximal is None else maximal:
         keep_awake(client, body_id)  # for these, WAKE_UP would also switch sleeping on
     else:
         p.changeDynamics(body_id, BASE, activationState=p.ACTIVATION_STATE_WAKE_UP, physicsClientId=client)

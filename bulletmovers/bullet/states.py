@@ -6,18 +6,20 @@ import contextlib
 import itertools
 import math
 import weakref
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import NamedTuple, TypeAlias
 
 import pybullet as p
+from msgspec import Struct
 
 from bulletmovers.bullet import bodies, constraints, joints, unusual
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.quiet import STDOUT, silenced
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import NO_TWIST, Pose, Twist
+from bulletmovers.core.stored import Count, Number, unit_quaternion
 
 _SAME = 1e-9  # by which a restore may round a body's coordinates
 _FAR = 1e4  # m; clear of any scene
@@ -53,14 +55,11 @@ class StateSlots:
 class EngineState:
     """The poses, velocities and contacts of one moment. They are freed when this object is dropped."""
 
-    def __init__(self, client: int, slots: StateSlots, body_ids: list[int]) -> None:
+    def __init__(self, client: int, slots: StateSlots, rigid: Collection[RigidBody]) -> None:
         self._client, self._slots = client, slots
-        self._body_ids = [body_id for body_id in body_ids if _is_restorable(client, body_id)]
-        self._maximal = {
-            body_id: (bodies.centre(client, body_id), bodies.velocity(client, body_id))
-            for body_id in self._body_ids
-            if bodies.is_maximal(client, body_id)
-        }
+        self._body_ids = [body.token.body_id for body in rigid]
+        maximal = (body.token.body_id for body in rigid if body.is_maximal)
+        self._maximal = {i: (bodies.centre(client, i), bodies.velocity(client, i)) for i in maximal}
         self._slot = slots.save()
         weakref.finalize(self, slots.free, *self._slot).atexit = False
 
@@ -132,75 +131,128 @@ class EngineState:
             bodies.wake(self._client, body_id)
 
 
-class BodyState(NamedTuple):
+Joints: TypeAlias = tuple[tuple[tuple[Number, ...], tuple[Number, ...]], ...]
+"""The positions and the velocities of each joint. A fixed one has none, and a spherical one several."""
+
+
+class BodyState(Struct, frozen=True):
     """One body's coordinates, in a form that another client can take."""
 
+    id: Count
     model: str
     """The name in the file that it was loaded from, if any."""
     pose: Pose
     """That of its pivot."""
     velocity: Twist
     """That of its base's centre of mass."""
-    joints: tuple[tuple[tuple[float, ...], tuple[float, ...]], ...]
-    """The positions and the velocities of each joint. A fixed one has none, and a spherical one several."""
+    joints: Joints
 
 
-def rigid_bodies(client: int) -> list[Token]:
-    """Return the bodies that have a BodyState, and warn of whatever has none."""
-    return [bodies.token(client, i) for i in bodies.all_ids(client) if _is_restorable(client, i)]
+class RigidBody(NamedTuple):
+    """What never changes about a body, so that its state can be read with few calls."""
+
+    client: int
+    token: Token
+    model: str
+    joints: tuple[tuple[int, int], ...]
+    """How many positions and velocities each joint has."""
+    offset: Pose
+    """Its base's centre-of-mass frame, in the axes of its pivot."""
+    is_maximal: bool
+
+    @staticmethod
+    def of(client: int, body_id: int) -> RigidBody:
+        model = p.getBodyInfo(body_id, client)[1].decode(errors="replace")
+        sizes = _sizes(_joint_states(client, body_id, p.getNumJoints(body_id, client)))
+        frames = bodies.inertial_offset(client, body_id), bodies.is_maximal(client, body_id)
+        return RigidBody(client, bodies.token(client, body_id), model, sizes, *frames)
+
+    def check(self, state: BodyState) -> None:
+        """Raise ValueError unless it could have this state."""
+        if state.model != self.model:
+            raise ValueError(
+                f"it is of the model {checks.show(state.model)}, and that body is {self.model!r}"
+            )
+        if len(state.joints) != len(self.joints):
+            raise ValueError(f"it has {len(state.joints)} joints, and that body has {len(self.joints)}")
+        if self.joints and _sizes(state.joints) != self.joints:
+            raise ValueError("its joints are of other kinds than that body's")
+        for positions, _ in state.joints:
+            if len(positions) == 4:
+                unit_quaternion(positions)
+
+    def pivot(self) -> Pose:
+        centre: Pose = p.getBasePositionAndOrientation(self.token.body_id, self.client)
+        return centre if self.offset == pm.IDENTITY else pm.compose(centre, pm.invert(self.offset))
+
+    def motion(self) -> tuple[Twist, Joints]:
+        """Return its base's velocity, and the state of its joints."""
+        client, body_id = self.client, self.token.body_id
+        return p.getBaseVelocity(body_id, client), _joint_states(client, body_id, len(self.joints))
+
+    def write(self, state: BodyState, *, moved: bool) -> None:
+        """Give it a state, and wake it. `moved` says whether that has another pose than it has."""
+        client, body_id = self.client, state.id
+        if movable := [number for number, (positions, _) in enumerate(state.joints) if positions]:
+            positions, velocities = ([state.joints[number][part] for number in movable] for part in (0, 1))
+            p.resetJointStatesMultiDof(
+                body_id, movable, positions, velocities, client
+            )  # tuples would crash it
+        centre = state.pose if self.offset == pm.IDENTITY else pm.compose(state.pose, self.offset)
+        bodies.place_moving(client, body_id, centre, state.velocity)
+        if moved:
+            bodies.drop_contacts(client, body_id)  # an old one could last, as an anchor or as a deep overlap
+        bodies.wake(client, body_id, self.is_maximal)
 
 
-def read_body(client: int, body_id: int) -> BodyState:
-    numbers = range(p.getNumJoints(body_id, client))
-    rows = p.getJointStatesMultiDof(body_id, numbers, client) if numbers else ()
-    return BodyState(
-        p.getBodyInfo(body_id, client)[1].decode(errors="replace"),
-        bodies.pivot(client, body_id),
-        bodies.velocity(client, body_id),
-        tuple([row[:2] for row in rows]),
+class Roster:
+    """The bodies of a client. They are looked at anew only when one has come or gone."""
+
+    def __init__(self, client: int) -> None:
+        self._list = bodies.BodyList(client, [], [], [])
+        self._rigid: dict[Token, RigidBody] = {}
+        self._unusual: list[int] = []
+
+    def tokens(self) -> dict[int, bytes]:
+        """Return the ids of all bodies, each with what tells it from other bodies that have had that id."""
+        self._renew()
+        return dict(zip(self._list.ids, self._list.data, strict=True))
+
+    def rigid(self) -> dict[Token, RigidBody]:
+        """Return those that a restore puts back, and warn of whatever it will leave behind."""
+        self._renew()
+        for body_id in self._unusual:
+            if bodies.is_soft(self._list.client, body_id):
+                unusual.warn(unusual.soft(body_id), "a restore will leave part of the world as it then is")
+            else:
+                unusual.warn(
+                    unusual.UNNAMED_LINKS, f"a restore will not put the links of body {body_id} back"
+                )
+        return self._rigid
+
+    def _renew(self) -> None:
+        if not self._list.is_current():
+            client, ids, _, _ = self._list = bodies.BodyList.of(self._list.client)
+            found = [RigidBody.of(client, i) for i in ids if not bodies.is_soft(client, i)]
+            self._rigid = {body.token: body for body in found}
+            self._unusual = [
+                i for i in ids if bodies.is_soft(client, i) or unusual.has_unnamed_links(client, i)
+            ]
+
+
+def _joint_states(client: int, body_id: int, count: int) -> Joints:
+    return (
+        tuple([row[:2] for row in p.getJointStatesMultiDof(body_id, range(count), client)]) if count else ()
     )
 
 
-def checked_body(name: str, data: Any, like: BodyState) -> BodyState:
-    """Check the data of a BodyState, for a body that has joints like these."""
-    values = _BODY(name, data)
-    if (model := values["model"]) != like.model:
-        raise ValueError(f"{name} is of the model {checks.show(model)}, and that body is {like.model!r}")
-    if len(values["joints"]) != len(like.joints):
-        raise ValueError(f"{name} has {len(values['joints'])} joints, and that body has {len(like.joints)}")
-    for number, (joint, own) in enumerate(zip(values["joints"], like.joints, strict=True)):
-        if list(map(len, joint)) != list(map(len, own)):
-            raise ValueError(f"{name}['joints'][{number}] is for another kind of joint")
-        if len(joint[0]) == 4:
-            records.quaternion(f"{name}['joints'][{number}][0]", joint[0])
-    return BodyState(**values)
+def _sizes(joints: Joints) -> tuple[tuple[int, int], ...]:
+    return tuple((len(positions), len(velocities)) for positions, velocities in joints)
 
 
-_BODY = records.mapping(
-    model=lambda name, data: data,
-    pose=records.pose,
-    velocity=records.twist,
-    joints=records.each(records.each(records.each(checks.number), 2)),
-)
-
-
-def has_moved(before: BodyState, after: BodyState) -> bool:
-    """Return whether two states have poses that differ by more than rounding."""
-    (a, turn), (b, other) = before.pose, after.pose
-    return math.dist(a, b) > _SAME or math.hypot(*pm.turn_between(turn, other)) > _SAME
-
-
-def write_body(client: int, body_id: int, state: BodyState, *, moved: bool) -> None:
-    """Give a body a state, and wake it. `moved` says whether that has another pose than the body."""
-    if movable := [number for number, (positions, _) in enumerate(state.joints) if positions]:
-        positions, velocities = ([state.joints[number][part] for number in movable] for part in (0, 1))
-        p.resetJointStatesMultiDof(body_id, movable, positions, velocities, client)  # tuples would crash it
-    offset = bodies.inertial_offset(client, body_id)
-    centre = state.pose if offset == pm.IDENTITY else pm.compose(state.pose, offset)
-    bodies.place_moving(client, body_id, centre, state.velocity)
-    if moved:
-        bodies.drop_contacts(client, body_id)  # an old one could last, as an anchor or as a deep overlap
-    bodies.wake(client, body_id)
+def has_moved(before: Pose, after: Pose) -> bool:
+    """Return whether two poses differ by more than rounding."""
+    return math.dist(before[0], after[0]) > _SAME or math.hypot(*pm.turn_between(before[1], after[1])) > _SAME
 
 
 def _coordinates(client: int, body_id: int) -> list[float]:
@@ -211,16 +263,6 @@ def _coordinates(client: int, body_id: int) -> list[float]:
         joints.positions(client, body_id),
     )
     return list(itertools.chain(*parts))
-
-
-def _is_restorable(client: int, body_id: int) -> bool:
-    """Return whether a restore puts a body back, and warn of whatever it will leave behind."""
-    if bodies.is_soft(client, body_id):
-        unusual.warn(unusual.soft(body_id), "a restore will leave part of the world as it then is")
-        return False
-    if unusual.has_unnamed_links(client, body_id):
-        unusual.warn(unusual.UNNAMED_LINKS, f"a restore will not put the links of body {body_id} back")
-    return True
 
 
 class _End(NamedTuple):

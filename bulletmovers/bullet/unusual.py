@@ -20,9 +20,9 @@ import pybullet as p
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT_ON_B, Contact
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.stored import LARGEST
 
 UNNAMED_LINKS = (
     "a model with joints was loaded with useMaximalCoordinates=True, so the engine gives its links no ids "
@@ -124,7 +124,7 @@ def _surface_points(client: int, body_id: int, link: int) -> list[Contact]:
 
 def _box_of(client: int, body_id: int, link: int) -> tuple[Vec, Vec]:
     low, high = p.getAABB(body_id, link, client)
-    if math.dist(low, high) < checks.LARGEST:
+    if math.dist(low, high) < LARGEST:
         return low, high
     centre = bodies.centre(client, body_id, link)[0]  # a plane's box has no end
     return pm.sub(centre, _PLANE_REACH), pm.add(centre, _PLANE_REACH)

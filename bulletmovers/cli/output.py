@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from bulletmovers.bullet import view
-from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output
@@ -122,7 +121,7 @@ def watch(
 def _keep_in_window(world: World, scene: RideScene, distance: float) -> None:
     def follow(dt: float) -> None:
         if round(world.time / dt) % 8 == 1:
-            view.follow(world.client, as_pose(scene.deck.get_pivot())[0])
+            view.follow(world.client, scene.deck.get_pivot()._pose[0])
 
-    view.aim_window(world.client, view.Camera(as_pose(scene.deck.get_pivot())[0], distance))
+    view.aim_window(world.client, view.Camera(scene.deck.get_pivot()._pose[0], distance))
     world.stepped.connect(follow)

@@ -15,7 +15,7 @@ from bulletmovers.core.files import checked_output, write_whole
 from bulletmovers.formats import PACKAGES
 from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
-from bulletmovers.motion.planned import PathMotion, PlannedMotion
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.movers.load import Load, named_cargo
 from bulletmovers.movers.planning import plan_motion
 from bulletmovers.replay.notes import Notes
@@ -100,13 +100,13 @@ def run(options: argparse.Namespace) -> int:
     limits = load_constraints("the load", named_cargo("load", load)[1], options.margin)
     limits += [] if options.max_turn_rate is None else [TurnRateLimit(options.max_turn_rate)]
     usage = Usage.of(
-        motion._run,
+        motion,
         options.speed,
         options.max_jerk,
         [AccelerationLimit(options.max_acceleration), *limits],
     )
     if out:
-        _write(motion._run, motion.duration, out)
+        _write(motion, motion.duration, out)
     if plot:
         save_plot(usage, curve.points, options.margin, plot)
     if options.html:
@@ -136,7 +136,7 @@ def _save_replay(
             tables={"The limits": limits, "The load": load},
         )
 
-    points = motion._run.path.route()
+    points = motion._path.route()
     with silenced(STDOUT):
         watch(case, replay, describe, path=points - points[0])  # a ride starts at the origin
 
@@ -158,11 +158,11 @@ def _curve(options: argparse.Namespace) -> Curve:
         raise ValueError(f"{options.points}: {error}") from None
 
 
-def _write(motion: PathMotion, duration: float, path: Path) -> None:
+def _write(motion: PlannedMotion, duration: float, path: Path) -> None:
     if duration > _LONGEST:
         raise ValueError(f"the run takes {duration:,.0f} s, and --out writes at most {_LONGEST:,.0f} s")
     times = np.arange(math.ceil((duration + 2.0 * _REST) * _RATE) + 1) / _RATE
-    rows = motion.path.at(motion.profile.sample(np.maximum(0.0, times - _REST)))
+    rows = motion._path.at(motion._profile.sample(np.maximum(0.0, times - _REST)))
     names = ("time_s", "x_m", "y_m", "z_m", "yaw_rad", "pitch_rad")[: 1 + rows.shape[1]]
     table = np.column_stack([times, rows])
     write_whole(

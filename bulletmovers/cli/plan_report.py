@@ -13,8 +13,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
 from bulletmovers.motion.constraints import Constraint, terms_along
 from bulletmovers.motion.jerk import jerk_along
-from bulletmovers.motion.planned import PathMotion
-from bulletmovers.motion.profile import JerkProfile
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.replay.notes import Chart
 
 _SHORTEST = 0.01  # of the whole time: a shorter stage counts with the one before it
@@ -44,24 +43,24 @@ class Usage(NamedTuple):
     """For each sample, the name of the constraint that is nearest to the share that it may have."""
 
     @staticmethod
-    def of(run: PathMotion, speed: float, jerk: float | None, constraints: Sequence[Constraint]) -> Usage:
-        changes = run.profile.times
+    def of(run: PlannedMotion, speed: float, jerk: float | None, constraints: Sequence[Constraint]) -> Usage:
+        changes = run._profile.times
         edges = np.union1d(changes, np.linspace(0.0, changes[-1], _FEWEST))
         spans = np.diff(edges)
         times = (edges[:-1] + 1e-3 * spans)[spans > 1e-9 * changes[-1]]  # just after each change
         times = np.append(times, np.nextafter(changes[-1], 0.0))
-        distances, speeds, rates = np.transpose([run.profile.state_at(t) for t in times.tolist()])
-        a, b, c = terms_along(run.path, distances)
+        distances, speeds, rates = np.transpose([run._profile.state_at(t) for t in times.tolist()])
+        a, b, c = terms_along(run._path, distances)
         terms = a * rates[:, None] + b * (speeds * speeds)[:, None] + c
         shares = {"speed": speeds / speed}
-        if jerk is not None and isinstance(run.profile, JerkProfile):
-            shares["max_jerk"] = jerk_along(run.path, *run.profile.states(times)) / jerk
+        if jerk is not None:
+            shares["max_jerk"] = jerk_along(run._path, *run._profile.states(times)) / jerk
         usable = [1.0] * len(shares)
         for constraint in constraints:
             shares[constraint.name] = constraint.share(terms)
             usable.append(constraint.usable)
         names, nearest = list(shares), (np.column_stack(list(shares.values())) / usable).argmax(axis=1)
-        positions = run.path.at(distances)[:, :3]
+        positions = run._path.at(distances)[:, :3]
         return Usage(times, distances, speeds, positions, shares, [names[i] for i in nearest])
 
     def shares_in_use(self) -> dict[str, Array]:

@@ -18,7 +18,6 @@ from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.cli.output import ReplayFiles, plot_file, watch
 from bulletmovers.cli.results import Result, as_options, exit_status, print_results
 from bulletmovers.core import checks
-from bulletmovers.core.cframe import as_pose
 from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
 from bulletmovers.formats.samples import CONVENTIONS
@@ -216,11 +215,7 @@ def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajector
         **{name: getattr(options, name) for name in _READING},
     )
     notes += [f"{path}: {as_options(note)}" for note in motion._facts()]
-    if (
-        isinstance(motion, Trajectory)
-        and options.mount in (None, "auto")
-        and starts_askew(as_pose(motion(0.0)))
-    ):
+    if isinstance(motion, Trajectory) and options.mount in (None, "auto") and starts_askew(motion(0.0)._pose):
         notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
     return motion
 

@@ -10,7 +10,7 @@ from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.bullet import bodies, view
 from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
-from bulletmovers.core.cframe import CFrame, as_pose
+from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
 from bulletmovers.motion.curve import Curve
@@ -118,7 +118,7 @@ def platform(world: World) -> Scene:
     stops = [CFrame((2.6, 0, 0.5)), CFrame.angles(0, 0, 1.2) + (2.6, 1.8, 1.6), CFrame((0, 0, 1.0))]
     MovingPlatform(deck, stops, speed=2, max_acceleration=1.5, mode="once")
     world.stepped.connect(
-        lambda dt: bodies.place_pivot(world.client, loads[1][0], as_pose(deck.get_pivot() + shift))
+        lambda dt: bodies.place_pivot(world.client, loads[1][0], (deck.get_pivot() + shift)._pose)
     )
 
     return Scene(
@@ -357,7 +357,7 @@ def _arm_with_cups(world: World, at: Vec) -> tuple[KinematicBody, KinematicBody]
     arm = world.kinematic(world.load_urdf("kuka_iiwa/model.urdf", CFrame.angles(0, 0, math.pi / 2) + at))
     arm.teleport(arm.get_pivot(), joints=dict(enumerate(_SERVING[0])))
     place = np.add(bodies.pivot(world.client, arm.id, 6)[0], (0, 0, 0.06))
-    tray = world.kinematic(_block(world, (0.3, 0.3, 0.02), as_pose(CFrame(place))[0], BLUE))
+    tray = world.kinematic(_block(world, (0.3, 0.3, 0.02), CFrame(place)._pose[0], BLUE))
     Weld(world, (arm, 6), tray)
     for x in (-0.08, 0.08):
         cup = world.add_box((0.06, 0.06, 0.14), place + (x, 0, 0.08), mass=0.2, friction=0.5)

@@ -11,6 +11,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Quat, Vec
+from bulletmovers.core.stored import SMALLEST
 
 _PARALLEL = 1e-9  # the sine below which two directions give no usable cross product
 _ORTHONORMAL = 1e-4  # admits a rotation matrix printed to five digits, but no scale or shear
@@ -35,7 +36,7 @@ class CFrame:
         point = checks.vector("position", position)
         x, y, z, w = checks.floats("quaternion", quaternion, 4)
         length = math.hypot(x, y, z, w)
-        if length < checks.SMALLEST:
+        if length < SMALLEST:
             raise ValueError("quaternion must not be zero")
         self._pose = point, (x / length, y / length, z / length, w / length)
 
@@ -83,14 +84,14 @@ class CFrame:
         """
         eye = checks.vector("at", at)
         sight = pm.sub(checks.vector("target", target), eye)
-        if math.hypot(*sight) < checks.SMALLEST:
+        if math.hypot(*sight) < SMALLEST:
             raise ValueError(f"target must differ from at; both are {eye}")
         upright = _least_turn(pm.UP, checks.direction("up", up))
         x, y, z = pm.rotate(pm.conjugate(upright), sight)
         level = math.hypot(x, y)
         yaw = math.atan2(y, x) if level > _PARALLEL * abs(z) else 0.0
         aim = CFrame.from_orientation(0.0, -math.atan2(z, level), yaw)
-        return from_pose((eye, pm.multiply(upright, as_pose(aim)[1])))
+        return from_pose((eye, pm.multiply(upright, aim._pose[1])))
 
     @staticmethod
     def from_rotation_between(a: VectorLike, b: VectorLike) -> CFrame:
@@ -199,7 +200,7 @@ class CFrame:
     def __mul__(self, other: VectorLike) -> Array: ...
     def __mul__(self, other: CFrame | VectorLike) -> CFrame | Array:
         if isinstance(other, CFrame):
-            return from_pose(pm.compose(self._pose, as_pose(other)))
+            return from_pose(pm.compose(self._pose, other._pose))
         return self.point_to_world_space(other)
 
     def __add__(self, vector: VectorLike) -> CFrame:
@@ -209,7 +210,7 @@ class CFrame:
         return from_pose((pm.sub(self._pose[0], checks.vector("vector", vector)), self._pose[1]))
 
     def __eq__(self, other: object) -> bool:
-        return _key(self._pose) == _key(as_pose(other)) if isinstance(other, CFrame) else NotImplemented
+        return _key(self._pose) == _key(other._pose) if isinstance(other, CFrame) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(_key(self._pose))
@@ -231,19 +232,14 @@ def from_pose(pose: Pose) -> CFrame:
     return cframe
 
 
-def as_pose(cframe: CFrame) -> Pose:
-    """Return a CFrame's position and quaternion, as tuples."""
-    return cframe._pose
-
-
 def pose_of(name: str, value: Any) -> Pose:
     """Check an argument that must be a CFrame, and return its pose."""
-    return as_pose(checks.instance(name, value, CFrame))
+    return checks.instance(name, value, CFrame)._pose
 
 
 def placement(name: str, value: Any, orientation: Quat = pm.NO_TURN) -> Pose:
     """Check an argument that is a CFrame or a point, and return its pose. A point gets `orientation`."""
-    return as_pose(value) if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
+    return value._pose if isinstance(value, CFrame) else (checks.vector(name, value), orientation)
 
 
 def _key(pose: Pose) -> Pose:

@@ -11,18 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.stored import LARGEST, SMALLEST
 
 Array: TypeAlias = NDArray[np.float64]
 VectorLike: TypeAlias = Sequence[float] | NDArray[Any]
-
-LARGEST = 1e12
-"""No number may be larger. Far beyond any scene, and small enough that products cannot overflow."""
-
-SMALLEST = 1e-12
-"""No positive quantity may be smaller, so that quotients cannot overflow."""
+Check: TypeAlias = Callable[[str, Any], Any]
+"""Takes an argument's name and its value, and returns the value to keep."""
 
 _PLAIN = frozenset([float, int, np.float64])  # the types of number that need no slow abstract class
-_FLOAT = frozenset([float])
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70
 _T = TypeVar("_T")
@@ -76,9 +72,6 @@ def flag(name: str, value: Any) -> bool:
 
 
 def floats(name: str, value: Any, size: int) -> tuple[float, ...]:
-    from_json = type(value) is list and len(value) == size and _FLOAT.issuperset(map(type, value))
-    if from_json and math.hypot(*value) <= LARGEST:  # a world state has thousands of these
-        return tuple(value)
     if type(value) is not tuple and isinstance(value, (NoneType, str, bytes, Mapping, set, frozenset)):
         raise TypeError(f"{name} must be a sequence of {size} numbers, got {show(value)}")
     try:

@@ -6,17 +6,27 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.stored import Size, json_copy
 
 MAX_STEPS = 1_000_000
 """The longest path, about 250 MB of Waypoints."""
 SHARP = -0.2
 """A corner whose legs' directions have a lower cosine is too sharp to be cut."""
+
+
+class _StoredStep(Struct):
+    position: Vec
+    time: Size | None
+    label: Any
+    within: Size | None
 
 
 class Waypoint:
@@ -54,13 +64,23 @@ class Waypoint:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Waypoint):
             return NotImplemented
-        return (self._point, self._time, self._label) == (point_of(other), other.time, other.label)
+        return (self._point, self._time, self._label) == (other._point, other.time, other.label)
 
     def __hash__(self) -> int:
         return hash((self._point, self._time))
 
     def __repr__(self) -> str:
         return f"Waypoint({self._point}, time={self._time}, label={self._label!r})"
+
+    def _to_data(self) -> _StoredStep:
+        label = json_copy("the label of a Waypoint", self._label)
+        return _StoredStep(self._point, self._time, label, self.radius if isinstance(self, Gate) else None)
+
+    @staticmethod
+    def _from_data(data: Any) -> Waypoint:
+        given = msgspec.convert(data, _StoredStep)
+        step = Waypoint(given.position, given.time, json_copy("its label", given.label))
+        return step if given.within is None else Gate(step, given.within)
 
 
 class Gate(Waypoint):
@@ -113,11 +133,6 @@ def flat_direction(start: Vec, end: Vec) -> Vec:
     return (x / length, y / length, 0.0) if length > 1e-9 else pm.ZERO
 
 
-def point_of(step: Waypoint) -> Vec:
-    """Return a step's point as a tuple."""
-    return step._point
-
-
 PathLike: TypeAlias = Iterable[Waypoint | VectorLike]
 
 
@@ -127,39 +142,6 @@ def steps_of(path: PathLike, name: str = "path") -> list[Waypoint]:
         step if isinstance(step, Waypoint) else Waypoint(checks.vector(f"{name}[{index}]", step))
         for index, step in enumerate(checks.items(name, path, most=MAX_STEPS))
     ]
-
-
-class StoredSteps(NamedTuple):
-    """A path, as a world state holds it."""
-
-    steps: tuple[Waypoint, ...]
-
-    def as_record(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "position": point_of(step),
-                "time": step.time,
-                "label": records.users_data("the label of a Waypoint", step.label),
-                "within": step.radius if isinstance(step, Gate) else None,
-            }
-            for step in self.steps
-        ]
-
-    @staticmethod
-    def checked(name: str, data: Any) -> StoredSteps:
-        def step(within: float | None, **given: Any) -> Waypoint:
-            return Waypoint(**given) if within is None else Gate(Waypoint(**given), within)
-
-        size = checks.optional(checks.non_negative)
-        check = records.record(step, position=checks.vector, time=size, label=records.users_data, within=size)
-        return StoredSteps(records.each(check)(name, data))
-
-
-def steps_field(owner: object, attribute: str) -> records.Field:
-    """Return an attribute that holds a tuple of Waypoints, as a field of a world state."""
-    return records.Accessor(
-        lambda: StoredSteps(getattr(owner, attribute)), lambda stored: setattr(owner, attribute, stored.steps)
-    ).field(StoredSteps.checked)
 
 
 def straight_line_path(

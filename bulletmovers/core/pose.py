@@ -3,8 +3,10 @@
 import math
 from typing import TypeAlias
 
-Vec: TypeAlias = tuple[float, float, float]
-Quat: TypeAlias = tuple[float, float, float, float]  # unit length, xyzw
+from bulletmovers.core.stored import Number, Quaternion
+
+Vec: TypeAlias = tuple[Number, Number, Number]
+Quat: TypeAlias = Quaternion  # four floats of unit length, xyzw
 Pose: TypeAlias = tuple[Vec, Quat]
 Twist: TypeAlias = tuple[Vec, Vec]  # linear and angular velocity, in world axes
 

@@ -22,8 +22,10 @@ from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Pivot
 from bulletmovers.core.signal import Connection, next_serial
+from bulletmovers.core.stored import first_values
 
 _T = TypeVar("_T")
+_Stateful = TypeVar("_Stateful", bound="Stateful")
 State: TypeAlias = dict[str, Any]
 IsShared: TypeAlias = Callable[[object], bool]
 """Says which objects are kept by reference. A deep copy stops at them."""
@@ -41,10 +43,11 @@ class Stateful:
 
     _serial: int
 
-    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+    def __new__(cls: type[_Stateful], *arguments: Any, **options: Any) -> _Stateful:
+        kind: type = cls
         instance = super().__new__(cls)
         # With the dict that Python 3.11 makes by itself, ticks after a snapshot are a quarter slower.
-        instance.__dict__ = {"_serial": next_serial()}
+        instance.__dict__ = {"_serial": next_serial(), **first_values(kind)}
         return instance
 
     def _save(self) -> State:
@@ -53,7 +56,7 @@ class Stateful:
 
     def _load(self, state: State) -> None:
         """Go back to a state from `_save`."""
-        self.__dict__ = copied(state)
+        vars(self).update(copied(state))
 
 
 def save_all(values: Iterable[Any], since: int = -1) -> dict[Stateful, State]:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bulletmovers.core.checks import LARGEST, Array
+from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
+from bulletmovers.core.stored import LARGEST
 from bulletmovers.formats import samples
 from bulletmovers.formats.frames import Edge, FrameTree, convention_of, one_pair
 from bulletmovers.formats.options import MAX_LINES, Options

@@ -16,7 +16,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bulletmovers.core import checks
-from bulletmovers.core.checks import LARGEST, Array
+from bulletmovers.core.checks import Array
+from bulletmovers.core.stored import LARGEST
 from bulletmovers.formats.columns import Column
 from bulletmovers.formats.layout import COMMENT, FILLER, TextLine
 

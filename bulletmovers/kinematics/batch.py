@@ -51,8 +51,6 @@ class _Offer(NamedTuple):
     """The motion's time at the end of the tick in which it was offered."""
     until: float
     """The motion's time from which the player has something to decide."""
-    revision: int
-    """The deck's revision when it was offered."""
 
 
 class _Track(NamedTuple):
@@ -147,7 +145,7 @@ class Batch(Stateful):
         ):
             self.withdraw(deck)
             if player.stand_by():
-                self._offers[deck] = _Offer(player, motion, time, until, deck.revision)
+                self._offers[deck] = _Offer(player, motion, time, until)
 
     def withdraw(self, deck: Deck) -> bool:
         """Hand back a deck or its offer. Returns whether the deck was in the batch."""
@@ -186,7 +184,7 @@ class Batch(Stateful):
         while self._offers:
             deck, offer = self._offers.popitem()
             steady = not deck.at_rest and deck.since_jump > 1 and deck.earlier_dt == deck.dt
-            if steady and deck.revision == offer.revision and deck.pivots.target == deck.pivots.current:
+            if steady and not deck.disturbed and deck.pivots.target == deck.pivots.current:
                 self._admit(deck, offer)
             else:
                 offer.player.take_over(0.0)
@@ -234,7 +232,7 @@ class Batch(Stateful):
         time = offer.time + (self.ticks - joined) * self._dt
         count = int(min(_AHEAD, max(0.0, offer.until - _EARLY - time) / self._dt))
         poses, end = np.empty((7, _PAST + min(_AHEAD, count + _BLOCK))), _PAST + count
-        poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion.sample(time + self._dt * _COUNTS[:count])
+        poses[:, :_PAST], poses[:, _PAST:end] = past, offer.motion._sample(time + self._dt * _COUNTS[:count])
         poses[:, end:] = poses[:, end - 1 : end]
         deck.pivots = self._tracks[deck] = _Track(self, offer, joined, self.ticks, poses)
 

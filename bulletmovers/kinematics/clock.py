@@ -3,10 +3,14 @@
 from bulletmovers.bullet.client import Settings
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Positive, Size, stored
 
 
 class Clock(Stateful):
     """A world's time, and the engine's settings for the present tick."""
+
+    dt: Positive = stored(1.0, "tick")
+    """The length of the present or last tick (s)."""
 
     def __init__(self, settings: Settings) -> None:
         self.time = 0.0
@@ -15,7 +19,6 @@ class Clock(Stateful):
         self.ticks = 0
         """How many ticks have begun."""
         self.dt = settings.time_step
-        """The length of the present or last tick (s)."""
         self.substeps = settings.substeps
         """The steps into which the engine divides that tick."""
         self.gravity = settings.gravity
@@ -24,7 +27,12 @@ class Clock(Stateful):
         if self.ticking:
             raise BulletMoversError(f"cannot {action} the world from inside one of its ticks")
 
-    def set_time(self, time: float) -> None:
+    @property
+    def _stored_time(self) -> Size:
+        return self.time
+
+    @_stored_time.setter
+    def _stored_time(self, time: float) -> None:
         if time != self.time:
             self.time, self._owed = time, 0.0
 

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Literal, NamedTuple, Protocol, TypeAlias
+
+from msgspec import Meta, Struct, field
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.changes import Change
 from bulletmovers.core import pose as pm
-from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import RigidMotion, continued, mean_twist
 
 MAX_BELT_SPEED = 50.0
 """In m/s. It leaves half of the engine's limit for the belt's own motion."""
+
+Disturbance: TypeAlias = Literal["moved", "teleported"] | None
 
 
 class Pivots(Protocol):
@@ -55,51 +60,86 @@ class ScriptedJoints(NamedTuple):
     earlier: Positions
 
 
-class DeckMotion(NamedTuple):
+class DeckMotion(Struct, frozen=True):
     """How a deck has just moved, and what it is told to do next."""
 
-    past: tuple[Pose, ...] | None
+    past: tuple[Pose, Pose] | None
     """Its pivots two ticks ago and one tick ago, or None if it was where it is."""
     next: Pose | None
     """Its commanded pivot, or None if that is where it is."""
-    since_jump: int
+    since_jump: Annotated[int, Meta(ge=0, le=2)]
     """How many ticks were written since it last jumped, counted up to 2."""
-    scripted: tuple[Positions, ...] | None
+    scripted: Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=4, max_length=4)] | None
     """The positions of its scripted joints, from two ticks ago to the commanded ones."""
 
 
-class Mount(NamedTuple):
-    """How a deck moves relative to another: in a frame that was the world's when it was mounted."""
+class Frame(Struct, frozen=True):
+    """Axes that move with a deck: those of a path, a navmesh or a mover that is `relative_to` it."""
 
-    parent: Deck | None
-    """None once that is gone, and the frame stands still."""
-    origin: Pose
-    """The frame, in the parent's axes."""
+    deck: Deck | None = field(name="body")
+    """None for axes that stand still."""
+    origin: Pose = field(name="frame")
+    """Their pose in the deck's axes, or else in the world's."""
+
+    @staticmethod
+    def on(deck: Deck) -> Frame:
+        """Return axes that are the world's now, and move with a deck from now on."""
+        return Frame(deck, pm.invert(deck.pivots.target))
+
+    def commanded(self) -> Pose:
+        """Return their pose in the world, at the end of the coming tick."""
+        return self.origin if self.deck is None else pm.compose(self.deck.pivots.target, self.origin)
+
+    def pose(self) -> Pose:
+        """Return their pose in the world, at the end of the last written tick."""
+        return self.origin if self.deck is None else pm.compose(self.deck.pivots.current, self.origin)
+
+    def in_engine(self) -> Pose | None:
+        """Return their pose at the moment that riders have reached, or None if the deck's body is gone.
+
+        This also follows a body that has been released.
+        """
+        if (deck := self.deck) is None or not deck.exists():
+            return None
+        return pm.compose(bodies.pivot(deck.client, deck.id), self.origin)
+
+    def twist_at(self, point: Vec) -> Twist:
+        """Return their velocity at a world point, over the last written tick, without a belt's surface."""
+        if (deck := self.deck) is None:
+            return pm.NO_TWIST
+        return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
+
+
+WORLD = Frame(None, pm.IDENTITY)
+
+
+class Mount(Frame, frozen=True):
+    """The frame in which a deck moves relative to another, and where the deck is in it."""
+
     pivot: Pose
-    """The deck's commanded pivot, in the frame."""
+    """As commanded."""
 
-    def as_record(self) -> dict[str, Any]:
-        return {"body": self.parent and self.parent.id, "frame": self.origin, "pivot": self.pivot}
-
-    def frame(self) -> Pose:
-        return self.origin if self.parent is None else pm.compose(self.parent.pivots.target, self.origin)
+    def left_behind(self) -> Mount:
+        """Return the same, standing still where it is, for when the other deck is gone."""
+        return Mount(None, self.commanded(), self.pivot)
 
 
 class Deck(Stateful):
     """One kinematic body's row in the pose table. Anyone may read it, and only the table changes it."""
 
-    def __init__(self, client: int, token: Token, adopted: bool) -> None:
-        self.id, self.token = token.body_id, token
+    def __init__(
+        self, client: int, token: Token, adopted: bool, pivot: Pose = pm.IDENTITY, offset: Pose = pm.IDENTITY
+    ) -> None:
+        self.client, self.id, self.token = client, token.body_id, token
         self.adopted = adopted
         """False for a fixed body that has no KinematicBody, and is a deck only while a weld moves it."""
         self.removed = False
         """Whether the row was taken out of the table."""
         self.anchor = True
         """Whether its riders get friction anchors."""
-        offset = bodies.inertial_offset(client, self.id)
         self.inertial = None if offset == pm.IDENTITY else offset
         """Its centre-of-mass frame in its pivot's axes, if they differ."""
-        self.stored = StoredPivots(bodies.pivot(client, self.id))
+        self.stored = StoredPivots(pivot)
         """The pivots that the pose table changes. Everyone else reads `pivots`."""
         self.pivots: Pivots = self.stored
         """Its pivots: the stored ones, or the batch's samples while that writes the deck."""
@@ -115,13 +155,18 @@ class Deck(Stateful):
         """Whether it stayed as it was in the last written tick."""
         self.since_jump = 0
         """How many ticks were written since it last jumped."""
-        self.revision = 0
-        """Counts commands and teleports, so that a controller can tell when someone else has moved it."""
-        self.teleport_revision = 0
-        """The revision that its last teleport made."""
+        self.disturbed: Disturbance = None
+        """What has happened to it since its mover's last command, so that the mover can plan anew."""
         self.belt: Vec | None = None
         """The velocity of its surface alone, in its own axes."""
         self.boarded, self.left, self.crushed = Signal(), Signal(), Signal()
+
+    def exists(self) -> bool:
+        """Return whether its body is still in the engine."""
+        return bodies.alive(self.client, self.token)
+
+    def _to_data(self) -> int | None:
+        return self.id if self.exists() else None
 
     @property
     def level(self) -> bool:

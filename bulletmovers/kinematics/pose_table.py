@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Change
@@ -53,7 +55,8 @@ class PoseTable(Stateful):
     def add(self, token: Token, *, adopted: bool) -> Deck:
         """Add a row for a body whose base has no mass, and return it."""
         client, body_id = self._client, token.body_id
-        deck = self._by_id[body_id] = Deck(client, token, adopted)
+        pivot, offset = bodies.pivot(client, body_id), bodies.inertial_offset(client, body_id)
+        deck = self._by_id[body_id] = Deck(client, token, adopted, pivot, offset)
         bodies.set_velocity(client, body_id, *pm.NO_TWIST)  # it would keep the one it had
         bodies.keep_awake(client, body_id)
         links = bodies.links(client, body_id)[1:]
@@ -94,32 +97,32 @@ class PoseTable(Stateful):
         deck = self._by_id.get(body_id)
         return deck is not None and (deck in self._active or self._batch.has(deck))
 
-    def command(self, deck: Deck, pose: Pose) -> None:
-        """Set a deck's pivot for the end of the coming tick."""
+    def command(self, deck: Deck, pose: Pose, by_mover: bool = False) -> None:
+        """Set a deck's pivot for the end of the coming tick. Unless its mover does that, it is disturbed."""
         if deck not in self._active:
             self.hand_back(deck)
             if deck not in self._active and pose != deck.stored.current:
                 self._activate(deck)
         deck.stored.target = pose
-        deck.revision += 1
+        deck.disturbed = None if by_mover else deck.disturbed or "moved"
         if deck.mount is not None or deck.mounted:
             self._remount(deck)
 
     def command_relative(self, deck: Deck, pivot: Pose) -> None:
-        """Set a mounted deck's pivot in its own frame, for the end of the coming tick."""
+        """Set a mounted deck's pivot in its own frame, for the end of the coming tick, as its mover does."""
         assert deck.mount is not None
-        deck.mount, deck.revision = deck.mount._replace(pivot=pivot), deck.revision + 1
+        deck.mount, deck.disturbed = replace(deck.mount, pivot=pivot), None
         self._follow_mount(deck, deck.mount)
 
     def set_mount(self, deck: Deck, mount: Mount | None) -> None:
         """Make a deck move with another from now on, or with None by itself. Neither can be batched."""
         self.hand_back(deck)
-        if deck.mount is not None and (old := deck.mount.parent) is not None:
+        if deck.mount is not None and (old := deck.mount.deck) is not None:
             old.mounted = tuple(other for other in old.mounted if other is not deck)
         deck.mount = mount
-        if mount is not None and mount.parent is not None:
-            self.hand_back(mount.parent)
-            mount.parent.mounted += (deck,)
+        if mount is not None and mount.deck is not None:
+            self.hand_back(mount.deck)
+            mount.deck.mounted += (deck,)
 
     def carry_mounted(self, deck: Deck) -> None:
         """Command all that move relative to a deck, at any depth. Their movers do not notice."""
@@ -128,7 +131,7 @@ class PoseTable(Stateful):
             self._follow_mount(child, child.mount)
 
     def _follow_mount(self, deck: Deck, mount: Mount) -> None:
-        deck.stored.target = pose = pm.compose(mount.frame(), mount.pivot)
+        deck.stored.target = pose = pm.compose(mount.commanded(), mount.pivot)
         if deck not in self._active and pose != deck.stored.current:
             self._activate(deck)
         self.carry_mounted(deck)
@@ -136,12 +139,12 @@ class PoseTable(Stateful):
     def _remount(self, deck: Deck) -> None:
         """Take in that a deck was given a pivot in the world's axes."""
         if (mount := deck.mount) is not None:
-            deck.mount = mount._replace(pivot=pm.compose(pm.invert(mount.frame()), deck.stored.target))
+            deck.mount = replace(mount, pivot=pm.compose(pm.invert(mount.commanded()), deck.stored.target))
         self.carry_mounted(deck)
 
     def play(self, deck: Deck, player: Player, motion: Motion, time: float, until: float) -> Pose:
         """Command a motion's pose at `time`, and return it. The batch may then play it on, up to `until`."""
-        self.command(deck, pose := motion.pose_at(time))
+        self.command(deck, pose := motion._pose_at(time), True)
         if self._batch.in_tick:
             self._batch.offer(deck, player, motion, time, until)
         return pose
@@ -200,7 +203,7 @@ class PoseTable(Stateful):
     def teleport(self, deck: Deck, pose: Pose, positions: Positions | None = None) -> None:
         """Put a deck at a pose at once, and have its controller start again from rest."""
         self.put(deck, pose, positions)
-        deck.teleport_revision = deck.revision = deck.revision + 1
+        deck.disturbed = "teleported"
         self._remount(deck)
 
     def set_earlier(self, deck: Deck, pivot: Pose, positions: Positions | None, dt: float) -> None:
@@ -221,11 +224,6 @@ class PoseTable(Stateful):
         deck.at_rest = pivots.previous == pose and (joints is None or joints.previous == joints.current)
         if deck not in self._active and not (deck.at_rest and _stays(deck)):
             self._activate(deck)
-
-    def renumber(self, deck: Deck) -> None:
-        """Give a deck the revision of a command, which comes straight after that of a teleport."""
-        self.hand_back(deck)
-        deck.teleport_revision, deck.revision = deck.revision + 1, deck.revision + 2
 
     def halt_all(self) -> None:
         for deck in (*self._active, *self._batch.decks()):

@@ -12,7 +12,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
-from bulletmovers.core.paths import Waypoint, point_of
+from bulletmovers.core.paths import Waypoint
 from bulletmovers.motion.path import SAME_POINT, GeometricPath, blended_legs, nodes_of, spline_through
 
 MAX_POINTS = 10_000
@@ -114,7 +114,7 @@ def _distinct(points: Any, closed: bool) -> Array:
     An open curve keeps both its ends.
     """
     given = [
-        point_of(point) if isinstance(point, Waypoint) else checks.vector(f"points[{index}]", point)
+        point._point if isinstance(point, Waypoint) else checks.vector(f"points[{index}]", point)
         for index, point in enumerate(checks.items("points", points, most=MAX_POINTS))
     ]
     near = max(SAME_POINT, min(_JITTER, _SMALL * float(np.ptp(given, axis=0).max()))) if given else 0.0

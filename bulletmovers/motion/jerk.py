@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from bulletmovers.core.checks import Array
 from bulletmovers.motion.constraints import terms_along
 from bulletmovers.motion.path import GeometricPath
-from bulletmovers.motion.profile import JerkProfile, SpeedProfile
+from bulletmovers.motion.profile import SpeedProfile
 from bulletmovers.motion.solver import Grid, scaled_bounds
 
 _KNOT_TIME = 0.06  # s between knots where the speed changes
@@ -38,7 +38,7 @@ Indices: TypeAlias = NDArray[np.intp]
 
 def limit_jerk(
     path: GeometricPath, grid: Grid, fastest: SpeedProfile, speed: float, jerk: float
-) -> JerkProfile:
+) -> SpeedProfile:
     """Return the fastest profile whose pivot's jerk is within `jerk` (m/s³).
 
     `fastest` is the one for the same grid and top speed, with no such limit.
@@ -49,7 +49,7 @@ def limit_jerk(
         last, duration = duration, program.times()[-1]
         if excess < _CLOSE and last - duration < _CLOSE * duration:
             break
-    profile = JerkProfile.through(program.times(), program.knots)
+    profile = SpeedProfile.through(program.times(), program.knots)
     # The program has seen only some places. Slowing it all by a hair makes the bounds hold between them too.
     times = np.asarray(profile.times)
     states = profile.states((times[:-1, None] + np.diff(times)[:, None] * _CHECKS).ravel())

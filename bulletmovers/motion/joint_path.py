@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bulletmovers.core import checks
+from bulletmovers.core import checks, migrations
 from bulletmovers.core.checks import Array
 from bulletmovers.motion.chain import Step
 from bulletmovers.motion.path import GeometricPath
@@ -99,6 +99,8 @@ class JointPlan:
 
     def _named(self, values: Array) -> dict[str, float]:
         return dict(zip(self._path.joint_names, values.tolist(), strict=True))
+
+    __setstate__ = migrations.open_plan
 
     def __repr__(self) -> str:
         return f"<Plan for {len(self._path.joint_names)} joints, {self.duration:g} s>"

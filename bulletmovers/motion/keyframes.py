@@ -5,13 +5,13 @@ from __future__ import annotations
 import bisect
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose, from_pose
+from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Quat, Vec
 
@@ -22,68 +22,6 @@ _CURVES = {"smooth": np.array([6.0, -15.0, 10.0, 0.0, 0.0, 0.0]), "linear": np.a
 """The share of the way as a polynomial in the share of the time, with the highest power first."""
 _ROUNDING = 1e-9
 _NUDGE = 1e-4  # of an interval, for the derivatives of a user's easing
-
-
-class KeyMotion(NamedTuple):
-    """The Motion through some keys. Each array has a column for each key, about the way to the next."""
-
-    times: list[float]
-    poses: Array
-    travels: Array
-    angles: Array
-    half_turns: Array
-    """The orientations that are half a turn on, about the axis that leads to the next key."""
-    easing: str | Easing
-
-    @staticmethod
-    def through(times: list[float], poses: list[Pose], easing: str | Easing) -> KeyMotion:
-        pairs = list(zip(poses, [*poses[1:], poses[-1]], strict=True))
-        turns = [pm.ZERO if a[1] == b[1] else pm.turn_between(a[1], b[1]) for a, b in pairs]
-        return KeyMotion(
-            times,
-            np.transpose([position + turn for position, turn in poses]),
-            np.transpose([pm.sub(b[0], a[0]) for a, b in pairs]),
-            np.linalg.norm(turns, axis=1),
-            np.transpose(
-                [pm.multiply((*pm.unit(turn), 0.0), pose[1]) for turn, pose in zip(turns, poses, strict=True)]
-            ),
-            easing,
-        )
-
-    def place(self, t: float) -> tuple[int, float, float]:
-        """Return the key before a time, the share of its interval that has passed, and that interval (s)."""
-        key = max(0, bisect.bisect_right(self.times, t) - 1)
-        span = self.times[key + 1] - self.times[key] if key + 1 < len(self.times) else 1.0
-        return key, min(1.0, max(0.0, (t - self.times[key]) / span)), span
-
-    def pose_at(self, t: float) -> Pose:
-        key, share, _ = self.place(t)
-        x, y, z, a, b, c, d = self._poses_at(key, self.eased(share)).tolist()
-        return (x, y, z), (a, b, c, d)
-
-    def sample(self, times: Array) -> Array:
-        keys = np.maximum(0, np.searchsorted(self.times, times, "right") - 1)
-        spans = np.diff(self.times, append=self.times[-1] + 1.0)[keys]
-        shares = np.clip((times - np.take(self.times, keys)) / spans, 0.0, 1.0)
-        if isinstance(self.easing, str):
-            return self._poses_at(keys, np.polyval(_CURVES[self.easing], shares))
-        return self._poses_at(keys, np.array([self.eased(share) for share in shares.tolist()]))
-
-    def eased(self, share: float, derivative: int = 0) -> float:
-        """Return the share of the way at a share of the time, or its first or second derivative."""
-        if isinstance(self.easing, str):
-            curve = _CURVES[self.easing]
-            return float(np.polyval(np.polyder(curve, derivative) if derivative else curve, share))
-        if not derivative:
-            return min(1.0, max(0.0, float(self.easing(share))))
-        middle = min(1.0 - _NUDGE, max(_NUDGE, share))
-        before, at, after = (self.eased(middle + side * _NUDGE) for side in (-1, 0, 1))
-        return (after - before) / (2 * _NUDGE) if derivative == 1 else (after - 2 * at + before) / _NUDGE**2
-
-    def _poses_at(self, keys: Any, ways: Any) -> Array:
-        halves = 0.5 * ways * self.angles[keys]
-        turns = np.cos(halves) * self.poses[3:, keys] + np.sin(halves) * self.half_turns[:, keys]
-        return np.concatenate([self.poses[:3, keys] + ways * self.travels[:, keys], turns])
 
 
 class Keyframes:
@@ -110,7 +48,7 @@ class Keyframes:
             raise ValueError(f"keys must have from 1 to {MAX_KEYS:,} items, got {len(keys):,}")
         self._keys = sorted(_checked_key(time, key) for time, key in keys.items())
         self._easing = _checked_easing(easing)
-        self._motion = self._as_motion()
+        self._lay_out(pm.NO_TURN)
 
     @property
     def duration(self) -> float:
@@ -119,34 +57,78 @@ class Keyframes:
 
     def __call__(self, t: float) -> CFrame:
         """Return the pose at `t` seconds. Before the first key and after the last, it rests."""
-        return from_pose(self._motion.pose_at(checks.number("t", t)))
+        return from_pose(self._pose_at(checks.number("t", t)))
 
     def velocity(self, t: float) -> Array:
         """Return the pivot's velocity at `t` seconds (m/s, world axes)."""
         key, rate = self._rate(t, 1)
-        return np.asarray(rate * self._motion.travels[:, key])
+        return np.asarray(rate * self._travels[:, key])
 
     def angular_velocity(self, t: float) -> Array:
         """Return the angular velocity at `t` seconds (rad/s, world axes)."""
-        (key, rate), motion = self._rate(t, 1), self._motion
-        half_turn, turn = (tuple(column[-4:, key].tolist()) for column in (motion.half_turns, motion.poses))
-        return np.array(pm.scale(pm.multiply(half_turn, pm.conjugate(turn))[:3], rate * motion.angles[key]))
+        key, rate = self._rate(t, 1)
+        half_turn, turn = (tuple(column[-4:, key].tolist()) for column in (self._half_turns, self._poses))
+        return np.array(pm.scale(pm.multiply(half_turn, pm.conjugate(turn))[:3], rate * self._angles[key]))
 
     def acceleration(self, t: float) -> Array:
         """Return the pivot's acceleration at `t` seconds (m/s², world axes), without gravity."""
         key, rate = self._rate(t, 2)
-        return np.asarray(rate * self._motion.travels[:, key])
+        return np.asarray(rate * self._travels[:, key])
 
     def _rate(self, t: float, derivative: int) -> tuple[int, float]:
-        key, share, span = self._motion.place(t := checks.number("t", t))
-        return key, self._motion.eased(share, derivative) / span**derivative if t >= self._keys[0][0] else 0.0
+        key, share, span = self._place(t := checks.number("t", t))
+        return key, self._eased(share, derivative) / span**derivative if t >= self._keys[0][0] else 0.0
 
-    def _as_motion(self, orientation: Quat = pm.NO_TURN) -> KeyMotion:
-        """Return its Motion. That has this orientation until a key gives another."""
+    def _lay_out(self, orientation: Quat) -> None:
+        """Work out a column for each key, about the way to the next. Leading points get `orientation`."""
         turn, poses = orientation, []
         for _, point, own in self._keys:
             poses.append((point, turn := own or turn))
-        return KeyMotion.through([time for time, _, _ in self._keys], poses, self._easing)
+        pairs = list(zip(poses, [*poses[1:], poses[-1]], strict=True))
+        turns = [pm.ZERO if a[1] == b[1] else pm.turn_between(a[1], b[1]) for a, b in pairs]
+        self._times = [time for time, _, _ in self._keys]
+        self._poses = np.transpose([position + turn for position, turn in poses])
+        self._travels = np.transpose([pm.sub(b[0], a[0]) for a, b in pairs])
+        self._angles = np.linalg.norm(turns, axis=1)
+        self._half_turns = np.transpose(
+            [pm.multiply((*pm.unit(turn), 0.0), pose[1]) for turn, pose in zip(turns, poses, strict=True)]
+        )
+        """The orientations that are half a turn on, about the axis that leads to the next key."""
+
+    def _place(self, t: float) -> tuple[int, float, float]:
+        """Return the key before a time, the share of its interval that has passed, and that interval (s)."""
+        key = max(0, bisect.bisect_right(self._times, t) - 1)
+        span = self._times[key + 1] - self._times[key] if key + 1 < len(self._times) else 1.0
+        return key, min(1.0, max(0.0, (t - self._times[key]) / span)), span
+
+    def _pose_at(self, t: float) -> Pose:
+        key, share, _ = self._place(t)
+        x, y, z, a, b, c, d = self._poses_at(key, self._eased(share)).tolist()
+        return (x, y, z), (a, b, c, d)
+
+    def _sample(self, times: Array) -> Array:
+        keys = np.maximum(0, np.searchsorted(self._times, times, "right") - 1)
+        spans = np.diff(self._times, append=self._times[-1] + 1.0)[keys]
+        shares = np.clip((times - np.take(self._times, keys)) / spans, 0.0, 1.0)
+        if isinstance(self._easing, str):
+            return self._poses_at(keys, np.polyval(_CURVES[self._easing], shares))
+        return self._poses_at(keys, np.array([self._eased(share) for share in shares.tolist()]))
+
+    def _eased(self, share: float, derivative: int = 0) -> float:
+        """Return the share of the way at a share of the time, or its first or second derivative."""
+        if isinstance(self._easing, str):
+            curve = _CURVES[self._easing]
+            return float(np.polyval(np.polyder(curve, derivative) if derivative else curve, share))
+        if not derivative:
+            return min(1.0, max(0.0, float(self._easing(share))))
+        middle = min(1.0 - _NUDGE, max(_NUDGE, share))
+        before, at, after = (self._eased(middle + side * _NUDGE) for side in (-1, 0, 1))
+        return (after - before) / (2 * _NUDGE) if derivative == 1 else (after - 2 * at + before) / _NUDGE**2
+
+    def _poses_at(self, keys: Any, ways: Any) -> Array:
+        halves = 0.5 * ways * self._angles[keys]
+        turns = np.cos(halves) * self._poses[3:, keys] + np.sin(halves) * self._half_turns[:, keys]
+        return np.concatenate([self._poses[:3, keys] + ways * self._travels[:, keys], turns])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it as its arguments."""
@@ -160,7 +142,7 @@ class Keyframes:
 def _checked_key(time: Any, key: Any) -> tuple[float, Vec, Quat | None]:
     seconds = checks.non_negative("a time in keys", time)
     if isinstance(key, CFrame):
-        return seconds, *as_pose(key)
+        return seconds, *key._pose
     return seconds, checks.vector(f"keys[{time}]", key), None
 
 

@@ -1,38 +1,32 @@
 """The Motion protocol, and the two simplest motions: a straight leg and a steady spin."""
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from bulletmovers.core import pose as pm
-from bulletmovers.core import records
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Quat, Twist, Vec
-from bulletmovers.motion.profile import TINY, JerkProfile, Limits, SpeedProfile, braking_speed, checked_limits
+from bulletmovers.core.stored import Unbounded
+from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed
 
 
+@runtime_checkable
 class Motion(Protocol):
     """A pose as an immutable function of time, which can also be sampled at many times at once."""
 
-    def pose_at(self, t: float) -> Pose:
+    @property
+    def duration(self) -> float:
+        """The time at which it ends (s), which may be infinite."""
+
+    def _pose_at(self, t: float) -> Pose:
         """Return the pose at `t` seconds from the motion's start."""
 
-    def sample(self, times: Array) -> Array:
+    def _sample(self, times: Array) -> Array:
         """Return the poses at ascending times, as columns of seven: a position and a quaternion."""
-
-
-def motion_behind(value: object, orientation: Quat) -> Motion | None:
-    """Return the Motion of a public motion such as a Trajectory, or None for a user's own function of time.
-
-    A user's subclass may give other poses than its base would, so it counts as their own function. A motion
-    that has only points gets this orientation.
-    """
-    kind = type(value)
-    if not (kind.__module__.startswith("bulletmovers.") and hasattr(kind, "_as_motion")):
-        return None
-    motion: Motion = kind._as_motion(value, orientation)
-    return motion
 
 
 def pose_columns(positions: Array, axis: Vec, angles: Array, orientation: Quat) -> Array:
@@ -55,30 +49,24 @@ def along_line(start: Vec, direction: Vec, amounts: Array) -> Array:
     return np.asarray(np.multiply.outer(direction, amounts) + np.array(start)[:, None])
 
 
-class Leg:
+class Leg(Struct, dict=True, eq=False):
     """A platform's motion from one pose to another, which ends at rest.
 
     It goes in a straight line, and turns by the short arc in step with its travel. Its length is measured in
-    metres or in radians, whichever it has more of.
+    metres or in radians, whichever it has more of. If its limits allow no speed at all, it only brakes.
     """
 
-    __slots__ = ("_given", "_half_turn", "_profile", "_travel", "_turn", "duration", "goal")
+    start: Pose
+    goal: Pose
+    limits: Limits
+    velocity: Twist
+    """The deck keeps only the part of this that lies along the leg, and from which it can stop in time."""
+    hardest_braking: Unbounded
+    """For that (m/s²)."""
+    acceleration: Twist
 
-    def __init__(
-        self,
-        start: Pose,
-        goal: Pose,
-        limits: Limits,
-        twist: Twist,
-        hardest_braking: float,
-        gain: Twist = pm.NO_TWIST,
-    ) -> None:
-        """Plan a leg for a deck that is moving with `twist`, which grows by `gain` each second.
-
-        The deck keeps only the part of that twist which lies along the leg, and from which `hardest_braking`
-        (m/s²) can stop it at the goal.
-        """
-        self._given = start, goal, limits, twist, hardest_braking, gain
+    def __post_init__(self) -> None:
+        start, goal, limits, twist, hardest_braking, gain = astuple(self)
         travel, turn = pm.sub(goal[0], start[0]), pm.turn_between(start[1], goal[1])
         if math.hypot(*turn) < TINY:
             goal, turn = (goal[0], start[1]), pm.ZERO
@@ -92,16 +80,15 @@ class Leg:
         self._profile = (
             SpeedProfile.fastest(length, speed, top_speed, limits.acceleration)
             if limits.jerk is None
-            else JerkProfile.fastest(
+            else SpeedProfile.s_curve(
                 length, speed, self._part_along(gain) if speed else 0.0, top_speed, limits
             )
         )
-        self.duration = self._profile.duration
+        self.arrives = self._profile.duration < math.inf
+        """Whether it gets to the goal. If not, it comes to rest short of that."""
+        self.duration = float(self._profile.times[-1 if self.arrives or limits.turn_speed else -2])
 
-    def as_record(self) -> dict[str, Any]:
-        return dict(zip(_LEG, self._given, strict=True))
-
-    def pose_at(self, t: float) -> Pose:
+    def _pose_at(self, t: float) -> Pose:
         back = self._profile.state_at(t)[0]  # negative, and 0 at the goal
         position, orientation = self.goal
         if self._half_turn is not None:  # a mix of two orientations that are half a turn apart
@@ -113,7 +100,7 @@ class Leg:
             orientation = cos * x + sin * a, cos * y + sin * b, cos * z + sin * c, cos * w + sin * d
         return pm.add_scaled(position, self._travel, back), orientation
 
-    def sample(self, times: Array) -> Array:
+    def _sample(self, times: Array) -> Array:
         back = self._profile.sample(times)
         return pose_columns(along_line(self.goal[0], self._travel, back), self._turn, back, self.goal[1])
 
@@ -122,14 +109,9 @@ class Leg:
         speed = self._profile.state_at(t)[1]
         return pm.scale(self._travel, speed), pm.scale(self._turn, speed)
 
-    @property
-    def rests_from(self) -> float:
-        """The time from which the deck stands still, be that at the goal or short of it."""
-        return float(self._profile.times[-1 if self.duration < math.inf else -2])
-
     def leads_to(self, goal: Pose) -> bool:
         """Return whether another goal lies straight ahead on this leg's line, past where it stops."""
-        position, orientation = self.pose_at(self.rests_from)
+        position, orientation = self._pose_at(self.duration)
         way = pm.sub(goal[0], position), pm.turn_between(orientation, goal[1])
         along = self._part_along(way)
         aside = math.dist(way[0] + way[1], pm.scale(self._travel, along) + pm.scale(self._turn, along))
@@ -149,18 +131,6 @@ class Leg:
         return along and along / (pm.dot(self._travel, self._travel) + pm.dot(self._turn, self._turn))
 
 
-_LEG: dict[str, records.Check[Any]] = {
-    "start": records.pose,
-    "goal": records.pose,
-    "limits": checked_limits,
-    "velocity": records.twist,
-    "hardest_braking": records.or_infinite,
-    "acceleration": records.twist,
-}
-checked_leg = records.record(lambda **given: Leg(*given.values()), **_LEG)
-"""Checks the data of a Leg, and plans it again."""
-
-
 def _rate_for(speed: float, per_unit: Vec) -> float:
     """Return the speed along a leg at which a quantity that changes by `per_unit` has this speed."""
     size = math.hypot(*per_unit)
@@ -176,14 +146,18 @@ class Spin(NamedTuple):
     about: Vec | None
     """A world point on the axis. With None, the axis passes through the position of `start`."""
 
-    def pose_at(self, t: float) -> Pose:
+    @property
+    def duration(self) -> float:
+        return math.inf
+
+    def _pose_at(self, t: float) -> Pose:
         position, orientation = self.start
         turn = pm.from_rotation_vector(pm.scale(self.angular_velocity, t))
         if self.about is not None:
             position = pm.apply((self.about, turn), pm.sub(position, self.about))
         return position, pm.multiply(turn, orientation)
 
-    def sample(self, times: Array) -> Array:
+    def _sample(self, times: Array) -> Array:
         position, orientation = self.start
         positions = np.reshape(position, (3, 1))
         if self.about is not None:

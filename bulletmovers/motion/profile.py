@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
-from bulletmovers.core import checks, records
 from bulletmovers.core.checks import Array
+from bulletmovers.core.stored import Positive, Size
 
 TINY = 1e-9
 """What rounding leaves of a distance (m), an angle (rad) or a time (s) that should be zero."""
@@ -25,23 +26,14 @@ _HARDER = 1.05  # the steps in which limits are raised for one that cannot stop 
 Column: TypeAlias = Sequence[float] | Array
 
 
-class Limits(NamedTuple):
+class Limits(Struct, frozen=True):
     """How fast a mover may go (m/s), turn (rad/s) and accelerate (m/s², and rad/s² for turning)."""
 
-    speed: float
-    turn_speed: float
-    acceleration: float
-    jerk: float | None = None
+    speed: Size
+    turn_speed: Size
+    acceleration: Positive
+    jerk: Positive | None
     """In m/s³, and rad/s³ for turning. Only a platform has one."""
-
-
-checked_limits = records.record(
-    Limits,
-    speed=checks.non_negative,
-    turn_speed=checks.non_negative,
-    acceleration=checks.positive,
-    jerk=checks.optional(checks.positive),
-)
 
 
 class SpeedProfile(NamedTuple):
@@ -55,6 +47,38 @@ class SpeedProfile(NamedTuple):
     positions: Column
     speeds: Column
     accelerations: Column
+    jerks: Column | None = None
+    """None if its acceleration jumps from piece to piece, and is constant within each."""
+
+    @staticmethod
+    def through(times: Array, positions: Array) -> SpeedProfile:
+        """Return the cubic spline through these positions, from rest to rest."""
+        from scipy.interpolate import CubicSpline
+
+        sixths, halves, speeds, _ = np.pad(
+            CubicSpline(times, positions, bc_type="clamped").c, ((0, 0), (0, 1))
+        )
+        return SpeedProfile(times, positions, speeds, 2.0 * halves, 6.0 * sixths)
+
+    @staticmethod
+    def s_curve(
+        distance: float, speed: float, acceleration: float, top_speed: float, limits: Limits
+    ) -> SpeedProfile:
+        """Return the quickest S-curve that covers `distance` and stops, as `fastest` does.
+
+        It starts with `speed` and `acceleration`. If it cannot stop in time, the limits on acceleration and
+        jerk are raised until it can.
+        """
+        if distance <= TINY:
+            return SpeedProfile((0.0,), (0.0,), (0.0,), (0.0,), (0.0,))
+        assert limits.jerk is not None
+        start, most = (-distance, speed, acceleration), (limits.acceleration, limits.jerk)
+        while (halt := _s_curve(start, 0.0, *most)).positions[-1] > _OVERSHOOT:
+            most = _HARDER * most[0], _HARDER**2 * most[1]
+        if not top_speed and halt.positions[-1] < -_OVERSHOOT:
+            return SpeedProfile((*halt.times, math.inf), *((*each, each[-1]) for each in halt.columns()[1:]))
+        run = _s_curve(start, top_speed, *most) if halt.positions[-1] < -_OVERSHOOT else halt
+        return run._replace(positions=(*run.positions[:-1], 0.0))
 
     @staticmethod
     def fastest(distance: float, speed: float, top_speed: float, acceleration: float) -> SpeedProfile:
@@ -108,22 +132,45 @@ class SpeedProfile(NamedTuple):
         """The time at which the last piece begins."""
         return float(self.times[-1])
 
+    def columns(self) -> list[Column]:
+        """Return its four columns, or five with jerks."""
+        return [column for column in self if column is not None]
+
     def state_at(self, t: float) -> tuple[float, float, float]:
         """Return the position, the speed and the acceleration at the time `t`, which is 0 or more."""
-        times, positions, speeds, accelerations = self
+        times, positions, speeds, accelerations, jerks = self
         piece = bisect.bisect_right(times, t) - 1
         t, speed, acceleration = t - times[piece], speeds[piece], accelerations[piece]
+        if jerks is not None:
+            return _after(t, positions[piece], speed, acceleration, jerks[piece])
         return positions[piece] + (speed + 0.5 * acceleration * t) * t, speed + acceleration * t, acceleration
+
+    def states(self, times: Array) -> Array:
+        """Return the position, the speed, the acceleration and the jerk at each of many times."""
+        pieces = np.searchsorted(self.times, times, "right") - 1
+        starts, *state = (np.take(column, pieces) for column in self.columns())
+        state += [np.zeros(len(times))] * (self.jerks is None)
+        return np.array([*_after(times - starts, *state), state[-1]])
 
     def sample(self, times: Array) -> Array:
         """Return the position at each of many times."""
+        if self.jerks is not None:
+            return np.asarray(self.states(times)[0])
         pieces = np.searchsorted(self.times, times, "right") - 1
-        starts, positions, speeds, accelerations = (np.take(column, pieces) for column in self)
+        starts, positions, speeds, accelerations = (np.take(column, pieces) for column in self[:4])
         t = times - starts
         return np.asarray(positions + (speeds + 0.5 * accelerations * t) * t)
 
+    def slowed(self, factor: float) -> SpeedProfile:
+        """Return the same motion, taking this many times as long."""
+        rates = (np.divide(column, factor**n) for n, column in enumerate(self.columns()[1:]))
+        return SpeedProfile(np.multiply(self.times, factor), *rates)
+
     def time_at(self, position: float) -> float:
-        """Return when it reaches `position`, or its duration if it never does. It must not go backward."""
+        """Return when it reaches `position`, or its duration if it never does.
+
+        It must have no jerks, and not go backward.
+        """
         if position <= self.positions[0]:
             return 0.0
         if position >= self.positions[-1]:
@@ -140,73 +187,6 @@ class SpeedProfile(NamedTuple):
         return [(stop - start, acceleration) for start, stop, acceleration in spans if stop > start]
 
 
-class JerkProfile(NamedTuple):
-    """Motion along one axis whose acceleration never jumps. It is laid out and read as a SpeedProfile is."""
-
-    times: Column
-    positions: Column
-    speeds: Column
-    accelerations: Column
-    jerks: Column
-
-    @staticmethod
-    def through(times: Array, positions: Array) -> JerkProfile:
-        """Return the cubic spline through these positions, from rest to rest."""
-        from scipy.interpolate import CubicSpline
-
-        sixths, halves, speeds, _ = np.pad(
-            CubicSpline(times, positions, bc_type="clamped").c, ((0, 0), (0, 1))
-        )
-        return JerkProfile(times, positions, speeds, 2.0 * halves, 6.0 * sixths)
-
-    @staticmethod
-    def fastest(
-        distance: float, speed: float, acceleration: float, top_speed: float, limits: Limits
-    ) -> JerkProfile:
-        """Return the quickest S-curve that covers `distance` and stops, as `SpeedProfile.fastest` does.
-
-        It starts with `speed` and `acceleration`. If it cannot stop in time, the limits on acceleration and
-        jerk are raised until it can.
-        """
-        if distance <= TINY:
-            return JerkProfile((0.0,), (0.0,), (0.0,), (0.0,), (0.0,))
-        assert limits.jerk is not None
-        start, most = (-distance, speed, acceleration), (limits.acceleration, limits.jerk)
-        while (halt := _s_curve(start, 0.0, *most)).positions[-1] > _OVERSHOOT:
-            most = _HARDER * most[0], _HARDER**2 * most[1]
-        if not top_speed and halt.positions[-1] < -_OVERSHOOT:
-            return JerkProfile((*halt.times, math.inf), *((*column, column[-1]) for column in halt[1:]))
-        run = _s_curve(start, top_speed, *most) if halt.positions[-1] < -_OVERSHOOT else halt
-        return run._replace(positions=(*run.positions[:-1], 0.0))
-
-    @property
-    def duration(self) -> float:
-        """The time at which the last piece begins."""
-        return float(self.times[-1])
-
-    def state_at(self, t: float) -> tuple[float, float, float]:
-        """Return the position, the speed and the acceleration at the time `t`, which is 0 or more."""
-        piece = bisect.bisect_right(self.times, t) - 1
-        start, *state = (column[piece] for column in self)
-        return _after(t - start, *state)
-
-    def states(self, times: Array) -> Array:
-        """Return the position, the speed, the acceleration and the jerk at each of many times."""
-        pieces = np.searchsorted(self.times, times, "right") - 1
-        starts, *state = (np.take(column, pieces) for column in self)
-        return np.array([*_after(times - starts, *state), state[-1]])
-
-    def sample(self, times: Array) -> Array:
-        """Return the position at each of many times."""
-        return np.asarray(self.states(times)[0])
-
-    def slowed(self, factor: float) -> JerkProfile:
-        """Return the same motion, taking this many times as long."""
-        return JerkProfile(
-            np.multiply(self.times, factor), *(np.divide(self[n + 1], factor**n) for n in range(4))
-        )
-
-
 def _after(t: Any, position: Any, speed: Any, acceleration: Any, jerk: Any) -> tuple[Any, Any, Any]:
     """Return the position, the speed and the acceleration after `t` seconds of constant jerk."""
     gain = jerk * t
@@ -219,7 +199,7 @@ def _after(t: Any, position: Any, speed: Any, acceleration: Any, jerk: Any) -> t
 
 def _s_curve(
     start: tuple[float, float, float], top_speed: float, acceleration: float, jerk: float
-) -> JerkProfile:
+) -> SpeedProfile:
     """Have ruckig bring an axis to rest at 0, or with no `top_speed` as soon as it can.
 
     Its own trajectories cannot be pickled or sampled in bulk, so their phases are copied out.
@@ -240,7 +220,7 @@ def _s_curve(
         if seconds > 0.0:
             pieces.append((time, *state, rate))
             time, state = time + seconds, _after(seconds, *state, rate)
-    return JerkProfile(*zip(*pieces, (time, state[0], 0.0, 0.0, 0.0), strict=True))
+    return SpeedProfile(*zip(*pieces, (time, state[0], 0.0, 0.0, 0.0), strict=True))
 
 
 def braking_speed(distance: float, acceleration: float) -> float:

@@ -7,18 +7,20 @@ A `SteadyMove` has no acceleration limit. A `LimitedMove` keeps within one, and 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.stored import Number, Size, Unbounded
 from bulletmovers.motion.primitives import along_line, pose_columns
-from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed, checked_limits, move_toward
+from bulletmovers.motion.profile import TINY, Limits, SpeedProfile, braking_speed, move_toward
 
 _STRAIGHT = 1e-9  # the sine of half a corner's angle, below which it is no corner
 
@@ -27,23 +29,23 @@ Phase: TypeAlias = tuple[float, Vec]
 
 _HALVINGS = 36
 
-Rates = tuple[Vec, float]
+Rates: TypeAlias = tuple[Vec, Number]
 """A velocity (m/s) and a yaw rate (rad/s)."""
 AT_REST: Rates = (pm.ZERO, 0.0)
 
 
-class Corner(NamedTuple):
+class Corner(Struct, frozen=True):
     """How fast one point of a polyline may be passed.
 
     All three fields are in metres. A speed v is given as the distance v²/2a that it takes to stop, so that
     one plan serves for any acceleration limit a.
     """
 
-    cut: float
+    cut: Unbounded
     """How far before the point the turn begins."""
-    turning: float
+    turning: Unbounded
     """The highest speed at which the turn can be made."""
-    beyond: float
+    beyond: Unbounded
     """The highest speed, at the point itself, from which the rest of the path can be driven."""
 
     def stopping_room(self, distance: float) -> float:
@@ -77,46 +79,41 @@ def _corner(before: Vec, after: Vec, following: Corner, rounding: float) -> Corn
     return Corner(cut, turning, following.stopping_room(math.hypot(*after) - cut))
 
 
-class SteadyMove:
+class SteadyMove(Struct, dict=True, eq=False, tag_field="kind", tag="steady"):
     """A straight move to `goal` at a constant speed. The body is level, and turns to face the goal."""
 
-    __slots__ = ("_error", "_goal", "_length", "_level", "_offset", "_speed", "_start", "_turn_speed", "_yaw")
+    start: Pose
+    goal: Vec
+    speed: Size
+    turn_speed: Size
 
-    def __init__(self, start: Pose, goal: Vec, speed: float, turn_speed: float) -> None:
-        self._start, self._goal, self._speed, self._turn_speed = start, goal, speed, turn_speed
-        self._offset = pm.sub(goal, start[0])
+    def __post_init__(self) -> None:
+        self._offset = pm.sub(self.goal, self.start[0])
         self._length = math.hypot(*self._offset)
-        self._yaw, self._level = pm.yaw_of(start[1]), levelled(start[1])
+        self._yaw, self._level = pm.yaw_of(self.start[1]), levelled(self.start[1])
         self._error = heading_error(self._yaw, self._offset)
+        self.duration = self.time_within(0.0, True)
 
-    def as_record(self) -> dict[str, Any]:
-        return {
-            "start": self._start,
-            "goal": self._goal,
-            "speed": self._speed,
-            "turn_speed": self._turn_speed,
-        }
-
-    def pose_at(self, t: float) -> Pose:
-        turn = move_toward(0.0, self._error, self._turn_speed * t)
+    def _pose_at(self, t: float) -> Pose:
+        turn = move_toward(0.0, self._error, self.turn_speed * t)
         orientation = pm.from_yaw(self._yaw + turn) if turn else self._level
-        if self._length <= self._speed * t + TINY:
-            return self._goal, orientation
-        return pm.add_scaled(self._start[0], self._offset, self._speed * t / self._length), orientation
+        if self._length <= self.speed * t + TINY:
+            return self.goal, orientation
+        return pm.add_scaled(self.start[0], self._offset, self.speed * t / self._length), orientation
 
-    def sample(self, times: Array) -> Array:
-        shares = np.minimum(1.0, self._speed * times / max(self._length, TINY))
-        turns = np.clip(self._error, -self._turn_speed * times, self._turn_speed * times)
-        return pose_columns(along_line(self._start[0], self._offset, shares), pm.UP, turns, self._level)
+    def _sample(self, times: Array) -> Array:
+        shares = np.minimum(1.0, self.speed * times / max(self._length, TINY))
+        turns = np.clip(self._error, -self.turn_speed * times, self.turn_speed * times)
+        return pose_columns(along_line(self.start[0], self._offset, shares), pm.UP, turns, self._level)
 
     def rates_at(self, t: float) -> tuple[Vec, float]:
         """Return its velocity, and a yaw rate of 0, because its turning starts and stops at once."""
-        return pm.scale(pm.unit(self._offset), self._speed), 0.0
+        return pm.scale(pm.unit(self._offset), self.speed), 0.0
 
     def time_within(self, distance: float, in_3d: bool) -> float:
         """Return when it comes within `distance` of its goal, measured in 3D or else horizontally."""
         left = distance if in_3d else slant_distance(self._offset, distance)
-        return (self._length - left) / self._speed if self._speed else math.inf
+        return (self._length - left) / self.speed if self.speed else math.inf
 
 
 def slant_distance(offset: Vec, flat: float) -> float:
@@ -226,25 +223,23 @@ def _profiles(position: Vec, velocity: Vec, phases: Sequence[Phase]) -> list[Spe
     ]
 
 
-class LimitedMove:
+class LimitedMove(Struct, dict=True, eq=False, tag_field="kind", tag="limited"):
     """A move toward one step of a path, or to rest, within an acceleration limit.
 
     The body is level, and turns to face its way meanwhile.
     """
 
-    __slots__ = ("_approach", "_given", "_level", "_travel", "_turn", "_yaw", "duration", "settled")
+    start: Pose
+    rates: Rates
+    limits: Limits
+    goal: Vec | None
+    """With none, it brakes."""
+    corner: Corner
+    face: Vec | None
+    """A point to turn toward while it brakes."""
 
-    def __init__(
-        self,
-        start: Pose,
-        rates: Rates,
-        limits: Limits,
-        goal: Vec | None,
-        corner: Corner = STOP,
-        face: Vec | None = None,
-    ) -> None:
-        """Plan a move toward `goal`. With no goal it brakes, and turns toward the point `face`, if given."""
-        self._given = start, rates, limits, goal, corner, face
+    def __post_init__(self) -> None:
+        start, rates, limits, goal, corner, face = astuple(self)
         (position, orientation), (velocity, yaw_rate), limit = start, rates, limits.acceleration
         self._approach = (
             None if goal is None else Approach(position, velocity, goal, corner, limits.speed, limit)
@@ -262,10 +257,7 @@ class LimitedMove:
         self.settled = max(self.duration, self._turn.duration)
         """The time at which it has finished turning as well."""
 
-    def as_record(self) -> dict[str, Any]:
-        return dict(zip(_LIMITED, self._given, strict=True))
-
-    def pose_at(self, t: float) -> Pose:
+    def _pose_at(self, t: float) -> Pose:
         turn = self._turn.state_at(t)[0]
         return self._position_at(t), pm.from_yaw(self._yaw + turn) if turn else self._level
 
@@ -273,7 +265,7 @@ class LimitedMove:
         x, y, z = self._travel
         return x.state_at(t)[0], y.state_at(t)[0], z.state_at(t)[0]
 
-    def sample(self, times: Array) -> Array:
+    def _sample(self, times: Array) -> Array:
         positions = np.array([axis.sample(times) for axis in self._travel])
         return pose_columns(positions, pm.UP, self._turn.sample(times), self._level)
 
@@ -288,24 +280,6 @@ class LimitedMove:
             return math.inf
         left = distance if in_3d else slant_distance(self._approach.offset, distance)
         return min(self.duration, self._approach.time_within(left))
-
-
-_LIMITED: dict[str, records.Check[Any]] = {
-    "start": records.pose,
-    "rates": records.pair(checks.vector, checks.number),
-    "limits": checked_limits,
-    "goal": checks.optional(checks.vector),
-    "corner": records.record(Corner, **dict.fromkeys(Corner._fields, records.or_infinite)),
-    "face": checks.optional(checks.vector),
-}
-
-
-def checked_move(name: str, data: Any) -> SteadyMove | LimitedMove:
-    """Check the data of either kind of move, and plan it again."""
-    if isinstance(data, Mapping) and "limits" in data:
-        return records.record(LimitedMove, **_LIMITED)(name, data)
-    speeds = dict.fromkeys(("speed", "turn_speed"), checks.non_negative)
-    return records.record(SteadyMove, start=records.pose, goal=checks.vector, **speeds)(name, data)
 
 
 def _turning(rate: float, error: float, ahead: Vec, limits: Limits) -> SpeedProfile:

@@ -6,13 +6,13 @@ import copy
 import math
 import os
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
+from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose
@@ -22,37 +22,6 @@ from bulletmovers.motion import noise, recorded, smoothing
 from bulletmovers.motion.recorded import Recorded
 
 _Number = TypeVar("_Number", float, Array)
-
-
-class SplineMotion(NamedTuple):
-    """The Motion through some samples, with a cubic from each to the next, for times within them."""
-
-    times: Array
-    values: Array
-    """A position and a quaternion for each time."""
-    slopes: Array
-    frame: Pose
-    """The transform that takes all the poses to the world."""
-
-    def pose_at(self, t: float) -> Pose:
-        i = min(int(self.times.searchsorted(t, "right")), len(self.times) - 1)
-        start, end = self.times[i - 1 : i + 1].tolist()
-        weights = _hermite_weights((t - start) / (end - start), end - start)
-        ends = np.concatenate([self.values[i - 1 : i + 1], self.slopes[i - 1 : i + 1]])
-        x, y, z, a, b, c, d = np.dot(weights, ends).tolist()
-        length = math.hypot(a, b, c, d)
-        return pm.compose(self.frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
-
-    def sample(self, times: Array) -> Array:
-        after = np.minimum(self.times.searchsorted(times, "right"), len(self.times) - 1)
-        start, end = self.times[after - 1], self.times[after]
-        weights = np.array(_hermite_weights((times - start) / (end - start), end - start))
-        rows = np.array([after - 1, after])
-        ends = np.concatenate([self.values.take(rows, axis=0), self.slopes.take(rows, axis=0)])
-        poses = _transform_matrix(self.frame[1]) @ np.einsum("kt,ktn->nt", weights, ends)
-        poses[:3] += np.reshape(self.frame[0], (3, 1))
-        poses[3:] /= np.sqrt(np.einsum("ij,ij->j", poses[3:], poses[3:]))
-        return np.asarray(poses)
 
 
 def _hermite_weights(u: _Number, h: _Number) -> tuple[_Number, _Number, _Number, _Number]:
@@ -164,14 +133,31 @@ class Trajectory(Recorded):
         if self._noise and self._noise.jolt:
             self._remarks += ("its noise was smoothed away; cutoff=math.inf keeps the poses as recorded",)
         self._times, self._values, self._slopes = times, poses, smoothing.slopes(times, poses)
-        self._frame = pm.IDENTITY
+        self._frame = pm.IDENTITY  # the transform that takes all the poses to the world
 
     def __call__(self, t: float) -> CFrame:
         """Return the pose at `t` seconds. Before the start and after the end, it stays as it is there."""
-        return from_pose(self._as_motion().pose_at(min(max(checks.number("t", t), 0.0), self.duration)))
+        return from_pose(self._pose_at(min(max(checks.number("t", t), 0.0), self.duration)))
 
-    def _as_motion(self, orientation: pm.Quat = pm.NO_TURN) -> SplineMotion:
-        return SplineMotion(self._times, self._values, self._slopes, self._frame)
+    def _pose_at(self, t: float) -> Pose:
+        i = min(int(self._times.searchsorted(t, "right")), len(self._times) - 1)
+        start, end = self._times[i - 1 : i + 1].tolist()
+        weights = _hermite_weights((t - start) / (end - start), end - start)
+        ends = np.concatenate([self._values[i - 1 : i + 1], self._slopes[i - 1 : i + 1]])
+        x, y, z, a, b, c, d = np.dot(weights, ends).tolist()
+        length = math.hypot(a, b, c, d)
+        return pm.compose(self._frame, ((x, y, z), (a / length, b / length, c / length, d / length)))
+
+    def _sample(self, times: Array) -> Array:
+        after = np.minimum(self._times.searchsorted(times, "right"), len(self._times) - 1)
+        start, end = self._times[after - 1], self._times[after]
+        weights = np.array(_hermite_weights((times - start) / (end - start), end - start))
+        rows = np.array([after - 1, after])
+        ends = np.concatenate([self._values.take(rows, axis=0), self._slopes.take(rows, axis=0)])
+        poses = _transform_matrix(self._frame[1]) @ np.einsum("kt,ktn->nt", weights, ends)
+        poses[:3] += np.reshape(self._frame[0], (3, 1))
+        poses[3:] /= np.sqrt(np.einsum("ij,ij->j", poses[3:], poses[3:]))
+        return np.asarray(poses)
 
     def velocity(self, t: float) -> Array:
         """Return the pivot's velocity at `t` seconds (m/s, world axes). Outside the recording it is zero."""
@@ -210,7 +196,7 @@ class Trajectory(Recorded):
 
         A point shifts it, and does not turn it.
         """
-        start = as_pose(self(0.0))
+        start = self(0.0)._pose
         moved: Trajectory = copy.copy(self)
         shift = pm.compose(placement("cframe", cframe, start[1]), pm.invert(start))
         moved._frame = pm.compose(shift, self._frame)

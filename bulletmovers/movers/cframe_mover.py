@@ -7,32 +7,33 @@ from functools import partial
 
 import numpy as np
 
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Movable
-from bulletmovers.core.paths import PathLike, point_of
+from bulletmovers.core.paths import PathLike
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.core.stored import SMALLEST, Count, Record, Size, stored
+from bulletmovers.kinematics.deck import Frame
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.motion.steering import (
     AT_REST,
+    STOP,
     Corner,
     LimitedMove,
     Rates,
     SteadyMove,
-    checked_move,
     plan_corners,
     redirected,
 )
-from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle, handle_for
-from bulletmovers.movers.path_mover import PROGRESS, PathFrame, PathMover
+from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle
+from bulletmovers.movers.path_mover import PROGRESS, PathMover
 from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import declared, fixed, option, stored
+from bulletmovers.sim.options import declared, fixed, option
 from bulletmovers.sim.schedule import MANUAL
 from bulletmovers.sim.world import World
 
@@ -112,21 +113,21 @@ class CFrameMover(PathMover):
     manual: bool = fixed(checks.flag, default=False)
     world: World | None = fixed(checks.optional(partial(checks.instance, kind=World)), default=None)
 
-    _nudge: Vec = stored(checks.vector, pm.ZERO)
-    _face: Vec | None = stored(checks.optional(checks.vector), None)
-    _leg_start: Vec = stored(checks.vector, pm.ZERO, "set_off_from")
-    _steps_frame: Pose | None = stored(checks.optional(records.pose), None)
+    _nudge: Vec = stored(pm.ZERO)
+    _face: Vec | None = stored(None)
+    _leg_start: Vec = stored(pm.ZERO, "set_off_from")
+    _steps_frame: Pose | None = stored(None)
     """The frame of the steps in the handle's, if they differ."""
-    _leg: int = stored(checks.integer, 0, "heading_for")
+    _leg: Count = stored(0, "heading_for")
     """With a limit: the step that it heads for, which it may have reported as reached already."""
-    _motion: SteadyMove | LimitedMove | None = stored(checks.optional(checked_move), None, "move")
-    _stale: bool = stored(checks.flag, True, "new_orders")
+    _motion: SteadyMove | LimitedMove | None = stored(None, "move")
+    _stale: bool = stored(True, "new_orders")
     """Whether that motion has to be planned again."""
-    _since_noise: float = stored(checks.non_negative, 0.0)
+    _since_noise: Size = stored(0.0)
 
     def _build(self) -> None:
         body = self.target if isinstance(self.target, KinematicBody) else None
-        self._handle: Handle = PivotHandle(self.target) if body is None else handle_for(body)
+        self._handle: Handle = PivotHandle(self.target) if body is None else DeckHandle(body)
         self.world = _world_for(body, self.world, self.manual)
         self._manual_ticks = 0
         self._aim = pm.ZERO  # the current step, as it is aimed at
@@ -165,7 +166,7 @@ class CFrameMover(PathMover):
         """
         start, goal = pose_of("pivot", pivot), checks.vector("target", target)
         speeds = checks.non_negative("speed", speed), checks.non_negative("turn_speed", turn_speed)
-        pose = SteadyMove(start, goal, *speeds).pose_at(checks.non_negative("dt", dt))
+        pose = SteadyMove(start, goal, *speeds)._pose_at(checks.non_negative("dt", dt))
         return from_pose(pose), pose[0] == goal
 
     @order
@@ -175,7 +176,7 @@ class CFrameMover(PathMover):
         self._task.check_open()
         if not self.manual:
             raise BulletMoversError("step(dt) is for manual=True; this mover runs in its world's tick")
-        if dt >= checks.SMALLEST and not self._task.destroyed:
+        if dt >= SMALLEST and not self._task.destroyed:
             self._handle.check()
             self._manual_ticks += 1
             PathMover.tick(self, dt)
@@ -203,15 +204,17 @@ class CFrameMover(PathMover):
         """Drop the path, then jump to `position` with any riders, keeping the facing."""
         point = checks.vector("position", position)
         with FirstError() as errors:
-            with self._orders.uncounted():
-                errors.call(self.stop)
+            errors.call(self._stop)
             if not self._task.destroyed:
                 self._task.check_open()
                 self._motion = None
                 self._handle.teleport((pm.unapply(self._handle.frame(), point), self._handle.pose()[1]))
 
-    def _fields(self) -> Fields:
-        return super()._fields() | self._handle.fields()
+    def _parts(self) -> tuple[object, ...]:
+        return self, self._handle
+
+    def _let_go(self, coming: Record | None) -> None:
+        self._handle.move_with(None)
 
     def _finish(self) -> None:
         self._handle.move_with(None)
@@ -220,7 +223,7 @@ class CFrameMover(PathMover):
     def _loaded(self) -> None:
         super()._loaded()
         if self._steps and self._leg >= len(self._steps):
-            raise ValueError("the state of a CFrameMover heads for a step that its path does not have")
+            raise ValueError("it heads for a step that its path does not have")
         stale, leg = self._stale, self._leg
         self._replan()
         self._stale, self._leg = stale, leg
@@ -233,7 +236,7 @@ class CFrameMover(PathMover):
         handle = self._handle
         return handle.deck.pivots.target if isinstance(handle, DeckHandle) else handle.pose()
 
-    def _use_frame(self, frame: PathFrame | None) -> None:
+    def _use_frame(self, frame: Frame | None) -> None:
         handle, before = self._handle, self._handle.frame()
         if frame is not None or before != pm.IDENTITY or self._frame is not None:
             velocity, yaw_rate = self._rates()
@@ -262,7 +265,7 @@ class CFrameMover(PathMover):
         if not self._steps:
             return
         if self.height_offset is None:
-            first = pm.apply(self._steps_frame or pm.IDENTITY, point_of(self._steps[0]))
+            first = pm.apply(self._steps_frame or pm.IDENTITY, self._steps[0]._point)
             vars(self)["height_offset"] = max(0.0, self._leg_start[2] - first[2])  # found, so no order
         self._aim, self._leg = self._goal(self._index), max(self._leg, self._index)
         if self.max_acceleration is not None:
@@ -282,7 +285,7 @@ class CFrameMover(PathMover):
         super()._end(reached)
 
     def _goal(self, index: int) -> Vec:
-        point = point_of(self._steps[index])
+        point = self._steps[index]._point
         point = point if index + 1 == len(self._steps) else pm.add(point, self._nudge)
         x, y, z = point if self._steps_frame is None else pm.apply(self._steps_frame, point)
         return x, y, z + (self.height_offset or 0.0)
@@ -293,7 +296,7 @@ class CFrameMover(PathMover):
             handle.elapsed() + dt < until
             and self._index == self._leg
             and motion
-            and not (self._stale or handle.was_moved())
+            and not (self._stale or handle.disturbed())
         ):
             handle.advance(dt)
             handle.play(motion, until)
@@ -302,11 +305,11 @@ class CFrameMover(PathMover):
 
     def _travel_with_care(self, dt: float) -> None:
         """Travel for a tick in which it may have to plan, make a noise, reach its step or give up."""
-        path, goal, limit = self._orders.path, self._aim, self.max_acceleration
+        path, goal, limit = self._path, self._aim, self.max_acceleration
         position, landed = self._move_steadily(dt) if limit is None else self._move_within_limit(limit, dt)
         if self.noise is not None:
             self._make_noise(self.noise, position, dt)  # if this raises, the step is reported a tick later
-        if self._orders.path != path:
+        if self._path is not path:
             return  # a handler has ended it
         distance = math.dist(position, goal)
         if landed or self._is_near_enough(position, distance):
@@ -317,7 +320,7 @@ class CFrameMover(PathMover):
     def _move_steadily(self, dt: float) -> tuple[Vec, bool]:
         """Move with no limit. Returns its position, and whether that is on the step."""
         motion, handle = self._motion, self._handle
-        if self._stale or motion is None or handle.was_moved():
+        if self._stale or motion is None or handle.disturbed():
             self._leg, start = self._index, handle.pose()
             self._start(motion := SteadyMove(start, self._aim, self.speed, self.turn_speed))
         handle.advance(dt)
@@ -332,18 +335,18 @@ class CFrameMover(PathMover):
         time = handle.advance(dt)
         while time >= move.duration and self._leg < last:
             self._leg, end, time = self._leg + 1, move.duration, time - move.duration
-            move = self._plan_move(move.pose_at(end), move.rates_at(end), limit)
+            move = self._plan_move(move._pose_at(end), move.rates_at(end), limit)
             handle.restart(time)
         if self._leg == last and time >= move.settled:
-            handle.command((goal := self._goal(last), move.pose_at(time)[1]))
+            handle.command((goal := self._goal(last), move._pose_at(time)[1]))
             return goal, True
         pose = handle.play(move, self._uneventful_until if self._index == self._leg else 0.0)
         return pose[0], self._index < self._leg
 
     def _plan_move(self, start: Pose, rates: Rates, limit: float) -> LimitedMove:
-        limits = Limits(self.speed, self.turn_speed, limit)
+        limits = Limits(self.speed, self.turn_speed, limit, None)
         self._start(
-            move := LimitedMove(start, rates, limits, self._goal(self._leg), self._corners[self._leg])
+            move := LimitedMove(start, rates, limits, self._goal(self._leg), self._corners[self._leg], None)
         )
         return move
 
@@ -361,12 +364,12 @@ class CFrameMover(PathMover):
     def _was_pushed(self) -> bool:
         """Return whether someone has put the target somewhere other than where its motion has it."""
         handle = self._handle
-        if self._motion is None or not handle.was_moved():
+        if self._motion is None or not handle.disturbed():
             return False
-        return handle.was_teleported() or handle.pose() != self._motion.pose_at(handle.elapsed())
+        return handle.disturbed() == "teleported" or handle.pose() != self._motion._pose_at(handle.elapsed())
 
     def _rates(self) -> Rates:
-        if self._motion is None or self._handle.was_teleported():
+        if self._motion is None or self._handle.disturbed() == "teleported":
             return AT_REST
         return self._motion.rates_at(self._handle.elapsed())
 
@@ -376,7 +379,7 @@ class CFrameMover(PathMover):
         if self._motion is None or not self._was_pushed():
             return velocity, yaw_rate
         self._leg = max(self._leg, self._index)
-        goal, expected = self._goal(self._leg), self._motion.pose_at(self._handle.elapsed())[0]
+        goal, expected = self._goal(self._leg), self._motion._pose_at(self._handle.elapsed())[0]
         old, new = pm.sub(goal, expected), pm.sub(goal, self._handle.pose()[0])
         room = self._corners[self._leg].stopping_room(math.hypot(*new))
         return redirected(velocity, old, new, room, limit), yaw_rate
@@ -388,7 +391,7 @@ class CFrameMover(PathMover):
         """
         if isinstance(self._motion, LimitedMove) and self._handle.elapsed() >= self._motion.duration:
             return False
-        return self._handle.was_moved() or math.hypot(*self._rates()[0]) <= PROGRESS
+        return bool(self._handle.disturbed()) or math.hypot(*self._rates()[0]) <= PROGRESS
 
     def _is_near_enough(self, position: Vec, distance: float) -> bool:
         reach = self.step_distance + TINY
@@ -406,7 +409,7 @@ class CFrameMover(PathMover):
         handle, move, limit = self._handle, self._motion, self.max_acceleration
         if limit is None:
             if self._face is not None:
-                handle.command(SteadyMove(handle.pose(), self._face, 0.0, self.turn_speed).pose_at(dt))
+                handle.command(SteadyMove(handle.pose(), self._face, 0.0, self.turn_speed)._pose_at(dt))
             return self._face is not None
         if self._face is None and self._rates() == AT_REST:
             self._motion = None
@@ -418,8 +421,8 @@ class CFrameMover(PathMover):
         return True
 
     def _brake(self, rates: Rates, limit: float) -> LimitedMove:
-        limits = Limits(0.0, self.turn_speed, limit)
-        self._start(move := LimitedMove(self._handle.pose(), rates, limits, None, face=self._face))
+        limits = Limits(0.0, self.turn_speed, limit, None)
+        self._start(move := LimitedMove(self._handle.pose(), rates, limits, None, STOP, self._face))
         return move
 
     def _make_noise(self, noise: MoverNoise, position: Vec, dt: float) -> None:

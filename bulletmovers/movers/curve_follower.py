@@ -3,46 +3,47 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core.cframe import from_pose
-from bulletmovers.core.pose import Pose
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
+from bulletmovers.core.stored import Size, stored
 from bulletmovers.motion.curve import Curve, path_along
 from bulletmovers.motion.path import GeometricPath
-from bulletmovers.motion.planned import PathMotion
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.motion.profile import TINY, SpeedProfile
 from bulletmovers.motion.solver import ForwardPass, Grid, PathPoint, profile_through
 from bulletmovers.movers.deck_mover import DeckMover
 from bulletmovers.movers.load import Load
 from bulletmovers.movers.planning import constraints_of, loads_of
 from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Option, declared, fixed, option, signal, stored
+from bulletmovers.sim.options import Option, declared, fixed, option, signal
 
 MODES = ("once", "loop", "ping_pong")
 _SLACK = 1.01  # by which rounding and interpolation may leave a speed's square above the safe one
 _KEPT = 256  # stretches: laps repeat them, and a tick takes up those of a forecast
 
 
+class _StoredStretch(Struct):
+    distance: Size
+    speed_squared: Size
+    backing: bool
+    top_speed: Size
+
+
 class Stretch(NamedTuple):
     """The next part of a follower's way, planned for one top speed."""
 
-    motion: PathMotion
-    duration: float
+    motion: PlannedMotion
     start: PathPoint
     end: PathPoint
     """Where it starts and ends, measured in the direction of travel."""
     backing: bool
     speed: float
-
-    def as_record(self) -> dict[str, Any]:
-        (distance, squared), backing = self.start, self.backing
-        return {"distance": distance, "speed_squared": squared, "backing": backing, "top_speed": self.speed}
 
 
 class Circuit:
@@ -61,25 +62,21 @@ class Circuit:
         x = min(present_speed * present_speed, self._passes[backing].ceiling_at(onward))
         return self._stretch(PathPoint(onward, x), backing, speed)
 
-    def checked_stretch(self, name: str, data: Any) -> Stretch:
-        """Check the data of a Stretch, and plan it again."""
-
-        def plan(distance: float, speed_squared: float, backing: bool, top_speed: float) -> Stretch:
-            if backing not in self._passes or distance > self.path.length + TINY:
-                raise ValueError("it is not a part of this curve")
-            most = _SLACK * self._passes[backing].ceiling_at(distance) + TINY
-            return self._stretch(PathPoint(distance, min(speed_squared, most)), backing, top_speed)
-
-        sizes = dict.fromkeys(("distance", "speed_squared", "top_speed"), checks.non_negative)
-        return records.record(plan, backing=checks.flag, **sizes)(name, data)
+    def resumed(self, stored: _StoredStretch) -> Stretch:
+        """Plan a stretch of a world state again."""
+        if stored.backing not in self._passes or stored.distance > self.path.length + TINY:
+            raise ValueError("its stretch is not a part of this curve")
+        most = _SLACK * self._passes[stored.backing].ceiling_at(stored.distance) + TINY
+        start = PathPoint(stored.distance, min(stored.speed_squared, most))
+        return self._stretch(start, stored.backing, stored.top_speed)
 
     def advanced(self, stretch: Stretch, time: float) -> tuple[Stretch, float]:
         """Return the stretch under way `time` seconds after this one began, and the time within it."""
-        while time >= stretch.duration and not self.is_last(stretch):
+        while time >= stretch.motion.duration and not self.is_last(stretch):
             start, backing = stretch.end, stretch.backing
             if self._is_at_end(start):
                 start, backing = PathPoint(0.0, start.x), self._mode == "ping_pong" and not backing
-            time, stretch = time - stretch.duration, self._stretch(start, backing, stretch.speed)
+            time, stretch = time - stretch.motion.duration, self._stretch(start, backing, stretch.speed)
         return stretch, time
 
     def is_last(self, stretch: Stretch) -> bool:
@@ -99,9 +96,9 @@ class Circuit:
         points = self._passes[backing].advance(start, speed)
         profile = profile_through(points)
         if backing:
-            times, distances, speeds, accelerations = map(np.asarray, profile)
+            times, distances, speeds, accelerations = map(np.asarray, profile.columns())
             profile = SpeedProfile(times, self.path.length - distances, -speeds, -accelerations)
-        return Stretch(PathMotion(self.path, profile), profile.duration, start, points[-1], backing, speed)
+        return Stretch(PlannedMotion(self.path, profile), start, points[-1], backing, speed)
 
 
 @declared
@@ -142,10 +139,9 @@ class CurveFollower(DeckMover):
     max_turn_rate: float | None = fixed(default=None)
     tilt: str = fixed(default="level")
     mode: str = fixed(functools.partial(checks.choice, choices=MODES), default="once")
-    relative_to: KinematicBody | None = fixed(default=None)
 
-    _paused: bool = stored(checks.flag, False)
-    _arrived: bool = stored(checks.flag, False, "finished")
+    _paused: bool = stored(False)
+    _finished: bool = stored(False)
 
     finished: Signal = signal()
     """`()`: it has come to rest at the end. Only `mode="once"` does."""
@@ -156,99 +152,77 @@ class CurveFollower(DeckMover):
             raise ValueError("mode='loop' needs a Curve with closed=True; for an open one use 'ping_pong'")
         constraints = constraints_of(self.max_acceleration, self.max_turn_rate, self.loads, self.margin)
         self._circuit = Circuit(path, Grid.of(path, constraints), self.mode)
-        self._stretch = self._circuit.starting(0.0, 0.0, False, self.speed)
+        self._take(self._circuit.starting(0.0, 0.0, False, self.speed))
 
     def _build(self) -> None:
         super()._build()
-        self._handle.teleport(start := self._stretch.motion.pose_at(0.0))
+        self._handle.teleport(start := self._stretch.motion._pose_at(0.0))
         self._handle.command(start)  # so that the jump does not pass for someone else's
 
     @property
     def distance(self) -> float:
         """Its place along the curve (m), from 0 to the curve's length."""
-        distance = float(self._stretch.motion.profile.state_at(self._handle.elapsed())[0])
+        distance = float(self._stretch.motion._profile.state_at(self._handle.elapsed())[0])
         return min(max(distance, 0.0), self._circuit.path.length)
 
     @order
     def pause(self) -> None:
         """Brake within the limits, and wait for `resume`."""
         self._task.check_open()
-        self._paused = True
-        self._replan()
+        self._paused = self._replan = True
+        self._task.wake()
 
     @order
     def resume(self) -> None:
         """Go on after `pause`, speeding up within the limits."""
         self._task.check_open()
-        self._paused = False
-        self._replan()
+        self._paused, self._replan = False, True
+        self._task.wake()
 
     def set_speed(self, speed: float) -> None:
         """Change to this top speed (m/s), within the limits."""
         self.speed = speed
 
-    def tick(self, dt: float) -> None:
-        handle, circuit = self._handle, self._circuit
-        if (rejoined := self._rejoined()) is not None:
-            self._rejoin(rejoined)
-        stretch, time = circuit.advanced(self._stretch, handle.advance(dt))
-        if stretch is not self._stretch:
-            self._stretch = stretch
-            handle.restart(time)
-        handle.play(stretch.motion, stretch.duration - TINY)
-        if time >= stretch.duration:
+    def _next_motion(self) -> PlannedMotion:
+        """Go on as planned, unless its top speed has changed or someone has moved the deck."""
+        handle, stretch, speed = self._handle, self._stretch, 0.0 if self._paused else self.speed
+        pose, jumped = handle.pose(), handle.disturbed() == "teleported"
+        expected = stretch.motion._pose_at(handle.elapsed())
+        is_off = handle.disturbed() is not None and not from_pose(pose).is_close(from_pose(expected))
+        if is_off or jumped or speed != stretch.speed:
+            distance = (
+                self._circuit.path.nearest(np.array(pose[0]), self.distance) if is_off else self.distance
+            )
+            present = 0.0 if jumped else stretch.motion._profile.state_at(handle.elapsed())[1]
+            self._take(stretch := self._circuit.starting(distance, present, stretch.backing, speed))
+            handle.restart()
+        if is_off or jumped:
+            self._finished &= not stretch.motion.duration
+            handle.teleport(stretch.motion._pose_at(0.0), keep_momentum=not jumped)
+        return stretch.motion
+
+    def _motion_ended(self) -> None:
+        """Go on to the next stretch with the rest of this tick, or else rest."""
+        stretch, time = self._circuit.advanced(self._stretch, self._handle.elapsed())
+        self._take(stretch)
+        self._handle.restart(time)
+        self._handle.play(stretch.motion, stretch.motion.duration - TINY)
+        if self._circuit.is_last(stretch) and time >= stretch.motion.duration - TINY:
             self._task.sleep()
-            if circuit.finishes(stretch) and not self._arrived:
-                self._arrived = True
+            if self._circuit.finishes(stretch) and not self._finished:
+                self._finished = True
                 self.finished.fire()
 
-    def _pivot_after(self, seconds: float) -> Pose:
-        if not seconds:
-            return self._handle.pose()
-        rejoined = self._rejoined()
-        start = (self._stretch, self._handle.elapsed() + seconds) if rejoined is None else (rejoined, seconds)
-        stretch, time = self._circuit.advanced(*start)
-        return stretch.motion.pose_at(time)
+    def _take(self, stretch: Stretch) -> None:
+        self._stretch, self._motion = stretch, stretch.motion
+
+    @property
+    def _stored_stretch(self) -> _StoredStretch:
+        return _StoredStretch(*self._stretch.start, self._stretch.backing, self._stretch.speed)
+
+    @_stored_stretch.setter
+    def _stored_stretch(self, stored: _StoredStretch) -> None:
+        self._take(self._circuit.resumed(stored))
 
     def _route(self) -> list[checks.Array]:
         return [self._circuit.path.route()]
-
-    def _fields(self) -> Fields:
-        return super()._fields() | {"stretch": (self, "_stretch", self._circuit.checked_stretch)}
-
-    def _option_changed(self, name: str) -> None:
-        self._replan()
-
-    def _replan(self) -> None:
-        speed = 0.0 if self._paused else self.speed
-        if not self._task.destroyed:
-            self._task.wake()
-            if speed != self._stretch.speed:
-                self._stretch = self._from(self.distance, self._present_speed(), speed)
-                self._handle.restart()
-
-    def _present_speed(self) -> float:
-        return self._stretch.motion.profile.state_at(self._handle.elapsed())[1]
-
-    def _from(self, distance: float, present_speed: float, speed: float) -> Stretch:
-        return self._circuit.starting(distance, present_speed, self._stretch.backing, speed)
-
-    def _rejoined(self) -> Stretch | None:
-        """Return the stretch with which it goes on if someone else has moved the body, and else None."""
-        handle = self._handle
-        if not handle.was_moved():
-            return None
-        pose, expected = handle.pose(), self._stretch.motion.pose_at(handle.elapsed())
-        in_place = from_pose(pose).is_close(from_pose(expected))
-        if in_place and not handle.was_teleported():
-            return None
-        distance = self.distance if in_place else self._circuit.path.nearest(np.array(pose[0]), self.distance)
-        return self._from(
-            distance, 0.0 if handle.was_teleported() else self._present_speed(), self._stretch.speed
-        )
-
-    def _rejoin(self, stretch: Stretch) -> None:
-        self._arrived &= not stretch.duration
-        self._stretch = stretch
-        self._handle.teleport(stretch.motion.pose_at(0.0), keep_momentum=not self._handle.was_teleported())
-        self._handle.restart()

@@ -1,36 +1,35 @@
 """DirectlyTo: sends any Mover to a target in a straight line."""
 
-import contextlib
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Mover
-from bulletmovers.core.paths import Gate, PathAhead, Waypoint, steps_field, straight_line_path
+from bulletmovers.core.paths import Gate, PathAhead, Waypoint, straight_line_path
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import State
+from bulletmovers.core.stored import Number, stored
 from bulletmovers.movers.cframe_mover import CFrameMover
-from bulletmovers.movers.path_mover import PathMover, orders_of
+from bulletmovers.movers.path_mover import PathMover
 from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal, stored
+from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.sim.world import World
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
 
 
-class _Pending(NamedTuple):
-    """The vehicle's last order and its speed when the drive was ordered. Later changes overrule ours."""
+class _StoredStart(Struct):
+    """A drive that starts in the next tick."""
 
-    orders: int | None
-    speed: float
+    overruled: bool
+    speed: Number
 
 
 @declared
@@ -61,9 +60,10 @@ class DirectlyTo(BuiltIn):
     hand_brake_when_finished: bool = option(checks.flag, default=False)
     straighten_wheels_when_finished: bool = option(checks.flag, default=False)
 
-    _driving: bool = stored(checks.flag, False)
-    _complete: bool = stored(checks.flag, False)
-    _last: Vec = stored(checks.vector, pm.ZERO, "last_seen")
+    _steps: tuple[Waypoint, ...] = stored((), "path")
+    _driving: bool = stored(False)
+    _complete: bool = stored(False)
+    _last: Vec = stored(pm.ZERO, "last_seen")
 
     arrived: Signal = signal()
     """`(reached: bool)`: True once it is close enough; False if the path ended before that."""
@@ -77,9 +77,10 @@ class DirectlyTo(BuiltIn):
         self.vehicle = vehicle
         if not isinstance(vehicle, Mover):
             raise TypeError(f"vehicle must be a Mover, such as a CFrameMover, got {checks.show(vehicle)}")
-        self._path: tuple[Waypoint, ...] = ()
-        self._sent: int | None = None  # the vehicle's number for that path
-        self._pending: _Pending | None = None  # until the path is sent
+        self._mover = vehicle if isinstance(vehicle, PathMover) else None  # a user's own kind has no tokens
+        self._sent: object | None = None  # that mover's token for the path
+        self._old_speed: float | None = None
+        """The vehicle's speed when the drive was ordered, until the path is sent. A later one counts."""
         self._join(self.world, phase="drive")
         self._connection = vehicle.arrived.connect(self._path_ended)
         self._start()
@@ -87,7 +88,7 @@ class DirectlyTo(BuiltIn):
     @property
     def path(self) -> list[Waypoint]:
         """The path that was sent to the vehicle. It is empty until then."""
-        return list(self._path)
+        return list(self._steps)
 
     @property
     def complete(self) -> bool:
@@ -106,9 +107,9 @@ class DirectlyTo(BuiltIn):
 
     def tick(self, dt: float) -> None:
         try:
-            if self._pending is not None:
-                pending, self._pending = self._pending, None
-                self._send(pending)
+            if self._old_speed is not None:
+                old_speed, self._old_speed = self._old_speed, None
+                self._send(old_speed)
             elif not self._driving:
                 self._task.sleep()
             elif self._came_close():
@@ -121,39 +122,27 @@ class DirectlyTo(BuiltIn):
         super()._load(state)
         self._connection.connected = True
 
-    def _fields(self) -> Fields:
-        start = records.mapping(overruled=checks.flag, speed=checks.number)
-        return super()._fields() | {
-            "starting": Accessor(self._starting, self._set_starting).field(checks.optional(start)),
-            "path": steps_field(self, "_path"),
-        }
+    @property
+    def _stored_starting(self) -> _StoredStart | None:
+        return None if self._old_speed is None else _StoredStart(self._is_overruled(), self._old_speed)
 
-    def _starting(self) -> dict[str, Any] | None:
-        if (pending := self._pending) is None:
-            return None
-        return {"overruled": pending.orders != self._latest_order(), "speed": pending.speed}
-
-    def _set_starting(self, start: dict[str, Any] | None) -> None:
+    @_stored_starting.setter
+    def _stored_starting(self, start: _StoredStart | None) -> None:
         """Its vehicle is older than it is, and so has its state already."""
-        if start is None:
-            self._pending = None
-        else:
-            self._pending = _Pending(-1 if start["overruled"] else self._latest_order(), start["speed"])
-
-    def _loaded(self) -> None:
-        orders = orders_of(self.vehicle)
-        self._sent = None if orders is None else orders.path
+        self._old_speed, self._sent = None if start is None else start.speed, self._present_path()
+        if self._mover is not None and start is not None and not start.overruled:
+            self._mover._expect(self._task)
 
     def _start(self) -> None:
         """Send a path on the next tick, in place of any that another driver was about to send."""
-        if orders := orders_of(self.vehicle):
-            orders.count()
-        self._pending = _Pending(self._latest_order(), self.vehicle.get_speed())
-        self._path, self._driving, self._complete = (), False, False
+        if self._mover is not None:
+            self._mover._expect(self._task)
+        self._old_speed = self.vehicle.get_speed()
+        self._steps, self._driving, self._complete = (), False, False
         self._task.wake()
 
     def _option_changed(self, name: str) -> None:
-        under_way = self._driving or self._pending is not None
+        under_way = self._driving or self._old_speed is not None
         if name == "target" or (under_way and name in ("target_velocity", "max_step_distance")):
             self._start()
 
@@ -161,17 +150,21 @@ class DirectlyTo(BuiltIn):
         target = kept(self, "target")
         return [PathAhead(self.vehicle, [self._last, target], target)] if self._driving else []
 
-    def _latest_order(self) -> int | None:
-        orders = orders_of(self.vehicle)
-        return None if orders is None else orders.latest
+    def _is_overruled(self) -> bool:
+        """Return whether the vehicle has had another order since this drive was ordered, or is destroyed."""
+        mover = self._mover
+        return mover is not None and (mover._next_driver is not self._task or mover._task.destroyed)
+
+    def _present_path(self) -> object | None:
+        return None if self._mover is None else self._mover._path
 
     def _position(self) -> Vec:
         x, y, z = self.vehicle.get_position()
         return float(x), float(y), float(z)
 
-    def _send(self, pending: _Pending) -> None:
-        vehicle, orders = self.vehicle, orders_of(self.vehicle)
-        if self._latest_order() != pending.orders:
+    def _send(self, old_speed: float) -> None:
+        vehicle = self.vehicle
+        if self._is_overruled():
             self.arrived.fire(False)
             return
         self._last = start = self._position()
@@ -181,16 +174,18 @@ class DirectlyTo(BuiltIn):
         path = straight_line_path(start, self.target, speed, max_step_distance=spacing, overshoot=_OVERSHOOT)
         at_target = max(0, len(path) - 1 - _OVERSHOOT)  # a wide turn must not take it past that
         path[at_target] = Gate(path[at_target], 0.5 * self.min_distance)
-        self._path = tuple(path)
-        if vehicle.get_speed() == pending.speed:
+        self._steps = tuple(path)
+        if vehicle.get_speed() == old_speed:
             vehicle.set_speed(speed)
         with FirstError() as errors:
             errors.call(vehicle.follow, path)
-            if self._pending is None and not self._task.destroyed:  # else a handler has reset or destroyed it
-                self._sent, self._driving = None if orders is None else orders.path, True
+            if (
+                self._old_speed is None and not self._task.destroyed
+            ):  # else a handler has reset or destroyed it
+                self._sent, self._driving = self._present_path(), True
                 if self._came_close():
                     self._conclude()
-                elif orders is not None and orders.closed:
+                elif self._mover is not None and self._mover._task.destroyed:
                     self._path_ended(False)
 
     def _came_close(self) -> bool:
@@ -199,8 +194,7 @@ class DirectlyTo(BuiltIn):
         return pm.flat_miss(before, self._last, kept(self, "target")) < self.min_distance
 
     def _path_ended(self, reached: bool) -> None:
-        orders = orders_of(self.vehicle)
-        if not self._driving or (orders is not None and self._sent is not None and orders.path == self._sent):
+        if not self._driving or (self._sent is not None and self._present_path() is self._sent):
             return  # that was the end of some other path
         self._driving = False
         try:
@@ -220,16 +214,16 @@ class DirectlyTo(BuiltIn):
             errors.call(self.arrived.fire, True)
 
     def _stop_vehicle(self, finished: bool = False) -> None:
-        vehicle, orders = self.vehicle, orders_of(self.vehicle)
-        with contextlib.nullcontext() if orders is None else orders.uncounted():
-            if finished and isinstance(vehicle, PathMover):
-                vehicle._park(self.hand_brake_when_finished, self.straighten_wheels_when_finished)
-            else:
-                vehicle.stop()
+        if self._mover is None:
+            self.vehicle.stop()
+        elif finished:
+            self._mover._stop(self.hand_brake_when_finished, self.straighten_wheels_when_finished)
+        else:
+            self._mover._stop()
 
     def _finish(self) -> None:
         self._connection.disconnect()
-        driving, self._pending, self._driving = self._driving, None, False
+        driving, self._old_speed, self._driving = self._driving, None, False
         if driving:
             with FirstError() as errors:
                 if self._task.client is not None and self._task.client.is_open():

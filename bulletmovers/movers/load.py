@@ -9,9 +9,9 @@ import numpy as np
 
 from bulletmovers.bullet import bodies, contacts, unusual
 from bulletmovers.bullet.contacts import NORMAL, POINT, B, Contact
-from bulletmovers.core import checks
+from bulletmovers.core import checks, migrations
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose, from_pose
+from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import Pose, Quat, Vec
@@ -56,12 +56,7 @@ class Load:
             self._at[:2], 0.5 * z, edges, twist_arm, friction, GRAVITY, self._at[2], _box_inertia(self._size)
         )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Open a pickle. One from version 1.1.0 has no inertia, so that of a box of its size stands in."""
-        vars(self).update(state)
-        self._cargo = cargo = Cargo(*self._cargo)
-        if cargo.twist_arm and not cargo.inertia[2][2]:
-            self._cargo = cargo._replace(floor=self._at[2], inertia=_box_inertia(self._size))
+    __setstate__ = migrations.open_load
 
     @staticmethod
     def of(deck: PartLike, body_id: BodyLike, *, world: World | None = None) -> Load:
@@ -180,7 +175,7 @@ def _stance_on(pivot: Pose, bearing: list[Contact]) -> Quat:
         raise ValueError(f"deck must be level, but is tilted by {math.acos(normal[2]):.3g} rad")
     up = pm.rotate(pm.conjugate(pivot[1]), normal)
     flip = CFrame.angles(math.pi if up[2] < -_LEVEL else 0.0, 0, 0)
-    return as_pose(CFrame.from_rotation_between(flip.up_vector, up) * flip)[1]
+    return (CFrame.from_rotation_between(flip.up_vector, up) * flip)._pose[1]
 
 
 def _check_footprint(client: int, body_id: int, bearing: list[Contact]) -> None:

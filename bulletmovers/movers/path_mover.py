@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from bulletmovers.bullet import bodies
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
-from bulletmovers.core.paths import MAX_STEPS, PathAhead, PathLike, Waypoint, point_of, steps_field, steps_of
-from bulletmovers.core.pose import Pose, Twist, Vec
-from bulletmovers.core.records import Accessor, Fields
+from bulletmovers.core.paths import MAX_STEPS, PathAhead, PathLike, Waypoint, steps_of
+from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
-from bulletmovers.core.state import Stateful
-from bulletmovers.kinematics.deck import Deck
+from bulletmovers.core.stored import Count, Number, Size, Unbounded, stored
+from bulletmovers.kinematics.deck import Frame
 from bulletmovers.motion.profile import TINY
 from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
-from bulletmovers.sim.options import declared, signal, stored
+from bulletmovers.sim.options import declared, signal
 from bulletmovers.sim.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
@@ -32,105 +28,27 @@ _SHOWN = 200  # steps ahead, in a picture
 _SETBACK = 0.5  # m; once it is pushed back further, its progress counts from there
 
 
-class PathFrame:
-    """The coordinates of a path that moves with a deck. They equal the world's when it is made."""
-
-    def __init__(self, client: int, deck: Deck | None, origin: Pose) -> None:
-        """`origin` is the frame in the deck's axes. The deck is None in a stored one whose body was gone."""
-        self._client, self.deck, self._origin = client, deck, origin
-
-    def as_record(self) -> dict[str, Any]:
-        return {"body": self.deck.id if self.deck and self.exists() else None, "frame": self._origin}
-
-    def exists(self) -> bool:
-        return self.deck is not None and bodies.alive(self._client, self.deck.token)
-
-    def pose(self) -> Pose:
-        """Return its pose in the world. It is read from the engine, to be of the same moment as a rider's."""
-        assert self.deck is not None
-        return pm.compose(bodies.pivot(self._client, self.deck.id), self._origin)
-
-    def twist_at(self, point: Vec) -> Twist:
-        """Return its velocity at a world point, over the last written tick, without a belt's surface."""
-        if (deck := self.deck) is None:
-            return pm.NO_TWIST
-        return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
-
-
-class Guidance(NamedTuple):
+class Guidance(Struct, frozen=True):
     """A navigator's steering, which takes the place of a mover's own."""
 
-    direction: tuple[float, float] | None
+    direction: tuple[Number, Number] | None
     """The way to go, as a unit vector, or None to stand still."""
-    speed: float = 0.0
-    back: float = 0.0
+    speed: Number
+    back: Size
     """The speed at which a vehicle may reverse."""
-    reach: float = 1.0
+    reach: Size
     """The distance for which the direction holds (m)."""
-    curvature: float | None = None
+    curvature: Number | None
     """That of an arc which a vehicle is to drive. `speed` is then negative for backward."""
-    flight: Vec | None = None
+    flight: Vec | None
     """The world velocity that an agent is to have, whatever gravity does."""
-    hands_off: bool = False
+    hands_off: bool
     """Whether the mover is to do nothing at all, while someone else moves its body."""
 
 
-HANDS_OFF = Guidance(None, hands_off=True)
-_checked_guidance = records.record(
-    Guidance,
-    direction=checks.optional(partial(checks.floats, size=2)),
-    speed=checks.number,
-    back=checks.non_negative,
-    reach=checks.non_negative,
-    curvature=checks.optional(checks.number),
-    flight=checks.optional(checks.vector),
-    hands_off=checks.flag,
-)
-
-
-class Orders(Stateful):
-    """Numbers a mover's paths and orders, so that a driver can tell whether its own still stands."""
-
-    def __init__(self) -> None:
-        self._paths, self._excused = 0, False
-        self.path: int | None = None
-        """The number of the path that has had no `arrived` yet."""
-        self.latest = 0
-        """Counts each `follow` and `stop`, and each driver that is about to give one."""
-        self.closed = False
-        """Whether the mover is destroyed. Snapshots then leave it out, so nothing may change."""
-        self.guidance: Guidance | None = None
-        """A navigator's steering. It lasts until the next order, or the end of the path."""
-
-    def guide(self, guidance: Guidance | None) -> None:
-        if not self.closed:
-            self.guidance = guidance
-
-    def count(self) -> None:
-        self.latest += not self.closed
-
-    def open_path(self) -> None:
-        self.path = self._paths = self._paths + 1
-        self.count()
-
-    def set_open(self, is_open: bool) -> None:
-        """Have a new path open, or none, for a state that is being loaded."""
-        self.open_path()
-        self.path = self.path if is_open else None
-
-    def count_stop(self) -> None:
-        if not self._excused:
-            self.count()
-        self._excused = False  # what its handlers order does count
-
-    @contextlib.contextmanager
-    def uncounted(self) -> Iterator[None]:
-        """Do not count a stop in this block. It is part of something else, and no order of the user's."""
-        self._excused = True
-        try:
-            yield
-        finally:
-            self._excused = False
+STAND = Guidance(None, 0.0, 0.0, 1.0, None, None, False)
+"""To stand still. Other guidance is this, with some parts replaced."""
+HANDS_OFF = replace(STAND, hands_off=True)
 
 
 @declared
@@ -140,9 +58,14 @@ class PathMover(BuiltIn):
     A subclass declares the options `speed` and `stuck_timeout`, and does the moving in `_travel` and `_idle`.
     """
 
-    _index: int = stored(checks.integer, 0, "step")
-    _closest: float = stored(records.or_infinite, math.inf)  # m to that step, when it last made progress
-    _stalled: float = stored(checks.non_negative, 0.0)  # s since then
+    _steps: tuple[Waypoint, ...] = stored((), "path")
+    _frame: Frame | None = stored(None, "path_frame")
+    """That of the present or last path, if it is not the world's."""
+    _index: Count = stored(0, "step")
+    _closest: Unbounded = stored(math.inf)  # m to that step, when it last made progress
+    _stalled: Size = stored(0.0)  # s since then
+    _guidance: Guidance | None = stored(None)
+    """A navigator's steering. It lasts until the next order, or the end of the path."""
 
     arrived: Signal = signal()
     """`(reached: bool)`: a path has ended. False means that it was replaced, stopped, stuck or empty."""
@@ -152,11 +75,11 @@ class PathMover(BuiltIn):
     def _join(self, world: World | None, body: KinematicBody | None = None, *, phase: str = "move") -> None:
         self.speed: float
         self.stuck_timeout: float | None
-        self._clock = None if world is None else subsystems_of(world).clock
-        self._decks = None if world is None else subsystems_of(world).decks
-        self._orders = Orders()
-        self._steps: tuple[Waypoint, ...] = ()
-        self._frame: PathFrame | None = None  # of the present or last path, if that is not the world
+        self._subsystems = None if world is None else subsystems_of(world)
+        self._path: object | None = None
+        """A token for the path that has had no `arrived` yet. Each path gets a new one."""
+        self._next_driver: object | None = None
+        """The driver that is about to give it a path. Any other order overrules that."""
         self._given_at = -1  # the tick in which the path was given, and cannot yet be reported
         self._replacing = False
         self._refused: tuple[int, ...] = ()  # the same, for paths that lost to another and await `arrived`
@@ -171,9 +94,8 @@ class PathMover(BuiltIn):
     def _follow(self, path: PathLike, relative_to: KinematicBody | None) -> None:
         steps = tuple(steps_of(path))
         frame = None
-        if relative_to is not None and self._decks is not None:
-            deck = deck_among(self._decks, "relative_to", relative_to)
-            frame = PathFrame(relative_to.world.client, deck, pm.invert(deck.pivots.target))
+        if relative_to is not None and self._subsystems is not None:
+            frame = Frame.on(deck_among(self._subsystems.decks, "relative_to", relative_to))
         self._task.check_open()
         if self._task.destroyed:
             return
@@ -194,12 +116,8 @@ class PathMover(BuiltIn):
     @order
     def stop(self) -> None:
         """Halt, braking if there is a limit. A path under way ends with `arrived(False)`."""
-        self._task.check_open()
-        if not self._task.destroyed:
-            self._task.interrupt()
-            self._orders.count_stop()
-            self._halt()
-            self._end(False)
+        self._expect(None)
+        self._stop()
 
     def get_position(self) -> Array:
         """Return where it is (m)."""
@@ -224,10 +142,10 @@ class PathMover(BuiltIn):
         return bool(self._steps)
 
     def tick(self, dt: float) -> None:
-        if self._orders.guidance is not None and not self._refused:
-            if not self._orders.guidance.hands_off:
-                self._obey(self._orders.guidance, dt)
-        elif self._refused or (not self._steps and self._orders.path is not None):
+        if self._guidance is not None and not self._refused:
+            if not self._guidance.hands_off:
+                self._obey(self._guidance, dt)
+        elif self._refused or (not self._steps and self._path is not None):
             with FirstError() as errors:
                 self._report_failures(errors)
                 if self._steps:
@@ -242,38 +160,31 @@ class PathMover(BuiltIn):
     def _paths_ahead(self) -> list[PathAhead]:
         if not self._steps:
             return []
-        frame = self._frame.pose() if self._frame is not None and self._frame.exists() else pm.IDENTITY
+        frame = (self._frame and self._frame.in_engine()) or pm.IDENTITY
         shown = self._steps[self._index : self._index + _SHOWN]
-        *points, goal = (pm.apply(frame, point_of(step)) for step in (*shown, self._steps[-1]))
+        *points, goal = (pm.apply(frame, step._point) for step in (*shown, self._steps[-1]))
         return [PathAhead(self, [self._current_pose()[0], *points], goal)]
 
-    def _fields(self) -> Fields:
-        orders = self._orders
-        refused = Accessor(lambda: len(self._refused), lambda count: setattr(self, "_refused", (-1,) * count))
-        return super()._fields() | {
-            "path": steps_field(self, "_steps"),
-            "under_way": Accessor(lambda: orders.path is not None, orders.set_open).field(checks.flag),
-            "guidance": (orders, "guidance", checks.optional(_checked_guidance)),
-            "path_frame": (self, "_frame", checks.optional(self._checked_frame)),
-            "refused_paths": refused.field(partial(checks.integer, most=MAX_STEPS)),
-        }
+    @property
+    def _stored_under_way(self) -> bool:
+        return self._path is not None
 
-    def _checked_frame(self, name: str, data: Any) -> PathFrame:
-        assert self._task.client is not None
-        client = self._task.client.id
-        body = checks.optional(partial(bodies.checked_token, client))
-        token, origin = records.mapping(body=body, frame=records.pose)(name, data).values()
-        if self._decks is None or token is None or not bodies.alive(client, token):
-            return PathFrame(client, None, origin)
-        # A body that was released since the path began has no row in the pose table.
-        return PathFrame(
-            client, self._decks.with_id(name, token.body_id) or Deck(client, token, False), origin
-        )
+    @_stored_under_way.setter
+    def _stored_under_way(self, under_way: bool) -> None:
+        self._path, self._next_driver = object() if under_way else None, None
+
+    @property
+    def _stored_refused_paths(self) -> Annotated[int, Meta(ge=0, le=MAX_STEPS)]:
+        return len(self._refused)
+
+    @_stored_refused_paths.setter
+    def _stored_refused_paths(self, count: int) -> None:
+        self._refused = (-1,) * count
 
     def _loaded(self) -> None:
         self._given_at = -1
-        if self._steps and (self._index >= len(self._steps) or self._orders.path is None):
-            raise ValueError(f"the state of a {type(self).__name__} has a path that it is not on")
+        if self._steps and (self._index >= len(self._steps) or self._path is None):
+            raise ValueError("it has a path that it is not on")
 
     def _current_pose(self) -> Pose:
         raise NotImplementedError
@@ -290,7 +201,7 @@ class PathMover(BuiltIn):
         """Move for one tick as a navigator says."""
         raise NotImplementedError
 
-    def _use_frame(self, frame: PathFrame | None) -> None:
+    def _use_frame(self, frame: Frame | None) -> None:
         """Take the frame of a path that is about to begin."""
         self._frame = frame
 
@@ -300,16 +211,30 @@ class PathMover(BuiltIn):
     def _halt(self) -> None:
         """Stop moving. The path is ended afterwards."""
 
-    def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
-        """Stop at the end of a drive. Only a vehicle has a use for the options."""
-        self.stop()
+    def _stop(self, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
+        """Do what `stop` does, but overrule no driver. Only a vehicle has a use for the options."""
+        self._task.check_open()
+        if not self._task.destroyed:
+            self._task.interrupt()
+            self._conclude(False)
+
+    def _expect(self, driver: object | None) -> None:
+        """Note who is about to give it a path. A destroyed mover is in no snapshot, so must not change."""
+        if not self._task.destroyed:
+            self._next_driver = driver
+
+    def _guide(self, guidance: Guidance | None) -> None:
+        """Take a navigator's steering, or with None its own again."""
+        if not self._task.destroyed:
+            self._guidance = guidance
+            self._task.wake()
 
     def _now(self) -> int:
-        return 0 if self._clock is None else self._clock.ticks
+        return 0 if self._subsystems is None else self._subsystems.clock.ticks
 
     def _take_on(self, steps: tuple[Waypoint, ...]) -> None:
         self._steps, self._given_at = steps, self._now()
-        self._orders.open_path()
+        self._path, self._next_driver = object(), None
         self._aim_at(0)
         self._task.wake()
         if steps:
@@ -332,7 +257,7 @@ class PathMover(BuiltIn):
         """Report the current step and aim at the next."""
         if self._given_at == self._now():
             return
-        path, index, step = self._orders.path, self._index, self._steps[self._index]
+        path, index, step = self._path, self._index, self._steps[self._index]
         if index + 1 < len(self._steps):
             self._aim_at(index + 1)
             self.step_reached.fire(index, step)
@@ -340,7 +265,7 @@ class PathMover(BuiltIn):
         self._halt()
         with FirstError() as errors:
             errors.call(self.step_reached.fire, index, step)
-            if self._orders.path == path:  # else a handler has ended it
+            if self._path is path:  # else a handler has ended it
                 errors.call(self._end, True)
 
     def _watch(self, distance: float, dt: float) -> None:
@@ -356,13 +281,12 @@ class PathMover(BuiltIn):
 
     def _give_up(self) -> None:
         if self._given_at != self._now():
-            self._halt()
-            self._end(False)
+            self._conclude(False)
 
     def _end(self, reached: bool) -> None:
-        self._orders.guidance = None
-        if self._orders.path is not None:
-            self._steps, self._orders.path = (), None
+        self._guidance = None
+        if self._path is not None:
+            self._steps, self._path = (), None
             self.arrived.fire(reached)
 
     def _conclude(self, reached: bool) -> None:
@@ -372,14 +296,8 @@ class PathMover(BuiltIn):
     def _finish(self) -> None:
         """End every path that has had no `arrived` yet, because the mover is being destroyed."""
         unreported, self._refused = len(self._refused) + self._replacing, ()
-        self._orders.closed = True
         with FirstError() as errors:
             errors.call(self._halt)
             errors.call(self._end, False)
             for _ in range(unreported):
                 errors.call(self.arrived.fire, False)
-
-
-def orders_of(mover: object) -> Orders | None:
-    """Return the Orders of one of the library's movers, or None for a user's own kind."""
-    return mover._orders if isinstance(mover, PathMover) else None

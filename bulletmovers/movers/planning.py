@@ -6,7 +6,7 @@ from bulletmovers.core import checks
 from bulletmovers.motion.constraints import AccelerationLimit, Constraint, TurnRateLimit, load_constraints
 from bulletmovers.motion.curve import Curve, path_along
 from bulletmovers.motion.jerk import limit_jerk
-from bulletmovers.motion.planned import PathMotion, PlannedMotion
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.motion.solver import FASTEST, Grid, solve
 from bulletmovers.movers.load import Load, named_cargo
 
@@ -53,9 +53,7 @@ def plan_motion(
     jerk = checks.optional(checks.positive)("max_jerk", max_jerk)
     grid = Grid.of(path, constraints_of(max_acceleration, max_turn_rate, loads_of(loads), margin))
     fastest = solve(grid, speed)
-    return PlannedMotion(
-        PathMotion(path, fastest if jerk is None else limit_jerk(path, grid, fastest, speed, jerk))
-    )
+    return PlannedMotion(path, fastest if jerk is None else limit_jerk(path, grid, fastest, speed, jerk))
 
 
 def loads_of(loads: Iterable[Load]) -> tuple[Load, ...]:

@@ -10,27 +10,17 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError, require
-from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
+from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.core.state import State
+from bulletmovers.core.stored import Size, stored
 from bulletmovers.motion.primitives import Leg
 from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.deck_mover import DeckMover
-from bulletmovers.movers.handles import ForecastHandle
-from bulletmovers.movers.platform_state import (
-    Itinerary,
-    PlatformState,
-    StopsLike,
-    as_given,
-    stops_of,
-    top_turn_speed,
-)
+from bulletmovers.movers.itinerary import Itinerary, StopsLike, as_given, stops_of
 from bulletmovers.sim.controller import order
 from bulletmovers.sim.decks import MAX_FORECAST
-from bulletmovers.sim.kinematic_body import KinematicBody
 from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
-from bulletmovers.sim.world import subsystems_of
 
 
 def _jerk(name: str, value: Any) -> float:
@@ -89,18 +79,23 @@ class MovingPlatform(DeckMover):
     mode: str = fixed(partial(checks.choice, choices=("loop", "ping_pong", "once", "call")), default="loop")
     reach_threshold: float = option(checks.non_negative, default=0.05)
     on_crush: str | None = option(partial(checks.choice, choices=(None, "stop", "reverse")), default=None)
-    relative_to: KinematicBody | None = fixed(default=None)
+
+    _motion: Leg | None = stored(None, "leg")
+    _replan: bool = stored(True, "new_orders")
+    _paused: bool = stored(False)
+    _dwelt: Size | None = stored(None)
+    """The seconds for which it has stood at a stop, or None when it may leave."""
+    _old_goal: Pose | None = stored(None, "braking_toward")
+    """Toward which it is still braking, after it was diverted."""
 
     stop_reached: Signal = signal()
     """`(index)`: it has landed on that stop."""
 
     def _prepare(self) -> None:
         self._check_limits()
-        self._state = PlatformState(Itinerary(kept(self, "stops"), self.mode, self._handle.pose()), self)
+        self._itinerary = Itinerary(kept(self, "stops"), self.mode, self._handle.pose())
         self._crushed_at = -1  # the tick of the last pinch
         self._guard: Connection | None = None
-        subsystems = subsystems_of(self.body.world)
-        self._clock, self._crushes = subsystems.clock, subsystems.crushes
 
     def _build(self) -> None:
         super()._build()
@@ -109,14 +104,14 @@ class MovingPlatform(DeckMover):
     @property
     def calls(self) -> list[int]:
         """The stops that it has yet to reach, in order. Unless its mode is "call", only the next one."""
-        return [] if self._task.destroyed else list(self._state.itinerary.calls)
+        return [] if self._task.destroyed else list(self._itinerary.calls)
 
     @property
     def current_stop(self) -> int | None:
         """The index of the stop at which it stands, or None between stops."""
-        still = self._handle.deck.at_rest if self.relative_to is None else not self._state.is_under_way
-        arrived = self._handle.was_teleported() or self._state.rested is not None or still
-        return self._state.itinerary.stop_at(self._handle.pose()) if arrived else None
+        still = self.body._deck.at_rest if self.relative_to is None else self._motion is None
+        arrived = self._handle.disturbed() == "teleported" or self._dwelt is not None or still
+        return self._itinerary.stop_at(self._handle.pose()) if arrived else None
 
     @order
     def go_to(self, index: int, *, interrupt: bool = False) -> None:
@@ -135,23 +130,25 @@ class MovingPlatform(DeckMover):
             raise BulletMoversError(f"go_to needs mode='call', and this platform has mode={self.mode!r}")
         self._task.wake()
         if interrupt:
-            self._state.divert(index)
+            self._itinerary.calls, self._itinerary.retreating = (index,), False
+            self._old_goal = None if self._motion is None else self._motion.goal
+            self._replan, self._dwelt = True, None
         else:
-            self._state.itinerary.call(index)
+            self._itinerary.calls += (index,)
 
     @order
     def pause(self) -> None:
         """Brake within the limit, and wait for `resume`."""
         self._task.check_open()
         self._task.interrupt()
-        self._state.change(paused=True)
+        self._paused = self._replan = True
 
     @order
     def resume(self) -> None:
         """Go on after `pause`, or after a crush has halted it."""
         self._task.check_open()
-        self._state.change(paused=False)
-        self._crushes.rearm(self._handle.deck)  # if the body is still there, halt again
+        self._paused, self._replan = False, True
+        self.body._subsystems.crushes.rearm(self.body._deck)  # if the body is still there, halt again
         self._task.wake()
 
     def get_speed(self) -> float:
@@ -164,71 +161,118 @@ class MovingPlatform(DeckMover):
 
     def is_moving(self) -> bool:
         """Return whether it is on its way to a stop, and not dwelling, halted or out of calls."""
-        dwelling = self._state.rested is not None and self.dwell > 0.0
-        return bool(self._state.itinerary.calls) and not (
-            self._task.destroyed or self._state.is_halted(self._handle) or dwelling
-        )
+        dwelling = self._dwelt is not None and self.dwell > 0.0
+        return bool(self._itinerary.calls) and not (self._task.destroyed or self._is_halted() or dwelling)
 
-    def tick(self, dt: float) -> None:
-        if not self._state.run(self._handle, dt):
-            self._task.sleep()
-        elif self._state.reached is not None:
-            self.stop_reached.fire(self._state.reached)
+    def _play(self, dt: float, ticks: int = 1) -> int:
+        if self._is_halted():
+            self._halt()
+            return 0
+        if self._dwelt is not None:
+            left = max(1, math.ceil((self.dwell - TINY - self._dwelt) / dt))  # a dwell of 0 rests for a tick
+            self._dwelt = self._dwelt + ticks * dt if ticks < left else None
+            return min(ticks, left)
+        if not self._itinerary.calls:
+            return 0
+        return self._play_classic(dt, ticks) if self.max_acceleration is None else super()._play(dt, ticks)
 
-    def _load(self, state: State) -> None:
-        guard = self._guard
-        super()._load(state)
-        if guard is not None:
-            guard.disconnect()
-        self._watch_for_crushes()
+    def _next_motion(self) -> Leg:
+        """Plan a leg from where the deck is now, and at the speed that it has."""
+        handle, limit = self._handle, self.max_acceleration
+        assert limit is not None
+        start, twist = handle.pose(), self._twist()
+        gain = pm.NO_TWIST if self._motion is None else self._motion.gain_at(handle.elapsed())
+        # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
+        braking = limit if handle.disturbed() else math.inf
+        goal, halting = self._itinerary.goal(start), Limits(0.0, 0.0, limit, self.max_jerk)
+        if self._old_goal is not None and twist != pm.NO_TWIST:
+            leg = Leg(start, self._old_goal, halting, twist, braking, gain)
+            if not leg.leads_to(goal):
+                return leg
+        self._old_goal = None
+        return Leg(start, goal, halting if self._paused else self._limits(), twist, braking, gain)
 
-    def _fields(self) -> Fields:
-        return super()._fields() | self._state.fields()
+    def _motion_ended(self) -> None:
+        arrives = self._motion is not None and self._motion.arrives and self._old_goal is None
+        self._halt()
+        if arrives:
+            self._arrive()
 
-    def _loaded(self) -> None:
-        self._check_limits()
-        self._watch_for_crushes()
+    def _play_classic(self, dt: float, ticks: int) -> int:
+        """Move at a constant speed. The tick of the snap depends on rounding, so every tick is played."""
+        self._halt()
+        position, orientation = pose = self._handle.pose()
+        goal, reach = self._itinerary.goal(pose), self.speed * dt
+        near, sweep = max(reach, self.reach_threshold), (self.turn_speed or math.inf) * dt
+        in_step = sweep < math.inf and goal[1] != orientation  # whether it turns in step with its travel
+        for played in range(1, ticks + 1):
+            distance = math.dist(position, goal[0])
+            angle = math.hypot(*pm.turn_between(orientation, goal[1])) if in_step else 0.0
+            if distance <= near and angle <= sweep:
+                # As a move, the snap would be a burst of speed. Riders keep theirs, as on any sudden stop.
+                self._handle.teleport(goal, keep_momentum=True)
+                self._arrive()
+                return played
+            share = reach / distance if distance else 1.0
+            if angle:
+                orientation = pm.slerp(orientation, goal[1], share := min(share, sweep / angle))
+            position = pm.add_scaled(position, pm.sub(goal[0], position), share)
+        if not in_step and goal[1] != orientation:
+            orientation = pm.slerp(orientation, goal[1], 1.0 - (1.0 - min(1.0, reach)) ** ticks)
+        self._handle.command((position, orientation))
+        return ticks
 
-    def _pivot_after(self, seconds: float) -> Pose:
-        """Forecast by running a copy of its state ahead.
+    def _arrive(self) -> None:
+        if self.dwell or self.max_acceleration is not None:
+            self._dwelt = 0.0
+        if (index := self._itinerary.arrive(self._handle.pose())) is not None:
+            self.stop_reached.fire(index)
 
-        Between two ticks, interpolate as the engine does.
-        """
-        state = self._state.copy()
-        ghost = ForecastHandle(self._handle)
-        dt = self._handle.decks.next_dt()
-        ticks, rest = divmod(seconds + TINY, dt)
-        ticks = int(ticks)
-        while ticks and (played := state.run(ghost, dt, ticks)):
-            ticks -= played
-        pose = ghost.pose()
-        if rest > 2 * TINY and state.run(ghost, dt):
-            return pm.interpolate(pose, ghost.pose(), rest / dt)
-        return pose
+    def _halt(self) -> None:
+        """Stop at once, whatever the acceleration limit."""
+        self._motion = self._old_goal = None
 
-    def _route(self) -> list[list[Vec]]:
-        return [self._state.itinerary.route()]
+    def _is_halted(self) -> bool:
+        return self._paused and self._twist() == pm.NO_TWIST
+
+    def _twist(self) -> Twist:
+        if self._motion is None or self.max_acceleration is None or self._handle.disturbed() == "teleported":
+            return pm.NO_TWIST
+        return self._motion.twist_at(self._handle.elapsed())
+
+    def _limits(self) -> Limits:
+        """Return its limits. Those of the classic platform are as good as none."""
+        turn_speed = self.turn_speed or (math.inf if self.max_acceleration is None else 1.0)
+        return Limits(self.speed, turn_speed, self.max_acceleration or 1e6, self.max_jerk)
+
+    def _leg_seconds(self, start: Pose, goal: Pose) -> float:
+        """Return how long it takes from rest at one pose to another. With no speed, that is infinite."""
+        return Leg(start, goal, self._limits(), pm.NO_TWIST, math.inf, pm.NO_TWIST).duration
 
     def _timetable(self, count: int) -> list[Visit] | None:
         """Return its next visits, as its forecast has them, or None while it is paused."""
-        if self._state.paused or not self.speed:
+        if self._paused or not self.speed:
             return None
-        state = self._state.copy()
-        ghost = ForecastHandle(self._handle)
-        dt = self._handle.decks.next_dt()
+        twin, dt = self._stand_in(), self.body.world.time_step
         visits: list[Visit] = []
+        reached: list[int] = []
+        twin.stop_reached.connect(reached.append)
         stop, since, time = self.current_stop, 0.0, 0.0
         for _ in range(8 * count):  # a visit takes a leg and a dwell, unless one is longer than a day
-            before, played = ghost.pose(), state.run(ghost, dt, round(MAX_FORECAST / dt))
-            if stop is not None and (not played or ghost.pose() != before):
+            reached.clear()
+            before, played = twin._handle.pose(), twin._play(dt, round(MAX_FORECAST / dt))
+            if stop is not None and (not played or twin._handle.pose() != before):
                 visits.append(Visit(stop, since, time if played else math.inf))
                 stop = None
             time += played * dt
             if not played or len(visits) == count:
                 break
-            if stop is None and state.reached is not None:
-                stop, since = state.reached, time
+            if stop is None and reached:
+                stop, since = reached[0], time
         return visits
+
+    def _route(self) -> list[list[Vec]]:
+        return [self._itinerary.route()]
 
     def _check_limits(self) -> None:
         if self.max_acceleration is None and self.max_jerk is not None:
@@ -237,16 +281,16 @@ class MovingPlatform(DeckMover):
             )
 
     def _crushed(self, body_id: int) -> None:
-        state, now = self._state, self._clock.ticks
-        if not state.itinerary.calls or state.rested is not None or self._crushed_at == now:
+        itinerary, now = self._itinerary, self.body._subsystems.clock.ticks
+        if not itinerary.calls or self._dwelt is not None or self._crushed_at == now:
             return  # it has just landed, or this is another body of the same pinch
         self._task.interrupt()
-        state.halt()
+        self._halt()
         self._crushed_at = now
-        if self.on_crush == "stop" or state.itinerary.retreating:  # blocked both ways, it can only wait
-            state.paused = True
+        if self.on_crush == "stop" or itinerary.retreating:  # blocked both ways, it can only wait
+            self._paused = True
         else:
-            state.itinerary.retreating = True
+            itinerary.retreating = True
 
     def _watch_for_crushes(self) -> None:
         if self._guard is not None:
@@ -256,17 +300,23 @@ class MovingPlatform(DeckMover):
 
     def _option_changed(self, name: str) -> None:
         self._loaded()
-        self._state.change(paused=self._state.paused)
+        self._replan = True
+
+    def _load(self, state: State) -> None:
+        if self._guard is not None:
+            self._guard.disconnect()
+        super()._load(state)
+        self._watch_for_crushes()
+
+    def _parts(self) -> tuple[object, ...]:
+        return *super()._parts(), self._itinerary
+
+    def _loaded(self) -> None:
+        self._check_limits()
+        self._itinerary.check()
+        self._watch_for_crushes()
 
     def _finish(self) -> None:
         super()._finish()
         if self._guard is not None:
             self._guard.disconnect()
-
-
-def leg_seconds(platform: MovingPlatform, start: Pose, goal: Pose) -> float:
-    """Return how long a platform takes from rest at one pose to another. With no speed, that is infinite."""
-    limits = Limits(
-        platform.speed, top_turn_speed(platform), platform.max_acceleration or 1e6, platform.max_jerk
-    )
-    return Leg(start, goal, limits, pm.NO_TWIST, math.inf).duration

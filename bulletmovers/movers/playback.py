@@ -1,9 +1,10 @@
 """Playback: makes a body follow a function of time."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -12,19 +13,23 @@ from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.paths import ROUTE_POINTS
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
+from bulletmovers.core.state import is_users
+from bulletmovers.core.stored import stored
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.twists import continued, mean_twist
 from bulletmovers.motion.accelerogram import Accelerogram
-from bulletmovers.motion.primitives import motion_behind
+from bulletmovers.motion.keyframes import Keyframes
+from bulletmovers.motion.primitives import Motion
 from bulletmovers.motion.profile import TINY
 from bulletmovers.movers.deck_mover import DeckMover
+from bulletmovers.movers.handles import DeckHandle
 from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import JointPositions, KinematicBody
-from bulletmovers.sim.options import declared, fixed, option, signal, stored
+from bulletmovers.sim.kinematic_body import JointPositions
+from bulletmovers.sim.options import declared, fixed, option, signal
 
 _SAME_PLACE = 1e-6  # m or rad
-Motion: TypeAlias = Callable[[float], CFrame | VectorLike]
-JointMotion: TypeAlias = Callable[[float], JointPositions]
+PoseFunction: TypeAlias = Callable[[float], CFrame | VectorLike]
+JointFunction: TypeAlias = Callable[[float], JointPositions]
 
 
 @declared
@@ -49,33 +54,33 @@ class Playback(DeckMover):
         BulletMoversError: the body already has a controller.
     """
 
-    motion: Motion | None = fixed(checks.optional(checks.function))
+    motion: PoseFunction | None = fixed(checks.optional(checks.function))
     _: KW_ONLY
     loop: bool = option(checks.flag, default=False)
-    joints: JointMotion | None = fixed(checks.optional(checks.function), default=None)
-    relative_to: KinematicBody | None = fixed(default=None)
+    joints: JointFunction | None = fixed(checks.optional(checks.function), default=None)
 
-    _paused: bool = stored(checks.flag, False)
-    _ended: bool = stored(checks.flag, False, "finished")
+    _paused: bool = stored(False)
+    _ended: bool = stored(False, "finished")
 
     finished: Signal = signal()
     """`()`: the motion has ended. A loop never does."""
 
     def _prepare(self) -> None:
+        self._handle: DeckHandle  # it has one motion, so it plays and forecasts that itself
         if self.motion is None and self.joints is None:
             raise TypeError("motion must be callable, got None; that needs joints=")
         if isinstance(self.motion, Accelerogram):
             raise TypeError("motion is an Accelerogram, which has no poses to play; give it to a RideCase")
         duration = getattr(self.motion, "duration", getattr(self.joints, "duration", None))
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
-        self._sampled = motion_behind(self.motion, self._handle.pose()[1])  # which the batch can play
+        self._sampled = _samplable(self.motion, self._handle.pose()[1])  # which the batch can play
         self._loaded()
 
     def _build(self) -> None:
         super()._build()
         try:
             self.body.teleport(from_pose(self._pose_at(0.0)), joints=self._joints_at(0.0))
-            self._launch(0.0, self._handle.decks.next_dt())
+            self._launch(0.0, self.body.world.time_step)
         except Exception:  # the motion is the user's, and only the body can check its joints
             self._task.end()
             raise
@@ -183,7 +188,7 @@ class Playback(DeckMover):
 
     def _pose_at(self, time: float) -> Pose:
         if self._sampled is not None and self._duration is not None:
-            return self._sampled.pose_at(min(time, self._duration))
+            return self._sampled._pose_at(min(time, self._duration))
         present = self._handle.pose()
         return present if self.motion is None else placement("motion(t)", self.motion(time), present[1])
 
@@ -208,6 +213,20 @@ class Playback(DeckMover):
         self._loaded()
         self._ended = False
         self._task.wake()
+
+
+def _samplable(motion: Any, orientation: pm.Quat) -> Motion | None:
+    """Return one of the library's motions, for a deck with this orientation. None for a user's function.
+
+    A user's subclass may give other poses than its base would, so it counts as their own function.
+    """
+    if is_users(motion) or not isinstance(motion, Motion):
+        return None
+    if isinstance(motion, Keyframes):
+        turned: Keyframes = copy.copy(motion)
+        turned._lay_out(orientation)
+        return turned
+    return motion
 
 
 def _under_way(first: Vec, second: Vec) -> Vec:

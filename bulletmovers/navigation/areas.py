@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.stored import Positive
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Spot, Surface, following, is_in_sight
 
@@ -23,11 +24,11 @@ _RINGS = 4  # edges of a triangulation, over which more points than that are joi
 _OUTSIDE = 0.02  # m by which the points round an area keep out of it
 
 
-class Area(NamedTuple):
+class Area(Struct, frozen=True):
     """The floor in a convex prism is `cost` times as dear."""
 
     prism: Prism
-    cost: float
+    cost: Positive
 
 
 class Tariff:

@@ -11,17 +11,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from bulletmovers.bullet import bodies
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
-from bulletmovers.movers.platform import MovingPlatform, Visit, leg_seconds
+from bulletmovers.core.stored import Number, stored
+from bulletmovers.movers.platform import MovingPlatform, Visit
 from bulletmovers.navigation.carved_navmesh import Network
 from bulletmovers.navigation.doors import Door
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.landings import Berths, Landing, Level, Shaft, berths_of
 from bulletmovers.navigation.links import (
     NEVER,
@@ -72,11 +72,14 @@ class CarrierLink(Link):
         doors: those that open at each stop.
     """
 
+    _held_since: Number | None = stored(None)
+    """When it began to wait for someone to get on."""
+
     def __init__(
         self,
         platform: MovingPlatform,
         number: int,
-        frame: Frame,
+        frame: SiteFrame,
         shape: Prism,
         capacity: int | None,
         doors: Mapping[int, Sequence[Door]],
@@ -92,7 +95,6 @@ class CarrierLink(Link):
         self._shape = shape, pm.invert(self._pose())  # and the way from there to the deck's axes
         self._visit: Visit | None = None  # its stay at a stop, in this round
         self._swaps: dict[Traveller, Vec] = {}  # the places of those who are boarding, in this round
-        self._held_since: float | None = None  # when it began to wait for someone to get on
 
     def doors(self) -> list[Door]:
         return list(dict.fromkeys(itertools.chain(*self._doors.values())))
@@ -114,7 +116,7 @@ class CarrierLink(Link):
             count = max(1, math.ceil(climb / _PIECE), math.ceil(turn / _PIECE_TURN))
             for ends in itertools.pairwise(pm.interpolate(start, end, i / count) for i in range(count + 1)):
                 prism = swept(self._shape[0], [pm.compose(pose, self._shape[1]) for pose in ends])
-                yield prism._replace(high=prism.high + _HEADROOM)
+                yield replace(prism, high=prism.high + _HEADROOM)
 
     def berths_on(self, surface: Surface, level: Level) -> Berths | None:
         """Return where it meets the floors of a surface, from which its sweep is cut out."""
@@ -234,7 +236,7 @@ class CarrierLink(Link):
         if (place := self._swaps.get(traveller, passage.place)) != passage.place and (
             path := path_on(self.network(traveller), traveller, pm.apply(self._pose(), place))
         ):
-            return LinkStep(passage._replace(place=place), path)
+            return LinkStep(replace(passage, place=place), path)
         return LinkStep(passage)
 
     def _getting_off(self, rider: Traveller, passage: Passage, index: int | None) -> LinkStep | None:
@@ -242,7 +244,7 @@ class CarrierLink(Link):
         landing = self._landing(rider, index)
         goal = (*_nearest(landing.exits, rider.body.position), landing.entry[2])
         path = path_on(rider.chart.clear_part(landing.surface), rider, goal)
-        return None if path is None else LinkStep(passage._replace(phase=Phase.LEAVING), path)
+        return None if path is None else LinkStep(replace(passage, phase=Phase.LEAVING), path)
 
     def _in_order_of_coming(self, riders: Sequence[Traveller]) -> dict[Traveller, Vec]:
         """Share out the places of those who are boarding, so that the first to come has the furthest."""
@@ -263,7 +265,7 @@ class CarrierLink(Link):
         """Return that of a rider whose place is where it stands, or as near to that as is safe."""
         room, here = self._room(traveller), pm.unapply(self._pose(), traveller.body.position)
         x, y = _nearest(room.buffer(-0.05) or room or self._berths(traveller).deck, here)
-        return Passage(Phase.ABOARD, (x, y, self._berths(traveller).z))
+        return Passage(Phase.ABOARD, (x, y, self._berths(traveller).z), 0.0)
 
     def network(self, traveller: Traveller) -> Network:
         here = traveller.body.position
@@ -305,13 +307,10 @@ class CarrierLink(Link):
             self._free_places(traveller, others).tolist(), key=lambda place: math.dist(place, (x, y))
         )
         places = ((px, py, z) for px, py in free if is_clear(pm.apply(pose, (px, py, z))))
-        return next((traveller.passage._replace(place=place) for place in places), None)
+        return next((replace(traveller.passage, place=place) for place in places), None)
 
     def holds(self, traveller: Traveller, point: Vec) -> bool:
         return self._outside(traveller, point) <= self._outside(traveller, traveller.body.position)
-
-    def fields(self) -> Fields:
-        return {"held_since": (self, "_held_since", checks.optional(checks.number))}
 
     def _pose(self) -> Pose:
         return self._frame.pose_of(self.deck.id)
@@ -334,7 +333,7 @@ class CarrierLink(Link):
         return visits[0] if visits else Visit(stop, 0.0, math.inf)
 
     def _seconds(self, start: Pose, stop: int) -> float:
-        return min(NEVER, leg_seconds(self.platform, start, self._stops[stop]))
+        return min(NEVER, self.platform._leg_seconds(start, self._stops[stop]))
 
     def _door_seconds(self, stop: int) -> float:
         return max((door.seconds for door in self._doors.get(stop, ())), default=0.0)
@@ -424,7 +423,7 @@ class CarrierLink(Link):
                 caller, self._outside(caller, caller.body.position), visit, len(boarding)
             )
             if in_time and (path := path_on(floor, caller, pm.apply(self._stops[visit.stop], place))):
-                admitted[caller] = LinkStep(Passage(Phase.ENTERING, place), path)
+                admitted[caller] = LinkStep(Passage(Phase.ENTERING, place, 0.0), path)
                 boarding.append(caller)
         return admitted
 

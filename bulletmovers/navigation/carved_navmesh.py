@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from bulletmovers.core.pose import Vec
 from bulletmovers.navigation.areas import Area, Tariff, WeightedGraph
@@ -17,7 +19,7 @@ from bulletmovers.navmesh.search import Search
 from bulletmovers.navmesh.surface import Fit, Spot, Surface, nearest_spot, triangles_at
 
 
-class Blockage(NamedTuple):
+class Blockage(Struct, frozen=True):
     """An obstacle or a forbidden area, and what to say of it to those whom it stops."""
 
     prism: Prism
@@ -25,12 +27,12 @@ class Blockage(NamedTuple):
     is_solid: bool
 
 
-class Conditions(NamedTuple):
+class Conditions(Struct, frozen=True):
     """All that can change in a level, and makes travellers plan again if it does."""
 
-    blockages: tuple[Blockage, ...] = ()
-    areas: tuple[Area, ...] = ()
-    enabled: tuple[bool, ...] = ()
+    blockages: tuple[Blockage, ...]
+    areas: tuple[Area, ...]
+    enabled: tuple[bool, ...]
     """For each link."""
 
 
@@ -122,6 +124,6 @@ class CarvedNavmesh:
             prism
             if is_solid
             else Prism(prism.outline, prism.low + self.fit.height, prism.high + self.fit.step)
-            for prism, _, is_solid in self.conditions.blockages
+            for prism, _, is_solid in map(astuple, self.conditions.blockages)
         ]
         return Network(carved(surface, prisms) or surface, self._doors, self.conditions.areas)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
+
+from msgspec import Meta
 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number, Size, Unbounded, first_values, stored
 from bulletmovers.navigation.areas import Tariff
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Spot, Surface, is_in_sight, look, nearest_spot, slide
@@ -80,6 +83,17 @@ class PathCorridor(Stateful):
     It aims at the furthest corner in sight, so a traveller may be pushed about on the way.
     """
 
+    corner: Annotated[int, Meta(ge=1, lt=2**31)] = stored(1)
+    left: Unbounded = stored(math.inf)
+    best: Unbounded = stored(math.inf)
+    hidden: Size = stored(0.0)
+    """The seconds for which its next corner has been out of sight."""
+    stalled: Size = stored(0.0)
+    """The seconds since it last got on."""
+    asked: Number | None = stored(None)
+    """When it asked for its turn at the next bottleneck."""
+    has_turn: bool = stored(False)
+
     def __init__(self) -> None:
         self.surface: Surface | None = None
         """The one that the traveller keeps to, with or without a path. None while a link carries it."""
@@ -114,14 +128,11 @@ class PathCorridor(Stateful):
     def clear(self) -> None:
         """Have no path."""
         self.path: Path | None = None
-        self.corner, self.left, self.best = 1, math.inf, math.inf
-        self.hidden = 0.0
-        """The seconds for which its next corner has been out of sight."""
-        self.stalled = 0.0
-        """The seconds since it last got on."""
-        self.asked: float | None = None
-        """When it asked for its turn at the next bottleneck."""
-        self.has_turn = False
+        vars(self).update(first_values(PathCorridor))
+
+    @property
+    def _stored_corners(self) -> tuple[Vec, ...] | None:
+        return None if self.path is None else tuple(corner.point for corner in self.path.corners)
 
     def follow(self, path: Path) -> None:
         """Start on another path. It keeps its turn at a bottleneck that it still has to pass the same way."""

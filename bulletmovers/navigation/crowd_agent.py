@@ -10,11 +10,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bulletmovers.agents.velocity_model import STILL
+from msgspec import Struct
+
+from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import PathAhead
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Count, Number, Record, Size, load_record, record_of, record_type, stored
 from bulletmovers.navigation import doors, queueing
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Network
 from bulletmovers.navigation.corridor import Path, PathCorridor
@@ -46,7 +49,7 @@ from bulletmovers.navigation.priority import (
 )
 from bulletmovers.navigation.queueing import AT_A_STOP, CALLING, Admitted
 from bulletmovers.navigation.routes import ON_BLOCKED_FLOOR, Planner
-from bulletmovers.navigation.trip import Journey, Stranded, Wait
+from bulletmovers.navigation.trip import Stranded, Trip, TripState, Wait
 from bulletmovers.navigation.yielding import Yielding, claims_on, refuge_from, way_back
 from bulletmovers.navmesh.surface import Surface, nearest_spot
 
@@ -61,40 +64,59 @@ _SLOW = 0.35  # of the velocity that it wishes, under which it is held up
 _WALKED = (Phase.ENTERING, Phase.LEAVING)
 
 
+_StoredCorridor: Any = record_type(PathCorridor)
+
+
+class _StoredCrossing(Struct):
+    link: Count
+    on: Count | None
+    off: Count | None
+
+
+class _StoredYielding(Struct):
+    askers: tuple[Count, ...]
+    rank: Rank
+    origin: Vec
+    is_trapped: bool
+
+
 class CrowdAgent(Stateful):
     """A traveller. Others may read its attributes, and it alone sets them."""
 
+    state: State = stored(State.STAND)
+    goal: Vec = stored(pm.ZERO)  # that of its trip, on the mesh
+    needs_a_plan: bool = stored(False)
+    decided: Number = stored(-_HELD_UP)  # when it last planned
+    blocked: Wait | None = stored(None)  # what stops it at the end of its corridor
+    arc: Arc | None = stored(None)  # by which a vehicle is getting onto its mesh
+
+    ticket: Number | None = stored(None)  # when it joined the queue for its crossing
+    passage: Passage | None = stored(None)  # once it is admitted
+    far_end: Vec | None = stored(None)  # of its link, while it needs that to be free
+
+    sought: Number = stored(-_RETRY)  # when it last looked for a refuge
+    home: Vec | None = stored(None)  # where it stood before it made way, if it has no trip
+
+    velocity: Pair = stored(STILL)  # as its last Stride had it
+    swerve: Number = stored(0.0)  # likewise
+    rank: Rank = stored(Rank.of(STANDING))
+    pressure: Size = stored(0.0)  # the seconds that it has been held up
+
     def __init__(self, body: Locomotion, mesh: Surface, chart: CarvedNavmesh) -> None:
         self.body, self.mesh, self.chart, self.corridor = body, mesh, chart, PathCorridor()
-        self.state = State.STAND
         self.is_passive = False  # whether someone else moves it, so that it can only be avoided
-        self.place = body.position  # where others take it to be
-
-        self.journey: Journey | None = None  # its present or last trip
-        self.goal = body.position  # that trip's, on the mesh
-        self.needs_a_plan, self.decided = False, -_HELD_UP  # the second is when it last planned
-        self.blocked: Wait | None = None  # what stops it at the end of its corridor
-        self.arc: Arc | None = None  # by which a vehicle is getting onto its mesh
-
+        self.place = self.goal = body.position  # the first is where others take it to be
+        self.journey: Trip | None = None  # its present or last trip
         self.crossing: Crossing | None = None  # which it is on, or on its way to
-        self.ticket: float | None = None  # when it joined the queue for that
-        self.passage: Passage | None = None  # once it is admitted
-        self.far_end: Vec | None = None  # of its link, while it needs that to be free
-
         self.yielding: Yielding | None = None
-        self.sought = -_RETRY  # when it last looked for a refuge
-        self.home: Vec | None = None  # where it stood before it made way, if it has no trip
-
         self.wish, self.reach = STILL, 0.0  # its velocity if it were alone, and how far that holds good (m)
-        self.velocity, self.swerve = STILL, 0.0  # as its last Stride had them
-        self.rank, self.pressure = Rank(STANDING), 0.0  # the second is the seconds that it has been held up
 
     # What others may ask
 
     @property
-    def trip(self) -> Journey | None:
+    def trip(self) -> Trip | None:
         """Its journey, unless that is over."""
-        return None if self.journey is None or self.journey.is_over() else self.journey
+        return None if self.journey is None or self.journey._is_over() else self.journey
 
     def route(self) -> list[Vec]:
         """Return the way that it needs, from where it is."""
@@ -112,7 +134,7 @@ class CrowdAgent(Stateful):
         self.body.sense()
         points = [self.body.position, *(self.corridor.ahead() if self.state is not State.YIELD else ())]
         to_world = self.body.frame.to_world
-        return PathAhead(self.body.mover, [to_world(point) for point in points], to_world(self.trip.goal))
+        return PathAhead(self.body.mover, [to_world(point) for point in points], to_world(self.trip._goal))
 
     def links(self) -> list[Link]:
         """Return the link that it uses or is on its way to, and the doors that it needs open."""
@@ -140,7 +162,7 @@ class CrowdAgent(Stateful):
 
     # Orders
 
-    def begin(self, journey: Journey) -> None:
+    def begin(self, journey: Trip) -> None:
         """Take on a journey, in place of any other."""
         self.end()
         self.journey, self.home, self.needs_a_plan, self.corridor.stalled = journey, None, True, 0.0
@@ -173,16 +195,52 @@ class CrowdAgent(Stateful):
             aside = self._link().aside(self, claims_on(self, [asker])[0].is_clear, round)
             self.passage, self.sought = aside or self.passage, round.now
 
-    def resume(self, stored: Mapping[str, Any], corners: Sequence[Vec], progress: Mapping[str, Any]) -> None:
-        """Take on the attributes that a world state has, and a corridor through these corners, if any."""
-        vars(self).update(stored)
+    # World states
+
+    @property
+    def _stored_corridor(self) -> _StoredCorridor:
+        return record_of(self.corridor)
+
+    @property
+    def _stored_crossing(self) -> _StoredCrossing | None:
+        return self.crossing and _StoredCrossing(self.crossing.link.number, *self.crossing[1:])
+
+    @property
+    def _stored_yielding(self) -> _StoredYielding | None:
+        askers = tuple(each.body.part.id for each in self.askers())
+        return self.yielding and _StoredYielding(askers, *self.yielding[1:])
+
+    def resume(self, record: Record, links: Sequence[Link], others: Mapping[int, Traveller]) -> None:
+        """Take on its record. If that cannot be so in this world, it plans anew from where it is."""
+        load_record(record, self)
+        if (way := record["crossing"]) is not None:
+            self.crossing = Crossing(links[way.link], way.on, way.off)
+        if (made := record["yielding"]) and (askers := tuple(others[i] for i in made.askers if i in others)):
+            self.yielding = Yielding(askers, made.rank, made.origin, made.is_trapped)
+        corners = record["corridor"]["corners"] or ()
+        if not self._is_consistent(len(corners), record["corridor"]["corner"]):
+            self._stand_still()
+            self.needs_a_plan = True
+            return
         if corners:
             floor = self._floor()
             self._walk(
                 floor.path_through([nearest_spot(floor.surface, at) for at in corners], self.body.radius)
             )
             self.corridor.track(self.body.position)
-        vars(self.corridor).update(progress)
+        load_record(record["corridor"], self.corridor)
+
+    def _is_consistent(self, corners: int, corner: int) -> bool:
+        state, crossing, passage = self.state, self.crossing, self.passage
+        if crossing is not None and any((end or 0) >= len(crossing.link.ends(self)) for end in crossing[1:]):
+            return False
+        walks = passage.phase in _WALKED if passage else state in (State.FOLLOW, State.QUEUE)
+        return (
+            (state is State.CROSS) == (passage is not None)
+            and (passage is None or crossing is not None)
+            and (state is State.YIELD) == (self.yielding is not None)
+            and (corner < corners if corners else not walks or self.arc is not None)
+        )
 
     # A round
 
@@ -191,11 +249,11 @@ class CrowdAgent(Stateful):
         body, trip = self.body, self.trip
         body.sense()
         if trip is not None and (self.passage is None or self.passage.phase is Phase.ABOARD):
-            self.mesh = trip.mesh
+            self.mesh = trip._mesh
         if (chart := charts[self.mesh]) is not self.chart:
             self.chart, self.needs_a_plan = chart, True
         self.place, self.wish = body.position, STILL
-        self.is_passive = body.orders.path not in (None, trip and trip.path)
+        self.is_passive = body.path not in (None, trip and trip._path)
         self.velocity = body.measured_velocity() if self.is_passive else body.velocity(self.velocity)
         if self.is_passive and (self.passage is None or self.passage.phase in _WALKED):
             self.home = None
@@ -214,9 +272,9 @@ class CrowdAgent(Stateful):
         is_lent = (
             self.passage is not None and self.passage.phase is Phase.CARRIED and self._link().takes_orders()
         )
-        if (trip.path is None or self.body.orders.path != trip.path) and not is_lent:
+        if (trip._path is None or self.body.path is not trip._path) and not is_lent:
             raise Stranded("its mover was given another order")
-        if round.now >= trip.deadline:
+        if round.now >= trip._deadline:
             raise Stranded(f"it timed out{f', as {trip.reason}' if trip.reason else ''}")
         if self.passage is not None:
             if self.passage.phase is Phase.ABOARD and self.needs_a_plan:
@@ -288,7 +346,7 @@ class CrowdAgent(Stateful):
 
     def _stand(self, round: Round) -> None:
         """One that has made way goes back, once it can do so without displacing anyone."""
-        self.rank = Rank(STANDING)
+        self.rank = Rank.of(STANDING)
         if self.home is not None and self.trip is None and round.now > self.decided + 2.0 * _RETRY:
             self.decided = round.now - _RETRY
             if (path := way_back(self, self.home, round)) is not None:
@@ -300,13 +358,15 @@ class CrowdAgent(Stateful):
         corridor, body = self.corridor, self.body
         if self.arc is not None:
             self._head_for(
-                pm.add_scaled(body.position, (*body.heading(), 0.0), self.arc.sign), 0.1, Rank(LEAVING)
+                pm.add_scaled(body.position, (*body.heading(), 0.0), self.arc.sign), 0.1, Rank.of(LEAVING)
             )
             corridor.stalled += round.dt
         elif self._has_strayed():
-            self._head_for(corridor.spot.point, corridor.off(body.position) + body.precision, Rank(LEAVING))
+            self._head_for(
+                corridor.spot.point, corridor.off(body.position) + body.precision, Rank.of(LEAVING)
+            )
         elif (wait := queueing.why_queue(self, admitted, near)) is not None:
-            self.state, self.rank, corridor.stalled = State.QUEUE, Rank(QUEUEING), 0.0
+            self.state, self.rank, corridor.stalled = State.QUEUE, Rank.of(QUEUEING), 0.0
             self._report("waiting", round, wait)
             return False
         else:
@@ -328,7 +388,7 @@ class CrowdAgent(Stateful):
             self._head_for(aim, corridor.left, self.yielding.rank)
             self._report_progress((), round)
         else:
-            self.rank = Rank(QUEUEING) if corridor.path is None else self.yielding.rank
+            self.rank = Rank.of(QUEUEING) if corridor.path is None else self.yielding.rank
             cure = f"see why body {self.yielding.askers[0].body.part.id} does not get past"
             self._report("waiting", round, Wait("it makes way for others", cure))
 
@@ -357,14 +417,14 @@ class CrowdAgent(Stateful):
     def _ride(self, place: Vec) -> None:
         away = pm.flat_distance(place, self.body.position)
         if away > (1.0 if self.rank.doing == WALKING else 1.5) * self.body.precision:
-            self._head_for(place, away, Rank(WALKING, away))
+            self._head_for(place, away, Rank.of(WALKING, away))
         else:
-            self.rank = Rank(QUEUEING)
+            self.rank = Rank.of(QUEUEING)
 
     # Changes of state
 
     def _stand_still(self) -> None:
-        self.state, self.rank = State.STAND, Rank(STANDING)
+        self.state, self.rank = State.STAND, Rank.of(STANDING)
         self.crossing = self.passage = self.ticket = self.far_end = None
         self.yielding = self.blocked = self.arc = None
         self.corridor.clear()
@@ -385,17 +445,17 @@ class CrowdAgent(Stateful):
     def _come_off(self, missed: bool, round: Round) -> None:
         link, trip = self._link(), self.trip
         if trip is not None and missed:
-            trip.missed += (link.number,)
+            trip._missed += (link.number,)
         if trip is not None and link.takes_orders():
             round.later(lambda: self._take_back_its_mover(trip))
         self._stand_still()
         self.corridor.leave()
         self.needs_a_plan, self.is_passive = True, False
 
-    def _take_back_its_mover(self, trip: Journey) -> None:
+    def _take_back_its_mover(self, trip: Trip) -> None:
         """Give its mover the trip's path again, if the user has ended that to take it across a link."""
-        if self.trip is trip and self.body.orders.path != trip.path and self.body.exists():
-            trip.path = self.body.take_path(trip.goal)
+        if self.trip is trip and self.body.path is not trip._path and self.body.exists():
+            trip._path = self.body.take_path(trip._goal)
 
     def _locate(self, round: Round) -> None:
         """Follow its body over its surface. If that has left the surface, it may be on a carrier."""
@@ -431,13 +491,13 @@ class CrowdAgent(Stateful):
             return True
         return self.crossing is not None and self.crossing.link.refusal(self) is not None
 
-    def _planner(self, trip: Journey, round: Round) -> Planner:
+    def _planner(self, trip: Trip, round: Round) -> Planner:
         self.needs_a_plan, self.decided = False, round.now
         planner = Planner(self, trip, round)
         self.goal = planner.goal.point
         return planner
 
-    def _plan(self, trip: Journey, round: Round) -> None:
+    def _plan(self, trip: Trip, round: Round) -> None:
         body, corridor, floor = self.body, self.corridor, self.chart.open.surface
         before, stalled, had_an_arc = self.state, corridor.stalled, self.arc is not None
         self.state, self.arc = State.STAND, None  # as it stays, if there is no route
@@ -493,7 +553,7 @@ class CrowdAgent(Stateful):
         """Return whether it must go back onto its surface. A person who does goes all the way."""
         if self.passage is not None or self.body.is_airborne():
             return False
-        returning = self.rank == Rank(LEAVING) and self.body.is_agile
+        returning = self.rank == Rank.of(LEAVING) and self.body.is_agile
         return (
             self.corridor.off(self.body.position)
             > (0.05 if returning else self.body.leeway) * self.body.radius
@@ -501,10 +561,10 @@ class CrowdAgent(Stateful):
 
     def _rank_on_its_way(self) -> Rank:
         if self.trip is None:
-            return Rank(STANDING)
+            return Rank.of(STANDING)
         bottleneck = self.corridor.bottleneck() if self.corridor.has_turn else None
         doing, through = (WALKING, 0.0) if bottleneck is None else (PASSING, bottleneck.end)
-        return Rank(doing - self.body.precedence, self.corridor.left - through)
+        return Rank.of(doing - self.body.precedence, self.corridor.left - through)
 
     def _rank_on_its_link(self) -> Rank:
         """Of those who enter, the one that is nearest to the link's end is first, wherever its place is."""
@@ -514,7 +574,7 @@ class CrowdAgent(Stateful):
             distance = self.corridor.left
             if on is not None and self.passage.phase is Phase.ENTERING:
                 distance -= pm.flat_distance(self._link().ends(self)[on], path.corners[-1].point)
-        return Rank(
+        return Rank.of(
             (LEAVING if self.passage.phase is Phase.LEAVING else ENTERING) - self.body.precedence, distance
         )
 
@@ -535,8 +595,8 @@ class CrowdAgent(Stateful):
                 cure = f"body {other.body.part.id} cannot make way, so send it somewhere else"
             self._report("waiting", round, Wait("something is in its way", cure))
 
-    def _report(self, state: str, round: Round, wait: Wait | None = None) -> None:
+    def _report(self, state: TripState, round: Round, wait: Wait | None = None) -> None:
         if (trip := self.trip) is not None and wait is not None:
-            trip.wait(wait, round.now)
+            trip._wait(wait, round.now)
         elif trip is not None:
-            trip.report(state)
+            trip._report(state)

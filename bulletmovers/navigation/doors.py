@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import astuple
+
 from bulletmovers.bullet import bodies
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.movers.platform import MovingPlatform, leg_seconds
+from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.navigation.areas import Area
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.links import Link, LinkStep, Round, Traveller
 from bulletmovers.navigation.obstacles import swept
 from bulletmovers.navigation.trip import Wait
@@ -43,7 +45,7 @@ class Door(Link):
         self,
         name: str,
         platform: MovingPlatform,
-        frame: Frame,
+        frame: SiteFrame,
         measure: Callable[[int], Prism],
         cabin: Deck | None = None,
     ) -> None:
@@ -61,8 +63,8 @@ class Door(Link):
         )
         self.shut, self.open = (swept(shape, [pm.compose(stop, back)]) for stop in stops[:2])
         """The space that it takes up at each stop, with any cabin where it was when the door was added."""
-        self.seconds = leg_seconds(platform, stops[_SHUT], stops[_OPEN])
-        self._cabin = cabin if self.deck.mount is not None and self.deck.mount.parent is cabin else None
+        self.seconds = platform._leg_seconds(stops[_SHUT], stops[_OPEN])
+        self._cabin = cabin if self.deck.mount is not None and self.deck.mount.deck is cabin else None
         self._cabin_was = pm.IDENTITY if self._cabin is None else frame.pose_of(self._cabin.id)
 
     @property
@@ -121,7 +123,7 @@ class Door(Link):
         """Return whether any of these is within this distance of where it is when it is shut."""
         import shapely
 
-        back, (outline, low, high) = None, self.shut
+        back, (outline, low, high) = None, astuple(self.shut)
         if self._cabin is not None and bodies.alive(self._frame.client, self._cabin.token):
             back = pm.compose(self._cabin_was, pm.invert(self._frame.pose_of(self._cabin.id)))
         x0, y0, x1, y1 = outline.bounds

@@ -14,10 +14,10 @@ from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.carving import Prism, carved
-from bulletmovers.navmesh.mesh import flat_surface, placed_surface
+from bulletmovers.navmesh.mesh import flat_surface
 from bulletmovers.navmesh.surface import Fit, Surface
 from bulletmovers.sim.kinematic_body import KinematicBody
 
@@ -40,7 +40,7 @@ class Shaft(NamedTuple):
     """A carrier's deck and where it goes."""
 
     body: KinematicBody
-    frame: Frame
+    frame: SiteFrame
     stops: Sequence[Pose]
     open_doors: Sequence[Sequence[Prism]]
     """For each stop, the space that its doors take up when they are open."""
@@ -95,7 +95,7 @@ def _deck_floors(shaft: Shaft, fit: Fit) -> list[tuple[Any, float]]:
         )
     except BulletMoversError:  # it has no room for them
         return []
-    surface = placed_surface(mesh)[0]
+    surface = mesh._surface
     corners = moved(pm.invert(bodies.pivot(world.client, body_id)), surface.vertices)[surface.triangles]
     island = np.array(surface.island)
     floors = sorted(

@@ -10,16 +10,18 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from bulletmovers.agents.velocity_model import Pair
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Network
 from bulletmovers.navigation.corridor import Path, PathCorridor
 from bulletmovers.navigation.locomotion import Locomotion
 from bulletmovers.navigation.priority import Rank, State
-from bulletmovers.navigation.trip import Journey, Wait
+from bulletmovers.navigation.trip import Trip, Wait
 from bulletmovers.navmesh.surface import nearest_spot
 
 NEVER = 1e5  # s; the wait for a link that is of no use now, so that any other way is better
@@ -30,23 +32,23 @@ STUCK = 6.0  # s without getting on, after which a traveller gives up entering o
 
 
 class Phase(enum.Enum):
-    ENTERING = enum.auto()
+    ENTERING = "entering"
     """It walks a path to its place."""
-    ABOARD = enum.auto()
+    ABOARD = "aboard"
     """It stands at its place on a deck."""
-    CARRIED = enum.auto()
+    CARRIED = "carried"
     """The link moves it."""
-    LEAVING = enum.auto()
+    LEAVING = "leaving"
     """It walks a path back to the floor."""
 
 
-class Passage(NamedTuple):
+class Passage(Struct, frozen=True):
     """How far a traveller has got across a link."""
 
     phase: Phase
-    place: Vec = pm.ZERO
+    place: Vec
     """Its place in a carrier's axes, or where it took off."""
-    since: float = 0.0
+    since: Number
 
 
 class LinkStep(NamedTuple):
@@ -93,7 +95,7 @@ class Traveller(Protocol):
     pressure: float
 
     @property
-    def trip(self) -> Journey | None: ...
+    def trip(self) -> Trip | None: ...
     def route(self) -> list[Vec]: ...
     def may_enter(self) -> bool: ...
     def is_at_home(self) -> bool: ...
@@ -190,10 +192,6 @@ class Link(Stateful):
     def outline(self) -> Sequence[Sequence[Vec]]:
         """Return lines that show it in a picture, if it has no body."""
         return ()
-
-    def fields(self) -> Fields:
-        """Return what a world state holds of it."""
-        return {}
 
     def _users(self, round: Round) -> list[Traveller]:
         """Return those who are on it, or on their way to it."""

@@ -5,27 +5,28 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
-from bulletmovers.agents.agent import character_of
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.agents.velocity_model import STILL, Pair
 from bulletmovers.bullet import bodies, rays, unusual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.movers.path_mover import Guidance, orders_of
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.core.stored import Number
+from bulletmovers.movers.path_mover import STAND, Guidance
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navmesh.surface import Surface
 from bulletmovers.riding import support
 from bulletmovers.sim.parts import Part
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.vehicles.reversing import along_arc
-from bulletmovers.vehicles.vehicle import Vehicle, build_of
+from bulletmovers.vehicles.vehicle import Vehicle
 
 HalfPlane: TypeAlias = tuple[float, float, float]
 """A unit normal and a number. A velocity v keeps to it if normal · v is at least that number."""
 
-STAND = Guidance(None)
 _ARCS = (
     0.4,
     0.8,
@@ -50,12 +51,12 @@ class Stride(NamedTuple):
     """What any other velocity would have to keep to."""
 
 
-class Arc(NamedTuple):
+class Arc(Struct, frozen=True):
     """A vehicle's way onto its mesh."""
 
-    sign: float
+    sign: Annotated[float, Meta(ge=-1.0, le=1.0)]
     """1 for forward, or -1 for backward."""
-    curvature: float
+    curvature: Number
 
 
 class Locomotion:
@@ -75,18 +76,20 @@ class Locomotion:
     """The share of its radius by which it may be off its mesh. If that is infinite, it has to swing wide."""
 
     def __init__(
-        self, mover: AgentMover | Vehicle, part: Part, frame: Frame, radius: float, height: float
+        self, mover: AgentMover | Vehicle, part: Part, frame: SiteFrame, radius: float, height: float
     ) -> None:
-        orders = orders_of(mover)
-        assert orders is not None
-        self.mover, self.part, self.frame, self.orders = mover, part, frame, orders
-        self.radius, self.height, self._task = radius, height, task_of(mover)
+        self.mover, self.part, self.frame, self.radius, self.height = mover, part, frame, radius, height
         self.position, self.pace = pm.ZERO, 0.0
         """Where it meets the floor, and its top speed."""
         self.sense()
 
+    @property
+    def path(self) -> object | None:
+        """Its mover's token for the path that is under way, if any."""
+        return self.mover._path
+
     def exists(self) -> bool:
-        return not self._task.destroyed and self.part.exists()
+        return not self.mover._task.destroyed and self.part.exists()
 
     def sense(self) -> None:
         """Read its `position` and its `pace`."""
@@ -128,58 +131,48 @@ class Locomotion:
 
     def guide(self, guidance: Guidance) -> None:
         """Take over the mover's steering. One that has no path and is to stand is left to its user."""
-        rests = guidance == STAND and self.orders.path is None
-        if not rests or self.orders.guidance is not None:
-            self.orders.guide(None if rests else guidance)
-            self._task.wake()
+        rests = guidance == STAND and self.path is None
+        if not rests or self.mover._guidance is not None:
+            self.mover._guide(None if rests else guidance)
 
-    def take_path(self, goal: Vec) -> int | None:
-        """Give the mover one path for a whole trip, and return that path's number.
-
-        It stands until it is guided.
-        """
+    def take_path(self, goal: Vec) -> object | None:
+        """Give the mover one path for a whole trip, and return its token. It stands until it is guided."""
         deck = self.frame.deck
-        self.mover.follow(
-            [self.frame.to_world(goal)], relative_to=None if deck is None or deck.removed else self.frame.body
-        )
-        if self.orders.path is not None:
+        body = None if deck is None or deck.removed else self.frame.world._bodies[deck.id]
+        self.mover.follow([self.frame.to_world(goal)], relative_to=body)
+        if self.path is not None:
             self.guide(STAND)
-        return self.orders.path
-
-    def release(self) -> None:
-        """Leave a mover that has no path to its user."""
-        self.orders.guide(None)
-        self._task.wake()
+        return self.path
 
     def _world_direction(self, velocity: Pair) -> Pair:
-        x, y = velocity if self.frame.body is None else pm.rotate(self.frame.pose()[1], (*velocity, 0.0))[:2]
+        x, y = velocity if self.frame.deck is None else pm.rotate(self.frame.pose()[1], (*velocity, 0.0))[:2]
         size = math.hypot(x, y)
         return x / size, y / size
 
 
 class Walking(Locomotion):
-    def __init__(self, mover: AgentMover, frame: Frame) -> None:
-        self._character = character = character_of(mover.agent)
-        character.body.check()
-        super().__init__(
-            mover, character.body, frame, character.follower.shape.radius, character.follower.shape.top
-        )
+    def __init__(self, mover: AgentMover, frame: SiteFrame) -> None:
+        self._follower = follower = mover.agent._follower
+        mover.agent._body.check()
+        super().__init__(mover, mover.agent._body, frame, follower.shape.radius, follower.shape.top)
 
     def sense(self) -> None:
         self.position, self.pace = (
-            self.frame.from_world(self._character.follower.feet()),
+            self.frame.from_world(self._follower.feet()),
             self.mover.get_speed(),
         )
 
     def is_airborne(self) -> bool:
-        return not self._character.follower.grounded
+        return not self._follower.grounded
 
     def drive(self, stride: Stride, reach: float, arc: Arc | None) -> None:
         speed = math.hypot(*stride.velocity)
-        self.guide(Guidance(self._world_direction(stride.velocity), speed) if speed else STAND)
+        self.guide(
+            replace(STAND, direction=self._world_direction(stride.velocity), speed=speed) if speed else STAND
+        )
 
     def leap(self, velocity: Vec) -> None:
-        self._character.fly(velocity)
+        self._follower.fly(velocity)
 
 
 class Driving(Locomotion):
@@ -187,8 +180,9 @@ class Driving(Locomotion):
 
     is_agile, precedence, precision, turning_seconds, smoothing = False, 0.5, 0.24, 2.5, 0.0
 
-    def __init__(self, mover: Vehicle, frame: Frame) -> None:
-        part, self._chassis, self._outline = build_of(mover)
+    def __init__(self, mover: Vehicle, frame: SiteFrame) -> None:
+        (part := mover._body).check()
+        self._chassis, self._outline = mover._chassis, mover._outline()
         (x0, y0, z0), (x1, y1, z1), lead = self._outline.low, self._outline.high, self._chassis.lead
         self._vehicle, self._depth = mover, 0.5 * self._chassis.wheel_radius - z0
         self._is_steered = self._chassis.max_curvature < math.inf
@@ -234,11 +228,12 @@ class Driving(Locomotion):
         direction, limits = self._world_direction(stride.velocity), stride.limits
         if arc is not None:
             safe = self._most_along(arc.sign, speed, limits)
-            self.guide(Guidance(direction, arc.sign * safe, curvature=arc.curvature))
+            self.guide(replace(STAND, direction=direction, speed=arc.sign * safe, curvature=arc.curvature))
         else:
             speed = max(speed, 0.3 * self.pace * self._is_steered)  # it cannot turn without going somewhere
             back = self._most_along(-1.0, speed, limits) if self._is_steered else 0.0
-            self.guide(Guidance(direction, self._most_along(1.0, speed, limits), back, max(reach, 0.3)))
+            ahead = self._most_along(1.0, speed, limits)
+            self.guide(replace(STAND, direction=direction, speed=ahead, back=back, reach=max(reach, 0.3)))
 
     def _most_along(self, sign: float, speed: float, limits: Sequence[HalfPlane]) -> float:
         """Return its safe speed forward or backward. It goes where it points, and not where it is sent."""
@@ -266,5 +261,5 @@ class Driving(Locomotion):
         return False
 
 
-def locomotion_of(mover: AgentMover | Vehicle, frame: Frame) -> Locomotion:
+def locomotion_of(mover: AgentMover | Vehicle, frame: SiteFrame) -> Locomotion:
     return Walking(mover, frame) if isinstance(mover, AgentMover) else Driving(mover, frame)

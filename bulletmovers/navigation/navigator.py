@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec.structs import astuple
+
 from bulletmovers.agents.agent_mover import AgentMover
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
@@ -13,26 +15,25 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.core.stored import Count, Record, Size, converted, load_record, record_type, stored
+from bulletmovers.kinematics.deck import WORLD
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.navigation.carrier import CarrierLink
-from bulletmovers.navigation.crowd import Crowd
+from bulletmovers.navigation.crowd import Crowd, StoredCrowd
 from bulletmovers.navigation.doors import Door
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.landings import WIDEST_GAP, moved
 from bulletmovers.navigation.links import OFF_THE_MESH, Link
 from bulletmovers.navigation.off_mesh import off_mesh_link
 from bulletmovers.navigation.site_map import SiteMap
-from bulletmovers.navigation.stored_crowd import StoredCrowd
-from bulletmovers.navigation.trip import Journey, Trip
-from bulletmovers.navmesh.mesh import Navmesh, mounted_surface
+from bulletmovers.navigation.trip import Trip
+from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Surface
 from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.kinematic_body import deck_among
-from bulletmovers.sim.options import declared, fixed, stored
+from bulletmovers.sim.options import declared, fixed
 from bulletmovers.sim.parts import BodyLike, id_of
-from bulletmovers.sim.schedule import task_of
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.sim.zone import Zone
 from bulletmovers.vehicles.vehicle import Vehicle
@@ -73,25 +74,29 @@ class Navigator(BuiltIn):
     world: World = fixed()
     navmesh: Navmesh = fixed()
 
-    _sent: int = stored(checks.integer, 0, "trips_sent")
-    _since: float = stored(checks.non_negative, 0.0, "since_round")
-    _due: bool = stored(checks.flag, False, "round_due")
+    _sent: Count = stored(0, "trips_sent")
+    _since: Size = stored(0.0, "since_round")
+    _due: bool = stored(False, "round_due")
 
     def _build(self) -> None:
         world, navmesh = self.world, self.navmesh
         subsystems = subsystems_of(world)
         subsystems.client.check_open()
-        _, body, origin = mounted_surface(checks.instance("navmesh", navmesh, Navmesh))
-        if body is not None:
-            deck_among(subsystems.decks, "the body of navmesh", body)
+        mount = checks.instance("navmesh", navmesh, Navmesh)._mount or WORLD
+        if mount.deck is not None:
+            if not (mount.deck.removed or mount.deck in subsystems.poses.decks()):
+                raise ValueError("the body of navmesh belongs to another world")
+            subsystems.decks.check(mount.deck)
         require("Navigator", "shapely", "scipy")
         self._clock = subsystems.clock
-        self._site = SiteMap(Frame(world.client, body, origin), subsystems.poses, subsystems.assemblies)
+        self._site = SiteMap(
+            SiteFrame(mount.deck, mount.origin, world), subsystems.poses, subsystems.assemblies
+        )
         self._ended = Signal()  # all trips end through this, which a restore silences as it does any other
         self._ended.connect(self._report)
         self._crowd = Crowd(self._site, subsystems.clock, self._ended)
         self._meshes: dict[Navmesh, Surface] = {}  # in the navigator's frame
-        self._journeys = weakref.WeakValueDictionary[int, Journey]()  # for loading a state
+        self._trips = weakref.WeakValueDictionary[int, Trip]()  # for loading a state
         self._reporting = 0
         self._join(world, phase="drive")
 
@@ -230,18 +235,14 @@ class Navigator(BuiltIn):
         mesh = self._surface_of(self.navmesh if navmesh is None else navmesh)
         if not isinstance(mover, (AgentMover, Vehicle)):
             raise TypeError(f"mover must be an AgentMover or a Vehicle, got {checks.show(mover)}")
-        journey = Journey(
-            self._sent,
-            task_of(mover).bodies[0].body_id,
-            self._site.frame.from_world(point),
-            mesh,
-            self._clock.time + (seconds or math.inf),
-        )
-        if (self._reporting or task_of(mover).is_ending) and (self._task.destroyed or not _exists(mover)):
-            journey.report("failed", "its mover or its Navigator was destroyed")
+        trip = Trip(mover._task.bodies[0].body_id, mesh, self._cancel)
+        trip._number, trip._goal = self._sent, self._site.frame.from_world(point)
+        trip._deadline = self._clock.time + (seconds or math.inf)
+        if (self._reporting or mover._task.is_ending) and (self._task.destroyed or not _exists(mover)):
+            trip._report("failed", "its mover or its Navigator was destroyed")
         else:
-            self._start(mover, journey)
-        return Trip(journey, partial(self._cancel, journey))
+            self._start(mover, trip)
+        return trip
 
     def tick(self, dt: float) -> None:
         self._since += dt
@@ -251,29 +252,29 @@ class Navigator(BuiltIn):
                 self._due |= self._crowd.update(elapsed, errors)
 
     @order
-    def _start(self, mover: AgentMover | Vehicle, journey: Journey) -> None:
+    def _start(self, mover: AgentMover | Vehicle, trip: Trip) -> None:
         self._check_usable()
-        if task_of(mover).client is not self._task.client:
+        if mover._task.client is not self._task.client:
             raise ValueError("mover belongs to another world")
         mover.get_position()  # which raises if its body was removed
-        if task_of(mover).destroyed:
-            raise BulletMoversError(f"the mover of body {task_of(mover).bodies[0].body_id} was destroyed")
-        agent = self._crowd.agent_for(mover, journey.mesh)
-        self._journeys[journey.number], self._sent, self._due = (
-            journey,
-            max(self._sent, journey.number + 1),
+        if mover._task.destroyed:
+            raise BulletMoversError(f"the mover of body {mover._task.bodies[0].body_id} was destroyed")
+        agent = self._crowd.agent_for(mover, trip._mesh)
+        self._trips[trip._number], self._sent, self._due = (
+            trip,
+            max(self._sent, trip._number + 1),
             True,
         )
         with FirstError() as errors:
-            self._crowd.start(agent, journey, errors)
+            self._crowd.start(agent, trip, errors)
             if self._task.destroyed:  # by a handler of its last path
-                journey.report("failed", "its Navigator was destroyed")
+                trip._report("failed", "its Navigator was destroyed")
 
     @order
-    def _cancel(self, journey: Journey) -> None:
+    def _cancel(self, trip: Trip) -> None:
         self._task.check_open()
         with FirstError() as errors:
-            self._crowd.cancel(journey, errors)
+            self._crowd.cancel(trip, errors)
 
     @order
     def _add_link(self, link: Link) -> None:
@@ -285,10 +286,10 @@ class Navigator(BuiltIn):
         self._task.check_open()
         link.enabled = enabled
 
-    def _report(self, journey: Journey, reached: bool) -> None:
+    def _report(self, trip: Trip, reached: bool) -> None:
         self._reporting += 1
         try:
-            journey.arrived.fire(reached)
+            trip.arrived.fire(reached)
         finally:
             self._reporting -= 1
 
@@ -296,11 +297,34 @@ class Navigator(BuiltIn):
         site = self._site
         return [Sketch("link", link.outline, site.frame.pose) for link in site.links if link.enabled]
 
-    def _fields(self) -> Fields:
-        crowd = StoredCrowd(
-            self._crowd, self._site, self._surface_of(self.navmesh), self._journeys, self._task
-        )
-        return super()._fields() | {"crowd": crowd.field()}
+    @property
+    def _stored_crowd(self) -> StoredCrowd:
+        return self._crowd.stored(self._surface_of(self.navmesh))
+
+    @_stored_crowd.setter
+    def _stored_crowd(self, stored: StoredCrowd) -> None:
+        """Load the links alone, which may not fit. The travellers need their bodies, and so come last."""
+        links = self._site.links
+        if len(stored.links) != len(links):
+            raise ValueError(f"it has {len(stored.links)} links, and the navigator has {len(links)}")
+        for number, (link, record) in enumerate(zip(links, stored.links, strict=True)):
+            kind: type = type(link)
+            load_record(converted(f"its link {number}", record, record_type(kind)), link)
+
+    def _loaded_last(self, record: Record) -> None:
+        movers = {
+            task.bodies[0].body_id: task.controller
+            for task in self._task.schedule.tasks()
+            if isinstance(task.controller, (AgentMover, Vehicle)) and task.has_its_bodies()
+        }
+        self._crowd.resume(record["crowd"], self._surface_of(self.navmesh), movers, self._trip_for)
+
+    def _trip_for(self, number: int, body_id: int, mesh: Surface) -> Trip:
+        """Return the trip with this number, if someone still holds it and it is this body's. Or a new one."""
+        trip = self._trips.get(number)
+        if trip is None or trip._body_id != body_id:
+            trip = self._trips[number] = Trip(body_id, mesh, self._cancel)
+        return trip
 
     def _paths_ahead(self) -> Sequence[PathAhead]:
         return self._crowd.paths_ahead()
@@ -334,10 +358,10 @@ class Navigator(BuiltIn):
 
     def _surface_of(self, navmesh: Any) -> Surface:
         """Check an argument `navmesh`, and return its triangles in the navigator's frame."""
-        surface, body, origin = mounted_surface(checks.instance("navmesh", navmesh, Navmesh))
-        frame = self._site.frame
-        if body is not frame.body:
-            wanted = "stand still" if frame.body is None else f"be attached to body {frame.body.id}"
+        surface, frame = checks.instance("navmesh", navmesh, Navmesh)._surface, self._site.frame
+        deck, origin = astuple(navmesh._mount or WORLD)
+        if deck is not frame.deck:
+            wanted = "stand still" if frame.deck is None else f"be attached to body {frame.deck.id}"
             raise ValueError(f"navmesh must {wanted}, as the Navigator's own does")
         if origin != frame.origin and navmesh not in self._meshes:
             vertices = moved(pm.compose(pm.invert(frame.origin), origin), surface.vertices)
@@ -359,5 +383,5 @@ class Navigator(BuiltIn):
 
 
 def _exists(mover: AgentMover | Vehicle) -> bool:
-    task = task_of(mover)
+    task = mover._task
     return not task.destroyed and task.has_its_bodies()

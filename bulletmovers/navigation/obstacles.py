@@ -4,18 +4,19 @@ import functools
 import itertools
 import math
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from bulletmovers.bullet import bodies, contacts, joints
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import NORMAL, POINT_ON_B
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number
 from bulletmovers.navigation.areas import Area
 from bulletmovers.navigation.carved_navmesh import Blockage
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.riding import support
@@ -30,9 +31,9 @@ _AGAINST = 0.05  # m from a traveller, within which a body may be what stops it
 _BELOW, _ABOVE = 0.3, 0.1  # m by which a floor may be under or over a zone, and still count as in it
 
 
-class Measured(NamedTuple):
+class Measured(Struct, frozen=True):
     prism: Prism
-    place: tuple[float, ...]
+    place: tuple[Number, ...]
     """Numbers that change by about as many metres as the thing moves."""
 
     def is_near(self, place: tuple[float, ...]) -> bool:
@@ -40,7 +41,7 @@ class Measured(NamedTuple):
 
 
 class Obstacles(Stateful):
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: SiteFrame) -> None:
         self._frame = frame
         self._speck = functools.cache(functools.partial(contacts.box_probe, frame.client, (0.01, 0.01, 0.01)))
         self._bodies: dict[Token, Measured] = {}
@@ -76,12 +77,12 @@ class Obstacles(Stateful):
             self._measure(stuck_doors, self._stuck),
         )
         blockages = [
-            Blockage(prism, Wait("an obstacle shuts the way", cure.format(token.body_id)), True)
+            Blockage(each.prism, Wait("an obstacle shuts the way", cure.format(token.body_id)), True)
             for measured, cure in (
                 (self._bodies, "move body {}"),
                 (self._stuck, "let the door (body {}) move again"),
             )
-            for token, (prism, _) in measured.items()
+            for token, each in measured.items()
         ]
         areas = [
             Area(self._zone_prism(zone), cost)
@@ -89,7 +90,7 @@ class Obstacles(Stateful):
             if not task_of(zone).destroyed
         ]
         wait = Wait("a forbidden area shuts the way", "move or destroy its Zone, or give it a finite cost")
-        blockages += [Blockage(prism, wait, False) for prism, cost in areas if cost == math.inf]
+        blockages += [Blockage(area.prism, wait, False) for area in areas if area.cost == math.inf]
         return blockages, [area for area in areas if 1.0 < area.cost < math.inf]
 
     def discover(self, body_id: int, way: Vec, known: Collection[int]) -> None:
@@ -129,12 +130,13 @@ class Obstacles(Stateful):
         return result
 
     def _zone_prism(self, zone: Zone) -> Prism:
-        volume = checks.instance("zone", zone, Zone)._volume
-        pose, old = self._frame.pose_from_world(volume.place()), self._zones.get(zone)
+        pose, old = self._frame.pose_from_world(zone._place()), self._zones.get(zone)
         if old is None or not old.is_near(_place(pose)):
-            corners = itertools.product(*((-0.5 * side, 0.5 * side) for side in volume.size))
-            outline, low, high = hull_of([pm.apply(pose, (x, y, z)) for x, y, z in corners])
-            self._zones[zone] = Measured(Prism(outline, low - _BELOW, high + _ABOVE), _place(pose))
+            corners = itertools.product(*((-0.5 * side, 0.5 * side) for side in zone._size))
+            box = hull_of([pm.apply(pose, (x, y, z)) for x, y, z in corners])
+            self._zones[zone] = Measured(
+                Prism(box.outline, box.low - _BELOW, box.high + _ABOVE), _place(pose)
+            )
         return self._zones[zone].prism
 
 

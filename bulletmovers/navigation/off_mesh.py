@@ -9,14 +9,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Fields
-from bulletmovers.movers.path_mover import HANDS_OFF, Guidance
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.core.stored import stored
+from bulletmovers.movers.path_mover import HANDS_OFF, STAND
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.links import (
     CLEARANCE,
     NEAR_THE_GOAL,
@@ -33,7 +34,6 @@ from bulletmovers.navigation.links import (
     path_on,
     queue_of,
 )
-from bulletmovers.navigation.locomotion import STAND
 from bulletmovers.navigation.trip import Stranded, Wait
 from bulletmovers.navmesh.surface import look
 
@@ -51,11 +51,13 @@ _SETTLING = 0.5  # s that a crossing costs for lining up and landing
 class OffMeshLink(Link):
     """Joins two points. Travellers cross one at a time, and only when the far end is free."""
 
+    enabled: bool = stored(True)
+
     def __init__(
         self,
         kind: str,
         number: int,
-        frame: Frame,
+        frame: SiteFrame,
         points: tuple[Vec, Vec],
         both_ways: bool,
         seconds: float | None,
@@ -97,7 +99,7 @@ class OffMeshLink(Link):
             for user in queue_of(users):
                 start = user.chart.open.spot_at(self._ends_of(user.crossing)[0])
                 if user.may_enter() and (path := path_on(user.chart.open, user, start.point)):
-                    return {user: LinkStep(Passage(Phase.ENTERING), path)}
+                    return {user: LinkStep(Passage(Phase.ENTERING, pm.ZERO, 0.0), path)}
         return {}
 
     def why_wait(self, traveller: Traveller) -> Wait:
@@ -125,9 +127,6 @@ class OffMeshLink(Link):
                 )
         self._take_off(traveller, round)
         return LinkStep(Passage(Phase.CARRIED, body.position, round.now), at=end)
-
-    def fields(self) -> Fields:
-        return {"enabled": (self, "enabled", checks.flag)}
 
     def _seconds_for(self, traveller: Traveller, crossing: Crossing, round: Round) -> float:
         """Return how long the crossing itself takes."""
@@ -219,7 +218,7 @@ class Ladder(OffMeshLink):
             return LinkStep(None, missed=math.dist(body.position, aim) > NEAR_THE_GOAL)
         way = pm.sub(aim, body.position)
         velocity = pm.scale(pm.unit(way), min(math.hypot(*way) / _LEAD, 1.5 * _CLIMBING))
-        body.guide(Guidance(None, flight=self._frame.velocity_to_world(velocity, body.position)))
+        body.guide(replace(STAND, flight=self._frame.velocity_to_world(velocity, body.position)))
         return LinkStep(passage)
 
     def _rungs(self, traveller: Traveller, start: Vec) -> list[Vec]:
@@ -270,7 +269,7 @@ class UsersLink(OffMeshLink):
 
 
 def off_mesh_link(
-    how: How, number: int, frame: Frame, points: tuple[Vec, Vec], both_ways: bool, seconds: float | None
+    how: How, number: int, frame: SiteFrame, points: tuple[Vec, Vec], both_ways: bool, seconds: float | None
 ) -> OffMeshLink:
     """Check the argument `how`, and return a link of that kind."""
     if callable(how):

@@ -16,8 +16,11 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
+from bulletmovers.core.stored import Count, Number
 from bulletmovers.navigation.corridor import Bottleneck, Cell
 
 LEAVING, ENTERING, PASSING, WALKING, QUEUEING, STANDING = range(6)
@@ -33,26 +36,31 @@ _STOREY = 0.9  # m
 
 
 class State(enum.Enum):
-    STAND = enum.auto()
+    STAND = "stand"
     """It has nowhere to go."""
-    FOLLOW = enum.auto()
+    FOLLOW = "follow"
     """It follows its corridor: to its goal, to a link, or back to where it stood."""
-    QUEUE = enum.auto()
+    QUEUE = "queue"
     """It waits on its corridor: for a link, a door, a turn at a bottleneck, or an obstacle to go."""
-    CROSS = enum.auto()
+    CROSS = "cross"
     """A link tells it what to do."""
-    YIELD = enum.auto()
+    YIELD = "yield"
     """It goes to a refuge, and stays there while others need the way."""
 
 
-class Rank(NamedTuple):
+class Rank(Struct, frozen=True, order=True):
     """The lower goes first."""
 
-    doing: float
-    distance: float = 0.0
+    doing: Number
+    distance: Number
     """How far it is from being through, or from its goal."""
-    removes: int = 0
+    removes: Count
     """How many stand between it and the one whose rank it has taken on."""
+
+    @staticmethod
+    def of(doing: float, distance: float = 0.0) -> Rank:
+        """Return a rank that is a traveller's own."""
+        return Rank(doing, distance, 0)
 
 
 class Request(NamedTuple):

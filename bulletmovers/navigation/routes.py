@@ -16,7 +16,7 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.navigation.carved_navmesh import Network
 from bulletmovers.navigation.corridor import Path
 from bulletmovers.navigation.links import NEAR_THE_GOAL, OFF_THE_MESH, Crossing, Link, Round, Traveller
-from bulletmovers.navigation.trip import Journey, Stranded, Wait
+from bulletmovers.navigation.trip import Stranded, Trip, Wait
 from bulletmovers.navigation.yielding import nearest_where
 from bulletmovers.navmesh.surface import Spot, Surface, following, nearest_spot
 
@@ -91,11 +91,11 @@ class Planner:
     Making one, and each of its plans, raises Stranded if the trip can never be made.
     """
 
-    def __init__(self, traveller: Traveller, trip: Journey, round: Round) -> None:
+    def __init__(self, traveller: Traveller, trip: Trip, round: Round) -> None:
         self._traveller, self._chart, self._round = traveller, traveller.chart, round
-        self.goal = self._chart.bare.spot_at(trip.goal)
-        if (miss := math.dist(self.goal.point, trip.goal)) > NEAR_THE_GOAL:
-            for link in (each for each in round.links if each.covers(traveller, trip.goal)):
+        self.goal = self._chart.bare.spot_at(trip._goal)
+        if (miss := math.dist(self.goal.point, trip._goal)) > NEAR_THE_GOAL:
+            for link in (each for each in round.links if each.covers(traveller, trip._goal)):
                 raise Stranded(
                     f"the goal is on {link.name}; give one on a floor, and it will ride if it must"
                 )
@@ -105,7 +105,7 @@ class Planner:
         self._refusals |= {
             link: f"{link.name} has failed to take it across"
             for link in round.links
-            if link.number in trip.missed
+            if link.number in trip._missed
         }
         self._reached: set[Spot] = set()  # in the last search
 

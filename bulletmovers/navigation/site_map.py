@@ -3,33 +3,69 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Count, Size, record_type
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.navigation.carrier import CarrierLink
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
 from bulletmovers.navigation.doors import Door
-from bulletmovers.navigation.frame import Frame
+from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.landings import Berths, Level
 from bulletmovers.navigation.links import Link
 from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navmesh.carving import Prism, carved
-from bulletmovers.navmesh.surface import Surface
+from bulletmovers.navmesh.surface import Fit, Surface
 from bulletmovers.riding.assemblies import Assemblies
+
+_StoredFit: Any = record_type(**dict.fromkeys(Fit._fields, Size))
+
+
+class StoredMesh(Struct):
+    """A navmesh that was given to `send`. The world that loads a state may never have seen it."""
+
+    vertices: Sequence[Vec]
+    triangles: Sequence[tuple[Count, Count, Count]]
+    fit: _StoredFit
+
+    def __post_init__(self) -> None:
+        if not len(self.triangles) or np.max(self.triangles) >= len(self.vertices):
+            raise ValueError("its triangles do not fit its vertices")
+
+    @staticmethod
+    def of(mesh: Any) -> StoredMesh:
+        return StoredMesh(mesh.vertices, mesh.triangles, mesh.fit._asdict())
+
+    def among(self, known: Iterable[Surface]) -> Surface:
+        """Return the known surface that is the same as this, or else a new one."""
+        vertices, triangles, fit = np.array(self.vertices), np.array(self.triangles), Fit(**self.fit)
+        for mesh in known:
+            if (
+                mesh.fit == fit
+                and np.array_equal(mesh.vertices, vertices)
+                and np.array_equal(mesh.triangles, triangles)
+            ):
+                return mesh
+        return Surface(vertices, triangles, fit)
 
 
 class SiteMap(Stateful):
     """All that a navigator knows of its level."""
 
-    def __init__(self, frame: Frame, poses: PoseTable, assemblies: Assemblies) -> None:
+    def __init__(self, frame: SiteFrame, poses: PoseTable, assemblies: Assemblies) -> None:
         self.frame, self._poses, self._assemblies, self.obstacles = frame, poses, assemblies, Obstacles(frame)
         self.links: list[Link] = []
         self.charts: dict[Surface, CarvedNavmesh] = {}
         """For each navmesh that is in use."""
-        self.conditions = Conditions()
+        self.conditions = Conditions((), (), ())
         """As the last survey found them."""
 
     def use(self, mesh: Surface) -> CarvedNavmesh:
@@ -64,7 +100,7 @@ class SiteMap(Stateful):
         """Return these bodies, the carriers and the doors, with all that is fixed to them."""
         roots = [*body_ids, *_machines(self.links)]
         known = {part for root in roots for part in self._assemblies.hanging_from(root)}
-        return known if self.frame.body is None else known | {self.frame.body.id}
+        return known if self.frame.deck is None else known | {self.frame.deck.id}
 
     def _check_new(self, link: CarrierLink | Door) -> None:
         ids, taken = (

@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
 from bulletmovers.core.pose import Vec
@@ -54,7 +56,7 @@ def claims_on(me: Traveller, askers: Sequence[Traveller]) -> list[Claim]:
 
 def refuge_from(me: Traveller, asker: Traveller, round: Round) -> tuple[Yielding, Path] | None:
     """Return how a traveller makes way for another, and for those whom that one makes way for, if it can."""
-    floor, body, rank = me.chart.open, me.body, asker.rank._replace(removes=asker.rank.removes + 1)
+    floor, body, rank = me.chart.open, me.body, replace(asker.rank, removes=asker.rank.removes + 1)
     askers = (asker, *(each for each in asker.askers() if each is not me and not asker.is_trapped()))
     all_askers = tuple(dict.fromkeys((*askers, *me.askers())))
     near = [
@@ -78,7 +80,7 @@ def refuge_from(me: Traveller, asker: Traveller, round: Round) -> tuple[Yielding
             return None
         refuge = refuges.in_the_open(claims_on(me, askers))
         yielding = Yielding(
-            askers, Rank(min(each.rank.doing for each in in_front) - 0.25), body.position, True
+            askers, Rank.of(min(each.rank.doing for each in in_front) - 0.25), body.position, True
         )
     path = None if refuge is None else floor.path(refuges.start, refuge, body.radius)
     return None if path is None else (yielding, path)

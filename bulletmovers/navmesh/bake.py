@@ -14,6 +14,7 @@ from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError, require
 from bulletmovers.core.pose import NO_TURN, Vec
+from bulletmovers.core.stored import LARGEST
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Fit, Surface
@@ -115,7 +116,7 @@ def _level(world: World, bodies: Iterable[BodyLike] | None) -> set[int]:
 def _may_be_thin(client: int, body_id: int, box: Array, least: float) -> bool:
     """Return False for a box that is this long and this wide, and for a body that rays pass through."""
     size = next((row[3] for row in engine_bodies.shapes(client, body_id)), np.ptp(box, axis=0))
-    is_wide = len(engine_bodies.links(client, body_id)) == 1 and least <= sorted(size)[1] <= checks.LARGEST
+    is_wide = len(engine_bodies.links(client, body_id)) == 1 and least <= sorted(size)[1] <= LARGEST
     return not (is_wide and _is_slab(client, body_id, box)) and unusual.why_rays_miss(client, body_id) is None
 
 
@@ -143,7 +144,7 @@ def _is_slab(client: int, body_id: int, box: Array) -> bool:
 def _grid(client: int, ids: set[int], boxes: Array, cell_size: float | None, bounds: Any) -> spans.CellGrid:
     is_ground = np.zeros(len(ids), bool)
     for row, body_id in enumerate(sorted(ids)):
-        if np.ptp(boxes[row], axis=0).max() > checks.LARGEST:  # a plane, so take the height of its origin
+        if np.ptp(boxes[row], axis=0).max() > LARGEST:  # a plane, so take the height of its origin
             boxes[row, :, 2] = engine_bodies.pivot(client, body_id)[0][2] + np.array([-1, 1]) * _GROUND_MARGIN
             is_ground[row] = True
         elif np.ptp(boxes[row, :, :2], axis=0).min() >= _GROUND_WIDTH:

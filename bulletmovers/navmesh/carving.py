@@ -1,11 +1,14 @@
 """Cutting the outlines of obstacles out of a Surface."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
 from bulletmovers.core.checks import Array
+from bulletmovers.core.stored import Number, checked_by
 from bulletmovers.navmesh.mesh import triangulate
 from bulletmovers.navmesh.surface import Surface
 
@@ -13,24 +16,24 @@ _SLIVER = 1e-10  # m²
 _DIGITS = 7  # to which new vertices are rounded, so that both sides of an edge agree
 
 
-class Prism(NamedTuple):
+def _polygon(data: Any) -> Any:
+    import shapely
+
+    corners = msgspec.convert(data, list[tuple[Number, Number]])
+    if not (len(corners) > 3 and (polygon := shapely.Polygon(corners)).is_valid):
+        raise ValueError("it is no polygon")
+    return polygon
+
+
+Polygon: Any = checked_by(_polygon)
+
+
+class Prism(Struct, frozen=True):
     """An upright volume. `outline` is a shapely polygon."""
 
-    outline: Any
-    low: float
-    high: float
-
-    def as_record(self) -> dict[str, Any]:
-        return {"outline": list(self.outline.exterior.coords), "low": self.low, "high": self.high}
-
-    @classmethod
-    def through(cls, outline: Sequence[Sequence[float]], low: float, high: float) -> "Prism":
-        """Return the prism whose outline has these corners."""
-        import shapely
-
-        if not (len(outline) > 3 and (polygon := shapely.Polygon(outline)).is_valid):
-            raise ValueError("its outline is no polygon")
-        return cls(polygon, low, high)
+    outline: Polygon
+    low: Number
+    high: Number
 
 
 def carved(surface: Surface, prisms: Sequence[Prism]) -> Surface | None:

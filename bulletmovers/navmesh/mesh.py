@@ -13,11 +13,12 @@ import numpy as np
 from bulletmovers.bullet import view
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import as_pose, from_pose
+from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output, write_whole
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.kinematics.deck import Frame
 from bulletmovers.navmesh.search import Search, corners
 from bulletmovers.navmesh.surface import EPSILON, Fit, Surface, following
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
@@ -29,13 +30,13 @@ _LIFT = 0.02  # m by which drawn lines clear the floor
 class Navmesh:
     """Where an agent's feet may be. Make one with `from_polygon`, `from_triangles` or `bake_navmesh`."""
 
-    def __init__(self, surface: Surface, mount: tuple[KinematicBody, Pose] | None = None) -> None:
+    def __init__(self, surface: Surface, mount: Frame | None = None) -> None:
         if not isinstance(surface, Surface):
             raise TypeError(
                 "make a Navmesh with Navmesh.from_polygon, Navmesh.from_triangles or bake_navmesh"
             )
         self._surface = surface
-        self._mount = mount  # the body that it moves with, and its frame in that body's axes
+        self._mount = mount  # the axes of the surface, if they move with a body
 
     @staticmethod
     def from_polygon(polygon: Any, *, z: float = 0.0, agent_radius: float = 0.0) -> Navmesh:
@@ -129,8 +130,8 @@ class Navmesh:
 
     def attached_to(self, body: KinematicBody) -> Navmesh:
         """Return a mesh that lies where this one does now, and from now on moves with `body`."""
-        pivot = as_pose(checks.instance("body", body, KinematicBody).get_pivot())
-        return Navmesh(self._surface, (body, pm.compose(pm.invert(pivot), self._frame() or pm.IDENTITY)))
+        deck, origin = deck_of("body", body), pm.invert(body.get_pivot()._pose)
+        return Navmesh(self._surface, Frame(deck, pm.compose(origin, self._pose() or pm.IDENTITY)))
 
     def draw(self, world: World, paths: Iterable[Any] = ()) -> list[int]:
         """Draw its borders, and any paths, in the GUI. Returns ids for `pybullet.removeUserDebugItem`."""
@@ -150,31 +151,17 @@ class Navmesh:
         points, twin = self._surface.points, self._surface.twin
         return self._to_world([(points[e], points[following(e)]) for e in range(len(twin)) if twin[e] < 0])
 
-    def _frame(self) -> Pose | None:
-        return (
-            None
-            if self._mount is None
-            else pm.compose(deck_of("body", self._mount[0]).pivots.target, self._mount[1])
-        )
+    def _pose(self) -> Pose | None:
+        """Return the pose of its axes in the world, or None if they are the world's."""
+        return None if self._mount is None else self._mount.commanded()
 
     def _to_local(self, point: Vec) -> Vec:
-        frame = self._frame()
+        frame = self._pose()
         return point if frame is None else pm.unapply(frame, point)
 
     def _to_world(self, points: Any) -> Array:
-        frame, result = self._frame(), np.array(points, dtype=float)
+        frame, result = self._pose(), np.array(points, dtype=float)
         return result if frame is None else result @ from_pose(frame).to_matrix()[:3, :3].T + frame[0]
-
-
-def placed_surface(mesh: Navmesh) -> tuple[Surface, Pose | None]:
-    """Return a navmesh's triangles, and their frame in the world if it moves with a body."""
-    return mesh._surface, mesh._frame()
-
-
-def mounted_surface(mesh: Navmesh) -> tuple[Surface, KinematicBody | None, Pose]:
-    """Return a navmesh's triangles, any body that it moves with, and their frame in that body's axes."""
-    surface, mount = mesh._surface, mesh._mount
-    return (surface, None, pm.IDENTITY) if mount is None else (surface, *mount)
 
 
 def flat_surface(polygon: Any, z: float, fit: Fit) -> Surface:

@@ -12,7 +12,7 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
 from bulletmovers.core.files import checked_output
-from bulletmovers.core.paths import PathLike, point_of, steps_of
+from bulletmovers.core.paths import PathLike, steps_of
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
@@ -141,7 +141,7 @@ def _prepare(
         None if follow is None else any_id_of(subsystems, "follow", follow),
         None if trails is True else {any_id_of(subsystems, "trails[...]", body) for body in trailed},
     )
-    lines = [np.reshape([point_of(step) for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given]
+    lines = [np.reshape([step._point for step in steps_of(path, "paths[...]")], (-1, 3)) for path in given]
     if not isinstance(names, Mapping | None):
         raise TypeError(f"names must map bodies to text, got {checks.show(names)}")
     labels = {

@@ -13,7 +13,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
-from bulletmovers.navmesh.mesh import Navmesh, placed_surface
+from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay import tracks
 from bulletmovers.replay.appearance import Appearance
 from bulletmovers.replay.marks import Marks
@@ -224,11 +224,11 @@ def visor(agent: MovementAgent) -> BodyTrack:
 
 def walkable(navmesh: Navmesh) -> BodyTrack:
     """Return a track that shows a navmesh."""
-    surface = placed_surface(navmesh)[0]
+    surface = navmesh._surface
     mesh = Mesh(surface.vertices, surface.triangles, closed=False)
 
     def read() -> list[float]:
-        return tracks.pose_numbers(placed_surface(navmesh)[1] or pm.IDENTITY)
+        return tracks.pose_numbers(navmesh._pose() or pm.IDENTITY)
 
     return BodyTrack(
         "navmesh", [TrackShape(0, mesh, (1.0, 1.0, 1.0), ((0.0, 0.0, _LIFT), pm.NO_TURN), _WALKABLE)], read

@@ -7,15 +7,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.bodies import StoredBody, Token
 from bulletmovers.bullet.changes import FINEST, Change, Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import FORCE, LINK_A, LINK_B, NORMAL, POINT, A, B, Contact
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Accessor, Field
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import LinkIndex
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.riding.support import ContactScan, bearing, footprint_width
@@ -110,21 +109,14 @@ class Anchors(Stateful):
         self.free(token.body_id)
         bodies.set_anchors(self._client, token.body_id, bodies.links(self._client, token.body_id), False)
 
-    def field(self) -> Field:
-        """Return each anchored rider and its anchored links, as a field of a world state."""
-        links = records.each(partial(checks.integer, least=bodies.BASE))
-        rider = records.pair(partial(bodies.checked_token, self._client), links)
-        return Accessor(self._listed, self._take_on).field(records.each(rider))
+    @property
+    def _stored_anchored(self) -> list[tuple[StoredBody, tuple[LinkIndex, ...]]]:
+        """Each anchored rider, and its anchored links."""
+        return [(StoredBody(token), links) for token, links in self._listed()]
 
-    def _listed(self) -> list[tuple[Token, tuple[int, ...]]]:
-        return [
-            (change.body, tuple(sorted(self._standing[rider].links)))
-            for rider, change in sorted(self._made.items())
-            if change.body and bodies.alive(self._client, change.body)
-        ]
-
-    def _take_on(self, riders: Iterable[tuple[Token, tuple[int, ...]]]) -> None:
-        present, wanted = set(self._listed()), set(riders)
+    @_stored_anchored.setter
+    def _stored_anchored(self, riders: Iterable[tuple[StoredBody, tuple[int, ...]]]) -> None:
+        present, wanted = set(self._listed()), {(body.token, links) for body, links in riders}
         for token, _ in sorted(present - wanted):
             self.free(token.body_id)
         for token, links in sorted(wanted - present):
@@ -132,6 +124,13 @@ class Anchors(Stateful):
                 known = frozenset(links).intersection(bodies.links(self._client, token.body_id))
                 self._standing[token.body_id] = _Standing(known, 0)
                 self._switch_on(token)
+
+    def _listed(self) -> list[tuple[Token, tuple[int, ...]]]:
+        return [
+            (change.body, tuple(sorted(self._standing[rider].links)))
+            for rider, change in sorted(self._made.items())
+            if change.body and bodies.alive(self._client, change.body)
+        ]
 
     def _truly_slides(self, rider: int, scan: ContactScan, deck: Deck, link: int, since: float) -> bool:
         """Return whether a rider that moves is not just wobbling on too few of the engine's points."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from bulletmovers.bullet import bodies, constraints
-from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.bodies import StoredBody, Token
 from bulletmovers.bullet.changes import Change, Changes
-from bulletmovers.core.records import Accessor, Field, each
 from bulletmovers.core.state import Stateful
 
 Pair: TypeAlias = tuple[Token, Token]
@@ -24,6 +25,15 @@ class Passable(NamedTuple):
 
 
 NOTHING = Passable()
+
+
+class _StoredPair(Struct, array_like=True, forbid_unknown_fields=True):
+    a: StoredBody
+    b: StoredBody
+
+    def __post_init__(self) -> None:
+        if self.a.token == self.b.token:
+            raise ValueError(f"it has body {self.a.token.body_id} twice")
 
 
 class _Tables(NamedTuple):
@@ -79,24 +89,15 @@ class Collisions(Stateful):
     def is_one_way(self, body: Token) -> bool:
         return body in self._one_ways
 
-    def switched_off(self) -> list[Pair]:
-        """Return the pairs that `switch` has off, of the bodies that are still there."""
-        return sorted(pair for pair in self._off if self._stands(pair))
+    @property
+    def _stored_no_collisions(self) -> tuple[_StoredPair, ...]:
+        """The pairs that `switch` has off, of the bodies that are still there."""
+        return tuple(_StoredPair(*map(StoredBody, pair)) for pair in sorted(self._off) if self._stands(pair))
 
-    def field(self) -> Field:
-        """Return those pairs as a field of a world state."""
-
-        def switch_off(pairs: Iterable[tuple[Token, ...]]) -> None:
-            before, self._off = self._off, {_pair(*pair) for pair in pairs}
-            self._update(before ^ self._off)
-
-        return Accessor(self.switched_off, switch_off).field(each(self._checked_pair))
-
-    def _checked_pair(self, name: str, data: Any) -> tuple[Token, ...]:
-        pair = each(partial(bodies.checked_token, self._client), 2)(name, data)
-        if pair[0] == pair[1]:
-            raise ValueError(f"{name} has body {pair[0].body_id} twice")
-        return pair
+    @_stored_no_collisions.setter
+    def _stored_no_collisions(self, pairs: Iterable[_StoredPair]) -> None:
+        before, self._off = self._off, {_pair(pair.a.token, pair.b.token) for pair in pairs}
+        self._update(before ^ self._off)
 
     def passable_for(self, body_id: int) -> Passable:
         return self._read().passable.get(body_id, NOTHING)

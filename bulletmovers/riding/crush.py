@@ -4,16 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import FORCE, GAP, LINK_A, LINK_B, NORMAL, POINT, A, B
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import State, Stateful
+from bulletmovers.core.stored import Count, Number, stored
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.riding.tracker import RiderTracker
@@ -42,6 +43,12 @@ class _Press:
     depth: float
 
 
+class _Pinch(Struct):
+    deck: Count
+    body: Count
+    time: Number
+
+
 class CrushDetector(Stateful):
     """Fires `crushed` for the decks that have handlers for it.
 
@@ -49,11 +56,12 @@ class CrushDetector(Stateful):
     detector follows the push from body to body, and looks for something immovable on the far side.
     """
 
+    _scanned: Number = stored(-1.0, "last_crush_scan")
+
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
         self._client, self._poses, self._riders = client, poses, riders
         self._watched: dict[int, Deck] = {}
         self._reported: dict[tuple[Deck, int], float] = {}  # when each pinch was last seen
-        self._scanned = -1.0  # the time of the last scan
 
     def watch(self, deck: Deck) -> None:
         """Note that a deck's `crushed` may get handlers from now on."""
@@ -64,21 +72,14 @@ class CrushDetector(Stateful):
         """Forget a deck's pinches, so that one which goes on is reported again."""
         self._reported = {key: time for key, time in self._reported.items() if key[0] is not deck}
 
-    def fields(self) -> Fields:
-        pinch = records.mapping(deck=checks.integer, body=checks.integer, time=checks.number)
-        return {
-            "last_crush_scan": (self, "_scanned", checks.number),
-            "pinches": Accessor(self._pinches, self._load_pinches).field(records.each(pinch)),
-        }
+    @property
+    def _stored_pinches(self) -> tuple[_Pinch, ...]:
+        return tuple(_Pinch(deck.id, body, time) for (deck, body), time in self._reported.items())
 
-    def _pinches(self) -> list[dict[str, Any]]:
-        return [
-            {"deck": deck.id, "body": body, "time": time} for (deck, body), time in self._reported.items()
-        ]
-
-    def _load_pinches(self, pinches: Iterable[dict[str, Any]]) -> None:
-        found = ((self._poses.find(pinch["deck"]), pinch) for pinch in pinches)
-        self._reported = {(deck, pinch["body"]): pinch["time"] for deck, pinch in found if deck is not None}
+    @_stored_pinches.setter
+    def _stored_pinches(self, pinches: Iterable[_Pinch]) -> None:
+        found = ((self._poses.find(pinch.deck), pinch) for pinch in pinches)
+        self._reported = {(deck, pinch.body): pinch.time for deck, pinch in found if deck is not None}
 
     def after_step(self, now: float, dt: float, substeps: int, errors: FirstError) -> None:
         if not self._watched or now + dt - self._scanned <= _INTERVAL:

@@ -11,14 +11,13 @@ from functools import partial
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.bodies import Token
+from bulletmovers.bullet.bodies import StoredBody, Token
 from bulletmovers.bullet.changes import Change, Changes, drag_key
 from bulletmovers.bullet.contacts import A, B
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Accessor, Field
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Size
 from bulletmovers.kinematics.clock import Clock
 
 CARRIED = 0.3
@@ -116,18 +115,15 @@ class Damping(Stateful):
         )
         self._undamped[body] = _Undamped(damping, self._changes.make(change))
 
-    def field(self) -> Field:
-        """Return each body that has lost its damping, and what that was, as a field of a world state."""
-        body = records.pair(partial(bodies.checked_token, self._client), checks.optional(checks.non_negative))
-        return Accessor(self._listed, self._take_on).field(records.each(body))
+    @property
+    def _stored_undamped(self) -> list[tuple[StoredBody, Size | None]]:
+        """Each body that has lost its damping, and what that was."""
+        alive = (body for body in sorted(self._undamped) if bodies.alive(self._client, body))
+        return [(StoredBody(body), self._undamped[body].damping) for body in alive]
 
-    def _listed(self) -> list[tuple[Token, float | None]]:
-        return sorted(
-            (body, each.damping) for body, each in self._undamped.items() if bodies.alive(self._client, body)
-        )
-
-    def _take_on(self, listed: Iterable[tuple[Token, float | None]]) -> None:
-        wanted = dict(listed)
+    @_stored_undamped.setter
+    def _stored_undamped(self, listed: Iterable[tuple[StoredBody, float | None]]) -> None:
+        wanted = {body.token: damping for body, damping in listed}
         self.keep_only(set(wanted))
         for body, damping in wanted.items():
             if body not in self._undamped and bodies.alive(self._client, body):

@@ -12,15 +12,14 @@ from bulletmovers.bullet import bodies, contacts, joints
 from bulletmovers.bullet.bodies import BASE, Mass, Token
 from bulletmovers.bullet.client import Settings
 from bulletmovers.bullet.contacts import FORCE, B
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
-from bulletmovers.core.records import Accessor, Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number, Positive, Size, stored
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.kinematics.twists import RigidMotion, substep_lag
@@ -68,24 +67,20 @@ class Weight(NamedTuple):
 class Line(Stateful):
     """The state of one rope."""
 
-    def __init__(
-        self,
-        ends: tuple[End, End],
-        length: float,
-        stiffness: float | None,
-        strength: float | None,
-        on_snap: Callable[[], None],
-    ) -> None:
-        self.ends, self.length, self.strength, self.on_snap = ends, length, strength, on_snap
-        self.stiffness = stiffness
-        """As it was given (N/m), or None for the default."""
-        self.tension = 0.0
-        """In the last tick (N)."""
-        self.snapped = False
+    length: Positive = stored(1.0)
+    strength: Positive | None = stored(None)
+    stiffness: Positive | None = stored(None)
+    """As it was given (N/m), or None for the default."""
+    tension: Size = stored(0.0)
+    """In the last tick (N)."""
+    snapped: bool = stored(False)
+    borne: Number = stored(0.0)
+    """How fast a floor would part its ends, as that was found when they last stood on one (m/s²)."""
+
+    def __init__(self, ends: tuple[End, End], on_snap: Callable[[], None]) -> None:
+        self.ends, self.on_snap = ends, on_snap
         self.distance, self.tick = 0.0, -2
         """The distance between its ends at the start of the last tick in which it acted, and that tick."""
-        self.borne = 0.0
-        """How fast a floor would part its ends, as that was found when they last stood on one (m/s²)."""
         self.weights: dict[End, Weight] = {}
         """Those of the ends that can move."""
         self.least_masses: dict[Token, float] = {}
@@ -163,21 +158,6 @@ class Rigging(Stateful):
 
     def has(self, line: Line) -> bool:
         return line in self._lines
-
-    def fields(self, line: Line) -> Fields:
-        """Return what a world state holds of a rope, besides its options."""
-
-        def load_span(distance: float | None) -> None:
-            line.distance, line.tick = (0.0, -2) if distance is None else (distance, self._clock.ticks)
-
-        span = Accessor(lambda: line.distance if line.tick == self._clock.ticks else None, load_span)
-        return {
-            "stiffness": (line, "stiffness", checks.optional(checks.positive)),
-            "tension": (line, "tension", checks.non_negative),
-            "snapped": (line, "snapped", checks.flag),
-            "borne": (line, "borne", checks.number),
-            "last_span": span.field(checks.optional(checks.non_negative)),
-        }
 
     def lines(self) -> list[Line]:
         """Return the ropes whose bodies are both still there."""

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Container, Iterable
-from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from bulletmovers.bullet import bodies
-from bulletmovers.bullet.bodies import BASE, Token
+from bulletmovers.bullet.bodies import BASE, StoredBody, Token
 from bulletmovers.bullet.contacts import LINK_B, NORMAL, A
-from bulletmovers.core import checks, records
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Twist, Vec
-from bulletmovers.core.records import Accessor, Field
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import LinkIndex
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -113,12 +113,12 @@ class _Momentum(NamedTuple):
     """The rider's position and velocity after the jump."""
 
 
-class _JumpedRider(NamedTuple):
+class _JumpedRider(Struct):
     """A `_Momentum` as a world state has it."""
 
-    body: Token
-    deck: Token
-    link: int
+    body: StoredBody
+    deck: Deck
+    link: LinkIndex
     velocity: Twist
 
 
@@ -224,30 +224,25 @@ class Teleporter(Stateful):
                 if floating := self._riders.find_floating(token.body_id):
                     floating.carried(pm.IDENTITY)
 
-    def field(self) -> Field:
-        """Return the riders whose momentum is not settled yet, as a field of a world state."""
-        body = partial(bodies.checked_token, self._client)
-        link = partial(checks.integer, least=BASE)
-        rider = records.record(_JumpedRider, body=body, deck=body, link=link, velocity=records.twist)
-        return Accessor(self._jumped_riders, self._set_jumped_riders).field(records.each(rider))
-
-    def _jumped_riders(self) -> list[_JumpedRider]:
-        return [
-            _JumpedRider(token, deck.token, link, twist)
+    @property
+    def _stored_jumped_riders(self) -> tuple[_JumpedRider, ...]:
+        """The riders whose momentum is not settled yet. Set it once they have their poses and velocities."""
+        return tuple(
+            _JumpedRider(StoredBody(token), deck, link, twist)
             for token, ((deck, link), twist, left_as) in self._momenta.items()
             if self._is_as_left(token, left_as) and self._poses.find(deck.id) is deck
-        ]
+        )
 
-    def _set_jumped_riders(self, riders: Iterable[_JumpedRider]) -> None:
-        """Take these over. The riders must have their poses and velocities already."""
-        self._momenta = {
-            body: _Momentum(CarrierLink(deck, link), twist, self._state(body.body_id))
-            for body, token, link, twist in riders
-            if bodies.alive(self._client, body)
-            and bodies.alive(self._client, token)
-            and (deck := self._poses.of(token))
-            and link in bodies.links(self._client, deck.id)
-        }
+    @_stored_jumped_riders.setter
+    def _stored_jumped_riders(self, riders: Iterable[_JumpedRider]) -> None:
+        self._momenta = {}
+        for rider in riders:
+            body, deck = rider.body.token, self._poses.find(rider.deck.id)
+            if deck is None or deck.token != rider.deck.token or not bodies.alive(self._client, body):
+                continue
+            if rider.link in bodies.links(self._client, deck.id):
+                carrier = CarrierLink(deck, rider.link)
+                self._momenta[body] = _Momentum(carrier, rider.velocity, self._state(body.body_id))
 
     def _rider_group(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
         """Return an empty group, with the jump that each of the deck's links makes.
@@ -291,7 +286,7 @@ class Teleporter(Stateful):
         if part is None:
             self._carry(bodies.token(self._client, body_id), move)
             return
-        parent = None if part.mount is None else part.mount.parent
+        parent = None if part.mount is None else part.mount.deck
         place = self._poses.put if parent is not None and parent.id in together else self._poses.teleport
         place(part, pm.compose(move.jump, bodies.pivot(self._client, body_id)))
 

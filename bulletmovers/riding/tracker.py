@@ -1,7 +1,7 @@
 """RiderTracker: who rides what, with the signals, anchors and waking that follow from it."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies, contacts, unusual
@@ -9,11 +9,10 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B, Contact
-from bulletmovers.core import checks
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number, Size, stored
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -77,6 +76,9 @@ class RiderTracker(Stateful):
     A scan costs as much as half an engine step, which is why there is not one on every tick.
     """
 
+    _since_scan: Size = stored(0.0, "since_rider_scan")
+    _wait: Number = stored(_CALM, "rider_scan_period")
+
     def __init__(
         self,
         client: Client,
@@ -98,7 +100,6 @@ class RiderTracker(Stateful):
         self._tokens: dict[int, Token] = {}  # of every rider
         self._standing: dict[Deck, tuple[StandingRider, ...]] = {}  # the riders whose creep is cancelled
         self._on_belts: set[Token] = set()
-        self._since_scan, self._wait = 0.0, _CALM
         self._scans = 0
 
     def add_floating(self, rider: FloatingRider) -> None:
@@ -178,11 +179,15 @@ class RiderTracker(Stateful):
 
     def known_riders(self, deck: Deck) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Return a deck's riders at the last scan, and those for which `boarded` has fired."""
-        seen, aboard = (tuple(sorted(filter(self._exists, ids))) for ids in self._loads.get(deck, _EMPTY))
+        if deck not in self._loads:
+            return (), ()
+        seen, aboard = (tuple(sorted(filter(self._exists, ids))) for ids in self._loads[deck])
         return seen, aboard
 
-    def set_riders(self, deck: Deck, seen: Iterable[int], aboard: Iterable[int]) -> None:
+    def set_riders(self, deck: Deck, seen: Collection[int], aboard: Collection[int]) -> None:
         """Make these a deck's `known_riders`, without a signal."""
+        if not (seen or aboard or deck in self._loads):
+            return
         client = self._client.id
         self._standing.pop(deck, None)
         load = _DeckRiders(*(frozenset(i for i in ids if bodies.exists(client, i)) for ids in (seen, aboard)))
@@ -194,15 +199,6 @@ class RiderTracker(Stateful):
         for rider in sorted(load.seen) if deck.anchor and deck.joints is None else ():
             self._carry(rider, deck, bodies.BASE)
         self._substeps.forget()
-
-    def fields(self) -> Fields:
-        """Return the anchors, and the timing of its scans, which decides when `boarded` fires."""
-        return {
-            "anchored": self._anchors.field(),
-            "undamped": self._damping.field(),
-            "since_rider_scan": (self, "_since_scan", checks.non_negative),
-            "rider_scan_period": (self, "_wait", checks.number),
-        }
 
     def strip_anchors(self, token: Token) -> None:
         self._anchors.strip(token)

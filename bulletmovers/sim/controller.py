@@ -8,7 +8,6 @@ from typing import Any
 
 from bulletmovers.bullet.client import Client, is_bullet_client
 from bulletmovers.core import checks
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import next_serial
 from bulletmovers.core.state import (
     RESERVED,
@@ -25,7 +24,7 @@ from bulletmovers.core.state import (
 )
 from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.options import Declared, Option, own_attributes, saved_fields
+from bulletmovers.sim.options import Declared, Option, own_attributes
 from bulletmovers.sim.schedule import PHASES, PORTABLE, TASK, Hooks, Schedule, Task, task_of
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -157,9 +156,6 @@ class BuiltIn(Controller, Declared, Hooks):
     def _load(self, state: State) -> None:
         vars(self).update(copied({name: state[name] for name in own_attributes(self)}))
         load_all(state[_PARTS])
-
-    def _fields(self) -> Fields:
-        return saved_fields(self)
 
     def _change_option(self, option: Option[Any, Any], value: Any) -> None:
         task = self._task

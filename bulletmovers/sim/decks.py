@@ -1,12 +1,9 @@
 """Decks: the life of a world's kinematic bodies, from adoption to release, and their forecasts."""
 
-from typing import Any
-
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import pose_of
 from bulletmovers.core.errors import BulletMoversError
@@ -52,10 +49,6 @@ class Decks:
         links = bodies.links(self._client.id, deck.id)[1:]
         self._poses.script(deck, linkage, tuple(self._changes.take_mass(deck.token, link) for link in links))
 
-    def with_id(self, name: str, value: Any) -> Deck | None:
-        """Check an id in a stored state, and return that deck if it is still there."""
-        return None if value is None else self._poses.find(checks.integer(name, value))
-
     def stands(self, deck: Deck | None) -> bool:
         """Return whether a deck is neither released nor removed."""
         return deck is not None and self._poses.find(deck.id) is deck
@@ -67,7 +60,7 @@ class Decks:
             self._riders.free_load(deck)
         for child in deck.mounted:
             assert child.mount is not None
-            self.set_mount(child, Mount(None, child.mount.frame(), child.mount.pivot))
+            self.set_mount(child, child.mount.left_behind())
         self._poses.remove(deck)
         self._schedule.dismiss(self._schedule.owner(deck))
 
@@ -80,11 +73,11 @@ class Decks:
 
     def set_mount(self, deck: Deck, mount: Mount | None) -> None:
         """Make a deck move relative to another, or with None by itself."""
-        if deck.mount is not None and deck.mount.parent is not None:
+        if deck.mount is not None and deck.mount.deck is not None:
             self._assemblies.separate(deck.token)
         self._poses.set_mount(deck, mount)
-        if mount is not None and mount.parent is not None:
-            self._assemblies.join(mount.parent.token, bodies.BASE, deck.token, loose=True)
+        if mount is not None and mount.deck is not None:
+            self._assemblies.join(mount.deck.token, bodies.BASE, deck.token, loose=True)
             self.requeue_welds_below(deck.id)
 
     def requeue_welds_below(self, body_id: int) -> None:
@@ -140,7 +133,7 @@ class Decks:
                 return pose_of("the result of forecast(seconds)", users(seconds))
             pivot, mount = task.hooks._forecast(seconds), deck.mount
             if mount is not None and (pivot or not task.is_awake):
-                parent = pm.IDENTITY if mount.parent is None else self.forecast(mount.parent, seconds)
+                parent = pm.IDENTITY if mount.deck is None else self.forecast(mount.deck, seconds)
                 return pm.compose(pm.compose(parent, mount.origin), pivot or mount.pivot)
             if pivot is not None:
                 return pivot

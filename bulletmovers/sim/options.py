@@ -5,7 +5,7 @@
         body: KinematicBody = fixed()
         _: KW_ONLY
         speed: float = option(checks.non_negative, default=1.0)
-        _angle: float = stored(checks.number, 0.0)
+        _angle: Number = stored(0.0)
 
 An option is an argument of the constructor, an attribute that is checked when it is set, and a key of a world
 state. What is `stored` is an attribute and a key. Where an option is given as one type and read as another,
@@ -20,11 +20,12 @@ import typing
 from collections.abc import Callable
 from dataclasses import MISSING
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from bulletmovers.core.records import Check, Fields
+from bulletmovers.core.checks import Check
 from bulletmovers.core.signal import Signal
-from bulletmovers.core.state import RESERVED, library_class
+from bulletmovers.core.state import RESERVED, copied, library_class
+from bulletmovers.core.stored import OPTIONS, STORED, checked_by, stored
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -87,17 +88,17 @@ class Option(Generic[_Given, _Read]):
 
     def __init__(
         self,
-        check: Check[Any] | None,
+        check: Check | None,
         *,
         is_fixed: bool = False,
-        saved: Check[Any] | bool = False,
+        saved: bool = False,
         show: Callable[[Any], Any] | None = None,
         at: str | None = None,
         may_be_found: bool = False,
     ) -> None:
         self.check, self.is_fixed, self.show, self.at = check, is_fixed, show, at
         self._read, self._may_be_found = attrgetter(at or ""), may_be_found
-        self.saved = check if saved is True else saved or None
+        self.saved = saved and at is None
         self.__doc__ = f"The constructor's option. It {'cannot be changed' if is_fixed else 'can be set'}."
 
     def __set_name__(self, kind: type, name: str) -> None:
@@ -145,12 +146,12 @@ class View(Option[_Given, _Read]):
 
 
 def option(
-    check: Check[Any],
+    check: Check,
     *,
     default: Any = MISSING,
     show: Callable[[Any], Any] | None = None,
     at: str | None = None,
-    saved: Check[Any] | bool = True,
+    saved: bool = True,
 ) -> Any:
     """Declare an option that can be set at any time.
 
@@ -159,8 +160,8 @@ def option(
         default: its value if the constructor is given none. A default of None is not checked, so that
             `_build` can find the value.
         show: turns the value that is kept into the one that is read.
-        at: the dotted path of the attribute that keeps it, if another part owns the value.
-        saved: whether a world state holds it. Or the check for its data there, if that is not `check`.
+        at: the dotted path of the attribute that keeps it, if the value has another owner, which stores it.
+        saved: whether a world state holds it.
     """
     kind: type[Option[Any, Any]] = View if show or at else Option
     made = kind(check, saved=saved, show=show, at=at, may_be_found=default is None)
@@ -168,30 +169,11 @@ def option(
 
 
 def fixed(
-    check: Check[Any] | None = None, *, default: Any = MISSING, show: Callable[[Any], Any] | None = None
+    check: Check | None = None, *, default: Any = MISSING, show: Callable[[Any], Any] | None = None
 ) -> Any:
     """Declare an option that only the constructor sets. The arguments are as for `option`."""
     kind = View if show else Option
     return dataclasses.field(default=default, metadata={Option: kind(check, is_fixed=True, show=show)})
-
-
-class _Stored(NamedTuple):
-    check: Check[Any]
-    key: str | None
-
-
-def stored(check: Check[Any], first: Any, key: str | None = None, *, init: Literal[False] = False) -> Any:
-    """Declare an attribute that a world state holds.
-
-    Args:
-        check: takes its path in the state and its data there, and returns its value.
-        first: its first value, which must be immutable.
-        key: its name in the state, which is part of the format. None is its own, less the underscore.
-        init: tells type checkers that it is no argument of the constructor.
-    """
-    return dataclasses.field(
-        default_factory=lambda: first, init=init, metadata={_Stored: _Stored(check, key)}
-    )
 
 
 def signal(*, init: Literal[False] = False) -> Any:
@@ -202,6 +184,10 @@ def signal(*, init: Literal[False] = False) -> Any:
 @dataclass_transform(eq_default=False, field_specifiers=(option, fixed, stored, signal))
 def declared(kind: _Class) -> _Class:
     """Give a class the constructor and the attributes that its declarations stand for."""
+    for name, each in STORED.get(kind, {}).items():
+        setattr(
+            kind, name, dataclasses.field(default_factory=functools.partial(copied, each.first), init=False)
+        )
     dataclasses.dataclass(kind, eq=False, repr=False, match_args=False)
     hints = vars(kind)["__init__"].__annotations__
     for name, field in _fields_of(kind).items():
@@ -212,36 +198,9 @@ def declared(kind: _Class) -> _Class:
                 typing.get_args(field.type) if typing.get_origin(field.type) is Option else [field.type] * 2
             )
             hints[name], kind.__annotations__[name] = given, read  # for the API reference
+            if attribute.saved:
+                OPTIONS[kind][name] = checked_by(functools.partial(attribute.check, "it"))
     return kind
-
-
-class _Plainly:
-    """Stands for an object's attributes, and gets and sets them without the checks of its options."""
-
-    def __init__(self, owner: object) -> None:
-        self.__dict__ = vars(owner)
-
-
-def saved_fields(owner: Declared) -> Fields:
-    """Return the options and the stored attributes of an object, as the fields of a world state."""
-    plainly = _Plainly(owner)
-    return {
-        key: (plainly if holder is None else holder(owner), attribute, check)
-        for key, holder, attribute, check in _saved_by(library_class(type(owner)))
-    }
-
-
-@functools.cache
-def _saved_by(kind: type) -> list[tuple[str, Callable[[Any], Any] | None, str, Check[Any]]]:
-    """Return for each saved field its key, the way to any part that holds it, its attribute and its check."""
-    rows: list[Any] = []
-    for option in filter(attrgetter("saved"), _options_of(kind)):
-        holder, _, attribute = (option.at or option.name).rpartition(".")
-        rows.append((option.name, attrgetter(holder) if holder else None, attribute, option.saved))
-    for name, field in _fields_of(kind).items():
-        if (each := field.metadata.get(_Stored)) is not None:
-            rows.append((each.key or name.lstrip("_"), None, name, each.check))
-    return rows
 
 
 @functools.cache

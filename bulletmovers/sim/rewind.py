@@ -112,9 +112,10 @@ def _needs_loading(token: Token, before: WorldState, now: WorldState) -> bool:
     old, new, subsystems = before.bodies.get(token), now.bodies[token], now.subsystems
     if old is None:
         return True
-    if subsystems.riders.find_floating(token.body_id) is not None:
-        return False  # an agent's calls are all orders, and it must keep its correction
-    return old.state != new.state
+    if (old.pose, old.velocity, old.joints) == (new.pose, new.velocity, new.joints):
+        return False
+    # An agent's calls are all orders, and it must keep its correction.
+    return subsystems.riders.find_floating(token.body_id) is None
 
 
 def _users(subsystems: Subsystems) -> dict[Task, Any]:

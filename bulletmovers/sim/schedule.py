@@ -13,9 +13,9 @@ from bulletmovers.bullet.client import Client
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Pose
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.state import RESERVED, State, Stateful, attributes_of
+from bulletmovers.core.stored import Record
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.sim.journal import Journal
 
@@ -44,12 +44,21 @@ class Hooks:
     def _load(self, state: State) -> None:
         """Go back to a state from `_save`."""
 
-    def _fields(self) -> Fields:
-        """Return what a world state holds of the controller."""
-        return {}
+    def _parts(self) -> tuple[object, ...]:
+        """Return the objects whose stored keys make up the controller's record in a world state."""
+        return (self,)
+
+    def _let_go(self, coming: Record | None) -> None:
+        """End any hold on a body that the coming record does not keep, or with None all.
+
+        Every controller does this before any is loaded, so that one may take what another had.
+        """
 
     def _loaded(self) -> None:
-        """Work out the rest of its state once those are set, or raise ValueError if they disagree."""
+        """Work out the rest of its state once its keys are set, or raise ValueError if they disagree."""
+
+    def _loaded_last(self, record: Record) -> None:
+        """Load what needs the bodies and all other controllers to have their states. This must not fail."""
 
     def _forecast(self, seconds: float) -> Pose | None:
         """Return the pivot that the controller's deck will have, or None if it has no script for that."""

@@ -2,7 +2,6 @@
 
 from typing import NoReturn
 
-from bulletmovers.bullet import bodies
 from bulletmovers.bullet.states import EngineState
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
@@ -31,8 +30,10 @@ class Snapshot:
             task: task.hooks._save() for task in self._controllers if is_users(task.controller)
         }
         self._books = save_all([subsystems])
-        self._bodies, self._decks = self._present_bodies(), self._present_decks()
-        self._engine = EngineState(subsystems.client.id, subsystems.state_slots, list(self._bodies))
+        self._bodies, self._decks = self._subsystems.roster.tokens(), self._present_decks()
+        self._engine = EngineState(
+            subsystems.client.id, subsystems.state_slots, subsystems.roster.rigid().values()
+        )
         if exact:
             subsystems.client.solve_islands_together()
             self._restore_engine()  # only a run that starts from a restore is the same as later ones
@@ -103,7 +104,7 @@ class Snapshot:
         self._check_bodies()  # a user's destroy() may do anything
 
     def _check_bodies(self) -> None:
-        if changed := self._present_bodies().items() ^ self._bodies.items():
+        if changed := self._subsystems.roster.tokens().items() ^ self._bodies.items():
             ids = sorted({body_id for body_id, _ in changed})
             raise BulletMoversError(f"cannot restore: the bodies {ids} came or went since the snapshot")
         present = self._present_decks()
@@ -118,10 +119,6 @@ class Snapshot:
             )
         if not self._engine.exists():
             raise BulletMoversError("cannot restore: the simulation was reset since the snapshot")
-
-    def _present_bodies(self) -> dict[int, bodies.Token]:
-        client = self._subsystems.client.id
-        return {body_id: bodies.token(client, body_id) for body_id in bodies.all_ids(client)}
 
     def _present_decks(self) -> dict[Deck, bool]:
         """Return each adopted deck, and whether its joints are scripted."""

@@ -2,7 +2,8 @@
 
 from bulletmovers.bullet.changes import Changes
 from bulletmovers.bullet.client import Client
-from bulletmovers.bullet.states import StateSlots, Ties
+from bulletmovers.bullet.states import Roster, StateSlots, Ties
+from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -12,21 +13,21 @@ from bulletmovers.riding.crush import CrushDetector
 from bulletmovers.riding.rigging import Rigging
 from bulletmovers.riding.teleporter import Teleporter
 from bulletmovers.riding.tracker import RiderTracker
-from bulletmovers.riding.volumes import Volumes
 from bulletmovers.sim.decks import Decks
 from bulletmovers.sim.schedule import Schedule
+from bulletmovers.sim.volumes import Volumes
 
 
 class Subsystems(Stateful):
     """Makes the owners, and hands each one the others that it needs.
 
-    A public constructor or function takes from here the owners that its work needs, and passes them on. No
-    controller keeps this object.
+    It is the one context of the library's controllers.
     """
 
     def __init__(self, client: Client) -> None:
         self.client = client
         self.state_slots = StateSlots(client)
+        self.roster = Roster(client.id)
         self.ties = Ties(client.id)
         self.clock = Clock(client.settings())
         self.changes = Changes(client)
@@ -44,3 +45,25 @@ class Subsystems(Stateful):
         self.decks = Decks(
             client, self.clock, self.changes, self.poses, self.riders, self.schedule, self.assemblies
         )
+
+    def parts(self) -> tuple[Stateful, ...]:
+        """Return the objects whose stored keys make up the world's own record."""
+        riders = self.riders
+        return (
+            self,
+            self.clock,
+            self.collisions,
+            self.teleporter,
+            riders._anchors,
+            riders._damping,
+            riders,
+            self.crushes,
+        )
+
+    @property
+    def _stored_gravity(self) -> Vec:
+        return self.client.settings().gravity
+
+    @_stored_gravity.setter
+    def _stored_gravity(self, gravity: Vec) -> None:
+        self.client.set_gravity(gravity)

@@ -24,7 +24,7 @@ from bulletmovers.sim.parts import BodyLike, any_id_of, id_of
 from bulletmovers.sim.snapshot import Snapshot
 from bulletmovers.sim.subsystems import Subsystems
 from bulletmovers.sim.tick import Tick
-from bulletmovers.sim.world_state import WorldState
+from bulletmovers.sim.world_state import WorldState, no_collections
 
 _order = orders_in(attrgetter("_subsystems.schedule.journal"))
 
@@ -310,15 +310,15 @@ class World:
         """Take over a state from `get_state` of a world that was built by the same calls. No signal fires.
 
         Raises:
-            ValueError: the state is of a later version, lacks a key, has a bad value, or is for other bodies
-                or controllers. Nothing has changed.
-            TypeError: a value has the wrong type. Nothing has changed.
+            ValueError: the state is of a later version, lacks a key, has a bad value or type, or is for other
+                bodies or controllers. Nothing has changed.
             BulletMoversError: it is called from inside a tick, or a controller of your own is not portable.
         """
         self._client.check_open()
         self._subsystems.clock.check_idle("load")
-        present = WorldState.of(self._subsystems)
-        present.with_data("state", state).load(present)
+        with no_collections():
+            present = WorldState.of(self._subsystems, with_bodies=False)
+            present.with_data("state", state).load(present)
 
     def _destroy_controllers(self) -> None:
         schedule = self._subsystems.schedule

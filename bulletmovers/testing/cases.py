@@ -18,7 +18,7 @@ from bulletmovers.bullet.client import set_time_step
 from bulletmovers.bullet.contacts import MOST_FRICTION
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
+from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.formats.samples import GRAVITY
 from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording, rivals_of
@@ -199,15 +199,15 @@ class RideScene:
         origin, attitude = placement("motion(t)", self._motion(0.0))
         self._origin, self._turn = origin, pm.NO_TURN
         if mount == "level" or (mount == "auto" and starts_askew((origin, attitude))):
-            level = as_pose(from_pose((origin, attitude)).align_up(pm.UP))[1]
+            level = from_pose((origin, attitude)).align_up(pm.UP)._pose[1]
             self._turn = pm.multiply(pm.conjugate(attitude), level)
 
     def _play(self, world: World) -> None:
         Playback(self.deck, self._deck_pose)
 
         # A report counts no acceleration in the first tick, so the load must have that tick's whole velocity.
-        dt, start = world.time_step, as_pose(self.deck.get_pivot())
-        end, centre = as_pose(self._deck_pose(dt)), bodies.centre(world.client, self.rider)[0]
+        dt, start = world.time_step, self.deck.get_pivot()._pose
+        end, centre = self._deck_pose(dt)._pose, bodies.centre(world.client, self.rider)[0]
         linear = pm.scale(pm.sub(pm.apply(end, pm.unapply(start, centre)), centre), 1.0 / dt)
         bodies.set_velocity(
             world.client, self.rider, linear, pm.scale(pm.turn_between(start[1], end[1]), 1.0 / dt)

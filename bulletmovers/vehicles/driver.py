@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from bulletmovers.bullet import contacts
 from bulletmovers.bullet.contacts import NORMAL, B
-from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past, point_of
+from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past
 from bulletmovers.core.pose import Quat, Vec
-from bulletmovers.core.records import Fields
 from bulletmovers.core.state import Stateful
+from bulletmovers.core.stored import Number, Size, stored
 from bulletmovers.motion.profile import braking_speed, move_toward
 from bulletmovers.motion.steering import plan_corners
 from bulletmovers.riding.tracker import RiderTracker
@@ -101,18 +100,16 @@ def curvature_for(aim: Aim, chassis: Chassis) -> float:
 class Driver(Stateful):
     """Keeps what the motors were last told, and changes that within the acceleration limit."""
 
+    pace: Number = stored(0.0)
+    yaw_rate: Number = stored(0.0)
+    curvature: Number = stored(0.0)
+    trim: Number = stored(0.0)
+    _asked: Number = stored(0.0, "planned_yaw_rate")
+
     def __init__(self, chassis: Chassis) -> None:
         self._wheelbase = chassis.wheelbase
         self._agility = 1.0 / math.sqrt(max(1.0, chassis.length))  # a long one slides about if it turns fast
-        self.pace = self.yaw_rate = self.curvature = self.trim = 0.0
         self._scrub = 1.0 + _SCRUB * (chassis.length / max(chassis.track, 1e-3)) ** 2
-        self._asked = 0.0  # the yaw rate that a plan last wanted
-
-    def fields(self) -> Fields:
-        wheels: Fields = {
-            key: (self, key, checks.number) for key in ("pace", "yaw_rate", "curvature", "trim")
-        }
-        return wheels | {"planned_yaw_rate": (self, "_asked", checks.number)}
 
     def steer(self, curvature: float, speed: float, limit: float, dt: float) -> None:
         """Go along an arc, as fast as the grip allows up to `speed`. A negative speed is backward."""
@@ -169,7 +166,7 @@ class PursuitPath:
     """A path as a vehicle pursues it. Leg i leads to step i, and the first starts where the vehicle was."""
 
     def __init__(self, start: Vec, steps: Sequence[Waypoint]) -> None:
-        self._points = [(x, y, 0.0) for x, y, _ in (start, *(point_of(step) for step in steps))]
+        self._points = [(x, y, 0.0) for x, y, _ in (start, *(step._point for step in steps))]
         self._times = [0.0, *(step.time for step in steps)]
         self._gates = {index for index, step in enumerate(steps) if isinstance(step, Gate)}
         self._plan = plan_corners(self._points[0], self._points[1:], _ROUNDING)
@@ -234,20 +231,15 @@ class PursuitPath:
 class Traction(Stateful):
     """Keeps a blocked vehicle from rearing up against what blocks it, or shoving a person along."""
 
+    eased: bool = stored(False)
+    _free_for: Size = stored(0.0)
+    _level: Vec | None = stored(None)
+
     def __init__(self, body: Part, riders: RiderTracker) -> None:
         self._body, self._riders = body, riders
-        self.reset()
 
     def reset(self) -> None:
-        self.eased, self._free_for = False, 0.0
-        self._level: Vec | None = None
-
-    def fields(self) -> Fields:
-        return {
-            "eased": (self, "eased", checks.flag),
-            "free_for": (self, "_free_for", checks.non_negative),
-            "level": (self, "_level", checks.optional(checks.vector)),
-        }
+        self.eased, self._free_for, self._level = False, 0.0, None
 
     def watch(self, facing: Quat, pace: float, speed: float, dt: float) -> None:
         """Decide whether to ease off. `pace` is the speed of the wheels, and `speed` that of the body."""

@@ -4,10 +4,13 @@ import enum
 import math
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.contacts import GAP, NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.stored import Number, Unbounded
 from bulletmovers.riding.assemblies import Assemblies
 from bulletmovers.sim.parts import Part
 from bulletmovers.vehicles.chassis import Chassis
@@ -85,20 +88,20 @@ def along_arc(distance: float, turn: float) -> Pose:
 
 
 class Gear(enum.Enum):
-    FORWARD = enum.auto()
-    BACK = enum.auto()
+    FORWARD = "forward"
+    BACK = "back"
     """Backward along the path."""
-    SHUNT = enum.auto()
+    SHUNT = "shunt"
     """Backward on the opposite lock: the second leg of a three-point turn."""
 
 
-class Manoeuvre(NamedTuple):
+class Manoeuvre(Struct, frozen=True):
     """What a vehicle is doing to get round: its gear, its side, and its room."""
 
-    gear: Gear = Gear.FORWARD
-    side: float = 0.0
+    gear: Gear
+    side: Number
     """1 for left or -1 for right, once it has chosen which way to turn round."""
-    room: float = math.inf
+    room: Unbounded
     """How far it can go before it must stop (m)."""
 
     def curvature(self, aim: Aim, chassis: Chassis) -> float:
@@ -109,6 +112,9 @@ class Manoeuvre(NamedTuple):
         if forward:
             return curvature_for(aim, chassis)
         return max(-tightest, min(tightest, backward_arc_to(aim, chassis)))
+
+
+AHEAD, BACKING = Manoeuvre(Gear.FORWARD, 0.0, math.inf), Manoeuvre(Gear.BACK, 0.0, math.inf)
 
 
 class Situation(NamedTuple):
@@ -131,9 +137,9 @@ def choose(last: Manoeuvre, now: Situation, chassis: Chassis, outline: Outline) 
     tight = is_too_tight(aim, chassis)
     can_back = last.gear is Gear.BACK or not aim.exact or abs(backward_arc_to(aim, chassis)) * radius < _EASY
     if is_behind and now.remaining < math.pi * radius and can_back:
-        return Manoeuvre(Gear.BACK)
+        return BACKING
     if abs(aim.bearing) < _LINED_UP and not (tight and last.gear is Gear.SHUNT):
-        return Manoeuvre()
+        return AHEAD
     if last.side and (going_on := _Turn(now, last.side, chassis, outline).continued(last.gear)):
         return going_on
     sides = [math.copysign(1.0, aim.bearing)]
@@ -142,20 +148,20 @@ def choose(last: Manoeuvre, now: Situation, chassis: Chassis, outline: Outline) 
     starts = [(turn, gear) for gear in (Gear.FORWARD, Gear.SHUNT) for turn in turns]
     legs, best = min((turn.legs(gear), index) for index, (turn, gear) in enumerate(starts))
     if legs > _MOST_LEGS:
-        return Manoeuvre(Gear.BACK if is_behind else Gear.FORWARD)
+        return BACKING if is_behind else AHEAD
     turn, gear = starts[best]
-    return turn.continued(gear) or Manoeuvre()
+    return turn.continued(gear) or AHEAD
 
 
 def _skid_steered(now: Situation, outline: Outline) -> Manoeuvre:
     bearing = now.aim.bearing
     if abs(bearing) <= math.pi / 2:
-        return Manoeuvre()
+        return AHEAD
     spared = (2.0 * abs(bearing) - math.pi) / SKID_TURN  # s of turning, by going backward
     quicker = now.remaining * (1.0 / REVERSE_SPEED - 1.0) < spared * now.speed
     quicker &= now.aim.reach > 0.5 * outline.radius or abs(bearing) > math.pi - _LINED_UP
     # It slides about as it turns, so it wants room for a whole circle.
-    return Manoeuvre(Gear.BACK if quicker or outline.room(now.frame, 0.0, math.tau) < 1.0 else Gear.FORWARD)
+    return BACKING if quicker or outline.room(now.frame, 0.0, math.tau) < 1.0 else AHEAD
 
 
 class _Turn:
@@ -189,7 +195,7 @@ class _Turn:
         if self._tight and (self._full_lock or gear is Gear.SHUNT):  # going on, it would only circle its aim
             gear = Gear.SHUNT
         elif ahead == self._angle:
-            return Manoeuvre(Gear.FORWARD, self._side)
+            return Manoeuvre(Gear.FORWARD, self._side, math.inf)
         behind = self._leg(self._frame, self._angle, False)[0]
         options = [
             Manoeuvre(Gear.FORWARD, self._side, ahead * self._forward_radius),

@@ -7,17 +7,17 @@ plan for that point is worked out as it goes: it trails the pivot, as a bicycle'
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
-from bulletmovers.motion.planned import PlannedMotion, checked_plan
+from bulletmovers.core.stored import Number
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.vehicles.chassis import Chassis
-
-TrackedMotion: TypeAlias = PlannedMotion
 
 _ASKEW = 0.2  # rad by which a vehicle may face off its plan at the start
 _SIDEWAYS = 0.05  # rad by which a plan may face off its way
@@ -38,13 +38,11 @@ class Wanted(NamedTuple):
     """How fast it may change its speed (m/s²)."""
 
 
-class Tracker(NamedTuple):
+class Tracker(Struct, frozen=True):
     """A motion that is being tracked. Each tick gives a new one."""
 
-    motion: TrackedMotion
-    lead: float
-    """How far the pivot is ahead of the fixed axle (m)."""
-    heading: float
+    plan: PlannedMotion
+    heading: Number
     """The yaw that the vehicle should have now."""
 
     @staticmethod
@@ -52,7 +50,7 @@ class Tracker(NamedTuple):
         """Check the argument `motion`, for a vehicle that has this pivot and must be `near` its start (m)."""
         if not isinstance(motion, PlannedMotion):
             raise TypeError(f"motion must be a result of plan_motion, got {checks.show(motion)}")
-        path = motion._run.path
+        path = motion._path
         places = path.edges()
         (x, y, _), yaws = path.at(0.0)[:3].tolist(), path.at(places)[:, 3]
         (dx, dy, dz), turns = path.at(places, 1).T[:3], path.at(places, 1)[:, 3]
@@ -76,35 +74,30 @@ class Tracker(NamedTuple):
                 f"motion turns with a radius of {1 / tightest:.2f} m, "
                 f"{path.describe(places[curvatures.argmax()])}, and the vehicle's tightest is {least:.2f} m"
             )
-        return Tracker(motion, chassis.lead, float(yaws[0]))
+        return Tracker(motion, float(yaws[0]))
 
-    def as_record(self) -> dict[str, Any]:
-        return {"plan": self.motion._run, "heading": self.heading}
+    def steered(self, t: float, axle: Pose, lead: float, dt: float) -> tuple[Wanted, Tracker]:
+        """Return what to do in the tick that ends at the plan's time `t`, and the Tracker for the next.
 
-    @staticmethod
-    def checked(name: str, data: Any, chassis: Chassis) -> Tracker:
-        plan, heading = records.mapping(plan=checked_plan, heading=checks.number)(name, data).values()
-        return Tracker(plan, chassis.lead, heading)
-
-    def steered(self, t: float, axle: Pose, dt: float) -> tuple[Wanted, Tracker]:
-        """Return what to do in the tick that ends at the plan's time `t`, and the Tracker for the next."""
-        run = self.motion._run
-        distance, speed, rate = run.profile.state_at(max(0.0, t - 0.5 * dt))
+        `lead` is how far the pivot is ahead of the fixed axle (m).
+        """
+        run = self.plan
+        distance, speed, rate = run._profile.state_at(max(0.0, t - 0.5 * dt))
         (x, y, _, way, *_), slopes = (
-            run.path.at(run.profile.state_at(max(0.0, t - dt))[0]),
-            run.path.at(distance, 1),
+            run._path.at(run._profile.state_at(max(0.0, t - dt))[0]),
+            run._path.at(distance, 1),
         )
-        if self.lead > _SHORT_LEAD:
+        if lead > _SHORT_LEAD:
             heading, travel = self.heading, speed * dt * math.hypot(*slopes[:2])
-            turn = (way + 0.5 * speed * dt * slopes[3] - heading) * -math.expm1(-travel / self.lead)
+            turn = (way + 0.5 * speed * dt * slopes[3] - heading) * -math.expm1(-travel / lead)
             speed, yaw_rate = speed * math.cos(way - heading), turn / dt
         else:
             heading, yaw_rate = way, speed * slopes[3]
-        goal = x - self.lead * math.cos(heading), y - self.lead * math.sin(heading), axle[0][2]
+        goal = x - lead * math.cos(heading), y - lead * math.sin(heading), axle[0][2]
         yaw = pm.yaw_of(axle[1])
         ahead, aside, _ = pm.unapply((axle[0], pm.from_yaw(yaw)), goal)
         length = max(_SETTLING, _SLOWEST_SETTLING * speed)
         pace = max(0.0, speed + max(-_CATCH_UP, min(_CATCH_UP, _ALONG_GAIN * ahead)))
         correction = pace * (max(-1.0, min(1.0, aside / length)) + 2.0 * math.sin(heading - yaw)) / length
         wanted = Wanted(pace, yaw_rate * (pace / speed if speed else 0.0) + correction, abs(rate) + _CATCH_UP)
-        return wanted, self._replace(heading=heading + yaw_rate * dt)
+        return wanted, Tracker(self.plan, heading + yaw_rate * dt)

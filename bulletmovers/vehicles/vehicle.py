@@ -8,23 +8,24 @@ from functools import partial
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.changes import Change
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.paths import Gate, PathLike, point_of
+from bulletmovers.core.paths import Gate, PathLike
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.records import Accessor, Fields
+from bulletmovers.core.stored import Number, Size, stored
+from bulletmovers.motion.planned import PlannedMotion
 from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
 from bulletmovers.sim.controller import order
 from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Option, declared, fixed, kept, option, stored
-from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
+from bulletmovers.sim.options import Option, declared, fixed, kept, option
+from bulletmovers.sim.parts import BodyLike, steerable_body, take_control
 from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, JointsLike, MotorCommand
 from bulletmovers.vehicles.driver import GENTLE, MARGIN, Aim, Driver, Movement, PursuitPath, Traction
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Outline, Situation
-from bulletmovers.vehicles.tracking import TrackedMotion, Tracker
+from bulletmovers.vehicles.tracking import Tracker
 
 _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take
@@ -37,9 +38,6 @@ _SETTLE = 0.4  # s for which the wheels are held after a stop, before they are l
 _ROLLING = 0.03  # the rolling resistance of free wheels; with none, it rocks on their facets for ever
 _CRAWL = 0.1  # of the speed that a plan asks for, below which it is not getting on
 _OVERTURNED = 0.2  # the Z of its up axis
-_checked_manoeuvre = records.record(
-    Manoeuvre, gear=records.member(Gear), side=checks.number, room=records.or_infinite
-)
 
 
 @declared
@@ -82,19 +80,21 @@ class Vehicle(PathMover):
     stuck_timeout: float | None = option(checks.optional(checks.positive), default=5.0)
     can_reverse: bool = option(checks.flag, default=False)
 
-    _elapsed: float = stored(checks.non_negative, 0.0, "seconds")
-    _manoeuvre: Manoeuvre = stored(_checked_manoeuvre, Manoeuvre())
-    _rethink: float = stored(checks.number, 0.0, "rethinks_in")
-    _detour: float = stored(checks.number, 0.0, "detour_left")
-    _turned: float = stored(checks.number, 0.0)
-    _halted: float = stored(checks.non_negative, 0.0, "halted_for")  # s since the wheels came to rest
-    _holding: bool = stored(checks.flag, True, "wheels_held")
-    _hand_brake: bool = stored(checks.flag, False)
-    _straighten: bool = stored(checks.flag, False, "straighten_wheels")
+    _elapsed: Size = stored(0.0, "seconds")
+    _tracker: Tracker | None = stored(None, "tracking")
+    _manoeuvre: Manoeuvre = stored(reversing.AHEAD)
+    _rethink: Number = stored(0.0, "rethinks_in")
+    _detour: Number = stored(0.0, "detour_left")
+    _turned: Number = stored(0.0)
+    _halted: Size = stored(0.0, "halted_for")  # s since the wheels came to rest
+    _holding: bool = stored(True, "wheels_held")
+    _hand_brake: bool = stored(False)
+    _straighten: bool = stored(False, "straighten_wheels")
+    _parked: tuple[Number, ...] | None = stored(None, "parked_at")  # the wheels' angles under the hand brake
 
     def _build(self) -> None:
         subsystems, given = subsystems_of(self.world), (kept(self, "wheels"), kept(self, "steering"))
-        self._body, self._changes = steerable_body(subsystems, self.body_id), subsystems.changes
+        self._body = steerable_body(subsystems, self.body_id)
         self._chassis = chassis = Chassis(self.world.client, self._body.id, *given, self.wheel_radius)
         self.body_id, self.wheel_radius = self._body.id, chassis.wheel_radius
         self.wheels, self.steering = chassis.wheels, chassis.steering
@@ -102,10 +102,8 @@ class Vehicle(PathMover):
         self._outline: Callable[[], Outline] = functools.cache(measure)
         self._driver, self._traction = Driver(chassis), Traction(self._body, subsystems.riders)
         self._course: PursuitPath | None = None
-        self._tracker: Tracker | None = None
-        self._parked: tuple[float, ...] | None = None  # the wheels' angles under the hand brake
         self._join(self.world, phase="act")
-        take_control(self._task, self._body, self._changes)  # damping would use all of a tyre's grip by 9 m/s
+        take_control(self._task, self._body, subsystems.changes)  # damping would use all its grip by 9 m/s
         self._send()
 
     @order
@@ -118,7 +116,7 @@ class Vehicle(PathMover):
         self._follow(path, relative_to)
 
     @order
-    def track(self, motion: TrackedMotion) -> None:
+    def track(self, motion: PlannedMotion) -> None:
         """Drive a planned motion by the wheels, on time. It ends in one `arrived`, as a path does.
 
         The plan sets the speed and the acceleration, and the vehicle's own two options do not. Any present
@@ -146,30 +144,31 @@ class Vehicle(PathMover):
             straighten_wheels: centre the steering.
         """
         options = checks.flag("hand_brake", hand_brake), checks.flag("straighten_wheels", straighten_wheels)
+        self._expect(None)
+        self._stop(*options)
+
+    def _stop(self, hand_brake: bool = False, straighten_wheels: bool = False) -> None:
         self._task.check_open()
-        self._hand_brake, self._straighten = options
+        self._hand_brake, self._straighten = hand_brake, straighten_wheels
         self._task.wake()
-        super().stop()
+        super()._stop()
 
-    def _fields(self) -> Fields:
-        start = Accessor(lambda: self._course and self._course.start, self._load_course)
-        angles = records.each(checks.number, len(self._chassis.wheels))
-        progress: Fields = {
-            "set_off_from": start.field(checks.optional(checks.vector)),
-            "tracking": (self, "_tracker", checks.optional(partial(Tracker.checked, chassis=self._chassis))),
-            "parked_at": (self, "_parked", checks.optional(angles)),
-        }
-        return super()._fields() | progress | self._driver.fields() | self._traction.fields()
+    @property
+    def _stored_set_off_from(self) -> Vec | None:
+        return None if self._course is None else self._course.start
 
-    def _load_course(self, start: Vec | None) -> None:
+    @_stored_set_off_from.setter
+    def _stored_set_off_from(self, start: Vec | None) -> None:
         self._course = None if start is None else PursuitPath(start, self._steps)
+
+    def _parts(self) -> tuple[object, ...]:
+        return self, self._driver, self._traction
 
     def _loaded(self) -> None:
         super()._loaded()
+        if self._parked is not None and len(self._parked) != len(self._chassis.wheels):
+            raise ValueError(f"parked_at must have an angle for each of {len(self._chassis.wheels)} wheels")
         self._send()
-
-    def _park(self, hand_brake: bool, straighten_wheels: bool) -> None:
-        self.stop(hand_brake=hand_brake, straighten_wheels=straighten_wheels)
 
     def _current_pose(self) -> Pose:
         self._body.check()
@@ -178,7 +177,7 @@ class Vehicle(PathMover):
     def _begin(self) -> None:
         self._hand_brake = self._straighten = False
         self._course = self._parked = self._tracker = None
-        self._manoeuvre, self._rethink = Manoeuvre(), 0.0
+        self._manoeuvre, self._rethink = reversing.AHEAD, 0.0
         self._traction.reset()
 
     def _aim_at(self, index: int) -> None:
@@ -189,10 +188,11 @@ class Vehicle(PathMover):
         self._task.check_body(self._body.client, self._body.token)
         pivot = bodies.pivot(self._body.client, self.body_id)
         overturned, movement = pm.rotate(pivot[1], pm.UP)[2] < _OVERTURNED, self._movement(pivot)
-        if overturned or (self._frame is not None and not self._frame.exists()):
+        frame = pm.IDENTITY if self._frame is None else self._frame.in_engine()
+        if overturned or frame is None:
             self._give_up()
             return
-        on_path = pivot if self._frame is None else pm.compose(pm.invert(self._frame.pose()), pivot)
+        on_path = pivot if self._frame is None else pm.compose(pm.invert(frame), pivot)
         course, position = self._course or self._set_off(on_path[0], movement), on_path[0]
         self._elapsed += dt
         if self._tracker is not None:
@@ -211,12 +211,13 @@ class Vehicle(PathMover):
         self._drive(aim, speed, pivot, movement, dt)
         if course.is_early(self._index, self._elapsed) and abs(self._driver.pace) < 0.1 * self.speed:
             self._stalled = 0.0  # it is waiting for its time
-        self._watch_way(pm.flat_distance(position, point_of(self._steps[self._index])), aim, movement, dt)
+        self._watch_way(pm.flat_distance(position, self._steps[self._index]._point), aim, movement, dt)
 
     def _track(self, tracker: Tracker, pivot: Pose, movement: Movement, dt: float) -> None:
         """Drive for a tick of a plan. Once its time is up, what is left is a path to its end."""
-        wanted, tracker = tracker.steered(self._elapsed, pm.compose(pivot, self._chassis.frame), dt)
-        self._tracker = tracker if self._elapsed < tracker.motion.duration else None
+        axle = pm.compose(pivot, self._chassis.frame)
+        wanted, tracker = tracker.steered(self._elapsed, axle, self._chassis.lead, dt)
+        self._tracker = tracker if self._elapsed < tracker.plan.duration else None
         self._driver.keep_to(
             wanted.speed, wanted.yaw_rate, self._chassis.max_curvature, movement, wanted.limit, dt
         )
@@ -274,13 +275,11 @@ class Vehicle(PathMover):
     def _has_reached(self, course: PursuitPath, pivot: Pose) -> bool:
         step, pace = self._steps[self._index], self._driver.pace
         reach = min(self.step_distance, step.radius) if isinstance(step, Gate) else self.step_distance
-        if pm.flat_distance(pivot[0], point_of(step)) > reach:
+        if pm.flat_distance(pivot[0], step._point) > reach:
             return course.passed(self._index, pivot[0])
         if self._frame is None or self._index + 1 < len(self._steps):
             return True
-        ahead, aside, _ = pm.unapply(
-            (pivot[0], pm.multiply(pivot[1], self._chassis.frame[1])), point_of(step)
-        )
+        ahead, aside, _ = pm.unapply((pivot[0], pm.multiply(pivot[1], self._chassis.frame[1])), step._point)
         left = ahead * math.copysign(1.0, pace) - 0.25 * pace * pace / self.max_acceleration  # once braked
         return left <= 0.0 and (abs(aside) < PROGRESS or self._chassis.max_curvature < math.inf)
 
@@ -300,7 +299,7 @@ class Vehicle(PathMover):
             self._rethink = _RETHINK
 
     def _option_changed(self, name: str) -> None:
-        self._manoeuvre = Manoeuvre()
+        self._manoeuvre = reversing.AHEAD
 
     def _drive(self, aim: Aim, speed: float, pivot: Pose, movement: Movement, dt: float) -> None:
         if self._manoeuvre.gear is not Gear.FORWARD:
@@ -367,8 +366,7 @@ class Vehicle(PathMover):
         return not parked
 
     def _engine_steps(self) -> tuple[float, int]:
-        clock = self._clock
-        assert clock is not None
+        clock = self.world._subsystems.clock
         return clock.dt / clock.substeps, clock.substeps
 
     def _send(self) -> None:
@@ -378,7 +376,7 @@ class Vehicle(PathMover):
         command = MotorCommand(curvature, driver.pace, driver.yaw_rate, force, self._parked, substeps)
         key = self.body_id, "motors", *chassis.wheels, *chassis.steering
         send = partial(chassis.send, command)
-        self._changes.make(Change(key, self._body.token, send, chassis.reset))
+        self.world._subsystems.changes.make(Change(key, self._body.token, send, chassis.reset))
 
     def _finish(self) -> None:
         if self._body.exists():
@@ -387,10 +385,3 @@ class Vehicle(PathMover):
             self._traction.reset()
             self._send()
         super()._finish()
-
-
-def build_of(vehicle: Vehicle) -> tuple[Part, Chassis, Outline]:
-    """Return a vehicle's body, chassis and outline."""
-    body, chassis, outline = vehicle._body, vehicle._chassis, vehicle._outline
-    body.check()
-    return body, chassis, outline()

@@ -1,18 +1,20 @@
 """Attachment, a frame that is fixed to a part, and the Imu that reads its motion."""
 
+from typing import Any
+
 import numpy as np
 
 from bulletmovers.bullet import bodies
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame, as_pose, from_pose, placement
+from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Twist
-from bulletmovers.core.records import Accessor, Fields
+from bulletmovers.core.stored import stored
 from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.sim.controller import BuiltIn
-from bulletmovers.sim.options import declared, fixed, stored
-from bulletmovers.sim.parts import Part, PartLike, part_of
+from bulletmovers.sim.options import declared, fixed
+from bulletmovers.sim.parts import PartLike, part_of
 from bulletmovers.sim.world import World, subsystems_of
 
 
@@ -51,10 +53,12 @@ class Attachment:
         return -self.world_cframe.right_vector
 
 
-def attached_part(name: str, value: object) -> tuple[World, Part]:
-    """Check an argument that must be an Attachment, and return its world and its part."""
-    attachment = checks.instance(name, value, Attachment)
-    return attachment._world, attachment._part
+def world_of(**attachments: Any) -> World:
+    """Check some arguments that must be Attachments of one world, and return that."""
+    first, *others = (checks.instance(name, each, Attachment)._world for name, each in attachments.items())
+    if any(other is not first for other in others):
+        raise ValueError(f"{' and '.join(attachments)} are in different worlds")
+    return first
 
 
 @declared
@@ -67,11 +71,11 @@ class Imu(BuiltIn):
 
     attachment: Attachment = fixed()
 
-    _acceleration: pm.Vec = stored(checks.vector, pm.ZERO)
-    _angular_velocity: pm.Vec = stored(checks.vector, pm.ZERO)
+    _acceleration: pm.Vec = stored(pm.ZERO)
+    _angular_velocity: pm.Vec = stored(pm.ZERO)
 
     def _build(self) -> None:
-        world, self._part = attached_part("attachment", self.attachment)
+        world, self._part = world_of(attachment=self.attachment), self.attachment._part
         self._clock = subsystems_of(world).clock
         self._part.check()
         self._twist: Twist = pm.NO_TWIST  # of a dynamic part, when it was last read
@@ -94,16 +98,17 @@ class Imu(BuiltIn):
         self._task.check_body(self._part.client, self._part.token)
         self._read(self._clock.gravity)
 
-    def _fields(self) -> Fields:
-        last = Accessor(lambda: self._twist if self._tick == self._clock.ticks else None, self._load_twist)
-        return super()._fields() | {"part_velocity": last.field(checks.optional(records.twist))}
+    @property
+    def _stored_part_velocity(self) -> Twist | None:
+        return self._twist if self._tick == self._clock.ticks else None
 
-    def _load_twist(self, twist: Twist | None) -> None:
+    @_stored_part_velocity.setter
+    def _stored_part_velocity(self, twist: Twist | None) -> None:
         self._twist, self._tick = (pm.NO_TWIST, -2) if twist is None else (twist, self._clock.ticks)
 
     def _read(self, gravity: pm.Vec) -> None:
         link_frame, motion = self._link_motion()
-        position, orientation = pm.compose(link_frame, as_pose(self.attachment.cframe))
+        position, orientation = pm.compose(link_frame, self.attachment._offset)
         to_own_axes = pm.conjugate(orientation)
         self._acceleration = pm.rotate(to_own_axes, pm.sub(motion.acceleration_at(position), gravity))
         self._angular_velocity = pm.rotate(to_own_axes, motion.angular_velocity)

@@ -6,15 +6,14 @@ from dataclasses import KW_ONLY
 from bulletmovers.bullet import joints
 from bulletmovers.bullet.changes import FINEST
 from bulletmovers.core import checks
-from bulletmovers.core.cframe import as_pose
-from bulletmovers.core.records import Fields
 from bulletmovers.core.signal import Signal
+from bulletmovers.core.stored import Size
 from bulletmovers.riding.rigging import End, Line
 from bulletmovers.sim.controller import BuiltIn, order
 from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.sim.parts import Part
 from bulletmovers.sim.world import subsystems_of
-from bulletmovers.welds.attachment import Attachment, attached_part
+from bulletmovers.welds.attachment import Attachment, world_of
 
 _positive_or_none = checks.optional(checks.positive)
 
@@ -42,9 +41,7 @@ class Rope(BuiltIn):
     _: KW_ONLY
     length: Option[float | None, float] = option(checks.positive, default=None, at="_line.length")
     """Its length with no load (m). Change it a little on each tick, as a winch does."""
-    stiffness: Option[float | None, float] = option(
-        _positive_or_none, default=None, at="_stiffness", saved=False
-    )
+    stiffness: Option[float | None, float] = option(_positive_or_none, default=None, at="_stiffness")
     """Its stiffness (N/m), as given or as found. It can be set, also to None.
 
     A found one changes when its body gets or loses a rope, and is infinite if neither end can move.
@@ -56,18 +53,16 @@ class Rope(BuiltIn):
 
     def _build(self) -> None:
         a0, a1, length = self.a0, self.a1, self.length
-        (world, part0), (other_world, part1) = attached_part("a0", a0), attached_part("a1", a1)
-        if world is not other_world:
-            raise ValueError("a0 and a1 are in different worlds")
+        world, part0, part1 = world_of(a0=a0, a1=a1), a0._part, a1._part
         ends = _end(part0, a0), _end(part1, a1)
         _check_apart(part0, part1)
         if not (length := length or math.dist(*(end.place(world.client) for end in ends))):
             raise ValueError("a0 and a1 are in the same place, so the rope needs a length")
         self.length = length
-        self._line = Line(ends, length, kept(self, "stiffness"), self.strength, self._snap)
+        self._line = line = Line(ends, self._snap)
+        line.length, line.stiffness = length, kept(self, "stiffness")
         subsystems = subsystems_of(world)
-        self._client = world.client
-        self._rigging, self._decks = subsystems.rigging, subsystems.decks
+        self._world, self._rigging = world, subsystems.rigging
         self._rigging.weigh(self._line)
         if problem := self._rigging.why_unstable(self._line, subsystems.client.settings()):
             raise ValueError(problem)
@@ -85,7 +80,7 @@ class Rope(BuiltIn):
     @property
     def _stiffness(self) -> float:
         self._task.check_open()
-        return self._rigging.stiffness(self._line, self._decks.next_dt())
+        return self._rigging.stiffness(self._line, self._world.time_step)
 
     @_stiffness.setter
     def _stiffness(self, value: float | None) -> None:
@@ -100,7 +95,7 @@ class Rope(BuiltIn):
     def tick(self, dt: float) -> None:
         line = self._line
         for end in line.ends:
-            self._task.check_body(self._client, end.token)
+            self._task.check_body(self._world.client, end.token)
         if line.snapped:
             self._task.sleep()
         else:
@@ -113,8 +108,17 @@ class Rope(BuiltIn):
             self._finish()
             self._task.sleep()
 
-    def _fields(self) -> Fields:
-        return super()._fields() | self._rigging.fields(self._line)
+    @property
+    def _stored_last_span(self) -> Size | None:
+        return self._line.distance if self._line.tick == self._world._subsystems.clock.ticks else None
+
+    @_stored_last_span.setter
+    def _stored_last_span(self, distance: float | None) -> None:
+        now = self._world._subsystems.clock.ticks
+        self._line.distance, self._line.tick = (0.0, -2) if distance is None else (distance, now)
+
+    def _parts(self) -> tuple[object, ...]:
+        return self, self._line
 
     def _loaded(self) -> None:
         if self._line.snapped:
@@ -129,7 +133,7 @@ class Rope(BuiltIn):
 
 def _end(part: Part, attachment: Attachment) -> End:
     part.check()
-    return End(part.token, part.link, part.from_centre(as_pose(attachment.cframe))[0])
+    return End(part.token, part.link, part.from_centre(attachment._offset)[0])
 
 
 def _check_apart(part0: Part, part1: Part) -> None:

@@ -5,92 +5,26 @@ from functools import partial
 from typing import TypeVar
 
 from bulletmovers.bullet import bodies
-from bulletmovers.bullet.changes import LENT_MASS, Change, Changes, switch_mass
+from bulletmovers.bullet.changes import LENT_MASS, Change, switch_mass
 from bulletmovers.bullet.constraints import WeldConstraint
-from bulletmovers.core import checks, records
+from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, pose_of
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
-from bulletmovers.core.records import Accessor, Fields
+from bulletmovers.core.stored import Number, Record, stored
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.motion.profile import TINY, move_toward
-from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.riding.collisions import Collisions
 from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.decks import Decks
-from bulletmovers.sim.options import Option, View, declared, fixed, option, stored
+from bulletmovers.sim.options import Option, View, declared, fixed, option
 from bulletmovers.sim.parts import Part, PartLike, part_of
 from bulletmovers.sim.world import World, subsystems_of
-from bulletmovers.welds.attachment import Attachment, attached_part
+from bulletmovers.welds.attachment import Attachment, world_of
 
 _LEAST_MASS = 1.0  # kg
 _GYRATION = 0.1  # m² of inertia for each kg of a lent mass
 
 _W = TypeVar("_W", bound="Weld")
-
-
-class EngineWeld:
-    """What a weld changes in the engine while it is enabled.
-
-    It never changes once it is made, so a snapshot can keep it by reference.
-    """
-
-    def __init__(
-        self,
-        part0: Part,
-        part1: Part,
-        decks: Decks,
-        changes: Changes,
-        assemblies: Assemblies,
-        collisions: Collisions,
-    ) -> None:
-        """Join the parts, switch off their collisions with each other, and let a fixed part1 move."""
-        self._part0, self._part1 = part0, part1
-        self._decks, self._changes, self._assemblies = decks, changes, assemblies
-        self._collisions = collisions
-        self._client = client = part0.client
-        self._lent: Change | None = None
-        self._own_deck: Deck | None = None
-        if part1.deck is None and not part1.is_dynamic():
-            if part0.is_dynamic() or bodies.is_maximal(client, part1.id):
-                self._lend_mass()
-            else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
-                self._own_deck = self._decks.add(part1.token, adopted=False)
-        if any(bodies.total_mass(client, part.id) for part in (part0, part1)):  # else they never touch
-            collisions.set_welded(part0.token, part1.token, True)
-        bodies.wake(client, part1.id)
-        self._assemblies.join(part0.token, part0.link, part1.token)
-
-    def constrain(self, on_part0: Pose, on_part1: Pose, rigid: bool) -> None:
-        """Keep these two frames together. Parts that hang from a `rigid` weld are held past it."""
-        part0, part1 = self._part0, self._part1
-        ends = (part0.id, part0.link), (part1.id, part1.link)
-        weld = WeldConstraint(*ends, part0.from_centre(on_part0), part1.from_centre(on_part1))
-        self._assemblies.constrain(part1.token, weld, rigid=rigid)
-
-    def undo(self) -> None:
-        self._assemblies.separate(self._part1.token)
-        self._collisions.set_welded(self._part0.token, self._part1.token, False)
-        if self._own_deck is not None:
-            self._decks.retire(self._own_deck)
-        if self._lent is not None:
-            self._changes.undo(self._lent)
-        if self._part1.exists():
-            bodies.wake(self._client, self._part1.id)
-
-    def _lend_mass(self) -> None:
-        """Give part1's base a mass, because a base of mass 0 ignores constraints."""
-        client, body_id = self._client, self._part1.id
-        kg = max(_LEAST_MASS, bodies.total_mass(client, body_id))
-        mass = bodies.Mass(kg, (kg * _GYRATION, kg * _GYRATION, kg * _GYRATION))
-
-        def take_back() -> None:
-            switch_mass(client, body_id, bodies.NO_MASS)
-            bodies.set_velocity(client, body_id, *pm.NO_TWIST)
-
-        lend = partial(switch_mass, client, body_id, mass)
-        self._lent = self._changes.make(Change((body_id, LENT_MASS), self._part1.token, lend, take_back))
 
 
 @declared
@@ -118,26 +52,26 @@ class Weld(BuiltIn):
     part0: PartLike = fixed()
     part1: PartLike = fixed()
     _: KW_ONLY
-    c0: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c0", saved=False)
+    c0: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c0")
     """The joint in part0's axes. A change takes effect over the coming tick."""
-    c1: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c1", saved=False)
+    c1: Option[CFrame | None, CFrame] = option(pose_of, default=None, show=from_pose, at="_c1")
     """The joint in part1's axes."""
 
-    _c0: Pose = stored(records.pose, pm.IDENTITY)
-    _c1: Pose = stored(records.pose, pm.IDENTITY)
-    _transform: Pose = stored(records.pose, pm.IDENTITY)
+    _c0: Pose = stored(pm.IDENTITY)
+    _c1: Pose = stored(pm.IDENTITY)
+    _transform: Pose = stored(pm.IDENTITY)
 
     def _build(self) -> None:
         subsystems, c0, c1 = subsystems_of(self.world), vars(self).pop("c0"), vars(self).pop("c1")
         self._parent = part_of(subsystems, "part0", self.part0)
         self._child = part_of(subsystems, "part1", self.part1)
-        self._decks, self._poses, self._changes = subsystems.decks, subsystems.poses, subsystems.changes
-        self._assemblies, self._teleporter = subsystems.assemblies, subsystems.teleporter
-        self._collisions = subsystems.collisions
+        self._subsystems = subsystems
         self._c0, self._c1 = c0 or pm.IDENTITY, c1 or pm.IDENTITY
         if c0 is None and c1 is None:
             self._c0 = pm.compose(pm.invert(self._parent.pose()), self._child.pose())
-        self._engine: EngineWeld | None = None  # None while it is disabled
+        self._enabled = False
+        self._lent: Change | None = None  # the mass that it gives a fixed part1
+        self._own_deck: Deck | None = None  # or else the deck that it makes of that
         self._pin = self._c0  # where the constraint is on part0, which is fixed once it is made
         self._offset: Pose | None = None  # part1 in part0's axes; None after a change
         self._check_joinable()
@@ -148,10 +82,11 @@ class Weld(BuiltIn):
     @classmethod
     def between(cls: type[_W], attachment0: Attachment, attachment1: Attachment) -> _W:
         """Return a weld that puts the second attachment on the first, and keeps it there."""
-        world, a = attached_part("attachment0", attachment0)
-        other_world, b = attached_part("attachment1", attachment1)
-        if world is not other_world:
-            raise ValueError("attachment0 and attachment1 are in different worlds")
+        world, a, b = (
+            world_of(attachment0=attachment0, attachment1=attachment1),
+            attachment0._part,
+            attachment1._part,
+        )
         a.check()
         b.check()
         return cls(world, (a.id, a.link), (b.id, b.link), c0=attachment0.cframe, c1=attachment1.cframe)
@@ -159,7 +94,7 @@ class Weld(BuiltIn):
     @property
     def enabled(self) -> bool:
         """Whether it holds. Set it to False to leave part1 free, for example for another controller."""
-        return self._engine is not None
+        return self._enabled
 
     @enabled.setter
     @order
@@ -167,7 +102,7 @@ class Weld(BuiltIn):
         self._task.check_open()
         if not checks.flag("enabled", value):
             self._finish()
-        elif self._engine is None and not self._task.destroyed:
+        elif not self._enabled and not self._task.destroyed:
             self._check_joinable()
             self._engage()
 
@@ -189,27 +124,28 @@ class Weld(BuiltIn):
         return from_pose(pm.compose(pm.invert(goal), joint))
 
     def tick(self, dt: float) -> None:
-        if self._engine is None:
+        if not self._enabled:
             return
         for part in (self._parent, self._child):
             self._task.check_body(part.client, part.token)
         deck = self._child.deck
         if deck is not None:
-            self._poses.command(deck, self._child.base_for(self._goal()))
+            self._subsystems.poses.command(deck, self._child.base_for(self._goal()))
         elif self._offset is None:
-            self._constrain(self._engine)
+            self._constrain()
 
-    def _fields(self) -> Fields:
-        enabled = Accessor(lambda: self._engine is not None, self._load_enabled, self._let_go)
-        return super()._fields() | {"enabled": enabled.field(checks.flag)}
-
-    def _let_go(self, enabled: bool | None) -> None:
-        if not enabled:
+    def _let_go(self, coming: Record | None) -> None:
+        if coming is None or not coming["enabled"]:
             self._finish()
 
-    def _load_enabled(self, enabled: bool) -> None:
+    @property
+    def _stored_enabled(self) -> bool:
+        return self._enabled
+
+    @_stored_enabled.setter
+    def _stored_enabled(self, enabled: bool) -> None:
         self._offset = None
-        if enabled and self._engine is None:
+        if enabled and not self._enabled:
             self._check_joinable()
             self._engage(jump=False)  # the state has part1's pose
 
@@ -219,20 +155,20 @@ class Weld(BuiltIn):
         if not self._task.is_awake:
             return self._child.deck.pivots.target
         if not parent.exists() or parent.is_dynamic():
-            return self._decks.extrapolate(self._child.deck, seconds)
+            return self._subsystems.decks.extrapolate(self._child.deck, seconds)
         deck, pose = parent.deck, parent.pose()
         if deck is not None and deck.joints is not None:
-            pose = self._decks.link_forecast(deck, parent.link, seconds)
+            pose = self._subsystems.decks.link_forecast(deck, parent.link, seconds)
         elif deck is not None:
             on_deck = pm.compose(pm.invert(deck.pivots.target), pose)
-            pose = pm.compose(self._decks.forecast(deck, seconds), on_deck)
+            pose = pm.compose(self._subsystems.decks.forecast(deck, seconds), on_deck)
         return self._child.base_for(pm.compose(pose, self._offset_with(self._transform_after(seconds))))
 
     def _transform_after(self, seconds: float) -> Pose:
         return self._transform
 
     def _check_joinable(self) -> None:
-        parent, child, assemblies = self._parent, self._child, self._assemblies
+        parent, child, assemblies = self._parent, self._child, self._subsystems.assemblies
         parent.check()
         child.check()
         if assemblies.would_make_a_cycle(parent.token, child.token):
@@ -240,7 +176,7 @@ class Weld(BuiltIn):
                 f"welding body {child.id} to body {parent.id} would make a cycle of welds"
             )
         if child.deck is not None:
-            self._decks.check_unclaimed(child.deck)
+            self._subsystems.decks.check_unclaimed(child.deck)
         elif assemblies.is_child(child.token):
             raise BulletMoversError(
                 f"body {child.id} is already the part1 of a weld; make it part0 of this one"
@@ -255,16 +191,24 @@ class Weld(BuiltIn):
         self._pin, self._offset = self._c0, None
         if jump:
             self._jump_into_place()
-        self._engine = EngineWeld(
-            self._parent, self._child, self._decks, self._changes, self._assemblies, self._collisions
-        )
+        parent, child, subsystems = self._parent, self._child, self._subsystems
+        if child.deck is None and not child.is_dynamic():
+            if parent.is_dynamic() or bodies.is_maximal(child.client, child.id):
+                self._lent = subsystems.changes.make(_lent_mass(child))
+            else:  # it stays a fixed base, as the engine's kinematics and dynamics expect
+                self._own_deck = subsystems.decks.add(child.token, adopted=False)
+        if any(bodies.total_mass(part.client, part.id) for part in (parent, child)):  # else they never touch
+            subsystems.collisions.set_welded(parent.token, child.token, True)
+        bodies.wake(child.client, child.id)
+        subsystems.assemblies.join(parent.token, parent.link, child.token)
+        self._enabled = True
         self._task.schedule.claim(self._task, self._child.deck)
         if self._child.deck is None:
-            self._constrain(self._engine)
+            self._constrain()
         self._take_turn()
 
     def _jump_into_place(self) -> None:
-        child, goal, teleporter = self._child, self._goal(), self._teleporter
+        child, goal, teleporter = self._child, self._goal(), self._subsystems.teleporter
         if from_pose(goal).is_close(from_pose(child.pose()), TINY):
             return
         if child.deck is not None:
@@ -282,13 +226,15 @@ class Weld(BuiltIn):
     def _take_turn(self) -> None:
         schedule = self._task.schedule
         self._task.wake()
-        if not self._assemblies.children_of(self._child.id):
+        if not self._subsystems.assemblies.children_of(self._child.id):
             return
         above = schedule.owner(self._parent.deck)
-        if not self._assemblies.is_child(self._parent.token) and (above is None or above.phase != "follow"):
+        if not self._subsystems.assemblies.is_child(self._parent.token) and (
+            above is None or above.phase != "follow"
+        ):
             schedule.put_first(self._task)  # which is quicker than to move all of them
         else:
-            self._decks.requeue_welds_below(self._child.id)
+            self._subsystems.decks.requeue_welds_below(self._child.id)
 
     def _current_offset(self) -> Pose:
         if self._offset is None:
@@ -301,20 +247,49 @@ class Weld(BuiltIn):
     def _goal(self) -> Pose:
         return pm.compose(self._parent.pose(), self._current_offset())
 
-    def _constrain(self, engine: EngineWeld) -> None:
-        on_part1 = pm.compose(pm.invert(self._current_offset()), self._pin)
-        engine.constrain(self._pin, on_part1, rigid=not isinstance(self, Motor6D))
+    def _constrain(self) -> None:
+        """Have the engine hold the parts together. Those that hang from a rigid weld are held past it."""
+        parent, child, on_child = (
+            self._parent,
+            self._child,
+            pm.compose(pm.invert(self._current_offset()), self._pin),
+        )
+        ends = (parent.id, parent.link), (child.id, child.link)
+        weld = WeldConstraint(*ends, parent.from_centre(self._pin), child.from_centre(on_child))
+        self._subsystems.assemblies.constrain(child.token, weld, rigid=not isinstance(self, Motor6D))
 
     def _option_changed(self, name: str) -> None:
         self._offset = None
 
     def _finish(self) -> None:
-        engine, self._engine = self._engine, None
-        if engine is not None:
-            self._task.sleep()
-            if not self._task.destroyed:
-                self._task.schedule.claim(self._task, None)
-            engine.undo()
+        """Let part1 go, and undo all that `_engage` has changed in the engine."""
+        if not self._enabled:
+            return
+        child, subsystems, lent, own_deck = self._child, self._subsystems, self._lent, self._own_deck
+        self._enabled, self._lent, self._own_deck = False, None, None
+        self._task.sleep()
+        if not self._task.destroyed:
+            self._task.schedule.claim(self._task, None)
+        subsystems.assemblies.separate(child.token)
+        subsystems.collisions.set_welded(self._parent.token, child.token, False)
+        if own_deck is not None:
+            subsystems.decks.retire(own_deck)
+        if lent is not None:
+            subsystems.changes.undo(lent)
+        if child.exists():
+            bodies.wake(child.client, child.id)
+
+
+def _lent_mass(part: Part) -> Change:
+    """Return the change that gives a fixed body a mass, because a base of mass 0 ignores constraints."""
+    client, kg = part.client, max(_LEAST_MASS, bodies.total_mass(part.client, part.id))
+    mass = bodies.Mass(kg, (kg * _GYRATION, kg * _GYRATION, kg * _GYRATION))
+
+    def take_back() -> None:
+        switch_mass(client, part.id, bodies.NO_MASS)
+        bodies.set_velocity(client, part.id, *pm.NO_TWIST)
+
+    return Change((part.id, LENT_MASS), part.token, partial(switch_mass, client, part.id, mass), take_back)
 
 
 @declared
@@ -337,7 +312,7 @@ class Motor6D(Weld):
     desired_angle: float = option(checks.number, default=0.0)
     max_velocity: float = option(checks.non_negative, default=1.0)
 
-    _angle: float = stored(checks.number, 0.0, "current_angle")
+    _angle: Number = stored(0.0, "current_angle")
 
     transform = View[CFrame, CFrame](pose_of, show=from_pose, at="_transform")
     """The joint's displacement, the motor's turning included."""
@@ -348,7 +323,7 @@ class Motor6D(Weld):
         return self._angle
 
     def tick(self, dt: float) -> None:
-        if (angle := self._angle_after(dt)) != self._angle and self._engine is not None:
+        if (angle := self._angle_after(dt)) != self._angle and self._enabled:
             self._transform, self._angle, self._offset = self._transform_after(dt), angle, None
         super().tick(dt)
 

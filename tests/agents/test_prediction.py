@@ -13,13 +13,19 @@ from scenes import bodies, readings
 import bulletmovers as bm
 
 
-class Counter(bm.Controller):
+class Counter(bm.Controller, portable=True):
     def __init__(self, world):
         self.rate, self.total = 0, 0
         super().__init__(world)
 
     def tick(self, dt):
         self.total += self.rate
+
+    def get_state(self):
+        return [self.rate, self.total]
+
+    def set_state(self, state):
+        self.rate, self.total = state
 
 
 class Game:
@@ -181,9 +187,38 @@ def test_a_world_state_from_before_a_spawn_still_fits():
         lift.go_to(1)
         server.step(4)
         where, state = readings.position(client, spark), server.get_state()
-        with pytest.raises(ValueError, match=r"world_state\['time'\] must be finite"):
+        with pytest.raises(ValueError, match=r"world_state\['time'\] is refused: .* got nan"):
             predictor.reconcile(0, real.get_state(), world_state=state | {"time": math.nan})
         predictor.reconcile(0, real.get_state(), world_state=state)
         server.step(4)
         assert readings.position(client, spark) == pytest.approx(where)
         assert readings.position(client, 0) == pytest.approx(readings.position(server, 0))
+
+
+def test_an_order_is_given_again_on_top_of_the_servers_state():
+    """A comparison of states would put back the client's calls, and miss an order that changed nothing."""
+    with bm.World() as server, bm.World() as client:
+        theirs, ours = Game(server), Game(client)
+        ours.predictor.apply((0, 0))
+        ours.lift.go_to(0)
+        ours.other.stop()
+        ours.predictor.apply((0, 0))
+        theirs.lift.go_to(1)
+        theirs.other.follow([(9, -5, 0)])
+        server.step(4)
+        ours.predictor.reconcile(0, theirs.agent.get_state(), world_state=server.get_state())
+        assert (ours.lift.calls, ours.other.is_moving()) == ([1, 0], False)
+
+
+def test_a_correction_gives_no_rule_of_a_removed_body_to_a_new_one_with_its_id(world):
+    game = Game(world)
+    world.set_collision(0, game.crate, False)
+    game.predictor.apply((0, 0))
+    state = game.agent.get_state()
+    DEEDS["replace"](game)
+    game.predictor.apply((0, 0))
+    state["position"][1] += 0.1
+    game.predictor.reconcile(0, state)
+    world.run(1)
+    assert game.made == [game.crate]
+    assert readings.position(world, game.crate)[2] == pytest.approx(0.1, abs=0.001)

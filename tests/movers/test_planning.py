@@ -34,7 +34,7 @@ def test_a_straight_run_takes_the_closed_form_time(load, limit, speed, facing):
 
 def test_a_cruise_does_not_flutter():
     motion = bm.plan_motion(LINE, speed=1, max_acceleration=1)
-    profile = motion._run.profile
+    profile = motion._profile
     assert not profile.accelerations[(profile.times > 1.01) & (profile.times < 9.99)].any()
 
 

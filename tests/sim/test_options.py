@@ -196,7 +196,7 @@ def test_gravity(world):
 
 def test_a_constructor_shows_the_types_that_it_takes():
     parameters = inspect.signature(bm.Spinner).parameters
-    assert list(parameters) == ["body", "angular_velocity", "space", "about", "relative_to"]
+    assert list(parameters) == ["body", "angular_velocity", "relative_to", "space", "about"]
     assert (parameters["space"].kind, parameters["space"].default) == (
         inspect.Parameter.KEYWORD_ONLY,
         "local",

@@ -183,7 +183,8 @@ def test_any_bad_value_is_refused_and_changes_nothing(world, share):
     for path in list(leaves(good))[share::6]:
         wrong_type = 7 if path[-1:] == ("reason",) else "text"  # a trip's reason may be any text
         for bad in (math.nan, wrong_type, {"a": 1}, *[...] * bool(path and isinstance(path[-1], str))):
-            with pytest.raises((TypeError, ValueError), match="state"):
+            named = [key for key in path[: -1 if bad is ... else None] if isinstance(key, str)][:1]
+            with pytest.raises(ValueError, match=".*".join(["^state", *named])):
                 world.set_state(changed(good, path, bad))
     assert world.get_state() == before
 
@@ -335,3 +336,23 @@ def test_version_1_gave_a_classic_platform_a_turn_speed_that_it_ignored(world):
     world.set_state(state)
     assert [each.turn_speed for each in (*platforms, mover)] == [None, 0.5, 0.5]
     assert state["controllers"][0]["turn_speed"] == 0.5
+
+
+def test_a_refusal_gives_the_whole_path(world):
+    bm.CFrameMover(bodies.deck(world), max_acceleration=1).follow([(1, 0, 0), (2, 0, 0)])
+    world.step()
+    state = world.get_state()
+    for path, bad, message in [
+        (("path", 1, "position", 2), math.nan, r"\['path'\]\[1\]\['position'\]\[2\] is refused: .*, got nan"),
+        (("speed",), -1, r"\['speed'\] is refused: it must not be negative, got -1"),
+        (("move", "limits", "jerk"), ..., r"\['move'\]\['limits'\] is refused: .* missing .* `jerk`"),
+        (("step",), 2, " is refused: it has a path that it is not on"),
+    ]:
+        with pytest.raises(ValueError, match=r"^state\['controllers'\]\[0\]" + message):
+            world.set_state(changed(state, ("controllers", 0, *path), bad))
+
+
+def test_an_agents_state_may_hold_numpys_numbers(world):
+    agent = bm.MovementAgent(world, (0, 0, 0))
+    agent.set_state(agent.get_state() | {"position": np.array([1.0, 2, 3]), "yaw": np.float64(1)})
+    assert (*agent.position, agent.yaw) == pytest.approx((1, 2, 3, 1))
