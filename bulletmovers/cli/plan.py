@@ -132,7 +132,7 @@ def _save_replay(
         return Notes(
             f"Planned run along {Path(options.points).name}",
             [f"{usage.summary()}.", f"Played in the engine, {as_options(judge(report).about(name))}."],
-            charts=charts(usage, options.margin),
+            charts=charts(usage, options.margin, usage.times),
             tables={"The limits": limits, "The load": load},
         )
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bulletmovers.core.charts import Chart, figure_of
 from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
 from bulletmovers.motion.constraints import Constraint, terms_along
 from bulletmovers.motion.jerk import jerk_along
 from bulletmovers.motion.planned import PlannedMotion
-from bulletmovers.replay.notes import Chart
 
 _SHORTEST = 0.01  # of the whole time: a shorter stage counts with the one before it
 _FEWEST = 400  # samples
@@ -84,43 +84,23 @@ class Usage(NamedTuple):
         return stages
 
 
-def charts(usage: Usage, margin: float) -> list[Chart]:
-    """Return the charts for a run's page: its speed, and the share in use of each constraint."""
-    shares = {name: (usage.times, share) for name, share in usage.shares_in_use().items()}
-    stages = [(float(usage.times[stage.start]) * bool(stage.start), stage.limit) for stage in usage.stages()]
+def charts(usage: Usage, margin: float, along: Array) -> list[Chart]:
+    """Return charts of a run's speed and of each constraint's share, along its times or its distances."""
+    shares = {name: (along, share) for name, share in usage.shares_in_use().items()}
+    stages = [(float(along[stage.start]) * bool(stage.start), stage.limit) for stage in usage.stages()]
     return [
-        Chart("Speed (m/s)", {"the deck": (usage.times, usage.speeds)}),
-        Chart("Limit in use:", shares, {"1 - margin": 1 - margin}, stages=stages),
+        Chart("Speed (m/s)", {"the deck": (along, usage.speeds)}),
+        Chart("Limit in use", shares, {"1 - margin": 1 - margin}, stages=stages),
     ]
 
 
 def save_plot(usage: Usage, points: Array, margin: float, path: Path) -> None:
     """Draw the path, the speed and the constraints' shares, and save that picture."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(12, 6), dpi=110, layout="constrained")
-    figure.suptitle(f"{usage.distances[-1]:.2f} m in {usage.times[-1]:.2f} s")
-    climbs = np.ptp(usage.positions[:, 2]) > 0.001
-    grid = figure.add_gridspec(2 + int(climbs), 2, width_ratios=(2, 3))
-
-    above = figure.add_subplot(grid[:, 0], title="the path, from above", xlabel="x (m)", ylabel="y (m)")
-    above.plot(*points.T[:2], "+", color="grey", label="points")
-    track = above.scatter(usage.positions[:, 0], usage.positions[:, 1], c=usage.speeds, s=10, vmin=0)
-    above.annotate("start", tuple(usage.positions[0, :2]), (4, 6), textcoords="offset points")
-    above.set_aspect("equal", adjustable="datalim")
-    figure.colorbar(track, label="speed (m/s)", location="bottom")
-
-    speed = figure.add_subplot(grid[0, 1], ylabel="speed (m/s)")
-    speed.plot(usage.distances, usage.speeds)
-    if climbs:
-        height = figure.add_subplot(grid[1, 1], sharex=speed, ylabel="z (m)")
-        height.plot(usage.distances, usage.positions[:, 2])
-    shares = figure.add_subplot(grid[-1, 1], sharex=speed, ylabel="share in use", xlabel="distance (m)")
-    for name, share in usage.shares_in_use().items():
-        shares.plot(usage.distances, share, label=name, linewidth=1)
-    shares.axhline(1 - margin, color="black", linestyle="--", linewidth=0.8, label="1 - margin")
-    shares.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize="small")
-    shares.set_ylim(0, 1.05)
-    for axes in figure.axes:
-        axes.grid(alpha=0.3)
+    (x, y, z), shown = usage.positions.T, charts(usage, margin, usage.distances)
+    shown += [Chart("z (m)", {"the deck": (usage.distances, z)})] if np.ptp(z) > 0.001 else []
+    figure, above = figure_of(usage.summary(), shown, "distance (m)")
+    above.set_title("the path, from above")
+    above.plot(*points.T[:2], "+", color="grey")
+    above.annotate("start", (x[0], y[0]), (4, 6), textcoords="offset points")
+    figure.colorbar(above.scatter(x, y, c=usage.speeds, s=10, vmin=0), label="speed (m/s)", location="bottom")
     write_whole(path, figure.savefig)

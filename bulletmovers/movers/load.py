@@ -130,7 +130,7 @@ def _measure(world: World, deck: PartLike, rider: BodyLike) -> _Measurement:
     aboard = set(support.reachable(carrier.family, subsystems.riders.on_top))
     pivot, bearing = (
         bodies.pivot(client, carrier.part.id, carrier.part.link),
-        _bearing(client, body_id, aboard),
+        support.bearing(client, body_id, sorted(aboard - {body_id})),
     )
     stance = _stance_on(pivot, bearing)
     frame = pm.compose(pivot, (pm.ZERO, stance))
@@ -186,24 +186,17 @@ def _check_footprint(client: int, body_id: int, bearing: list[Contact]) -> None:
             raise BulletMoversError(f"the footprint of body {body_id} cannot be measured, because {reason}")
 
 
-def _bearing(client: int, body_id: int, others: set[int]) -> list[Contact]:
-    return [
-        point for lower in sorted(others - {body_id}) for point in support.bearing(client, body_id, lower)
-    ]
-
-
 def _mass_of(subsystems: Subsystems, body_id: int, others: set[int]) -> tuple[Vec, Array]:
     """Return the centre of mass of a body with all that it carries, and their inertia tensor for each kg."""
     client = subsystems.client.id
 
     def carried(lower: int) -> list[int]:
-        touching = support.near(client, lower, 2.0 * support.TOUCH)
-        return [*subsystems.assemblies.children_of(lower), *support.on_top(client, lower, touching)]
+        return [*subsystems.assemblies.children_of(lower), *subsystems.riders.on_top(lower)]
 
     stack, own_centre = support.reachable([body_id], carried), bodies.centre_of_mass(client, body_id)
     masses, places, inertia = [], [], np.zeros((3, 3))
     for member in stack:
-        shared = member != body_id and _bearing(client, member, others - stack.keys())
+        shared = member != body_id and support.bearing(client, member, sorted(others - stack.keys()))
         for link in bodies.links(client, member):
             mass, (place, turn) = bodies.mass(client, member, link), bodies.centre(client, member, link)
             masses.append(mass.kg)

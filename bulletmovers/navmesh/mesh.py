@@ -14,6 +14,7 @@ from bulletmovers.bullet import view
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.charts import figure_of
 from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.errors import require
 from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output, write_whole
@@ -183,12 +184,9 @@ def _checked(paths: Iterable[Any]) -> list[Array]:
 
 def _save_picture(file: str | os.PathLike[str], triangles: Array, borders: Array, paths: list[Array]) -> None:
     output = checked_output("file", file, FIGURE_SUFFIXES)
-    require("save_picture", "matplotlib")
+    figure, axes = figure_of("")
     from matplotlib.collections import LineCollection, PolyCollection
-    from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 8), dpi=120, layout="constrained")
-    axes = figure.add_subplot(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     heights = triangles[:, :, 2].mean(axis=1)
     order = np.argsort(heights)  # upper floors over lower ones
     floors = PolyCollection(list(triangles[order, :, :2]), array=heights[order], alpha=0.75, linewidths=0)

@@ -101,13 +101,14 @@ class Appearance:
 
 def _primitive(visual: Visual, pose_index: int) -> TrackShape:
     length, radius, _ = visual.size
-    mesh, scale, frame = tracks.BOX, visual.size, visual.frame
+    mesh, scale, frame = tracks.primitive("box"), visual.size, visual.frame
     if visual.kind == "sphere":
-        mesh, scale = tracks.capsule(0.0), pm.scale(_ONES, visual.size[0])
+        mesh, scale = tracks.primitive("sphere"), pm.scale(_ONES, visual.size[0])
     elif visual.kind == "cylinder":
-        mesh, scale = tracks.CYLINDER, (radius, radius, length)
+        mesh, scale = tracks.primitive("cylinder"), (radius, radius, length)
     elif visual.kind == "capsule":
-        mesh, scale = tracks.capsule(round(length / max(radius, 1e-9), 2)), pm.scale(_ONES, radius)
+        mesh = tracks.primitive("capsule", round(length / max(radius, 1e-9), 2))
+        scale = pm.scale(_ONES, radius)
     elif visual.kind == "plane":
         axis = pm.cross(pm.UP, visual.size)
         angle = math.atan2(math.hypot(*axis), visual.size[2])

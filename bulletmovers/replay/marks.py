@@ -17,7 +17,15 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twists import RigidMotion
-from bulletmovers.replay.tracks import BOX, BodyTrack, Mesh, TrackShape, corners_at, pose_numbers, rotated
+from bulletmovers.replay.tracks import (
+    BodyTrack,
+    Mesh,
+    TrackShape,
+    corners_at,
+    pose_numbers,
+    primitive,
+    rotated,
+)
 from bulletmovers.riding import support
 from bulletmovers.sim.world import World, subsystems_of
 
@@ -81,7 +89,7 @@ class Marks:
     def lay(self, load: BodyTrack, surface: MarkedSurface, reach: float) -> None:
         """Mark a load's place on any surface, at the height of what is under it within `reach` (m)."""
         assert load.body_id is not None
-        points = self._beneath(load.body_id, reach)
+        points = support.bearing(self._client, load.body_id, reach=reach)
         self._lay(load, surface, points[0][GAP] if points else 0.0, is_given=True)
         self._renew_tracks()
 
@@ -101,7 +109,7 @@ class Marks:
             task.steered_body.body_id for task in self._subsystems.schedule.tasks() if task.steered_body
         }
         loads = {i for i, track in tracks.items() if track.falls and track.shapes and i not in steered}
-        places = {i: self._beneath(i, _LOW) for i in sorted(loads - self._known)}
+        places = {i: support.bearing(self._client, i, reach=_LOW) for i in sorted(loads - self._known)}
         for body_id, points in (self._come_to_rest(loads) | places).items():
             if points and self._subsystems.poses.find(points[0][B]) is not None:
                 self._lay(tracks[body_id], self.surface(points[0][B], points[0][LINK_B]), points[0][GAP])
@@ -124,7 +132,7 @@ class Marks:
         for deck, ids in aboard.items():
             for body_id in sorted(ids - marked) if bodies.alive(self._client, deck.token) else ():
                 is_back = body_id in self._marks and self._marks[body_id].surface.body == deck.token
-                points = [] if is_back else support.bearing(self._client, body_id, deck.id)
+                points = [] if is_back else support.bearing(self._client, body_id, [deck.id])
                 if points and self._speed_over(deck, body_id, points[0]) < _AT_REST:
                     found[body_id] = points
         return found
@@ -133,10 +141,6 @@ class Marks:
         centre, linear, angular = bodies.motion(self._client, body_id, bodies.BASE)
         velocity = RigidMotion(centre[0], linear, angular).velocity_at(point[POINT_ON_B])
         return math.dist(velocity, deck.carry_at(point[POINT_ON_B], point[LINK_B]))
-
-    def _beneath(self, body_id: int, reach: float) -> list[Contact]:
-        others = set(support.near(self._client, body_id, reach + support.REACH)) - {body_id}
-        return support.beneath(self._client, body_id, sorted(others), reach)
 
     def _lay(self, load: BodyTrack, surface: MarkedSurface, gap: float, is_given: bool = False) -> None:
         assert load.body_id is not None
@@ -197,5 +201,6 @@ def _frame(across_x: float, across_y: float) -> Mesh:
         ((side * (1 + across_x) / 2, 0, 0), (across_x, 1 + 2 * across_y, 1)) for side in (-1, 1)
     ]
     bars += [((0, side * (1 + across_y) / 2, 0), (1, across_y, 1)) for side in (-1, 1)]
-    vertices = np.concatenate([BOX.vertices * size + at for at, size in bars])
-    return Mesh(vertices, np.concatenate([BOX.faces + number * len(BOX.vertices) for number in range(4)]))
+    box = primitive("box")
+    vertices = np.concatenate([box.vertices * size + at for at, size in bars])
+    return Mesh(vertices, np.concatenate([box.faces + number * len(box.vertices) for number in range(4)]))

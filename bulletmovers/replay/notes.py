@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bulletmovers.core.charts import Chart
 from bulletmovers.core.checks import Array
 from bulletmovers.replay.tracks import Colour
 
@@ -15,20 +16,6 @@ ASPECT = 1.3
 _TIMELINE = 40  # pixels of height that viser's takes
 _COLUMNS = 400  # of a chart; each keeps its least and its greatest value
 _INKS = "#1c6fb8", "#d9660b", "#2b8a3e", "#9c36b5", "#8a6d00", "#0b7285", "#c2255c", "#495057"
-
-
-class Chart(NamedTuple):
-    """Some series against the page's time."""
-
-    title: str
-    series: Mapping[str, tuple[Array, Array]]
-    """The times (s) and the values of each, by name. The values are 0 or more."""
-    limits: Mapping[str, float] = {}
-    """Values that get a dashed line."""
-    ceiling: float = math.inf
-    """What is higher is drawn at the top, so that a spike does not flatten the rest."""
-    stages: Sequence[tuple[float, str]] = ()
-    """Times, each with the words that are shown from then on."""
 
 
 class Notes(NamedTuple):

@@ -20,7 +20,10 @@ from bulletmovers.replay.recording import Recording
 from bulletmovers.sim.parts import BodyLike, any_id_of
 from bulletmovers.sim.world import World, subsystems_of
 
-PAGE_PACKAGES, PICTURE_PACKAGES = ("viser", "jinja2", "trimesh", "matplotlib"), ("PIL", "matplotlib")
+PAGE_PACKAGES, PICTURE_PACKAGES = (
+    ("viser", "jinja2", "trimesh", "matplotlib"),
+    ("PIL", "trimesh", "matplotlib"),
+)
 _MOST_FPS, _PIXELS, _LONGEST_TEXT = 1000.0, (16, 4096), 500
 
 

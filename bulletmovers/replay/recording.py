@@ -218,7 +218,9 @@ def visor(agent: MovementAgent) -> BodyTrack:
     """Return a track that shows which way an agent faces."""
     radius, height = agent.radius, agent.height
     size = (0.7 * radius, 1.1 * radius, min(0.12 * height, radius))
-    shape = TrackShape(0, tracks.BOX, size, ((0.8 * radius, 0.0, 0.85 * height), pm.NO_TURN), _VISOR)
+    shape = TrackShape(
+        0, tracks.primitive("box"), size, ((0.8 * radius, 0.0, 0.85 * height), pm.NO_TURN), _VISOR
+    )
     return BodyTrack("facing", [shape], lambda: [*agent.position.tolist(), *pm.from_yaw(agent.yaw)])
 
 

@@ -60,25 +60,22 @@ def grid_faces(rows: int, columns: int) -> NDArray[np.intp]:
     return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
 
 
-def _lathe(outline: Sequence[tuple[float, float]] | Array, sides: int = _SIDES) -> Mesh:
-    """Return the mesh made by turning an outline about Z. That lists radii and heights from the bottom up."""
-    radii, heights = np.transpose(outline)
-    angles = (np.arange(sides + 1)[:, None] + 0.5) * 2 * np.pi / sides
-    points = np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights)
-    return Mesh(np.stack(points, axis=-1).reshape(-1, 3), grid_faces(sides + 1, len(radii)))
-
-
-BOX = _lathe([(0, -0.5), (0.5**0.5, -0.5), (0.5**0.5, 0.5), (0, 0.5)], 4)
-CYLINDER = _lathe([(0, -0.5), (1, -0.5), (1, 0.5), (0, 0.5)])
 SQUARE = Mesh(corners_of((-0.5, -0.5, 0), (0.5, 0.5, 0))[::2], grid_faces(2, 2), closed=False)
 
 
 @functools.lru_cache(256)
-def capsule(length: float) -> Mesh:
-    """Return a capsule of radius 1, with this length between its two halves. A length of 0 gives a sphere."""
-    angles = np.linspace(0, np.pi / 2, _SIDES // 4 + 1)
-    top = np.column_stack([np.cos(angles), np.sin(angles) + length / 2])
-    return _lathe(np.concatenate([top[::-1] * (1, -1), top]))
+def primitive(kind: str, length: float = 1.0) -> Mesh:
+    """Return a "box" with sides of 1, or a "sphere", "cylinder" or "capsule" of radius 1 and this length."""
+    require("Seeing a run", "trimesh")
+    from trimesh import creation
+
+    if kind == "capsule":
+        shape = creation.capsule(length, 1.0, [_SIDES // 2, _SIDES])
+    elif kind == "cylinder":
+        shape = creation.cylinder(1.0, length, _SIDES)
+    else:
+        shape = creation.box() if kind == "box" else creation.icosphere()
+    return Mesh(np.array(shape.vertices), np.array(shape.faces))
 
 
 def hull(points: Array) -> Mesh:

@@ -221,7 +221,7 @@ class Anchors(Stateful):
         """
         first = footing[0]
         other = first[B] if first[A] == rider else first[A]
-        fresh = bearing(self._client, rider, other)
+        fresh = bearing(self._client, rider, [other])
         if not fresh:
             return True  # too steep to count as support any more
         normal = max((contact[NORMAL] for contact in fresh), key=lambda normal: normal[2])

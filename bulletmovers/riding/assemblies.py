@@ -56,7 +56,7 @@ class Assemblies(Stateful):
             body = self._parents[body][0]
         return body.body_id
 
-    def hanging_from(self, body_id: int) -> dict[int, None]:
+    def hanging_from(self, body_id: int) -> dict[int, int | None]:
         """Return a body, and all that is welded to it, however indirectly."""
         return reachable([body_id], self.children_of)
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from bulletmovers.bullet import bodies, contacts
-from bulletmovers.bullet.contacts import FORCE, GAP, LINK_B, NORMAL, POINT, A, B, Contact
+from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, A, B, Contact
 from bulletmovers.core import pose as pm
 
 SUPPORT = 0.5  # a normal within 60° of vertical bears a body; a flatter one only brushes it
@@ -27,28 +28,18 @@ def near(client: int, body_id: int, margin: float, above: float = 0.0) -> list[i
     return sorted(contacts.bodies_in_box(client, low, high) - {body_id})
 
 
-def on_top(client: int, body_id: int, candidates: Iterable[int]) -> dict[int, int]:
-    """Return those of the dynamic `candidates` that rest directly on a body, and the link under each.
+def bearing(
+    client: int, upper: int, others: Iterable[int] | None = None, reach: float = TOUCH
+) -> list[Contact]:
+    """Return the points at which a body stands on others, or would land within `reach`, the nearest first.
 
-    It goes by where they are now. The engine's list of contacts misses new and teleported bodies.
+    It goes by where they are now, as the engine's list of contacts misses new and teleported bodies. With no
+    `others`, it tries all that are near.
     """
-    found = {}
-    for other in candidates:
-        if bodies.mass(client, other).kg > 0 and (points := bearing(client, other, body_id)):
-            found[other] = points[0][LINK_B]
-    return found
-
-
-def bearing(client: int, upper: int, lower: int) -> list[Contact]:
-    """Return the points at which `lower` bears `upper`, as they stand now."""
-    return [point for point in contacts.closest(client, upper, lower, TOUCH) if point[NORMAL][2] > SUPPORT]
-
-
-def beneath(client: int, upper: int, others: Iterable[int], reach: float) -> list[Contact]:
-    """Return the points at which a body stands on others, or would land within `reach`, the nearest first."""
-    points = [point for other in others for point in contacts.closest(client, upper, other, reach)]
-    below = sorted((point for point in points if point[NORMAL][2] > SUPPORT), key=lambda point: point[GAP])
-    return [point for point in below if point[GAP] <= below[0][GAP] + TOUCH]
+    others = near(client, upper, reach + REACH) if others is None else others
+    points = (point for other in others for point in contacts.closest(client, upper, other, reach))
+    below = sorted((point for point in points if point[NORMAL][2] > SUPPORT), key=itemgetter(GAP))
+    return [point for point in below if point[GAP] <= max(0.0, below[0][GAP]) + TOUCH]
 
 
 def under(client: int, body_id: int, touching: Sequence[Contact] | None = None) -> list[Contact]:
@@ -77,14 +68,14 @@ def _bearing_ones(body_id: int, points: Iterable[Contact]) -> list[Contact]:
     ]
 
 
-def reachable(roots: Iterable[_T], onward: Callable[[_T], Iterable[_T]]) -> dict[_T, None]:
-    """Return the roots and all that `onward` leads to from them, in the order found."""
-    found = dict.fromkeys(roots)
+def reachable(roots: Iterable[_T], onward: Callable[[_T], Iterable[_T]]) -> dict[_T, _T | None]:
+    """Return the roots and all that `onward` leads to, in the order found, each with what led to it."""
+    found: dict[_T, _T | None] = dict.fromkeys(roots)
     queue = list(found)
     for each in queue:
         for other in onward(each):
             if other not in found:
-                found[other] = None
+                found[other] = each
                 queue.append(other)
     return found
 

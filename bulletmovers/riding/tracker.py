@@ -125,7 +125,10 @@ class RiderTracker(Stateful):
         if body_id in self._floating:  # in a crowd, nearly all of them stand beside it
             height = bodies.centre(self._client.id, body_id)[0][2] + support.TOUCH
             near = [other for other in near if bodies.centre(self._client.id, other)[0][2] > height]
-        found = support.on_top(self._client.id, body_id, near)
+        client, found = self._client.id, {}
+        for other in near:
+            if bodies.mass(client, other).kg > 0 and (points := support.bearing(client, other, [body_id])):
+                found[other] = points[0][LINK_B]
         for other in near if self._poses.find(body_id) else ():
             if other not in found:
                 self._warn_if_soft(other)
@@ -149,16 +152,6 @@ class RiderTracker(Stateful):
         return [
             i for i in support.near(self._client.id, body_id, margin, self.longest_reach) if i not in ghosts
         ]
-
-    def links_under(self, deck: Deck) -> dict[int, int]:
-        """Return all that rests on a deck now, stacks included, and the link that bears each."""
-        found = self.on_top(deck.id)
-        pending = list(found)
-        for lower in pending:
-            for rider in self.on_top(lower).keys() - found.keys():
-                found[rider] = found[lower]
-                pending.append(rider)
-        return found
 
     def pile_on(self, body_id: int) -> list[int]:
         """Return a body, and the riders that were stacked on it at the last scan."""

@@ -1,5 +1,6 @@
 """Carrier: any part that something rides, and the stack of bodies from a rider down to it."""
 
+import functools
 from typing import Any, NamedTuple
 
 from bulletmovers.bullet import joints
@@ -58,19 +59,18 @@ class Carrier:
 
     def stack_under(self, rider: int, drop: float = 0.0) -> Stack | None:
         """Return how a rider stands on it, or None if it does not. A body may still have `drop` m to fall."""
-        paths = [[rider]]
-        seen = {rider}
-        for path in paths:
-            for lower, link in self._under(path[-1], drop).items():
-                if lower in self.family:
-                    stack = Stack(path, lower, self._own_link(lower, link))
-                    if self.is_whole_body or joints.move_as_one(
-                        self._client, self.part.id, self.part.link, stack.link
-                    ):
-                        return stack
-                elif lower not in seen and self._as_part(lower).is_dynamic():
-                    seen.add(lower)
-                    paths.append([*path, lower])
+        under = functools.cache(functools.partial(self._under, drop=drop))
+
+        def loose_under(upper: int) -> list[int]:
+            return [i for i in under(upper) if i not in self.family and self._as_part(i).is_dynamic()]
+
+        above = support.reachable([rider], loose_under)
+        for upper in above:
+            for lower in filter(self.family.__contains__, under(upper)):
+                link = self._own_link(lower, under(upper)[lower])
+                if self.is_whole_body or joints.move_as_one(self._client, self.part.id, self.part.link, link):
+                    upward = support.reachable([upper], lambda i: [] if (one := above[i]) is None else [one])
+                    return Stack(list(upward)[::-1], lower, link)
         return None
 
     def why_not_aboard(self, rider: int, drop: float = 0.0) -> str:
@@ -119,7 +119,7 @@ class Carrier:
             links = {other: link for other in others if (link := floating.link_under(other)) is not None}
             if links or not drop:
                 return links
-        nearest = support.beneath(self._client, body_id, others, reach)
+        nearest = support.bearing(self._client, body_id, others, reach)
         return {point[B]: point[LINK_B] for point in reversed(nearest)}
 
     def _own_link(self, body_id: int, link: int) -> int:

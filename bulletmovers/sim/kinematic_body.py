@@ -23,6 +23,7 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.deck import MAX_BELT_SPEED, Deck
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.riding.support import reachable
 from bulletmovers.sim.decks import MAX_FORECAST, Decks
 from bulletmovers.sim.journal import orders_in
 from bulletmovers.sim.subsystems import Subsystems
@@ -250,7 +251,7 @@ class KinematicBody:
     def riders(self) -> list[int]:
         """Return the ids of the bodies that rest on it now, stacks included, in ascending order."""
         self._subsystems.decks.check(self._deck)
-        return sorted(self._subsystems.riders.links_under(self._deck).keys() - {self.id})
+        return sorted(reachable([self.id], self._subsystems.riders.on_top).keys() - {self.id})
 
     def release(self) -> None:
         """Make it an ordinary body again, with its masses and its present velocity. May be repeated.

@@ -128,7 +128,7 @@ class Footing:
         points = support.under(self._client, self.body_id, touching)
         if points and self.friction is None:
             # An anchored contact keeps the normal that it began with, so ask for the one that holds now.
-            touch = (support.bearing(self._client, self.body_id, points[0][B]) or points)[0]
+            touch = (support.bearing(self._client, self.body_id, [points[0][B]]) or points)[0]
             self.normal = pm.rotate(pm.conjugate(frame[1]), touch[NORMAL])
             centre = pm.apply(bodies.centre(self._client, self.body_id), self._on_body)
             self.height = pm.dot(pm.sub(centre, touch[POINT]), touch[NORMAL])

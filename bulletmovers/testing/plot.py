@@ -1,75 +1,65 @@
-"""Drawing a RideReport with matplotlib."""
+"""The charts of a ride, for its page and for its figure."""
 
 from __future__ import annotations
 
-import textwrap
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bulletmovers.core.charts import Chart, figure_of
 from bulletmovers.core.checks import Array
-from bulletmovers.core.errors import require
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from bulletmovers.testing.report import RideReport
 
-_TITLE_WIDTH = 115  # characters
-MOST_FRICTION_SHOWN = 2.0  # the top of that axis, or a jolt would flatten all the rest
-_MOST_NAMED = 8  # ropes in a legend
+_MOST_FRICTION = 2.0  # the top of that axis, or a jolt would flatten all the rest
 _LEAST_LIFT = 0.001  # m that is worth a chart
-_ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 0.97), "frameon": False}
 
 
-def draw(report: RideReport, lifts: Array, title: str) -> Figure:
+def charts(reports: Mapping[str, RideReport], max_slip: float, max_tilt: float | None) -> list[Chart]:
+    """Return the charts that these riders need, each by its name. The tilt has one if it is given a limit."""
+
+    def series(values: Callable[[RideReport], Array]) -> dict[str, tuple[Array, Array]]:
+        return {name: (each.times, values(each)) for name, each in reports.items()}
+
+    grips = {f"{name} has": each.friction for name, each in reports.items() if each.friction is not None}
+    tensions = {
+        f"rope {number}" + f" of {name}" * (len(reports) > 1): (each.times, column)
+        for name, each in reports.items()
+        for number, column in enumerate(each.tensions.T)
+    }
+    found = [Chart("Slip (mm)", series(lambda each: 1000 * each.slips), {"allowed": 1000 * max_slip})]
+    if max_tilt is not None:
+        allowed = {"allowed": math.degrees(max_tilt)}
+        found.append(Chart("Tilt (degrees)", series(lambda each: np.degrees(each.tilts)), allowed))
+    found.append(Chart("Friction needed", series(lambda each: each.frictions_needed), grips, _MOST_FRICTION))
+    return found + [Chart("Tension (N)", tensions)] * bool(tensions)
+
+
+def draw(report: RideReport, lifts: Array, title: str, max_slip: float) -> Figure:
     """Return a figure with a chart for each series that the ride has, and its track on the deck."""
-    require("plot", "matplotlib")
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 7.5), dpi=110, layout="constrained")
-    figure.suptitle(textwrap.fill(title[0].upper() + title[1:], _TITLE_WIDTH))
-    more = {"deck's tilt (degrees)": None if report.deck_tilts is None else np.degrees(report.deck_tilts)}
-    more["lift (mm)"] = 1000 * lifts if lifts.max() > _LEAST_LIFT else None
-    more["tension (N)"] = report.tensions if report.tensions.size else None
-    charts = {label: series for label, series in more.items() if series is not None}
-    grid = figure.add_gridspec(3 + len(charts), 2, width_ratios=(3, 2))
-    slip = figure.add_subplot(grid[0, 0], ylabel="slip (mm)")
-    acceleration = figure.add_subplot(grid[1, 0], sharex=slip, ylabel="acceleration (m/s²)")
-    friction = figure.add_subplot(grid[2, 0], sharex=slip, ylabel="friction")
-    slip.plot(report.times, 1000 * report.slips)
-    acceleration.plot(report.times, report.accelerations, linewidth=0.8)
-    friction.plot(
-        report.times, np.minimum(report.frictions_needed, MOST_FRICTION_SHOWN), linewidth=0.8, label="needed"
-    )
-    if report.friction is not None:
-        friction.axhline(report.friction, color="red", linestyle="--", label="the contact has")
-    friction.legend(ncols=2, **_ABOVE)
-    _draw_track(figure.add_subplot(grid[:, 1], title="track on the deck"), report)
-    traces = [slip, acceleration, friction]
-    for label, series in charts.items():
-        traces.append(figure.add_subplot(grid[len(traces), 0], sharex=slip, ylabel=label))
-        lines = traces[-1].plot(report.times, series, linewidth=0.8)
-        traces[-1].set_ylim(top=max(1.0, 1.05 * series.max()))
-        if 1 < len(lines) <= _MOST_NAMED:
-            traces[-1].legend(lines, [f"rope {n}" for n in range(len(lines))], ncols=4, **_ABOVE)
-    for axes in traces:
-        axes.set_ylim(bottom=0)
-        axes.grid(alpha=0.3)
-        if report.fell_at is not None:
+    more = {
+        "Acceleration (m/s²)": report.accelerations,
+        "Deck's tilt (degrees)": None if report.deck_tilts is None else np.degrees(report.deck_tilts),
+        "Lift (mm)": 1000 * lifts if lifts.max() > _LEAST_LIFT else None,
+    }
+    shown = charts({"the load": report}, max_slip, None)
+    shown[2:2] = [
+        Chart(name, {name: (report.times, each)}) for name, each in more.items() if each is not None
+    ]
+    figure, track = figure_of(title[0].upper() + title[1:], shown)
+    if report.fell_at is not None:
+        for axes in figure.axes[1:]:
             axes.axvline(report.fell_at, color="grey", linestyle=":")
-    traces[-1].set_xlabel("time (s)")
-    return figure
-
-
-def _draw_track(track: Axes, report: RideReport) -> None:
     x, y = 1000 * (report.track - report.track[0]).T[:2]
     track.plot(x, y, linewidth=0.8)
     track.plot(0, 0, "o", color="green", label="start")
     track.plot(x[-1], y[-1], "x", color="red", label="end" if report.fell_at is None else "fell off")
-    track.set(xlabel="x (mm)", ylabel="y (mm)")
-    track.set_aspect("equal", adjustable="datalim")
+    track.set(title="track on the deck", xlabel="x (mm)", ylabel="y (mm)")
     track.locator_params(axis="x", nbins=5)
     track.legend()
-    track.grid(alpha=0.3)
+    return figure

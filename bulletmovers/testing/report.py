@@ -189,7 +189,9 @@ class RideReport(SameValues):
             max_tilt: the limit on tilt (rad), likewise.
         """
         path = None if file is None else checked_output("file", file, FIGURE_SUFFIXES)
-        figure = draw(self, _evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt))
+        figure = draw(
+            self, _evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt), max_slip
+        )
         if path is not None:
             write_whole(path, figure.savefig)
         return figure

@@ -5,11 +5,11 @@ import os
 from collections.abc import Mapping, Sequence
 
 from bulletmovers.replay.framing import ViewOptions
-from bulletmovers.replay.notes import Chart, Notes
+from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.recording import Recording
 from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.footing import DROP
-from bulletmovers.testing.plot import MOST_FRICTION_SHOWN
+from bulletmovers.testing.plot import charts
 from bulletmovers.testing.recorder import Recorder
 from bulletmovers.testing.report import RideReport, judge
 
@@ -45,28 +45,9 @@ def ride_notes(title: str, reports: Mapping[str, RideReport], max_slip: float, m
         title,
         [f"{_HEADINGS.get(each.outcome, 'Fails: ')}{each.about(name)}." for name, each in judged.items()],
         [*moments, (judged[worst].worst, "worst")],
-        _charts(reports, max_slip, any(each.seen == "tipped" for each in failed), max_tilt),
+        charts(reports, max_slip, max_tilt if any(each.seen == "tipped" for each in failed) else None),
         {f"Results for {name}": figures(report) for name, report in reports.items()},
     )
-
-
-def _charts(reports: Mapping[str, RideReport], max_slip: float, tips: bool, max_tilt: float) -> list[Chart]:
-    slips = {name: (each.times, 1000 * each.slips) for name, each in reports.items()}
-    tilts = {name: (each.times, math.degrees(1) * each.tilts) for name, each in reports.items()}
-    needed = {name: (each.times, each.frictions_needed) for name, each in reports.items()}
-    grips = {f"{name} has": each.friction for name, each in reports.items() if each.friction is not None}
-    tensions = {
-        f"rope {number}" + f" of {name}" * (len(reports) > 1): (each.times, column)
-        for name, each in reports.items()
-        for number, column in enumerate(each.tensions.T)
-    }
-    charts = [
-        Chart("Slip (mm)", slips, {"allowed": 1000 * max_slip}),
-        Chart("Tilt (degrees)", tilts if tips else {}, {"allowed": math.degrees(max_tilt)}),
-        Chart("Friction needed", needed, grips, MOST_FRICTION_SHOWN),
-        Chart("Tension (N)", tensions),
-    ]
-    return [chart for chart in charts if chart.series]
 
 
 def friction_text(needed: float | None) -> str:

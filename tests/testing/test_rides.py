@@ -122,7 +122,7 @@ def test_the_plot_has_the_verdict_and_the_decks_tilt(tmp_path):
     report = run_ride(RideCase(tilt, seconds=1))
     figure = report.plot(tmp_path / "ride.png")
     labels = [axes.get_ylabel().split()[0] for axes in figure.axes]
-    assert labels == ["slip", "acceleration", "friction", "y", "deck's"]
+    assert labels == ["y", "slip", "friction", "acceleration", "deck's"]
     assert figure.get_suptitle().lower() == report.verdict()
     assert report.plot(max_slip=0).get_suptitle().startswith("Cannot tell")
     leans = [math.acos(tilt(t).up_vector[2]) for t in report.times]
