@@ -17,16 +17,11 @@ from bulletmovers.core.migrations import register_old_names as _register_old_nam
 from bulletmovers.core.mover import Mover, Pivot
 from bulletmovers.core.paths import Waypoint, straight_line_path
 from bulletmovers.core.signal import Signal
-from bulletmovers.motion.accelerogram import Accelerogram
-from bulletmovers.motion.curve import Curve
-from bulletmovers.motion.keyframes import Keyframes
-from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.motion_files.accelerogram import Accelerogram
+from bulletmovers.motion_files.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
-from bulletmovers.movers.curve_follower import CurveFollower
 from bulletmovers.movers.directly_to import DirectlyTo
-from bulletmovers.movers.joint_planning import plan_joints
-from bulletmovers.movers.load import Load
-from bulletmovers.movers.planning import plan_motion
+from bulletmovers.movers.keyframes import Keyframes
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
@@ -34,16 +29,21 @@ from bulletmovers.navigation.navigator import Navigator
 from bulletmovers.navigation.trip import Trip
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
+from bulletmovers.planning.curve import Curve
+from bulletmovers.planning.curve_follower import CurveFollower
+from bulletmovers.planning.deck_plans import plan_motion
+from bulletmovers.planning.joint_plans import plan_joints
+from bulletmovers.planning.load import Load
 from bulletmovers.replay.record import record, save_picture
-from bulletmovers.sim.controller import Controller
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.snapshot import Snapshot
-from bulletmovers.sim.world import World
-from bulletmovers.sim.zone import Zone
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment, Imu
 from bulletmovers.welds.rope import Rope
 from bulletmovers.welds.weld import Motor6D, Weld
+from bulletmovers.world.controller import Controller
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.snapshot import Snapshot
+from bulletmovers.world.world import World
+from bulletmovers.world.zone import Zone
 
 _register_old_names()
 

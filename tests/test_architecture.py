@@ -1,7 +1,10 @@
 """What the linters cannot check. The order of imports is import-linter's, in pyproject.toml."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import msgspec
 
@@ -22,3 +25,11 @@ def test_no_struct_has_a_default_that_would_let_a_stored_key_be_missing():
     ours = [kind for kind in kinds if kind.__module__.startswith(bulletmovers.__name__)]
     assert len(ours) > 30
     assert [kind for kind in ours if kind.__struct_defaults__] == []
+
+
+def test_no_two_classes_share_a_name():
+    files = Path(bulletmovers.__file__).parent.rglob("*.py")
+    names = Counter(
+        name for file in files for name in re.findall(r"^class (\w+)", file.read_text("utf-8"), re.M)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

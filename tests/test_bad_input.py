@@ -14,7 +14,7 @@ from scenes import bodies, motions, readings
 import bulletmovers as bm
 from bulletmovers import CFrame, testing
 from bulletmovers.core.state import References, save_all
-from bulletmovers.sim.options import Option
+from bulletmovers.world.options import Option
 
 V, F = (1.0, 2.0, 3.0), CFrame((1, 0, 0))
 SQUARE = [(-3, -3), (3, -3), (3, 3), (-3, 3)]

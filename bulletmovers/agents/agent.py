@@ -34,10 +34,10 @@ from bulletmovers.core.stored import (
     without_numpy,
 )
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.options import Option, View, declared, fixed, option, signal
-from bulletmovers.sim.parts import BodyLike, Part, steerable_body, take_control
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.options import Option, View, declared, fixed, option, signal
+from bulletmovers.world.parts import BodyLike, Part, steerable_body, take_control
+from bulletmovers.world.world import World, subsystems_of
 
 Callback: TypeAlias = Callable[["MovementAgent", Array, Array, float], VectorLike]
 

@@ -15,9 +15,9 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError
 from bulletmovers.core.stored import stored
 from bulletmovers.movers.path_mover import Guidance, PathMover
-from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import declared, fixed, option
+from bulletmovers.world.controller import order
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.options import declared, fixed, option
 
 TURN_SPEED = 10.0  # rad/s
 _SHUFFLE = 0.3  # of its speed, under which a guided agent does not turn to face its way

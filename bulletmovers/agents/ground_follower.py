@@ -19,8 +19,8 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import Count, LinkIndex, Number, stored
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.pose_table import PoseTable
-from bulletmovers.riding.support import TOUCH
-from bulletmovers.sim.parts import Part
+from bulletmovers.kinematics.support import TOUCH
+from bulletmovers.world.parts import Part
 
 _STEEP = 0.7  # the Z of an axis that is too near the vertical to have a bearing
 

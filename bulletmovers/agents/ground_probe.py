@@ -13,9 +13,9 @@ from bulletmovers.bullet.contacts import GAP, LINK_B, NORMAL, POINT_ON_B, B, Con
 from bulletmovers.bullet.rays import Hit
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
-from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.riding.collisions import Collisions
-from bulletmovers.sim.parts import Part
+from bulletmovers.kinematics.assemblies import Assemblies
+from bulletmovers.kinematics.collisions import Collisions
+from bulletmovers.world.parts import Part
 
 WALL = 0.1  # a normal with a smaller Z is a wall's, and not a slope's
 SAME_LEVEL = 0.005  # m

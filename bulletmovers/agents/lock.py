@@ -10,9 +10,9 @@ from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import State
 from bulletmovers.core.stored import stored
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.controller import BuiltIn
-from bulletmovers.sim.options import declared, fixed
-from bulletmovers.sim.world import World
+from bulletmovers.world.controller import BuiltIn
+from bulletmovers.world.options import declared, fixed
+from bulletmovers.world.world import World
 
 _LEAST_SLACK = 0.1  # m by which a mesh may lie off the real floor; or a step's height, if that is more
 

@@ -11,11 +11,11 @@ from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.core import checks
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.signal import FirstError
-from bulletmovers.sim.journal import Order
-from bulletmovers.sim.options import Declared, declared, fixed
-from bulletmovers.sim.rewind import Interlude, Mark, Rewind
-from bulletmovers.sim.world import subsystems_of
-from bulletmovers.sim.world_state import WorldState
+from bulletmovers.world.journal import Order
+from bulletmovers.world.options import Declared, declared, fixed
+from bulletmovers.world.rewind import Interlude, Mark, Rewind
+from bulletmovers.world.world import subsystems_of
+from bulletmovers.world.world_state import WorldState
 
 _MAX_HISTORY = 10_000
 

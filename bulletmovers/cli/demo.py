@@ -10,7 +10,7 @@ from bulletmovers.cli.scenes import SCENES, Scene
 from bulletmovers.replay.framing import Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.world import World
+from bulletmovers.world.world import World
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,10 +17,10 @@ from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.record import checked_file, gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.world import World
 from bulletmovers.testing.cases import RideCase, RideScene
 from bulletmovers.testing.report import RideReport
 from bulletmovers.testing.ride_page import close_up, show_riders
+from bulletmovers.world.world import World
 
 _PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
 _MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse

@@ -12,12 +12,12 @@ from bulletmovers.cli.plan_report import Usage, charts, save_plot
 from bulletmovers.cli.results import as_options
 from bulletmovers.core.errors import require
 from bulletmovers.core.files import checked_output, write_whole
-from bulletmovers.formats import PACKAGES
-from bulletmovers.motion.constraints import AccelerationLimit, TurnRateLimit, load_constraints
-from bulletmovers.motion.curve import MAX_POINTS, TILTS, Curve
-from bulletmovers.motion.planned import PlannedMotion
-from bulletmovers.movers.load import Load, named_cargo
-from bulletmovers.movers.planning import plan_motion
+from bulletmovers.motion_files import PACKAGES
+from bulletmovers.planning.constraints import AccelerationLimit, TurnRateLimit, load_constraints
+from bulletmovers.planning.curve import MAX_POINTS, TILTS, Curve
+from bulletmovers.planning.deck_plans import plan_motion
+from bulletmovers.planning.load import Load, named_cargo
+from bulletmovers.planning.planned import PlannedMotion
 from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport, judge
@@ -143,7 +143,7 @@ def _save_replay(
 
 def _curve(options: argparse.Namespace) -> Curve:
     require("plan", *PACKAGES)
-    from bulletmovers.formats.reader import read_points
+    from bulletmovers.motion_files.reader import read_points
 
     try:
         points = read_points(

@@ -12,9 +12,9 @@ import numpy as np
 from bulletmovers.core.charts import Chart, figure_of
 from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
-from bulletmovers.motion.constraints import Constraint, terms_along
-from bulletmovers.motion.jerk import jerk_along
-from bulletmovers.motion.planned import PlannedMotion
+from bulletmovers.planning.constraints import Constraint, terms_along
+from bulletmovers.planning.jerk import jerk_along
+from bulletmovers.planning.planned import PlannedMotion
 
 _SHORTEST = 0.01  # of the whole time: a shorter stage counts with the one before it
 _FEWEST = 400  # samples

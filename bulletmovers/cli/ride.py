@@ -20,9 +20,9 @@ from bulletmovers.cli.results import Result, as_options, exit_status, print_resu
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
-from bulletmovers.formats.samples import CONVENTIONS
-from bulletmovers.motion.accelerogram import Accelerogram, load_recording
-from bulletmovers.motion.trajectory import Trajectory
+from bulletmovers.motion_files.accelerogram import Accelerogram, load_recording
+from bulletmovers.motion_files.samples import CONVENTIONS
+from bulletmovers.motion_files.trajectory import Trajectory
 from bulletmovers.replay.notes import Notes
 from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
 from bulletmovers.testing.limits import ride_with_least_friction

@@ -13,21 +13,21 @@ from bulletmovers.bullet.view import BLUE, GREY, STONE, Camera
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.checks import VectorLike
 from bulletmovers.core.pose import Vec
-from bulletmovers.motion.curve import Curve
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.directly_to import DirectlyTo
-from bulletmovers.movers.joint_planning import plan_joints
-from bulletmovers.movers.load import Load
-from bulletmovers.movers.planning import plan_motion
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.navigation.navigator import Navigator
 from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.mesh import Navmesh
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.world import World
+from bulletmovers.planning.curve import Curve
+from bulletmovers.planning.deck_plans import plan_motion
+from bulletmovers.planning.joint_plans import plan_joints
+from bulletmovers.planning.load import Load
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.weld import Weld
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.world import World
 
 _PLAIN_LIMIT = 1.3  # m/s²: at 1.4 the loads of the race slip by 4 mm
 

@@ -13,15 +13,26 @@ WORLD_STATE_VERSION = 2
 
 _MOVED = {
     # Version 1.0.0
-    "core.motion.trajectory.Trajectory": "motion.trajectory.Trajectory",
+    "core.motion.trajectory.Trajectory": "motion_files.trajectory.Trajectory",
     # Version 1.1.0
-    "motion.course.Course": "motion.path.GeometricPath",
-    "motion.limits.Cargo": "motion.constraints.Cargo",
+    "motion.course.Course": "planning.path.GeometricPath",
+    "motion.limits.Cargo": "planning.constraints.Cargo",
     "motion.planned.Run": "core.migrations._Run",
-    "motion.timing.Timing": "motion.profile.SpeedProfile",
-    # Version 1.2.0
+    "motion.timing.Timing": "movers.profile.SpeedProfile",
+    # Version 1.2.0, and some of them 1.1.0 too
+    "motion.accelerogram.Accelerogram": "motion_files.accelerogram.Accelerogram",
+    "motion.constraints.Cargo": "planning.constraints.Cargo",
+    "motion.curve.Curve": "planning.curve.Curve",
+    "motion.joint_path.JointPath": "planning.joint_path.JointPath",
+    "motion.joint_path.JointPlan": "planning.joint_path.JointPlan",
+    "motion.keyframes.Keyframes": "movers.keyframes.Keyframes",
+    "motion.path.GeometricPath": "planning.path.GeometricPath",
     "motion.planned.PathMotion": "core.migrations._Run",
-    "motion.profile.JerkProfile": "motion.profile.SpeedProfile",
+    "motion.planned.PlannedMotion": "planning.planned.PlannedMotion",
+    "motion.profile.JerkProfile": "movers.profile.SpeedProfile",
+    "motion.profile.SpeedProfile": "movers.profile.SpeedProfile",
+    "motion.trajectory.Trajectory": "motion_files.trajectory.Trajectory",
+    "movers.load.Load": "planning.load.Load",
 }
 """The names that pickles hold for classes that have since been moved or renamed, and their present names."""
 

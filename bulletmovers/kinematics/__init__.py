@@ -1,1 +1,1 @@
-"""The table of commanded poses, and how they are written to the engine."""
+"""Writing commanded poses to the engine, and looking after what rides on them or is tied to them."""

@@ -17,8 +17,8 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
+from bulletmovers.kinematics.motion import Motion
 from bulletmovers.kinematics.twists import MAX_SPEED, MAX_TURN
-from bulletmovers.motion.primitives import Motion
 
 _FEWEST = 4  # moving decks; for fewer, a batch saves nothing
 _BLOCK = 256  # ticks whose twists are worked out together

@@ -9,7 +9,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.motion.chain import Step
+from bulletmovers.kinematics.chain import Step
 
 Positions: TypeAlias = tuple[float, ...]
 """A position for each of a body's joints, the fixed ones too (m or rad)."""

@@ -17,8 +17,8 @@ from bulletmovers.kinematics.batch import Batch, Player
 from bulletmovers.kinematics.deck import Deck, DeckMotion, Mount, ScriptedJoints
 from bulletmovers.kinematics.free_links import FreeLinks
 from bulletmovers.kinematics.linkage import Linkage, Positions
+from bulletmovers.kinematics.motion import Motion
 from bulletmovers.kinematics.twists import MAX_SPEED, twist_between
-from bulletmovers.motion.primitives import Motion
 
 _LEAST_MOVE = 1e-7  # m and rad in a tick, which stands well clear of rounding
 

@@ -1,1 +1,1 @@
-"""Controllers that move a body along a path, a route or a motion."""
+"""Controllers that move a body along a path, a route or a motion, and the motions that they play."""

@@ -18,8 +18,10 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.stored import SMALLEST, Count, Record, Size, stored
 from bulletmovers.kinematics.deck import Frame
-from bulletmovers.motion.profile import TINY, Limits
-from bulletmovers.motion.steering import (
+from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle
+from bulletmovers.movers.path_mover import PROGRESS, PathMover
+from bulletmovers.movers.profile import TINY, Limits
+from bulletmovers.movers.steering import (
     AT_REST,
     STOP,
     Corner,
@@ -29,13 +31,11 @@ from bulletmovers.motion.steering import (
     plan_corners,
     redirected,
 )
-from bulletmovers.movers.handles import DeckHandle, Handle, PivotHandle
-from bulletmovers.movers.path_mover import PROGRESS, PathMover
-from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import declared, fixed, option
-from bulletmovers.sim.schedule import MANUAL
-from bulletmovers.sim.world import World
+from bulletmovers.world.controller import order
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.options import declared, fixed, option
+from bulletmovers.world.schedule import MANUAL
+from bulletmovers.world.world import World
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import Stateful, library_class
 from bulletmovers.core.stored import Record
-from bulletmovers.motion.primitives import Motion
-from bulletmovers.motion.profile import TINY
+from bulletmovers.kinematics.motion import Motion
 from bulletmovers.movers.handles import DeckHandle, Handle
-from bulletmovers.sim.controller import BuiltIn
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import declared, fixed, own_attributes
-from bulletmovers.sim.schedule import MANUAL, Schedule, Task
+from bulletmovers.movers.profile import TINY
+from bulletmovers.world.controller import BuiltIn
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.options import declared, fixed, own_attributes
+from bulletmovers.world.schedule import MANUAL, Schedule, Task
 
 _Mover = TypeVar("_Mover", bound="DeckMover")
 

@@ -18,9 +18,9 @@ from bulletmovers.core.state import State
 from bulletmovers.core.stored import Number, stored
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.path_mover import PathMover
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
-from bulletmovers.sim.world import World
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.options import Option, declared, fixed, kept, option, signal
+from bulletmovers.world.world import World
 
 _OVERSHOOT = 3  # steps past the target, so that a vehicle does not slow down for the end of its path
 

@@ -14,9 +14,9 @@ from bulletmovers.core.state import State, Stateful, library_class
 from bulletmovers.core.stored import Size
 from bulletmovers.kinematics.deck import Deck, Disturbance, Frame, Mount
 from bulletmovers.kinematics.linkage import Positions
-from bulletmovers.motion.primitives import Motion
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_among, deck_of
-from bulletmovers.sim.schedule import Task
+from bulletmovers.kinematics.motion import Motion
+from bulletmovers.world.kinematic_body import KinematicBody, deck_among, deck_of
+from bulletmovers.world.schedule import Task
 
 
 class Handle(Stateful):

@@ -17,11 +17,11 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.core.stored import Count, Number, Size, Unbounded, stored
 from bulletmovers.kinematics.deck import Frame
-from bulletmovers.motion.profile import TINY
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_among
-from bulletmovers.sim.options import declared, signal
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.movers.profile import TINY
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.kinematic_body import KinematicBody, deck_among
+from bulletmovers.world.options import declared, signal
+from bulletmovers.world.world import World, subsystems_of
 
 PROGRESS = 0.05  # m closer to the current step that count as not being stuck
 _SHOWN = 200  # steps ahead, in a picture

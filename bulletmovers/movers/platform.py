@@ -14,13 +14,13 @@ from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.signal import Connection, Signal
 from bulletmovers.core.state import State
 from bulletmovers.core.stored import Size, stored
-from bulletmovers.motion.primitives import Leg
-from bulletmovers.motion.profile import TINY, Limits
 from bulletmovers.movers.deck_mover import DeckMover
 from bulletmovers.movers.itinerary import Itinerary, StopsLike, as_given, stops_of
-from bulletmovers.sim.controller import order
-from bulletmovers.sim.decks import MAX_FORECAST
-from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
+from bulletmovers.movers.primitives import Leg
+from bulletmovers.movers.profile import TINY, Limits
+from bulletmovers.world.controller import order
+from bulletmovers.world.decks import MAX_FORECAST
+from bulletmovers.world.options import Option, declared, fixed, kept, option, signal
 
 
 def _jerk(name: str, value: Any) -> float:

@@ -16,16 +16,16 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import is_users
 from bulletmovers.core.stored import stored
 from bulletmovers.kinematics.linkage import Positions
+from bulletmovers.kinematics.motion import Motion
 from bulletmovers.kinematics.twists import continued, mean_twist
-from bulletmovers.motion.accelerogram import Accelerogram
-from bulletmovers.motion.keyframes import Keyframes
-from bulletmovers.motion.primitives import Motion
-from bulletmovers.motion.profile import TINY
+from bulletmovers.motion_files.accelerogram import Accelerogram
 from bulletmovers.movers.deck_mover import DeckMover
 from bulletmovers.movers.handles import DeckHandle
-from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import JointPositions
-from bulletmovers.sim.options import declared, fixed, option, signal
+from bulletmovers.movers.keyframes import Keyframes
+from bulletmovers.movers.profile import TINY
+from bulletmovers.world.controller import order
+from bulletmovers.world.kinematic_body import JointPositions
+from bulletmovers.world.options import declared, fixed, option, signal
 
 _SAME_PLACE = 1e-6  # m or rad
 PoseFunction: TypeAlias = Callable[[float], CFrame | VectorLike]

@@ -8,9 +8,9 @@ import numpy as np
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.motion.primitives import Spin
 from bulletmovers.movers.deck_mover import DeckMover
-from bulletmovers.sim.options import Option, declared, kept, option
+from bulletmovers.movers.primitives import Spin
+from bulletmovers.world.options import Option, declared, kept, option
 
 
 @declared

@@ -40,8 +40,8 @@ from bulletmovers.navigation.obstacles import swept
 from bulletmovers.navigation.trip import Stranded, Wait
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.kinematic_body import deck_of
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.world.kinematic_body import deck_of
+from bulletmovers.world.schedule import task_of
 
 _LEAST_REST = 1.5  # s, without which nobody can board or get off
 _EXCHANGE = 5.0  # s that a lift stands while travellers get on or off

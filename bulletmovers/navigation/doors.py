@@ -19,8 +19,8 @@ from bulletmovers.navigation.links import Link, LinkStep, Round, Traveller
 from bulletmovers.navigation.obstacles import swept
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
-from bulletmovers.sim.kinematic_body import deck_of
-from bulletmovers.sim.schedule import task_of
+from bulletmovers.world.kinematic_body import deck_of
+from bulletmovers.world.schedule import task_of
 
 CALLING = 3.0  # m from a door at which a traveller has it opened
 _SHUT, _OPEN = 0, 1

@@ -8,8 +8,8 @@ from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Deck, Frame
 from bulletmovers.movers.platform import MovingPlatform
-from bulletmovers.sim.kinematic_body import deck_of
-from bulletmovers.sim.world import World
+from bulletmovers.world.kinematic_body import deck_of
+from bulletmovers.world.world import World
 
 
 class SiteFrame(Frame, frozen=True):

@@ -19,7 +19,7 @@ from bulletmovers.navmesh.bake import bake_navmesh
 from bulletmovers.navmesh.carving import Prism, carved
 from bulletmovers.navmesh.mesh import flat_surface
 from bulletmovers.navmesh.surface import Fit, Surface
-from bulletmovers.sim.kinematic_body import KinematicBody
+from bulletmovers.world.kinematic_body import KinematicBody
 
 WIDEST_GAP = 0.1  # m
 _FORECOURT = 6.0  # m of floor round a deck, from which it is boarded

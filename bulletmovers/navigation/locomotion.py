@@ -16,13 +16,13 @@ from bulletmovers.bullet import bodies, rays, unusual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.stored import Number
+from bulletmovers.kinematics import support
 from bulletmovers.movers.path_mover import STAND, Guidance
 from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.riding import support
-from bulletmovers.sim.parts import Part
 from bulletmovers.vehicles.reversing import along_arc
 from bulletmovers.vehicles.vehicle import Vehicle
+from bulletmovers.world.parts import Part
 
 HalfPlane: TypeAlias = tuple[float, float, float]
 """A unit normal and a number. A velocity v keeps to it if normal · v is at least that number."""

@@ -30,13 +30,13 @@ from bulletmovers.navigation.site_map import SiteMap
 from bulletmovers.navigation.trip import Trip
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Surface
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.kinematic_body import deck_among
-from bulletmovers.sim.options import declared, fixed
-from bulletmovers.sim.parts import BodyLike, id_of
-from bulletmovers.sim.world import World, subsystems_of
-from bulletmovers.sim.zone import Zone
 from bulletmovers.vehicles.vehicle import Vehicle
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.kinematic_body import deck_among
+from bulletmovers.world.options import declared, fixed
+from bulletmovers.world.parts import BodyLike, id_of
+from bulletmovers.world.world import World, subsystems_of
+from bulletmovers.world.zone import Zone
 
 _PERIOD = 1 / 15  # s between decisions
 

@@ -14,14 +14,14 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import Number
+from bulletmovers.kinematics import support
 from bulletmovers.navigation.areas import Area
 from bulletmovers.navigation.carved_navmesh import Blockage
 from bulletmovers.navigation.frame import SiteFrame
 from bulletmovers.navigation.trip import Wait
 from bulletmovers.navmesh.carving import Prism
-from bulletmovers.riding import support
-from bulletmovers.sim.schedule import task_of
-from bulletmovers.sim.zone import Zone
+from bulletmovers.world.schedule import task_of
+from bulletmovers.world.zone import Zone
 
 _WAYS = [(math.cos(angle), math.sin(angle), 0.0) for angle in ((n + 0.3) * math.tau / 24 for n in range(24))]
 """The directions from which a body's outline is felt."""

@@ -14,6 +14,7 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import Count, Size, record_type
+from bulletmovers.kinematics.assemblies import Assemblies
 from bulletmovers.kinematics.pose_table import PoseTable
 from bulletmovers.navigation.carrier import CarrierLink
 from bulletmovers.navigation.carved_navmesh import CarvedNavmesh, Conditions, Network
@@ -24,7 +25,6 @@ from bulletmovers.navigation.links import Link
 from bulletmovers.navigation.obstacles import Obstacles
 from bulletmovers.navmesh.carving import Prism, carved
 from bulletmovers.navmesh.surface import Fit, Surface
-from bulletmovers.riding.assemblies import Assemblies
 
 _StoredFit: Any = record_type(**dict.fromkeys(Fit._fields, Size))
 

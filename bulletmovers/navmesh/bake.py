@@ -18,8 +18,8 @@ from bulletmovers.core.stored import LARGEST
 from bulletmovers.navmesh import patches, spans
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.navmesh.surface import Fit, Surface
-from bulletmovers.sim.parts import BodyLike, id_of
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.parts import BodyLike, id_of
+from bulletmovers.world.world import World, subsystems_of
 
 MAX_CELLS = 4_000_000
 """The largest bake: about 3 GB and a minute."""

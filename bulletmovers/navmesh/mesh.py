@@ -22,8 +22,8 @@ from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics.deck import Frame
 from bulletmovers.navmesh.search import Search, corners
 from bulletmovers.navmesh.surface import EPSILON, Fit, Surface, following
-from bulletmovers.sim.kinematic_body import KinematicBody, deck_of
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.kinematic_body import KinematicBody, deck_of
+from bulletmovers.world.world import World, subsystems_of
 
 _LIFT = 0.02  # m by which drawn lines clear the floor
 

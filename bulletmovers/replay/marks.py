@@ -15,6 +15,7 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import GAP, LINK_B, POINT_ON_B, B, Contact
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.kinematics import support
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twists import RigidMotion
 from bulletmovers.replay.tracks import (
@@ -26,8 +27,7 @@ from bulletmovers.replay.tracks import (
     primitive,
     rotated,
 )
-from bulletmovers.riding import support
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.world import World, subsystems_of
 
 _RED = (0.9, 0.1, 0.1, 1.0)
 _LOW = 0.25  # m; a load that appears this near above a deck counts as resting on it

@@ -17,8 +17,8 @@ from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.parts import BodyLike, any_id_of
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.parts import BodyLike, any_id_of
+from bulletmovers.world.world import World, subsystems_of
 
 PAGE_PACKAGES, PICTURE_PACKAGES = (
     ("viser", "jinja2", "trimesh", "matplotlib"),

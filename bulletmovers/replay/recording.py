@@ -18,8 +18,8 @@ from bulletmovers.replay import tracks
 from bulletmovers.replay.appearance import Appearance
 from bulletmovers.replay.marks import Marks
 from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape
-from bulletmovers.sim.schedule import TASK, Task
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.schedule import TASK, Task
+from bulletmovers.world.world import World, subsystems_of
 
 MOST_POSES = 1_000_000
 """56 MB of numbers. At this many, every other frame is dropped, and the rest come half as often."""

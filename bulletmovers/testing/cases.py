@@ -20,15 +20,15 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame, from_pose, placement
 from bulletmovers.core.checks import Array, VectorLike
-from bulletmovers.formats.samples import GRAVITY
-from bulletmovers.motion.accelerogram import Accelerogram, forces_for_ticks, load_recording, rivals_of
+from bulletmovers.motion_files.accelerogram import Accelerogram, forces_for_ticks, load_recording, rivals_of
+from bulletmovers.motion_files.samples import GRAVITY
 from bulletmovers.movers.playback import Playback
-from bulletmovers.sim.world import World
 from bulletmovers.testing.fidelity import PROBE, USUAL_STEP, load_true_model, sharpen, step_for
 from bulletmovers.testing.recorder import MAX_TICKS, Recorder, run_recorders
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.welds.attachment import Attachment
 from bulletmovers.welds.rope import Rope
+from bulletmovers.world.world import World
 
 _T = TypeVar("_T")
 

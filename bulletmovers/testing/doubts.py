@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bulletmovers.formats.samples import GRAVITY, Guess
-from bulletmovers.motion.noise import Noise
+from bulletmovers.motion_files.noise import Noise
+from bulletmovers.motion_files.samples import GRAVITY, Guess
 
 if TYPE_CHECKING:
     from bulletmovers.testing.report import RideReport

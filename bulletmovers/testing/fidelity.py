@@ -10,8 +10,8 @@ import numpy as np
 from bulletmovers.bullet import bodies, loading
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
-from bulletmovers.formats.samples import GRAVITY
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.motion_files.samples import GRAVITY
+from bulletmovers.world.world import World, subsystems_of
 
 USUAL_STEP = 1 / 240  # s
 PROBE = 1 / 3000

@@ -11,8 +11,8 @@ from bulletmovers.bullet.contacts import FORCE, GAP, NORMAL, POINT, POINT_ON_B, 
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.riding import support
-from bulletmovers.riding.tracker import FloatingRider
+from bulletmovers.kinematics import support
+from bulletmovers.kinematics.tracker import FloatingRider
 
 DROP = 2.0
 """From how high a rider may be let fall on its carrier (m)."""

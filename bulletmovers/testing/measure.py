@@ -15,13 +15,13 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.replay.framing import Framing
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.sim.carrier import world_for
-from bulletmovers.sim.parts import BodyLike, PartLike
-from bulletmovers.sim.world import World
 from bulletmovers.testing.recorder import Recorder, run_recorders
 from bulletmovers.testing.report import RideReport, judge
 from bulletmovers.testing.ride_page import close_up, ride_notes, show_riders
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
+from bulletmovers.world.carrier import world_for
+from bulletmovers.world.parts import BodyLike, PartLike
+from bulletmovers.world.world import World
 
 DESTINATION: ContextVar[tuple[Path, str] | None] = ContextVar("DESTINATION", default=None)
 """The file of the running test's page, without its suffix, and that test's name. The plugin sets it."""

@@ -7,8 +7,8 @@ import pytest
 
 from bulletmovers.core.errors import MissingExtraError, require
 from bulletmovers.replay.record import PAGE_PACKAGES
-from bulletmovers.sim.world import World
 from bulletmovers.testing.measure import DESTINATION
+from bulletmovers.world.world import World
 
 _LONGEST_NAME = 150  # characters
 

@@ -17,20 +17,20 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.kinematics import support
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.motion.accelerogram import Accelerogram
-from bulletmovers.motion.noise import Noise
-from bulletmovers.motion.recorded import guesses_in, noise_of
+from bulletmovers.kinematics.rigging import Line, Rigging
+from bulletmovers.motion_files.accelerogram import Accelerogram
+from bulletmovers.motion_files.noise import Noise
+from bulletmovers.motion_files.recorded import guesses_in, noise_of
 from bulletmovers.movers.playback import Playback
-from bulletmovers.riding import support
-from bulletmovers.riding.rigging import Line, Rigging
-from bulletmovers.sim.carrier import Carrier
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.parts import BodyLike, Part, PartLike
-from bulletmovers.sim.world import World, subsystems_of
 from bulletmovers.testing.footing import DROP, Footing
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.testing.verdict import JOLT, Evidence, Layer
+from bulletmovers.world.carrier import Carrier
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.parts import BodyLike, Part, PartLike
+from bulletmovers.world.world import World, subsystems_of
 
 MAX_TICKS = 20_000_000
 """The longest ride: 23 hours at 240 Hz, and 2.4 GB of time series."""

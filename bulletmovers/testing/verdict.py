@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
-from bulletmovers.formats.samples import Guess
-from bulletmovers.motion.noise import Noise
+from bulletmovers.motion_files.noise import Noise
+from bulletmovers.motion_files.samples import Guess
 from bulletmovers.testing import doubts
 
 if TYPE_CHECKING:

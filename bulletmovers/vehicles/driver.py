@@ -14,11 +14,11 @@ from bulletmovers.core.paths import SHARP, Gate, Waypoint, is_past
 from bulletmovers.core.pose import Quat, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import Number, Size, stored
-from bulletmovers.motion.profile import braking_speed, move_toward
-from bulletmovers.motion.steering import plan_corners
-from bulletmovers.riding.tracker import RiderTracker
-from bulletmovers.sim.parts import Part
+from bulletmovers.kinematics.tracker import RiderTracker
+from bulletmovers.movers.profile import braking_speed, move_toward
+from bulletmovers.movers.steering import plan_corners
 from bulletmovers.vehicles.chassis import Chassis
+from bulletmovers.world.parts import Part
 
 MARGIN = 0.8  # share of the acceleration limit that corners and planned braking use
 SKID_TURN = 1.5  # rad/s at most

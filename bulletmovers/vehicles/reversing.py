@@ -11,10 +11,10 @@ from bulletmovers.bullet.contacts import GAP, NORMAL, POINT_ON_B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.stored import Number, Unbounded
-from bulletmovers.riding.assemblies import Assemblies
-from bulletmovers.sim.parts import Part
+from bulletmovers.kinematics.assemblies import Assemblies
 from bulletmovers.vehicles.chassis import Chassis
 from bulletmovers.vehicles.driver import SKID_TURN, Aim, arc_to, backward_arc_to, curvature_for, is_too_tight
+from bulletmovers.world.parts import Part
 
 _FAR = 100.0  # sizes away, from where a body's nearest point is its outermost
 _SIDEWAYS = 0.7  # the Z of a normal, under which it is an obstacle's and not the ground's

@@ -16,7 +16,7 @@ from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.stored import Number
-from bulletmovers.motion.planned import PlannedMotion
+from bulletmovers.planning.planned import PlannedMotion
 from bulletmovers.vehicles.chassis import Chassis
 
 _ASKEW = 0.2  # rad by which a vehicle may face off its plan at the start

@@ -13,19 +13,19 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import Gate, PathLike
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.core.stored import Number, Size, stored
-from bulletmovers.motion.planned import PlannedMotion
-from bulletmovers.motion.profile import braking_speed
 from bulletmovers.movers.path_mover import PROGRESS, Guidance, PathMover
-from bulletmovers.sim.controller import order
-from bulletmovers.sim.kinematic_body import KinematicBody
-from bulletmovers.sim.options import Option, declared, fixed, kept, option
-from bulletmovers.sim.parts import BodyLike, steerable_body, take_control
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.movers.profile import braking_speed
+from bulletmovers.planning.planned import PlannedMotion
 from bulletmovers.vehicles import reversing
 from bulletmovers.vehicles.chassis import Chassis, JointsLike, MotorCommand
 from bulletmovers.vehicles.driver import GENTLE, MARGIN, Aim, Driver, Movement, PursuitPath, Traction
 from bulletmovers.vehicles.reversing import REVERSE_SPEED, Gear, Manoeuvre, Outline, Situation
 from bulletmovers.vehicles.tracking import Tracker
+from bulletmovers.world.controller import order
+from bulletmovers.world.kinematic_body import KinematicBody
+from bulletmovers.world.options import Option, declared, fixed, kept, option
+from bulletmovers.world.parts import BodyLike, steerable_body, take_control
+from bulletmovers.world.world import World, subsystems_of
 
 _LOOKAHEAD, _LOOKAHEAD_TIME, _LOOKAHEAD_RADII = 1.0, 0.5, 0.75  # at least: m, s of travel, and turning radii
 _DETOUR = 16.0  # turning radii of turning and driving away that one step may take

@@ -12,10 +12,10 @@ from bulletmovers.core.checks import Array, VectorLike
 from bulletmovers.core.pose import Pose, Twist
 from bulletmovers.core.stored import stored
 from bulletmovers.kinematics.twists import RigidMotion
-from bulletmovers.sim.controller import BuiltIn
-from bulletmovers.sim.options import declared, fixed
-from bulletmovers.sim.parts import PartLike, part_of
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.world.controller import BuiltIn
+from bulletmovers.world.options import declared, fixed
+from bulletmovers.world.parts import PartLike, part_of
+from bulletmovers.world.world import World, subsystems_of
 
 
 class Attachment:

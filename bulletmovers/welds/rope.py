@@ -8,12 +8,12 @@ from bulletmovers.bullet.changes import FINEST
 from bulletmovers.core import checks
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.stored import Size
-from bulletmovers.riding.rigging import End, Line
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.options import Option, declared, fixed, kept, option, signal
-from bulletmovers.sim.parts import Part
-from bulletmovers.sim.world import subsystems_of
+from bulletmovers.kinematics.rigging import End, Line
 from bulletmovers.welds.attachment import Attachment, world_of
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.options import Option, declared, fixed, kept, option, signal
+from bulletmovers.world.parts import Part
+from bulletmovers.world.world import subsystems_of
 
 _positive_or_none = checks.optional(checks.positive)
 

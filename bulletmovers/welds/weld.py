@@ -14,12 +14,12 @@ from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Pose
 from bulletmovers.core.stored import Number, Record, stored
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.motion.profile import TINY, move_toward
-from bulletmovers.sim.controller import BuiltIn, order
-from bulletmovers.sim.options import Option, View, declared, fixed, option
-from bulletmovers.sim.parts import Part, PartLike, part_of
-from bulletmovers.sim.world import World, subsystems_of
+from bulletmovers.movers.profile import TINY, move_toward
 from bulletmovers.welds.attachment import Attachment, world_of
+from bulletmovers.world.controller import BuiltIn, order
+from bulletmovers.world.options import Option, View, declared, fixed, option
+from bulletmovers.world.parts import Part, PartLike, part_of
+from bulletmovers.world.world import World, subsystems_of
 
 _LEAST_MASS = 1.0  # kg
 _GYRATION = 0.1  # m² of inertia for each kg of a lent mass

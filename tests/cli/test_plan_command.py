@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from bulletmovers.cli.main import main
-from bulletmovers.formats.reader import read_points
+from bulletmovers.motion_files.reader import read_points
 
 LOAD = "--size 0.3 0.3 1.2 --at 0.5 0 --friction 0.4"
 

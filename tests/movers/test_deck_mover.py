@@ -10,10 +10,10 @@ import bulletmovers as bm
 from bulletmovers.core import checks
 from bulletmovers.core.pose import NO_TWIST
 from bulletmovers.core.stored import Count, stored
-from bulletmovers.motion.primitives import Leg
-from bulletmovers.motion.profile import Limits
 from bulletmovers.movers.deck_mover import DeckMover
-from bulletmovers.sim.options import declared, option, signal
+from bulletmovers.movers.primitives import Leg
+from bulletmovers.movers.profile import Limits
+from bulletmovers.world.options import declared, option, signal
 
 
 @declared

@@ -1,1 +1,0 @@
-"""Who rests on what: anchors, creep, waking, welded assemblies, teleports and crushes."""

@@ -1,1 +1,0 @@
-"""World, KinematicBody, Controller, the tick and snapshots."""

@@ -1,0 +1,1 @@
+"""World, KinematicBody, Controller and Zone, with the tick, snapshots and world states."""

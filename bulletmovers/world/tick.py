@@ -1,0 +1,184 @@
+"""The tick: what the library does before and after each step of the engine, and in which order."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, which add 11 µs to a tick
+import functools
+import threading
+from collections.abc import Callable
+from types import BuiltinFunctionType, FrameType
+from typing import Any, TypeVar, cast
+
+from bulletmovers.bullet import bodies
+from bulletmovers.bullet.client import client_stepped_by
+from bulletmovers.core.errors import BulletMoversError
+from bulletmovers.core.signal import FirstError, Signal
+from bulletmovers.kinematics.belts import prepare_belts
+from bulletmovers.world.subsystems import Subsystems
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Tick:
+    """Runs a world's ticks. As a context manager or a decorator, it runs one round a step of your own."""
+
+    def __init__(self, subsystems: Subsystems, heartbeat: Signal, stepped: Signal) -> None:
+        self._subsystems, self._heartbeat, self._stepped = subsystems, heartbeat, stepped
+        self._errors = FirstError()  # of the present tick
+        self._ctrl_c = _HeldInterrupt()
+        self._in_block = False
+
+    def run(self) -> None:
+        """Run a whole tick, with its step."""
+        self._begin()
+        try:
+            self._subsystems.client.step()
+        finally:
+            self._end()
+        self._errors.raise_first()
+
+    def __enter__(self) -> None:
+        self._begin()
+        self._in_block = True
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        self._in_block = False
+        try:
+            self._check_step()
+        finally:
+            self._end()
+        if raised is None:
+            self._errors.raise_first()
+
+    def __call__(self, function: _Function) -> _Function:
+        """Return a function that does what this one does, which is one step, inside a tick."""
+        client = self._subsystems.client
+
+        @functools.wraps(function)
+        def in_tick(*args: Any, **kwargs: Any) -> Any:
+            stepped = client_stepped_by(function, args, kwargs)
+            if self._in_block or (stepped is not None and (stepped != client.id or not client.is_open())):
+                return function(*args, **kwargs)
+            with self:
+                return function(*args, **kwargs)
+
+        return cast(_Function, _Builtin(in_tick) if isinstance(function, BuiltinFunctionType) else in_tick)
+
+    def _begin(self) -> None:
+        """Run steps 1 to 4 of a tick, as docs/conventions.md numbers them. Step 5 is the engine's."""
+        subsystems = self._subsystems
+        clock, schedule = subsystems.clock, subsystems.schedule
+        clock.check_idle("step")
+        settings = subsystems.client.settings()
+        errors = self._errors = FirstError()
+        try:
+            self._ctrl_c.hold()
+            clock.begin_tick(settings)
+            dt = clock.dt
+            schedule.begin_tick()
+            subsystems.poses.begin_tick(dt, clock.substeps)
+            errors.call(self._heartbeat.fire, dt)  # 1: orders are given, and poses commanded
+            schedule.run("drive", dt, errors)
+            schedule.run("move", dt, errors)
+            schedule.run("follow", dt, errors)  # 2: welds follow
+            self._write_decks()  # 3
+            subsystems.collisions.before_step()
+            schedule.run("act", dt, errors)  # 4: agents and vehicles act
+            subsystems.rigging.pull(errors)
+            subsystems.assemblies.before_step()
+            subsystems.riders.before_step()
+            if belts := subsystems.poses.running_belts():
+                prepare_belts(subsystems.client.id, belts, clock, subsystems.poses, subsystems.riders)
+            subsystems.ties.before_step()
+        except BaseException:  # as when the window was closed
+            clock.ticking = False
+            self._ctrl_c.release()
+            subsystems.client.check_open()
+            raise
+
+    def _write_decks(self) -> None:
+        subsystems, clock = self._subsystems, self._subsystems.clock
+        if written := subsystems.poses.write(clock.dt, clock.substeps):
+            for deck in written.started:
+                subsystems.riders.wake_load(deck)
+            for deck in written.too_fast:
+                subsystems.teleporter.jump_to_target(deck)
+            for deck in written.removed:
+                self._errors.keep(bodies.stale(deck.id))
+                self._errors.call(subsystems.decks.retire, deck)
+        subsystems.teleporter.settle()
+        subsystems.poses.free_links.push(clock.substeps)
+
+    def _check_step(self) -> None:
+        """Keep an error if a host's block did not step the engine once. A step that it left out is made."""
+        client = self._subsystems.client
+        steps = self._subsystems.poses.steps_taken() if client.is_open() else None
+        if steps == 0:
+            client.step()  # or the decks would be a step ahead of their loads
+        if steps not in (None, 1):
+            self._errors.keep(
+                BulletMoversError(
+                    f"a tick must hold one call of stepSimulation, and this one held "
+                    f"{'several' if steps else 'none'}; to give each step a tick of its own, set "
+                    "client.stepSimulation = world.tick()(client.stepSimulation)"
+                )
+            )
+
+    def _end(self) -> None:
+        """Run step 6 of a tick: the corrections, and then the signals."""
+        subsystems, clock, errors = self._subsystems, self._subsystems.clock, self._errors
+        try:
+            clock.end_tick()
+            subsystems.client.check_open()
+            subsystems.ties.after_step()
+            subsystems.poses.after_step(clock.dt)
+            subsystems.schedule.run("settle", clock.dt, errors)
+            subsystems.riders.after_step(errors)
+            subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
+            subsystems.volumes.after_step(clock.dt, errors)
+            errors.call(self._stepped.fire, clock.dt)
+        finally:
+            clock.ticking = False
+            self._ctrl_c.release()
+
+
+class _HeldInterrupt:
+    """Makes Ctrl-C wait for the end of a tick, since half a tick would part the decks from their loads.
+
+    A second Ctrl-C does not wait, so that a handler which never returns can be stopped.
+    """
+
+    def __init__(self) -> None:
+        self._handler: Callable[[int, FrameType | None], object] | None = None  # the program's, while held
+        self._waiting = False
+
+    def hold(self) -> None:
+        handler = _signal.getsignal(_signal.SIGINT)
+        if callable(handler) and threading.current_thread() is threading.main_thread():
+            self._handler = handler
+            _signal.signal(_signal.SIGINT, self._arrive)
+
+    def release(self) -> None:
+        handler, self._handler = self._handler, None
+        if handler is not None:
+            if (latest := _signal.signal(_signal.SIGINT, handler)) != self._arrive:
+                _signal.signal(_signal.SIGINT, latest)  # the program set another in the tick
+            if self._waiting:
+                self._waiting = False
+                handler(_signal.SIGINT, None)
+
+    def _arrive(self, number: int, frame: FrameType | None) -> None:
+        self._waiting = not self._waiting
+        if not self._waiting and self._handler is not None:
+            self._handler(number, frame)
+
+
+class _Builtin(functools.partial[Any]):
+    """A stand-in for a function of the `pybullet` module.
+
+    A BulletClient passes its id only to those that are built in. Without it, its steps would go to client 0.
+    """
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return BuiltinFunctionType
