@@ -22,7 +22,7 @@ from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.mover import Pivot
 from bulletmovers.core.signal import Connection, next_serial
-from bulletmovers.core.stored import first_values
+from bulletmovers.core.stored import dict_of, first_values
 
 _T = TypeVar("_T")
 _Stateful = TypeVar("_Stateful", bound="Stateful")
@@ -46,13 +46,13 @@ class Stateful:
     def __new__(cls: type[_Stateful], *arguments: Any, **options: Any) -> _Stateful:
         kind: type = cls
         instance = super().__new__(cls)
-        # With the dict that Python 3.11 makes by itself, ticks after a snapshot are a quarter slower.
-        instance.__dict__ = {"_serial": next_serial(), **first_values(kind)}
+        for name, value in {"_serial": next_serial(), **first_values(kind)}.items():
+            setattr(instance, name, value)
         return instance
 
     def _save(self) -> State:
         """Return its attributes. The same value may be loaded many times, so do not change it."""
-        return copied(vars(self))
+        return copied(dict_of(self))
 
     def _load(self, state: State) -> None:
         """Go back to a state from `_save`."""

@@ -125,11 +125,17 @@ def first_values(kind: type) -> dict[str, Any]:
     return {name: each.first for base in kind.__mro__[::-1] for name, each in STORED.get(base, {}).items()}
 
 
+def dict_of(owner: object) -> dict[str, Any]:
+    """Return `vars(owner)`. The dict that Python 3.11 makes for that would slow later ticks by a quarter."""
+    owner.__dict__ = attributes = {**vars(owner)}
+    return attributes
+
+
 def record_of(*owners: Any) -> Record:
     """Return the record of some objects together."""
     record: Record = {}
     for owner in owners:
-        (_, attributes, properties), values = _keys_of(type(owner)), vars(owner)
+        (_, attributes, properties), values = _keys_of(type(owner)), dict_of(owner)
         record |= {key: values[name] for key, name in attributes.items()}
         record |= {key: each.fget(owner) for key, each in properties.items()}
     return record
@@ -139,7 +145,7 @@ def load_record(record: Mapping[str, Any], *owners: Any) -> None:
     """Give some objects the values that a record has for them. Each one's properties are set last."""
     for owner in owners:
         _, attributes, properties = _keys_of(type(owner))
-        vars(owner).update({name: record[key] for key, name in attributes.items() if key in record})
+        dict_of(owner).update({name: record[key] for key, name in attributes.items() if key in record})
         for key, each in properties.items():
             if each.fset is not None and key in record:
                 each.fset(owner, record[key])

@@ -13,7 +13,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.paths import flat_direction
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
-from bulletmovers.core.stored import Number, Size, Unbounded, first_values, stored
+from bulletmovers.core.stored import Number, Size, Unbounded, stored
 from bulletmovers.navigation.areas import Tariff
 from bulletmovers.navmesh.carving import Prism
 from bulletmovers.navmesh.surface import Spot, Surface, is_in_sight, look, nearest_spot, slide
@@ -128,7 +128,8 @@ class PathCorridor(Stateful):
     def clear(self) -> None:
         """Have no path."""
         self.path: Path | None = None
-        vars(self).update(first_values(PathCorridor))
+        self.corner, self.left, self.best, self.hidden, self.stalled = 1, math.inf, math.inf, 0.0, 0.0
+        self.asked, self.has_turn = None, False
 
     @property
     def _stored_corners(self) -> tuple[Vec, ...] | None:

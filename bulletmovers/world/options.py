@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 from bulletmovers.core.checks import Check
 from bulletmovers.core.signal import Signal
 from bulletmovers.core.state import RESERVED, copied, library_class
-from bulletmovers.core.stored import OPTIONS, STORED, checked_by, stored
+from bulletmovers.core.stored import OPTIONS, STORED, checked_by, dict_of, stored
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -52,7 +52,7 @@ class Declared:
                 raise TypeError(f"{cls.__name__}.{name} would hide the option of that name; rename it")
 
     def __post_init__(self) -> None:
-        attributes, kind = vars(self), library_class(type(self))
+        attributes, kind = dict_of(self), library_class(type(self))
         users = attributes.keys() - _fields_of(kind).keys()
         self._build()
         for option in _options_of(kind):
