@@ -50,6 +50,12 @@ class Stateful:
             setattr(instance, name, value)
         return instance
 
+    def _copy(self: _Stateful) -> _Stateful:
+        """Return a shallow copy, several times more quickly than `copy.copy`."""
+        twin: _Stateful = object.__new__(type(self))
+        twin.__dict__ = dict_of(self).copy()
+        return twin
+
     def _save(self) -> State:
         """Return its attributes. The same value may be loaded many times, so do not change it."""
         return copied(dict_of(self))

@@ -1,10 +1,9 @@
 """DeckMover: plays and forecasts the motions that a mover picks for its deck."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import Sketch
@@ -17,10 +16,11 @@ from bulletmovers.movers.handles import DeckHandle, Handle
 from bulletmovers.movers.profile import TINY
 from bulletmovers.world.controller import BuiltIn
 from bulletmovers.world.kinematic_body import KinematicBody
-from bulletmovers.world.options import declared, fixed, own_attributes
+from bulletmovers.world.options import declared, fixed
 from bulletmovers.world.schedule import MANUAL, Schedule, Task
 
 _Mover = TypeVar("_Mover", bound="DeckMover")
+_NO_TASK = Task(None, Schedule(), None, MANUAL, 0)  # in a schedule that nobody runs
 
 
 @declared
@@ -91,8 +91,12 @@ class DeckMover(BuiltIn):
     def _stand_in(self: _Mover) -> _Mover:
         """Return a copy that can be played ahead. It moves nothing, and its signals have no handlers."""
         twin: _Mover = object.__new__(library_class(type(self)) or DeckMover)
-        vars(twin).update({name: _apart(vars(self)[name]) for name in own_attributes(self)})
-        twin._handle, twin._task = self._handle.stand_in(), Task(twin, Schedule(), None, MANUAL, 0)
+        twin.__dict__ = attributes = vars(self) | {"_handle": self._handle.stand_in(), "_task": _NO_TASK}
+        for name, value in attributes.items():
+            if type(value) is Signal:
+                attributes[name] = Signal()
+            elif name != "_handle" and isinstance(value, Stateful):
+                attributes[name] = value._copy()
         return twin
 
     def _forecast(self, seconds: float) -> Pose:
@@ -100,6 +104,13 @@ class DeckMover(BuiltIn):
 
     def _pivot_after(self, seconds: float) -> Pose:
         """Return the pivot that it will have, in the handle's frame, if no one gives new orders."""
+        motion, time = self._motion, self._handle.elapsed() + seconds
+        if (
+            motion is not None
+            and time < motion.duration - TINY
+            and not (self._replan or self._handle.disturbed())
+        ):
+            return motion._pose_at(time)
         twin, dt = self._stand_in(), self.body.world.time_step
         ticks, rest = divmod(seconds + TINY, dt)
         while ticks and (played := twin._play(dt, int(ticks))):
@@ -126,10 +137,3 @@ class DeckMover(BuiltIn):
 
     def _finish(self) -> None:
         self._handle.move_with(None)
-
-
-def _apart(value: Any) -> Any:
-    """Return an attribute for a stand-in, such that playing that leaves the mover alone."""
-    return (
-        Signal() if isinstance(value, Signal) else copy.copy(value) if isinstance(value, Stateful) else value
-    )

@@ -31,7 +31,7 @@ class Handle(Stateful):
 
     def stand_in(self) -> "Handle":
         """Return a handle that is in the same state, and moves nothing."""
-        twin = Handle()
+        twin: Handle = object.__new__(Handle)
         twin._pose, twin._elapsed, twin._disturbed = self.pose(), self.elapsed(), self.disturbed()
         return twin
 

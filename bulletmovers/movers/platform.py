@@ -184,13 +184,13 @@ class MovingPlatform(DeckMover):
         gain = pm.NO_TWIST if self._motion is None else self._motion.gain_at(handle.elapsed())
         # If the limit was lowered too late to stop within it, braking harder is gentler than a jump in speed.
         braking = limit if handle.disturbed() else math.inf
-        goal, halting = self._itinerary.goal(start), Limits(0.0, 0.0, limit, self.max_jerk)
+        goal = self._itinerary.goal(start)
         if self._old_goal is not None and twist != pm.NO_TWIST:
-            leg = Leg(start, self._old_goal, halting, twist, braking, gain)
+            leg = Leg(start, self._old_goal, self._limits(halting=True), twist, braking, gain)
             if not leg.leads_to(goal):
                 return leg
         self._old_goal = None
-        return Leg(start, goal, halting if self._paused else self._limits(), twist, braking, gain)
+        return Leg(start, goal, self._limits(self._paused), twist, braking, gain)
 
     def _motion_ended(self) -> None:
         arrives = self._motion is not None and self._motion.arrives and self._old_goal is None
@@ -240,10 +240,11 @@ class MovingPlatform(DeckMover):
             return pm.NO_TWIST
         return self._motion.twist_at(self._handle.elapsed())
 
-    def _limits(self) -> Limits:
+    def _limits(self, halting: bool = False) -> Limits:
         """Return its limits. Those of the classic platform are as good as none."""
         turn_speed = self.turn_speed or (math.inf if self.max_acceleration is None else 1.0)
-        return Limits(self.speed, turn_speed, self.max_acceleration or 1e6, self.max_jerk)
+        speeds = (0.0, 0.0) if halting else (self.speed, turn_speed)
+        return Limits(*speeds, self.max_acceleration or 1e6, self.max_jerk)
 
     def _leg_seconds(self, start: Pose, goal: Pose) -> float:
         """Return how long it takes from rest at one pose to another. With no speed, that is infinite."""

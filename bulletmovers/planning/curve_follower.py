@@ -183,12 +183,17 @@ class CurveFollower(DeckMover):
         """Change to this top speed (m/s), within the limits."""
         self.speed = speed
 
-    def _next_motion(self) -> PlannedMotion:
+    def _play(self, dt: float, ticks: int = 1) -> int:
+        return ticks * super()._play(
+            dt * ticks
+        )  # a stretch hands its spare time on, so one long tick will do
+
+    def _next_motion(self) -> PlannedMotion | None:
         """Go on as planned, unless its top speed has changed or someone has moved the deck."""
         handle, stretch, speed = self._handle, self._stretch, 0.0 if self._paused else self.speed
         pose, jumped = handle.pose(), handle.disturbed() == "teleported"
-        expected = stretch.motion._pose_at(handle.elapsed())
-        is_off = handle.disturbed() is not None and not from_pose(pose).is_close(from_pose(expected))
+        expected = handle.disturbed() and from_pose(stretch.motion._pose_at(handle.elapsed()))
+        is_off = expected is not None and not expected.is_close(from_pose(pose))
         if is_off or jumped or speed != stretch.speed:
             distance = (
                 self._circuit.path.nearest(np.array(pose[0]), self.distance) if is_off else self.distance
@@ -196,6 +201,8 @@ class CurveFollower(DeckMover):
             present = 0.0 if jumped else stretch.motion._profile.state_at(handle.elapsed())[1]
             self._take(stretch := self._circuit.starting(distance, present, stretch.backing, speed))
             handle.restart()
+        elif self._circuit.is_last(stretch) and handle.elapsed() >= stretch.motion.duration:
+            return None
         if is_off or jumped:
             self._finished &= not stretch.motion.duration
             handle.teleport(stretch.motion._pose_at(0.0), keep_momentum=not jumped)

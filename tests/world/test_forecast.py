@@ -100,3 +100,9 @@ def test_otherwise_the_present_twist_continues(world):
     )
     world.step(2)
     check(deck)
+
+
+def test_a_follower_that_has_ended_is_forecast_a_day_ahead_at_once(world):
+    deck = bodies.deck(world)
+    bm.CurveFollower(deck, bm.Curve([(0, 0, 0), (1, 0, 0)]))
+    assert deck.forecast(86_400).position == pytest.approx((1, 0, 0))
