@@ -33,7 +33,8 @@ class Leg(Struct, dict=True, eq=False):
 
     def __post_init__(self) -> None:
         start, goal, limits, twist, hardest_braking, gain = astuple(self)
-        travel, turn = pm.sub(goal[0], start[0]), pm.turn_between(start[1], goal[1])
+        travel = pm.sub(goal[0], start[0])
+        turn = pm.ZERO if start[1] == goal[1] else pm.turn_between(start[1], goal[1])
         if math.hypot(*turn) < TINY:
             goal, turn = (goal[0], start[1]), pm.ZERO
         length = max(math.hypot(*travel), math.hypot(*turn))
@@ -41,7 +42,8 @@ class Leg(Struct, dict=True, eq=False):
         self.goal = goal
         self._travel, self._turn = pm.scale(travel, per_unit), pm.scale(turn, per_unit)
         self._half_turn = pm.multiply((*pm.unit(turn), 0.0), goal[1]) if turn != pm.ZERO else None
-        speed = min(max(0.0, self._part_along(twist)), braking_speed(length, hardest_braking))
+        speed = 0.0 if twist == pm.NO_TWIST else max(0.0, self._part_along(twist))
+        speed = speed and min(speed, braking_speed(length, hardest_braking))
         top_speed = min(_rate_for(limits.speed, self._travel), _rate_for(limits.turn_speed, self._turn))
         self._profile = (
             SpeedProfile.fastest(length, speed, top_speed, limits.acceleration)
