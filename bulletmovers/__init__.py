@@ -22,6 +22,7 @@ from bulletmovers.motion_files.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.keyframes import Keyframes
+from bulletmovers.movers.oscillation import Oscillation
 from bulletmovers.movers.platform import MovingPlatform
 from bulletmovers.movers.playback import Playback
 from bulletmovers.movers.spinner import Spinner
@@ -69,6 +70,7 @@ __all__ = [
     "MovingPlatform",
     "Navigator",
     "Navmesh",
+    "Oscillation",
     "Pivot",
     "Playback",
     "Predictor",

@@ -4,6 +4,7 @@ import functools
 import gc
 import inspect
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -219,6 +220,11 @@ def calls(s):
         (bm.Accelerogram, [[0, 1], [(0, 0, 1)] * 2]),
         (bm.Accelerogram.load, ["a.csv"]),
         (bm.Accelerogram([0, 1], [(0, 0, 1)] * 2).__call__, [0]),
+        (bm.Accelerogram.pulse, [V]),
+        (partial(bm.Oscillation, x=(1, 2)), []),
+        (partial(bm.Oscillation.sea, ship=(80, 20, 6)), [3, 9]),
+        (partial(bm.Oscillation.random, x=[(1, 1), (2, 1)]), []),
+        (bm.Oscillation(x=(1, 2)).relative_to, [F]),
         (bm.Curve, [[V, (0, 0, 0)]]),
         (s.curve.position, [0]),
         (s.curve.tangent, [0]),
@@ -227,7 +233,7 @@ def calls(s):
         (plan_motion, [s.curve]),
         *[
             (getattr(motion, name), [0])
-            for motion in (s.trajectory, plan_motion(s.curve), bm.Keyframes({0: V}))
+            for motion in (s.trajectory, plan_motion(s.curve), bm.Keyframes({0: V}), bm.Oscillation(x=(1, 2)))
             for name in ("__call__", "velocity", "angular_velocity", "acceleration")
         ],
         (s.trajectory.relative_to, [F]),
@@ -308,7 +314,9 @@ def test_bad_arguments_are_named_and_change_nothing(scene):
             for value in BAD:
                 if not (isinstance(value, str) and name in TEXT) and (name, str(value)) not in VALID:
                     arguments = {**signature.bind(*good).arguments, name: value}
-                    expect_refusal(call.__qualname__, name, value, invoke, call, arguments)
+                    expect_refusal(
+                        getattr(call, "func", call).__qualname__, name, value, invoke, call, arguments
+                    )
     for owner, name in settable(scene):
         for value in BAD:
             expect_refusal(type(owner).__name__, name, value, setattr, owner, name, value)
@@ -344,7 +352,7 @@ def test_a_closed_world_says_so_and_touches_no_successor(scene, close):
 
 
 def test_no_public_call_is_left_out(scene):
-    tried = {getattr(call, "__func__", call) for call, _, _ in calls(scene)}
+    tried = {getattr(call, "__func__", getattr(call, "func", call)) for call, _, _ in calls(scene)}
     exported = [getattr(module, name) for module in (bm, testing) for name in module.__all__]
     missing = []
     for item in exported:

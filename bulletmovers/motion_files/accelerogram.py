@@ -30,6 +30,7 @@ _REST, _BLOCK = 1.0, 0.25  # s that a rest lasts, and over which its readings ar
 _STEADY = (0.05, 0.3)  # m/s² by which those averages may differ: for an exact sensor, and for the noisiest
 _LIKE_REST = 0.03  # the share by which the reading at rest may miss the size of gravity
 _ASKEW = (2.0, 45.0)  # degrees from Z between which a tilted sensor cannot be told from a steady push
+_RAMP_SAMPLES = 201  # of a pulse
 _LAY = {"upright": (0, 1, 0), "inverted": (0, 0, -1)}
 
 _GIVE_UP = "give up= as the deck's normal in the sensor's axes, such as up=(0, 0, 1)"
@@ -138,6 +139,25 @@ class Accelerogram(Recorded):
         )  # fmt: skip
         return recorded.load(path, given, _accelerogram_of)
 
+    @staticmethod
+    def pulse(acceleration: VectorLike, *, hold: float = 1.0, ramp: float = 0.5) -> Accelerogram:
+        """Return a steady push: the deck's acceleration rises smoothly from rest, holds, and falls again.
+
+        Args:
+            acceleration: the deck's, in its own axes and without gravity (m/s²). Braking is toward -X.
+            hold: the seconds for which it is held.
+            ramp: the seconds that the rise takes, and the fall.
+        """
+        push = checks.vector("acceleration", acceleration)
+        hold, ramp = checks.non_negative("hold", hold), checks.positive("ramp", ramp)
+        shares = np.linspace(0.0, 1.0, _RAMP_SAMPLES)
+        times = np.unique([ramp * shares, ramp + hold + ramp * shares])
+        rises = np.sin(0.5 * math.pi * np.minimum(1.0, np.minimum(times, times[-1] - times) / ramp)) ** 2
+        made: Accelerogram = Accelerogram.__new__(Accelerogram)
+        made._gaps, made._repeats, made._ignored = (), (), ()
+        made._hold(times, np.outer(rises, push) + _AT_REST)
+        return made
+
     def _fit(self, samples: Samples, given: Options, *, infer: bool) -> None:
         """Take these samples, and turn them so that Z is up. Without `infer`, it is unless `up` is given."""
         require("Accelerogram", "scipy")
@@ -222,7 +242,10 @@ class Accelerogram(Recorded):
 
     def __call__(self, t: float) -> Array:
         """Return the specific force at `t` seconds (m/s²). Outside the recording, it stays as at that end."""
-        before, since, change = self._line_at(np.array(checks.number("t", t)))
+        return self._forces_at(np.array(checks.number("t", t)))
+
+    def _forces_at(self, times: Array) -> Array:
+        before, since, change = self._line_at(times)
         return np.asarray(self._forces[before] + since * change)
 
     def _line_at(self, times: Array) -> tuple[Any, Array, Array]:

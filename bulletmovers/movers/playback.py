@@ -71,9 +71,10 @@ class Playback(DeckMover):
             raise TypeError("motion must be callable, got None; that needs joints=")
         if isinstance(self.motion, Accelerogram):
             raise TypeError("motion is an Accelerogram, which has no poses to play; give it to a RideCase")
-        duration = getattr(self.motion, "duration", getattr(self.joints, "duration", None))
+        durations = (getattr(each, "duration", None) for each in (self.motion, self.joints))
+        duration = next((each for each in durations if each is not None and each != math.inf), None)
         self._duration = checks.optional(checks.non_negative)("motion.duration", duration)
-        self._sampled = _samplable(self.motion, self._handle.pose()[1])  # which the batch can play
+        self._sampled = samplable(self.motion, self._handle.pose()[1])  # which the batch can play
         self._loaded()
 
     def _build(self) -> None:
@@ -122,8 +123,8 @@ class Playback(DeckMover):
         return max(0.0, (time + TINY) % self._duration - TINY) if self.loop else self._duration
 
     def _command(self, time: float) -> None:
-        if self._sampled is not None and self._duration is not None and self.joints is None:
-            self._handle.play(self._sampled, self._duration - TINY)
+        if self._sampled is not None and self.joints is None:
+            self._handle.play(self._sampled, self._sampled.duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
         if positions is not None:
@@ -187,8 +188,8 @@ class Playback(DeckMover):
         return scripted.linkage.updated(scripted.target, "joints(t)", given)
 
     def _pose_at(self, time: float) -> Pose:
-        if self._sampled is not None and self._duration is not None:
-            return self._sampled._pose_at(min(time, self._duration))
+        if self._sampled is not None:
+            return self._sampled._pose_at(min(time, self._sampled.duration))
         present = self._handle.pose()
         return present if self.motion is None else placement("motion(t)", self.motion(time), present[1])
 
@@ -215,7 +216,7 @@ class Playback(DeckMover):
         self._task.wake()
 
 
-def _samplable(motion: Any, orientation: pm.Quat) -> Motion | None:
+def samplable(motion: Any, orientation: pm.Quat) -> Motion | None:
     """Return one of the library's motions, for a deck with this orientation. None for a user's function.
 
     A user's subclass may give other poses than its base would, so it counts as their own function.

@@ -10,17 +10,10 @@ import numpy as np
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
+from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import (
-    BodyTrack,
-    LineTrack,
-    corners_at,
-    inverse,
-    pose_numbers,
-    product,
-    rotated,
-)
+from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, pose_numbers
 
 _STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground

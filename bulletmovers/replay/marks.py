@@ -15,18 +15,11 @@ from bulletmovers.bullet.bodies import Token
 from bulletmovers.bullet.contacts import GAP, LINK_B, POINT_ON_B, B, Contact
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.turns import rotated
 from bulletmovers.kinematics import support
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twists import RigidMotion
-from bulletmovers.replay.tracks import (
-    BodyTrack,
-    Mesh,
-    TrackShape,
-    corners_at,
-    pose_numbers,
-    primitive,
-    rotated,
-)
+from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, corners_at, pose_numbers, primitive
 from bulletmovers.world.world import World, subsystems_of
 
 _RED = (0.9, 0.1, 0.1, 1.0)

@@ -22,21 +22,13 @@ from trimesh.visual.material import PBRMaterial
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
+from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.framing import Framing, Label
 from bulletmovers.replay.lines import Lines
 from bulletmovers.replay.notes import ASPECT, Notes, with_notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import (
-    BodyTrack,
-    Colour,
-    LineTrack,
-    Mesh,
-    TrackShape,
-    inverse,
-    product,
-    rotated,
-)
+from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape
 
 Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
 """What to do in each frame."""

@@ -17,6 +17,7 @@ from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.turns import rotated
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -137,23 +138,6 @@ class TrackShape(NamedTuple):
         """Convert points from its mesh's coordinates to its link's."""
         matrix = from_pose(self.frame).to_matrix()
         return np.asarray((points * self.scale) @ matrix[:3, :3].T + matrix[:3, 3])
-
-
-def rotated(turns: Array, points: Array) -> Array:
-    """Return points turned by quaternions (xyzw), which broadcast against them."""
-    twice = 2 * np.cross(turns[..., :3], points)
-    return np.asarray(points + turns[..., 3:] * twice + np.cross(turns[..., :3], twice))
-
-
-def inverse(turns: Array) -> Array:
-    """Return the inverses of quaternions (xyzw)."""
-    return np.asarray(turns * (-1, -1, -1, 1))
-
-
-def product(first: Array, second: Array) -> Array:
-    """Return the products of quaternions (xyzw), which broadcast against each other."""
-    (u, a), (v, b) = (np.split(turns, [3], axis=-1) for turns in (first, second))
-    return np.concatenate([a * v + b * u + np.cross(u, v), a * b - (u * v).sum(-1, keepdims=True)], axis=-1)
 
 
 def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:

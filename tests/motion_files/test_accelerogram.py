@@ -158,3 +158,10 @@ def test_a_vibration_that_is_faster_than_the_ticks_is_not_seen_as_a_slow_one():
 def test_it_is_never_played_as_positions(world):
     with pytest.raises(TypeError, match="Accelerogram, which has no poses"):
         bm.Playback(bodies.deck(world), Accelerogram(TIMES, READINGS))
+
+
+def test_a_pulse_rises_smoothly_holds_and_falls():
+    pulse = bm.Accelerogram.pulse((-4, 1, 0.5), hold=2, ramp=0.4)
+    assert (pulse.duration, pulse.notes) == (pytest.approx(2.8), [])
+    for t, share in {0: 0, 0.002: 0, 0.2: 0.5, 0.4: 1, 1.7: 1, 2.4: 1, 2.6: 0.5, 2.8: 0, 9: 0}.items():
+        assert pulse(t) == pytest.approx(share * np.array([-4, 1, 0.5]) + (0, 0, 9.81), abs=0.001)

@@ -13,11 +13,12 @@ from scenes import bodies, readings
 
 import bulletmovers as bm
 from bulletmovers.bullet import quiet
+from bulletmovers.core.turns import rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.page import mesh_groups
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import corners_at, rotated
+from bulletmovers.replay.tracks import corners_at
 
 RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)
 TURNED = {"basePosition": (3, 2, 1), "baseOrientation": p.getQuaternionFromEuler((0.3, -0.2, 0.7))}
