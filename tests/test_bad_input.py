@@ -238,6 +238,7 @@ def calls(s):
         ],
         (s.trajectory.relative_to, [F]),
         (testing.RideCase, [s.trajectory]),
+        (testing.Lashing, [V, V]),
         (testing.run_ride, [None]),
         (testing.run_rides, [[]]),
         (testing.find_limit, [testing.RideCase, 0, 1]),

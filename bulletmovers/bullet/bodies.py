@@ -244,6 +244,13 @@ def set_friction(client: int, body_id: int, link: int, value: float) -> None:
     p.changeDynamics(body_id, link, lateralFriction=value, physicsClientId=client)
 
 
+def set_contact_spring(client: int, body_id: int, stiffness: float, damping: float) -> None:
+    """Make each point at which something touches a body's base give way, by a spring (N/m and N·s/m)."""
+    p.changeDynamics(
+        body_id, BASE, contactStiffness=stiffness, contactDamping=damping, physicsClientId=client
+    )
+
+
 def set_linear_damping(client: int, body_id: int, value: float) -> None:
     """Set the drag of all a body's links against the world. It cannot be read back."""
     p.changeDynamics(body_id, BASE, linearDamping=value, physicsClientId=client)
@@ -357,6 +364,12 @@ def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, give
 
     A position, a quaternion and a twist are 13 numbers. A row has those that are `given`, and the rest are 0.
     """
+    if len(body_ids) == 1:  # for which it would take longer to set up what follows
+        if len(row := rows[0].tolist()) < len(given):
+            row = [row.pop(0) if present else 0.0 for present in given]
+        p.resetBasePositionAndOrientation(body_ids[0], row[:3], row[3:7], client)
+        p.resetBaseVelocity(body_ids[0], row[7:10], row[10:], client)
+        return
     numbers, zeros, clients = iter(rows.ravel().data), repeat(0.0), repeat(client)
     x, y, z, qx, qy, qz, qw, vx, vy, vz, wx, wy, wz = [numbers if present else zeros for present in given]
     # Each call takes its numbers in turn. With `strict=` on these zips, a tick of 100 decks is slower.

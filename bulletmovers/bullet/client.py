@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import pybullet as p
+from msgspec import Struct
 from pybullet_utils.bullet_client import BulletClient
 
 from bulletmovers.core import checks
@@ -21,7 +22,7 @@ _ALL_ISLANDS = 1_000_000  # contacts and constraints
 _STEP = p.stepSimulation  # a host may wrap the module's in a tick
 
 
-class Settings(NamedTuple):
+class Settings(Struct, frozen=True, gc=False):
     time_step: float
     substeps: int
     gravity: Vec
@@ -37,7 +38,7 @@ class Client:
         self.closed = ""
         """Empty while the client is open. Afterwards, the message that says that it is closed."""
         self._host = host  # a BulletClient disconnects when it is collected
-        self._parameters: dict[str, Any] = {}  # those that `_settings` were read from
+        self._fixed: Settings | None = None
 
     @classmethod
     def connect(cls, gui: bool, time_step: float, gravity: Vec) -> Client:
@@ -72,7 +73,7 @@ class Client:
         return not self.closed
 
     def check_open(self) -> None:
-        if not self.is_open():
+        if (self.closed or not p.isConnected(self.id)) and not self.is_open():
             raise BulletMoversError(self.closed)
 
     def close(self) -> None:
@@ -80,11 +81,15 @@ class Client:
             p.disconnect(self.id)
         self.closed = "the world is closed"
 
+    def fix_settings(self) -> None:
+        """Promise that nobody will change the settings again, which spares each tick a query."""
+        self._fixed = self.settings()
+
     def settings(self) -> Settings:
+        if self._fixed is not None:
+            return self._fixed
         self.check_open()
         values = p.getPhysicsEngineParameters(self.id)
-        if values == self._parameters:
-            return self._settings
         if values["useRealTimeSimulation"]:
             raise BulletMoversError(
                 "the engine is in real-time mode, where it steps by itself; call setRealTimeSimulation(0)"
@@ -94,13 +99,23 @@ class Client:
             values["gravityAccelerationY"],
             values["gravityAccelerationZ"],
         )
-        self._parameters = values
-        self._settings: Settings = Settings(values["fixedTimeStep"], max(1, values["numSubSteps"]), gravity)
-        return self._settings
+        return Settings(values["fixedTimeStep"], values["numSubSteps"] or 1, gravity)
 
     def set_gravity(self, gravity: Vec) -> None:
         self.check_open()
         p.setGravity(*gravity, self.id)
+
+    def gravity_player(self, blocks: Iterable[checks.Array]) -> Iterator[None]:
+        """Return an iterator, each of whose steps sets the gravity to the next row of these arrays.
+
+        It makes the promise of `fix_settings` for all else.
+        """
+        now = self.settings()
+        for block in blocks:
+            for gravity in zip(*block.T.tolist(), strict=True):
+                p.setGravity(*gravity, self.id)
+                self._fixed = Settings(now.time_step, now.substeps, gravity)
+                yield
 
     def solve_islands_together(self) -> None:
         """Have the engine solve all bodies as one island, for exact replays. A host's is left alone.

@@ -38,6 +38,12 @@ def of_last_step(
     return named
 
 
+def unsorted(client: int, body_id: int) -> Sequence[Contact]:
+    """Return one body's contacts as the engine gives them, for a question to which their order is nothing."""
+    points: Sequence[Contact] = p.getContactPoints(body_id, -1, -2, -2, client)
+    return points
+
+
 def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:
     """Return the points at which two bodies are within this distance (m), as they stand now."""
     points: Sequence[Contact] = p.getClosestPoints(a, b, within, physicsClientId=client)

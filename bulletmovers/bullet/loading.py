@@ -1,4 +1,4 @@
-"""Making bodies: URDF lookup, and boxes."""
+"""Making bodies: URDF lookup, boxes and convex hulls."""
 
 import os
 from collections.abc import Callable
@@ -51,8 +51,17 @@ def load_urdf(client: int, name: str | os.PathLike[str], pose: Pose, options: di
         ) from error
 
 
-def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float) -> int:
+def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float, centre: Vec = pm.ZERO) -> int:
+    """Add a box. `centre` is that of its mass, from its middle."""
     shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
-    body_id = int(p.createMultiBody(mass, shape, -1, *pose, physicsClientId=client))
+    body_id = int(p.createMultiBody(mass, shape, -1, *pose, centre, physicsClientId=client))
+    bodies.set_friction(client, body_id, bodies.BASE, friction)
+    return body_id
+
+
+def add_hull(client: int, points: checks.Array, position: Vec, mass: float, friction: float) -> int:
+    """Add the convex hull of points, whose origin is its centre of mass."""
+    shape = p.createCollisionShape(p.GEOM_MESH, vertices=points.tolist(), physicsClientId=client)
+    body_id = int(p.createMultiBody(mass, shape, -1, position, physicsClientId=client))
     bodies.set_friction(client, body_id, bodies.BASE, friction)
     return body_id

@@ -16,7 +16,7 @@ _INTERRUPTED = 130
 _COMMANDS = {
     "demo": (demo, "run a scene and print what was measured"),
     "plan": (plan, "find the fastest run along some points that keeps a load aboard"),
-    "ride": (ride, "test whether a load stays on a recorded motion"),
+    "ride": (ride, "test whether a load stays on a recorded motion, a pulse or a sea"),
 }
 
 

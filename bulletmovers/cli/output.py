@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,14 @@ from bulletmovers.replay.framing import Framing, Panel, ViewOptions
 from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.record import checked_file, gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.testing.cases import RideCase, RideScene
+from bulletmovers.testing.cases import RideCase, deck_size_of, solid_of
 from bulletmovers.testing.report import RideReport
 from bulletmovers.testing.ride_page import close_up, show_riders
+from bulletmovers.testing.scene import RideScene
 from bulletmovers.world.world import World
 
 _PAGE_RATE, _GIF_RATE = 30.0, 10.0  # frames a second
+_STEEL = 0.55, 0.58, 0.62
 _MOST_FRAMES = 150  # of a GIF; a longer run becomes a time-lapse
 _SIZES = (640, 400), (800, 320)  # pixels, for one panel and for several
 
@@ -80,6 +81,7 @@ def watch(
     *,
     gui: bool = False,
     path: Array | None = None,
+    straps: int = 0,
 ) -> RideReport:
     """Run one ride to be looked at.
 
@@ -89,23 +91,30 @@ def watch(
         describe: returns the page's notes, from the rider's name and its report.
         gui: show it in PyBullet's window too.
         path: the points of a line to draw. The view then follows the deck along it, and is not close up.
+        straps: how many pairs of its last lashings are the two sides of a strap, whose middle is to be drawn.
     """
     name = "the box" if case.rider is None else Path(case.rider).stem
     with World(gui=gui) as world:
-        scene, start = RideScene(world, case), world.time
+        scene = RideScene(world, case)
         view.paint(world.client, scene.deck.id, view.BLUE)
-        if case.rider is None:
-            view.paint(world.client, scene.rider, view.WOOD)
+        for body_id in scene.stowage.load if solid_of(case) else ():
+            view.paint(world.client, body_id, view.WOOD)
+        for wall in scene.stowage.walls.values():
+            view.paint(world.client, wall, _STEEL)
         if gui:
-            _keep_in_window(world, scene, 1.2 * max(case.deck_size))
+            _keep_in_window(world, scene, 1.2 * max(deck_size_of(case)))
+
+        def prepare(recording: Recording) -> None:
+            show_riders(recording, [scene.recorder])
+            if straps:
+                recording.draw_straps(
+                    scene.rider, np.reshape(scene.stowage.hooks()[-2 * straps :], (-1, 2, 3))
+                )
+
         recording = replay.recording_of(
-            world,
-            partial(show_riders, recorders=[scene.recorder]),
-            names={scene.rider: name},
-            paths=[] if path is None else [path],
+            world, prepare, names={scene.rider: name}, paths=[] if path is None else [path]
         )
-        with progress("Riding") as show, recording:
-            world.stepped.connect(lambda dt: show((world.time - start) / scene.seconds))
+        with recording:
             report = scene.run()
         view_options = close_up({scene.rider: report}) if path is None else ViewOptions(scene.deck.id)
 

@@ -115,10 +115,11 @@ def _print_report(row: dict[str, Any], report: RideReport | Exception) -> None:
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
-    searched, lashed = (
-        any(key in row and row[key] != [] for row in rows) for key in ("least_friction", "peak_tensions")
+    searched, lashed, walled = (
+        any(key in row and row[key] not in ([], {}) for row in rows)
+        for key in ("least_friction", "peak_tensions", "wall_forces")
     )
-    measures = ["needed", "slip (mm)", *["tension (N)"] * lashed]
+    measures = ["needed", "slip (mm)", *["tension (N)"] * lashed, *["wall (N)"] * walled]
     table = [["motion", "rider", "least friction" if searched else "friction", *measures, "outcome"]]
     for row in rows:
         cells = [*["-"] * len(measures), f"error: {row['verdict']}"]
@@ -127,6 +128,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
                 friction_text(row["friction_needed"]),
                 f"{1000 * row['max_slip']:,.2f}",
                 *[f"{row['peak_tension']:,.1f}"] * lashed,
+                *[f"{max(row['wall_forces'].values(), default=0.0):,.1f}"] * walled,
             ]
             cells.append(row["outcome"] + (f": {row['doubt']}" if row["doubt"] else ""))
         friction = row.get("least_friction", row["friction"])
@@ -137,3 +139,4 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())
+    print(f"{sum(row['holds'] for row in rows)} of {len(rows)} held.")

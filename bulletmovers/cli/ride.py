@@ -1,4 +1,4 @@
-"""`bulletmovers ride`: will a load stay on a recorded motion?"""
+"""`bulletmovers ride`: will a load stay on a motion?"""
 
 import argparse
 import contextlib
@@ -13,42 +13,26 @@ from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bulletmovers.bullet.quiet import STDOUT, silenced
+from bulletmovers.cli import motions
 from bulletmovers.cli.output import ReplayFiles, plot_file, watch
 from bulletmovers.cli.results import Result, as_options, exit_status, print_results
 from bulletmovers.core import checks
 from bulletmovers.core.errors import require
 from bulletmovers.core.progress import progress
-from bulletmovers.motion_files.accelerogram import Accelerogram, load_recording
-from bulletmovers.motion_files.samples import CONVENTIONS
-from bulletmovers.motion_files.trajectory import Trajectory
 from bulletmovers.replay.notes import Notes
-from bulletmovers.testing.cases import MOUNTS, RideCase, attempt, lashed, run_ride, starts_askew
+from bulletmovers.testing.cases import MOUNTS, RideCase
 from bulletmovers.testing.limits import ride_with_least_friction
 from bulletmovers.testing.report import RideReport
 from bulletmovers.testing.ride_page import case_figures, ride_notes
+from bulletmovers.testing.scene import attempt, run_ride
+from bulletmovers.testing.stowage import lashed, strapped
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
-_READING = (
-    "columns",
-    "time_unit",
-    "length_unit",
-    "angle_unit",
-    "acceleration_unit",
-    "quaternion_order",
-    "convention",
-    "decimal",
-    "cutoff",
-    "topic",
-    "frame",
-    "reference",
-    "sheet",
-    "rate",
-    "start",
-    "end",
-)
-_CASE = ("size", "mass", "at", "deck_size", "seconds", "mount")
+_CASE = ("size", "mass", "centre_of_mass", "stack", "at", "deck_size", "seconds", "mount", "time_step")
+_MOST_STRAPS = 48
 
 _PATIENCE = 10.0  # s for a scheduler to answer
 
@@ -57,20 +41,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Exits with 0 if every load holds, 1 if one does not, 2 on an error, and 3 if it cannot tell."
     )
-    parser.add_argument(
-        "motion",
-        nargs="+",
-        metavar="MOTION",
-        help="poses or accelerations, in a table, a workbook, a ROS bag or a ULog file",
-    )
+    motions.add_arguments(parser)
     add = parser.add_argument_group(
         "the load; several motions, riders or frictions make a table"
     ).add_argument
-    add(
-        "--rider", nargs="+", action="extend", metavar="URDF", help="a path or a model's name; default: a box"
-    )
+    add("--rider", nargs="+", action="extend", metavar="FILE", help="a URDF, STL or OBJ; default: a box")
     add("--size", nargs=3, type=float, metavar=("X", "Y", "Z"), help="of the box, in m; default: 0.4")
-    add("--mass", type=float, metavar="KG", help="of the box; default: 5")
+    add("--mass", type=float, metavar="KG", help="default: a URDF's own, or 5")
+    add("--centre-of-mass", nargs=3, type=float, metavar=("X", "Y", "Z"), help="of a box or mesh, in m")
+    add("--stack", nargs=3, type=int, metavar=("NX", "NY", "NZ"), help="ride so many boxes")
     add(
         "--friction",
         nargs="+",
@@ -79,8 +58,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MU",
         help="of the contact; default: the rider's own, or 0.5",
     )
-    add("--at", nargs=2, type=float, metavar=("X", "Y"), help="its place on the deck, in m; default: 0 0")
+    add(
+        "--at",
+        nargs="+",
+        type=float,
+        metavar="M",
+        help="its X and Y on the deck, and the deck's height above the motion's point; default: 0 0 0",
+    )
     add("--deck-size", nargs=2, type=float, metavar=("X", "Y"), help="in m; default: 6 6")
+    add(
+        "--walls",
+        nargs="+",
+        action="extend",
+        metavar="SIDE",
+        help="of front (+X), back, left and right; front=0.1 is a chock of that height in m",
+    )
+    add("--straps", type=int, metavar="N", help="pass so many over its top, from side to side")
+    add("--pretension", type=float, metavar="N", help="in each lashing, and each side of a strap")
     add(
         "--lash",
         type=float,
@@ -95,38 +89,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--find", choices=("friction",), help="search for the least friction that holds it")
     add("--mount", choices=MOUNTS, help="auto levels a deck that would start over 45 degrees off")
-    add("--seconds", type=float, metavar="S", help="default: the whole motion")
+    add("--seconds", type=float, metavar="S", help="default: the whole motion, 4 rolls, or 300 s of a sea")
+    add("--time-step", type=float, metavar="S", help="default: 1/240, or as much finer as the ride needs")
     add("--max-slip", type=float, default=MAX_SLIP, metavar="M", help="default: %(default)s")
     add("--max-tilt", type=float, default=MAX_TILT, metavar="RAD", help="default: %(default)s")
-    add = parser.add_argument_group("what the file leaves open").add_argument
-    add(
-        "--columns",
-        metavar="NAMES",
-        help="in place of a header: time_ms,x_mm,-,yaw_deg or tum, euroc or kitti",
-    )
-    add("--time-unit", metavar="UNIT", help="s, ms, us or ns")
-    add("--length-unit", metavar="UNIT", help="m, cm, mm, ft or in; default: m")
-    add("--angle-unit", metavar="UNIT", help="deg or rad")
-    add("--acceleration-unit", metavar="UNIT", help="m/s^2, g, mg, cm/s^2 or ft/s^2; default: m/s^2")
-    add("--includes-gravity", choices=("yes", "no"), help="of accelerations; default: their size tells")
-    add("--quaternion-order", choices=("xyzw", "wxyz"), help="for numbered columns")
-    add(
-        "--convention",
-        choices=CONVENTIONS,
-        help="its axes; ned has z down, and camera has z forward and y down",
-    )
-    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
-    add("--topic", help="of a ROS bag in which several hold a motion")
-    add("--frame", help="of a bag's /tf, whose poses to read; default: the only vehicle's")
-    add("--reference", metavar="FRAME", help="in which to read them; default: odom, or else the root")
-    add("--sheet", metavar="NAME", help="of a workbook in which several hold a motion")
-    add("--rate", type=float, metavar="HZ", help="rows a second, for a file with no times or bad ones")
-    add("--cutoff", type=float, metavar="HZ", help="filter out faster motion; inf smooths nothing")
-    add("--start", type=float, metavar="S", help="leave out what comes before this time in the file")
-    add("--end", type=float, metavar="S", help="leave out what comes after this time")
-    add(
-        "--up", nargs="+", metavar="X", help="the deck's normal in an accelerometer's axes, as X Y Z, or rest"
-    )
+    motions.add_file_arguments(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON: an object, or a list for a table")
     add("--plot", metavar="FILE", help="save a plot of the ride")
@@ -140,28 +107,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     limits = {name: checks.non_negative(name, getattr(options, name)) for name in ("max_slip", "max_tilt")}
-    settings = {name: value for name in _CASE if (value := getattr(options, name)) is not None}
+    settings: dict[str, Any] = {
+        "seconds": motions.usual_seconds(options),
+        "walls": _walls(options.walls or []),
+    }
+    settings |= {name: value for name in _CASE if (value := getattr(options, name)) is not None}
+    sources = motions.sources(options, notes := list[str]())
     loads = list(itertools.product(options.rider or [None], options.friction or [None]))
     shown = options.plot or options.gif or options.html or options.gui
-    _check_together(options, len(options.motion) * len(loads), shown)
+    _check_together(options, len(sources) * len(loads), shown)
     cases = [
-        RideCase(path, rider, friction=mu, lashing_strength=options.lash_strength, **settings)
-        for path in options.motion
+        RideCase(name, rider, friction=mu, lashing_strength=options.lash_strength, **settings)
+        for name, _ in sources
         for rider, mu in loads
     ]
     inputs = [*options.motion, *(options.rider or ())]
     options.plot = plot_file(options.plot, inputs)
-    replay, notes = ReplayFiles(options.html, options.gif, inputs), list[str]()
+    replay, title = ReplayFiles(options.html, options.gif, inputs), Path(sources[0][0]).name
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
-        ready = _prepared(cases, options, notes)
+        ready = _prepared(cases, dict(sources), options)
         if len(cases) > 1 or options.scheduler or options.find:
             outcomes = _sweep(ready, options, limits)
         else:
-            outcomes = [_watch(ready[0], replay, options)]
+            outcomes = [_watch(ready[0], title, replay, options)]
         if len(cases) == 1 and isinstance(outcomes[0], Exception):
             raise outcomes[0]
         if shown and options.find and isinstance(outcomes[0], RideReport):
-            _watch(ready[0], replay, options, outcomes[0].friction)
+            _watch(ready[0], title, replay, options, outcomes[0].friction)
     for note in notes:
         print(note, file=sys.stderr)
     results = [Result(*each, limits, bool(options.find)) for each in zip(cases, outcomes, strict=True)]
@@ -172,76 +144,72 @@ def run(options: argparse.Namespace) -> int:
 def _check_together(options: argparse.Namespace, count: int, shown: bool) -> None:
     """Refuse options that are out of range, or that cannot go together in `count` rides."""
     checks.integer("jobs", options.jobs, least=1)
-    if options.rider and (options.size or options.mass is not None):
-        raise ValueError("--size and --mass describe a box, so they cannot go with --rider")
+    if options.rider and options.size:
+        raise ValueError("--size describes a box, so it cannot go with --rider")
     if options.find and options.friction:
         raise ValueError("--find friction searches for the friction, so it cannot go with --friction")
-    if options.lash is not None:
-        checks.positive("--lash", options.lash, at_most=90)
-    if options.lash_strength is not None:
-        checks.positive("--lash-strength", options.lash_strength)
-        if options.lash is None:
-            raise ValueError("--lash-strength needs lashings; give --lash DEGREES as well")
+    _check_lashings(options)
     if count > 1 and shown:
         raise ValueError(f"--plot, --gif, --html and --gui show one ride, and this is a table of {count}")
     if options.scheduler and (options.jobs > 1 or shown):
         raise ValueError("--scheduler runs the rides elsewhere, so it cannot go with --jobs or a picture")
 
 
+def _check_lashings(options: argparse.Namespace) -> None:
+    if options.lash is not None:
+        checks.positive("--lash", options.lash, at_most=90)
+    if options.straps is not None:
+        checks.integer("--straps", options.straps, least=1, most=_MOST_STRAPS)
+        if not options.pretension:
+            raise ValueError("--straps hold a load only by pressing it down; give --pretension N as well")
+    for name, value in (("--lash-strength", options.lash_strength), ("--pretension", options.pretension)):
+        if value is not None:
+            (checks.non_negative if name == "--pretension" else checks.positive)(name, value)
+            if not (options.lash or options.straps):
+                raise ValueError(f"{name} needs lashings; give --lash DEGREES or --straps N as well")
+    if options.stack and (options.lash or options.straps):
+        raise ValueError("--stack is of loose boxes, so it cannot go with --lash or --straps")
+
+
+def _walls(words: list[str]) -> dict[str, float | None]:
+    try:
+        return {
+            side: float(height) if mark else None for side, mark, height in (w.partition("=") for w in words)
+        }
+    except ValueError:
+        raise ValueError(f"--walls takes sides, such as front or front=0.1, got {' '.join(words)}") from None
+
+
 def _prepared(
-    cases: list[RideCase], options: argparse.Namespace, notes: list[str]
+    cases: list[RideCase], sources: Mapping[Any, Callable[[], Any]], options: argparse.Namespace
 ) -> list[RideCase | Exception]:
-    """Return each case with its file read and its lashings on, or else the error that this gave."""
-    motions = {path: attempt(_load, path, options, notes) for path in dict.fromkeys(options.motion)}
+    """Return each case with the motion that it names and with its lashings on, or else the error in that."""
+    by_name = {name: attempt(source) for name, source in sources.items()}
 
     def prepare(case: RideCase) -> RideCase:
-        if isinstance(motion := motions[case.motion], Exception):
+        if isinstance(motion := by_name[case.motion], Exception):
             raise motion
         if case.rider and os.path.isfile(case.rider):  # a worker has a working folder of its own
             case = replace(case, rider=os.path.abspath(case.rider))
-        return replace(
-            case if options.lash is None else lashed(case, math.radians(options.lash)), motion=motion
-        )
+        if options.lash:
+            case = lashed(case, math.radians(options.lash), options.pretension or 0.0)
+        if options.straps:
+            case = strapped(case, options.straps, options.pretension)
+        return replace(case, motion=motion)
 
     return [attempt(prepare, case) for case in cases]
 
 
-def _load(path: str, options: argparse.Namespace, notes: list[str]) -> Trajectory | Accelerogram:
-    gravity = options.includes_gravity and options.includes_gravity == "yes"
-    motion = load_recording(
-        path,
-        includes_gravity=gravity,
-        up=_up(options.up),
-        **{name: getattr(options, name) for name in _READING},
-    )
-    notes += [f"{path}: {as_options(note)}" for note in motion._facts()]
-    if isinstance(motion, Trajectory) and options.mount in (None, "auto") and starts_askew(motion(0.0)._pose):
-        notes.append(f"{path}: it starts far off level, so the deck is mounted level on it (see --mount)")
-    return motion
-
-
-def _up(words: list[str] | None) -> list[float] | str | None:
-    if words is None or words == ["rest"]:
-        return None if words is None else "rest"
-    try:
-        x, y, z = map(float, " ".join(words).replace(",", " ").split())
-    except ValueError:
-        raise ValueError(f"--up takes three numbers or the word rest, got {' '.join(words)}") from None
-    return [x, y, z]
-
-
 def _watch(
     case: RideCase | Exception,
+    motion: str,
     replay: ReplayFiles,
     options: argparse.Namespace,
     friction: float | None = None,
 ) -> RideReport | Exception:
     if isinstance(case, Exception):
         return case
-    shown, motion = (
-        case if friction is None else replace(case, friction=friction),
-        Path(options.motion[0]).name,
-    )
+    shown = case if friction is None else replace(case, friction=friction)
 
     def describe(name: str, report: RideReport) -> Notes:
         notes = ride_notes(
@@ -250,7 +218,7 @@ def _watch(
         tables = {"The case": {"motion": motion, **case_figures(shown, report)}, **notes.tables}
         return notes._replace(paragraphs=[as_options(text) for text in notes.paragraphs], tables=tables)
 
-    report = watch(shown, replay, describe, gui=options.gui)
+    report = watch(shown, replay, describe, gui=options.gui, straps=options.straps or 0)
     if options.plot:
         report.plot(options.plot, max_slip=options.max_slip, max_tilt=options.max_tilt)
     return report

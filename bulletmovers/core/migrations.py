@@ -104,3 +104,10 @@ def open_load(load: Any, state: dict[str, Any]) -> None:
     if cargo.twist_arm and not cargo.inertia[2][2]:
         box = pkgutil.resolve_name("bulletmovers.Load")(load._size)
         load._cargo = cargo._replace(floor=load._at[2], inertia=box._cargo.inertia)
+
+
+def open_case(case: Any, state: dict[str, Any]) -> None:
+    """Do the same for a RideCase. Before there were stacks, its mass was that of a box alone."""
+    vars(case).update(state)
+    if "stack" not in state and state["rider"] is not None:
+        vars(case)["mass"] = None

@@ -129,7 +129,8 @@ def wrap(angle: float) -> float:
 
 
 def apply(pose: Pose, point: Vec) -> Vec:
-    return add(pose[0], rotate(pose[1], point))
+    (px, py, pz), (x, y, z) = pose[0], rotate(pose[1], point)
+    return px + x, py + y, pz + z
 
 
 def unapply(pose: Pose, point: Vec) -> Vec:

@@ -100,9 +100,16 @@ class Signal:
         if not self._handlers:
             return
         with FirstError() as errors:
-            for connection, fn in tuple(self._handlers.items()):
-                if connection in self._handlers:
-                    errors.call(fn, *args)
+            self._fire_into(errors, *args)
+
+    def _fire_into(self, errors: FirstError, *args: Any) -> None:
+        """Run every handler, and leave the first exception to the caller."""
+        for connection, fn in tuple(self._handlers.items()):
+            if connection in self._handlers:
+                try:
+                    fn(*args)
+                except BaseException as error:
+                    errors.keep(error)
 
     def _insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
         """Connect these handlers again, each in the place that it had."""

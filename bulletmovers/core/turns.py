@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 
 
 def rotated(turns: Array, points: Array) -> Array:
     """Return points turned by quaternions (xyzw), which broadcast against them."""
-    twice = 2 * np.cross(turns[..., :3], points)
-    return np.asarray(points + turns[..., 3:] * twice + np.cross(turns[..., :3], twice))
+    (x, y, z, w), (a, b, c) = np.moveaxis(turns, -1, 0), np.moveaxis(points, -1, 0)
+    return np.stack(pm.rotate((x, y, z, w), (a, b, c)), axis=-1)
 
 
 def inverse(turns: Array) -> Array:

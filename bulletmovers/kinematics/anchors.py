@@ -17,7 +17,7 @@ from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import LinkIndex
 from bulletmovers.kinematics.clock import Clock
 from bulletmovers.kinematics.deck import Deck
-from bulletmovers.kinematics.support import ContactScan, bearing, footprint_width
+from bulletmovers.kinematics.support import SUPPORT, ContactScan, bearing, footprint_width
 
 _LINE = 0.002  # m; a narrower footprint is a line, on which a body rolls
 _ROLLING = 0.05  # rad/s against the deck, above which a body is not standing
@@ -43,6 +43,8 @@ class _Standing(NamedTuple):
     """How many scans in a row have found it without a footprint."""
     frictions: tuple[tuple[tuple[int, int], Vec], ...] = ()
     """The frictions of each (body, link) in its contacts, when it was last judged."""
+    normal: Vec | None = None
+    """That of the deck's base under it, in the deck's axes, once that was asked for under these anchors."""
 
 
 class Anchors(Stateful):
@@ -86,7 +88,8 @@ class Anchors(Stateful):
             if not slides and rider not in self._suspended:
                 self._switch_on(token)
         elif self._has_new_friction(rider, footing) or (
-            (may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL) and self._has_stale_normals(rider, footing)
+            (may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL)
+            and self._has_stale_normals(rider, footing, deck)
         ):
             self._stale.add(token)
 
@@ -193,6 +196,7 @@ class Anchors(Stateful):
 
     def _switch_on(self, token: Token) -> None:
         rider = token.body_id
+        self._standing[rider] = self._standing[rider]._replace(normal=None)
         switch = partial(bodies.set_anchors, self._client, rider, self._standing[rider].links)
         change = Change((rider, "anchors"), token, partial(switch, True), partial(switch, False))
         self._made[rider] = self._changes.make(change)
@@ -212,7 +216,7 @@ class Anchors(Stateful):
         self._standing[rider], known = record._replace(frictions=frictions), dict(record.frictions)
         return any(known.get(end, values) != values for end, values in frictions)
 
-    def _has_stale_normals(self, rider: int, footing: list[Contact]) -> bool:
+    def _has_stale_normals(self, rider: int, footing: list[Contact], deck: Deck) -> bool:
         """Return whether a rider's surface has tilted since they first touched, by enough to matter.
 
         An anchored contact keeps its first normal, so to the engine a deck that tilts stays level, and holds
@@ -221,16 +225,26 @@ class Anchors(Stateful):
         """
         first = footing[0]
         other = first[B] if first[A] == rider else first[A]
-        fresh = bearing(self._client, rider, [other])
-        if not fresh:
+        if (normal := self._normal_now(rider, other, deck)) is None:
             return True  # too steep to count as support any more
-        normal = max((contact[NORMAL] for contact in fresh), key=lambda normal: normal[2])
         alike = min(
             abs(pm.dot(contact[NORMAL], normal)) for contact in footing if other in (contact[A], contact[B])
         )
         if not _STALE < alike <= _LEVEL:
             return alike <= _STALE
         return self._uses_over(_NEAR_SLIDING, footing, normal)
+
+    def _normal_now(self, rider: int, other: int, deck: Deck) -> Vec | None:
+        """Return the true normal of what an anchored rider stands on. A plain box's top turns with it."""
+        record, turn = self._standing[rider], deck.pivots.current[1]
+        if other == deck.id and record.normal is not None:
+            normal = pm.rotate(turn, record.normal)
+            return normal if normal[2] > SUPPORT else None
+        fresh = [contact[NORMAL] for contact in bearing(self._client, rider, [other])]
+        found: Vec | None = max(fresh, key=itemgetter(2), default=None)
+        if found and other == deck.id and all(bodies.is_plain_box(self._client, i) for i in (other, rider)):
+            self._standing[rider] = record._replace(normal=pm.rotate(pm.conjugate(turn), found))
+        return found
 
 
 def _needs_over(friction: float, load: Vec, normal: Vec) -> bool:

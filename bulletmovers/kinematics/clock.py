@@ -39,7 +39,7 @@ class Clock(Stateful):
     def begin_tick(self, settings: Settings) -> None:
         self.ticking = True
         self.ticks += 1
-        self.dt, self.substeps, self.gravity = settings
+        self.dt, self.substeps, self.gravity = settings.time_step, settings.substeps, settings.gravity
 
     def end_tick(self) -> None:
         """Add the tick to the time. Kahan's sum makes a million ticks add up to what they should."""

@@ -55,7 +55,7 @@ class FreeLinks(Stateful):
 
     def sample(self, dt: float) -> None:
         """Read the links' motions, after a tick of `dt` seconds."""
-        for deck, links in tuple(self._links.items()):
+        for deck, links in tuple(self._links.items()) if self._links else ():
             if bodies.alive(self._client, deck.token):
                 now = bodies.link_states(self._client, deck.id, links)
                 self._samples[deck] = _Samples(self._samples[deck].now, now, dt)

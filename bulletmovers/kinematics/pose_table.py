@@ -248,6 +248,9 @@ class PoseTable(Stateful):
 
         Returns what is left for others to do, or None if there is nothing.
         """
+        if not (self._active or self._started or self._batch.in_tick):
+            self.in_flight = True
+            return None
         started, too_fast, removed, self._started = self._started, [], [], []
         for deck in self._batch.withdraw_removed() if self._batch.in_tick else ():
             self._active[deck] = None
@@ -318,6 +321,8 @@ class PoseTable(Stateful):
 
     def running_belts(self) -> list[Deck]:
         """Return the belts that were written for the coming step."""
+        if not self._overshot:
+            return []
         return [deck for deck in self._overshot if deck.since_jump and self.find(deck.id) is deck]
 
     def set_back(self, belt: Deck, behind: Vec) -> None:

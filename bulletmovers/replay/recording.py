@@ -5,6 +5,7 @@ Besides the bodies, it shows ropes, which way agents face, navmeshes, where load
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from bulletmovers.agents.agent import MovementAgent
@@ -27,7 +28,12 @@ _FRAME_COST, _TRACK_COST, _ROPE_COST = 4, 20, 6  # the memory that each takes, i
 _LOOK_INTERVAL = 0.09  # s between looks for a change of colour, which cost as much as a frame
 
 _VISOR, _WALKABLE = (0.12, 0.13, 0.17, 1.0), (0.45, 0.8, 0.6, 1.0)
-_INKS = {"route": (0.05, 0.5, 0.2), "link": (0.0, 0.5, 0.55), "zone": (0.85, 0.55, 0.0)}
+_INKS = {
+    "route": (0.05, 0.5, 0.2),
+    "link": (0.0, 0.5, 0.55),
+    "zone": (0.85, 0.55, 0.0),
+    "strap": (0.16, 0.11, 0.07),
+}
 _PALEST = 0.62  # the mean of red, green and blue, above which a line cannot be seen on the ground
 _LIFT, PATH_LIFT = 0.012, 0.04  # m by which a navmesh and a path clear their floor
 
@@ -101,6 +107,11 @@ class Recording:
         """Show on any part where a rider is now. It may be `reach` m above what it will stand on."""
         if self._bodies[rider].shapes:
             self._marks.lay(self._bodies[rider], self._marks.surface(deck_id, link), reach)
+
+    def draw_straps(self, body_id: int, lines: Array) -> None:
+        """Show lines on a body, in its axes, as ropes are shown. Call this before the first frame."""
+        frame = partial(bodies.pivot, self._client, body_id)
+        self._lasting.append(self._enter(LineTrack("strap", lines, _INKS["strap"], frame)))
 
     def watch(self, deck_id: int, link: int) -> None:
         """Keep the poses of a part, as the `carrier`. Call this before the first frame."""

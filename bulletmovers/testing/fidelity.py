@@ -27,11 +27,11 @@ _MARGIN, _TOLERANCE, _SMALL_STEP = 1e-5, 1e-7, USUAL_STEP / 8  # m, m/s and s, f
 _DENSEST = 22_600.0  # kg/m³
 
 
-def step_for(forces_at: Callable[[float], Array], seconds: float, grip: float, finest: float) -> float:
+def step_for(forces_at: Callable[[Array], Array], seconds: float, grip: float, finest: float) -> float:
     """Return the longest step that follows each lasting vibration which comes near to moving a load.
 
     Args:
-        forces_at: returns two rows with the specific force in the deck's axes, at a time and PROBE later.
+        forces_at: returns the specific force in the deck's axes, at some ascending times and PROBE later.
         seconds: how long the ride is.
         grip: the ratio of sideways to normal force at which the load slides or tips.
         finest: the shortest step that so long a ride allows.
@@ -39,7 +39,7 @@ def step_for(forces_at: Callable[[float], Array], seconds: float, grip: float, f
     count = _PROBES * math.ceil(seconds / _STRETCH)
     probes = np.arange(count)
     shares = (probes + probes**2 * math.sqrt(2) % 1) / count  # in step with no vibration
-    forces = np.array([forces_at(t) for t in (shares * max(0.0, seconds - 3 * PROBE)).tolist()])
+    forces = forces_at(shares * max(0.0, seconds - 3 * PROBE)).swapaxes(0, 1)
     x, y, z = (forces[:, 0] - (0.0, 0.0, GRAVITY)).T.reshape(3, -1, _PROBES)
     jerks = np.linalg.norm(forces[:, 1] - forces[:, 0], axis=1).reshape(-1, _PROBES) / PROBE
     is_near = (np.hypot(x, y) + grip * np.abs(z)).max(axis=1) >= _NEAR * grip * GRAVITY

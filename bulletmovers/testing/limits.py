@@ -8,8 +8,9 @@ from dataclasses import replace
 from bulletmovers.bullet.contacts import MOST_FRICTION
 from bulletmovers.core import checks
 from bulletmovers.core.progress import progress
-from bulletmovers.testing.cases import RideCase, run_ride
+from bulletmovers.testing.cases import RideCase
 from bulletmovers.testing.report import RideReport, judge
+from bulletmovers.testing.scene import run_ride
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT
 
 _MOST_HALVINGS = 40

@@ -32,12 +32,21 @@ def charts(reports: Mapping[str, RideReport], max_slip: float, max_tilt: float |
         for name, each in reports.items()
         for number, column in enumerate(each.tensions.T)
     }
+    walls = {
+        f"{side} wall": (each.times, column)
+        for each in reports.values()
+        for side, column in each._wall_series().items()
+    }
     found = [Chart("Slip (mm)", series(lambda each: 1000 * each.slips), {"allowed": 1000 * max_slip})]
     if max_tilt is not None:
         allowed = {"allowed": math.degrees(max_tilt)}
         found.append(Chart("Tilt (degrees)", series(lambda each: np.degrees(each.tilts)), allowed))
     found.append(Chart("Friction needed", series(lambda each: each.frictions_needed), grips, _MOST_FRICTION))
-    return found + [Chart("Tension (N)", tensions)] * bool(tensions)
+    return (
+        found
+        + [Chart("Tension (N)", tensions)] * bool(tensions)
+        + [Chart("Wall force (N)", walls)] * bool(walls)
+    )
 
 
 def draw(report: RideReport, lifts: Array, title: str, max_slip: float) -> Figure:

@@ -5,18 +5,19 @@ from __future__ import annotations
 import itertools
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bulletmovers.bullet import bodies
 from bulletmovers.bullet.bodies import BASE, Token
 from bulletmovers.bullet.contacts import B
-from bulletmovers.core import checks
+from bulletmovers.core import checks, turns
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import StaleBodyError
 from bulletmovers.core.pose import Pose, Vec
+from bulletmovers.core.progress import progress
 from bulletmovers.kinematics import support
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.rigging import Line, Rigging
@@ -24,7 +25,8 @@ from bulletmovers.motion_files.accelerogram import Accelerogram
 from bulletmovers.motion_files.noise import Noise
 from bulletmovers.motion_files.recorded import guesses_in, noise_of
 from bulletmovers.movers.playback import Playback
-from bulletmovers.testing.footing import DROP, Footing
+from bulletmovers.testing.footing import DROP, Footing, along
+from bulletmovers.testing.log import Log
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.testing.verdict import JOLT, Evidence, Layer
 from bulletmovers.world.carrier import Carrier
@@ -34,6 +36,7 @@ from bulletmovers.world.world import World, subsystems_of
 
 MAX_TICKS = 20_000_000
 """The longest ride: 23 hours at 240 Hz, and 2.4 GB of time series."""
+_SHOWN_EVERY = 240  # ticks
 _JUMP = 0.05  # m by which a carrier may miss where its velocity takes it. If by more, it was reset.
 _WEIGHTLESS = 0.5  # m/s²; a measured load that is smaller has no direction that can be trusted
 _BY_RESETS = (
@@ -43,13 +46,11 @@ _BY_RESETS = (
 
 def run_recorders(world: World, recorders: Sequence[Recorder], seconds: float) -> list[RideReport]:
     """Step the recorders' world for `seconds`, and return their reports."""
-    if checks.positive("seconds", seconds) / world.time_step * len(recorders) > MAX_TICKS:
-        raise ValueError(
-            f"seconds is {seconds:g}, which is more than the limit of {MAX_TICKS // len(recorders):,} ticks"
-        )
+    check_length(world, checks.positive("seconds", seconds), len(recorders))
+    exposed = [recorder for recorder in recorders if recorder.may_lose_bodies]
     connections = [world.stepped.connect(recorder.sample) for recorder in recorders]
     try:
-        world.run_until(lambda: any(recorder.removed for recorder in recorders), seconds)
+        run_with_progress(world, seconds, lambda: exposed and any(recorder.removed for recorder in exposed))
     finally:
         for connection in connections:
             connection.disconnect()
@@ -57,6 +58,24 @@ def run_recorders(world: World, recorders: Sequence[Recorder], seconds: float) -
         if recorder.removed:
             raise StaleBodyError(f"{recorder.removed}; watch_ride reports on a ride that ends in that way")
     return [recorder.report() for recorder in recorders]
+
+
+def check_length(world: World, seconds: float, riders: int = 1) -> None:
+    if seconds / world.time_step * riders > MAX_TICKS:
+        raise ValueError(
+            f"seconds is {seconds:g}, which is more than the limit of {MAX_TICKS // riders:,} ticks"
+        )
+
+
+def run_with_progress(world: World, seconds: float, is_over: Callable[[], object]) -> None:
+    """Step a world for `seconds`, or until a ride is over. If that takes long, a bar shows."""
+    start, stretch = world.time, _SHOWN_EVERY * world.time_step
+    with progress("Riding") as show:
+        for _ in range(math.ceil(seconds / stretch)):
+            if world.run_until(is_over, min(stretch, max(0.0, start + seconds - world.time))):
+                return
+            show((world.time - start) / seconds)
+        world.run_until(is_over, max(0.0, start + seconds - world.time))
 
 
 class Recorder:
@@ -84,6 +103,7 @@ class Recorder:
         subsystems, carrier = subsystems_of(world), Carrier(world, deck)
         self._client = client = world.client
         self._clock, self._family = subsystems.clock, carrier.family
+        self.may_lose_bodies = motion is None
         self._true_gravity = self._clock.gravity if isinstance(motion, Accelerogram) else None
         self.carrier, self.rider = carrier.part.id, carrier.rider_id("rider", rider)
         if not bodies.mass(client, self.rider).kg:
@@ -98,7 +118,7 @@ class Recorder:
         """The part in whose axes it samples."""
         self._surface = _CarrierSurface(part, carrier.is_scripted(part))
         self._footing, self._layers = self._footings(world, stack.bodies if stack else [self.rider])
-        self._surface.start_at(self._footing.start, under_way=motion is not None)
+        velocity = self._surface.start_at(self._footing.start, under_way=motion is not None)
         self._ropes = _RopeLog(subsystems.rigging, self._footing.token)
         self._is_agent = subsystems.riders.find_floating(self.rider) is not None
         self._is_loaded = bool(subsystems.riders.on_top(self.rider))
@@ -118,8 +138,9 @@ class Recorder:
         self._landed: int | None = None  # the row in which something first bore it
         self._pushes: dict[int, float] = {}
         self._walls: dict[int, float] = {}
-        self._rows, self._layer_rows = array("d"), array("d")
-        self._add_row(pm.ZERO, pm.ZERO)
+        first = (0.0, 0.0, *self._surface.frame[1], *velocity, *pm.ZERO)
+        self._log, self._before = Log(len(first), self._work_out), np.array([first])
+        self._log.add(first)
 
     def _footings(self, world: World, stack: list[int]) -> tuple[Footing, list[Footing]]:
         """Return the rider's footing on the carrier. For a stack, also each body's on the one under it."""
@@ -138,71 +159,87 @@ class Recorder:
 
     def sample(self, dt: float) -> None:
         """Add the tick that has just ended."""
-        if self.removed or self.ticks >= MAX_TICKS or self._was_removed():
+        if self.ticks >= MAX_TICKS or (self.may_lose_bodies and (self.removed or self._was_removed())):
             return
         clock, restored = self._clock, self._clock.ticks != self._last_tick + 1
         if restored:
             self._began = clock.time - dt - self._now
         self._now, self._last_tick, self._step = clock.time - self._began, clock.ticks, dt / clock.substeps
         self.ticks += 1
-        before = pm.conjugate(self._surface.frame[1])
-        acceleration = self._surface.advance(dt, clock.substeps, restored)
-        if self._fell_at is None:
-            self._follow_rider(dt)
+        surface = self._surface
+        (velocity, jumped), frame = surface.advance(dt, clock.substeps, restored), surface.frame
+        if self._fell_at is None and (self._footing.follow(frame, surface.creep) or self._layers):
+            self._note_contacts(dt)
         self._ropes.sample(self._now)
-        load = pm.sub(acceleration, clock.gravity)
-        if self._true_gravity is not None:
-            acceleration = pm.add(load, self._true_gravity)
-        self._add_row(pm.rotate(before, acceleration), pm.rotate(before, load))
+        self._log.add((self._now, 0.0 if jumped else 1.0 / dt, *frame[1], *velocity, *clock.gravity))
 
     def _was_removed(self) -> bool:
-        watched = {"carrier": self._surface.part.token}
-        if self._fell_at is None:
-            watched["rider"] = self._footing.token
-        for name, token in watched.items():
-            if not bodies.alive(self._client, token):
-                self.removed = f"the {name}, body {token.body_id}, was removed at t = {self._now:.2f} s"
+        if self._fell_at is None and not bodies.alive(self._client, self._footing.token):
+            self.removed = f"the rider, body {self.rider}, was removed at t = {self._now:.2f} s"
+        elif not bodies.alive(self._client, self.part.token):
+            self.removed = f"the carrier, body {self.carrier}, was removed at t = {self._now:.2f} s"
         return self.removed is not None
 
-    def _add_row(self, acceleration: Vec, load: Vec) -> None:
-        """Add a row. The load is what the carrier must exert on each kilogram. Both are in its axes."""
-        slip, slide, tilt, lift, place = self._footing.reading
-        x, y, z = pm.rotate(self._surface.frame[1], self._footing.normal)
-        if self._layers:
-            lift = sum(layer.reading.lift for layer in self._layers)
-            self._layer_rows.extend(value for layer in self._layers for value in layer.reading[1:3])
-        deck_tilt = math.atan2(math.hypot(x, y), z)
-        self._rows.extend((self._now, deck_tilt, slip, slide, tilt, lift, *place, *acceleration, *load))
+    def _work_out(self, raw: Array) -> Array:
+        """Return the time, the deck's tilt, its acceleration and its load, from what `sample` logged.
 
-    def _follow_rider(self, dt: float) -> None:
-        client, footing, creep = self._client, self._footing, self._surface.creep
-        place, supports = footing.follow(self._surface.frame, creep).place, footing.supports
-        frame = self._surface.frame
+        The load is what the carrier must exert on each kilogram. That and the acceleration are in its axes.
+        """
+        times, rates, after, velocities, gravities = np.split(raw, [1, 2, 6, 9], axis=1)
+        earlier, self._before = np.vstack([self._before, raw[:-1]]), raw[-1:].copy()
+        before, accelerations = earlier[:, 2:6], np.nan_to_num((velocities - earlier[:, 6:9]) * rates)
+        loads = accelerations - gravities
+        if self._true_gravity is not None:
+            accelerations = (loads + self._true_gravity) * (times > 0.0)
+        x, y, z = turns.rotated(after, np.array(self._footing.normal)).T
+        in_its_axes = turns.rotated(turns.inverse(before), np.array([accelerations, loads]))
+        return np.column_stack([times, np.arctan2(np.hypot(x, y), z), *in_its_axes])
+
+    def _note_contacts(self, dt: float) -> None:
+        """Take in what the rider's footing has just seen, and follow the bodies under it."""
+        client, footing = self._client, self._footing
+        frame, creep = self._surface.frame, self._surface.creep
+        self._note_sides(footing)
         for layer in reversed(self._layers):
             if bodies.alive(client, layer.token):
                 layer.follow(frame, creep)
+                self._note_sides(layer)
                 frame, creep = bodies.centre(client, layer.body_id), pm.ZERO
-        self._airborne += 0.0 if supports else dt
-        if supports and self._landed is None:
+        if not (supports := footing.supports):
+            self._airborne += dt
+        elif self._landed is None:
             self._landed = self.ticks
-        if not supports.isdisjoint(self._family):
+        if on_deck := not supports.isdisjoint(self._family):
             self._not_aboard = None
-        for each in (footing, *self._layers):
-            for wall in each.walls:
-                self._walls[wall[B]] = self._now
-            if each.pusher is not None and each.pusher not in self._family:
-                self._pushes.setdefault(each.pusher, self._now)
-        bottom = self._layers[-1] if self._layers else footing
-        aground = supports and all(i not in self._family and not bodies.mass(client, i).kg for i in supports)
-        sunk = pm.dot(pm.sub(place, bottom.start), bottom.normal) < -bottom.depth - support.TOUCH
-        if aground or (sunk and not (self._is_agent and supports)):
+        aground = supports and not on_deck and not any(bodies.mass(client, i).kg for i in supports)
+        if aground or (self._has_sunk() and not (self._is_agent and supports)):
             self._fell_at = self._now
+
+    def _note_sides(self, footing: Footing) -> None:
+        for wall in footing.walls:
+            self._walls[wall[B]] = self._now
+        if footing.pusher is not None and footing.pusher not in self._family:
+            self._pushes.setdefault(footing.pusher, self._now)
+
+    def _has_sunk(self) -> bool:
+        """Return whether the rider's centre is below the surface on which it, or its stack, stood."""
+        footing, depth = self._footing, self._footing.depth
+        if self._layers:
+            bottom = self._layers[-1]
+            depth = bottom.depth + pm.dot(pm.sub(footing.start, bottom.start), bottom.normal)
+        return footing.rise < -depth - support.TOUCH
 
     def report(self) -> RideReport:
         """Return the report on the ticks so far. This asks nothing of the engine."""
-        rows, footing = np.array(self._rows).reshape(-1, 15), self._footing
-        times, deck_tilts, slips, slides, tilts, lifts = rows.T[:6]
-        track, accelerations, loads = rows[:, 6:9], rows[:, 9:12], rows[:, 12:]
+        rows, footing = self._log.rows(), self._footing
+        times, deck_tilts, accelerations, loads = (
+            rows[:, 0].copy(),
+            rows[:, 1].copy(),
+            rows[:, 2:5],
+            rows[:, 5:],
+        )
+        seen, layers = footing.series(len(rows)), [layer.series(len(rows)) for layer in self._layers]
+        lifts = np.sum([each.lifts for each in layers or [seen]], axis=0)
         lifts[: self._landed or 0] = 0.0  # it was let fall on the deck
         needed, jolts = _ratios(loads, footing.normal), None
         sure_load = _sure_load(times, loads, footing.normal, self._noise) if self._noise else 0.0
@@ -218,11 +255,21 @@ class Recorder:
             tensions=self._ropes.tensions(),
             snaps=tuple(self._ropes.snaps),
             stretch=self._ropes.stretch,
-            layers=self._layers_seen(),
+            layers=tuple(
+                Layer(
+                    own.body_id,
+                    own.friction,
+                    own.is_round(each),
+                    each.slides,
+                    each.tilts * (depth + own.height),
+                )
+                for own, each, depth in zip(self._layers, layers, self._depths, strict=False)
+            ),
             pushes=tuple(self._pushes.items()),
             jolts=jolts,
             step=self._step,
             tips_at=footing.tips_at,
+            height=footing.height,
             can_lift=not self._is_agent,
             is_loaded=self._is_loaded,
             not_aboard=self._not_aboard,
@@ -234,8 +281,9 @@ class Recorder:
             cut_short=self._why_cut_short(),
         )
         report = RideReport(
-            times, slips, slides, tilts, track, np.linalg.norm(accelerations, axis=1), needed,
-            self._airborne, self._fell_at, footing.friction, footing.is_round, deck_tilts, None, evidence,
+            times, seen.slips, seen.slides, seen.tilts, seen.track, np.linalg.norm(accelerations, axis=1),
+            needed, self._airborne, self._fell_at, footing.friction, footing.is_round(seen), deck_tilts, None,
+            evidence,
         )  # fmt: skip
         return with_evidence(report)
 
@@ -243,17 +291,6 @@ class Recorder:
         if self.ticks >= MAX_TICKS:
             return f"only the ride's first {MAX_TICKS:,} ticks were watched, which is the limit"
         return self.removed and f"{self.removed}, so this is only the ride until then"
-
-    def _layers_seen(self) -> tuple[Layer, ...]:
-        rows = (
-            np.array(self._layer_rows).reshape(self.ticks + 1, -1, 2) if self._layers else np.zeros((0, 0, 2))
-        )
-        return tuple(
-            Layer(each.body_id, each.friction, each.is_round, slides, tilts * (depth + each.height))
-            for each, depth, (slides, tilts) in zip(
-                self._layers, self._depths, rows.transpose(1, 2, 0), strict=False
-            )
-        )
 
 
 class _CarrierSurface:
@@ -270,36 +307,55 @@ class _CarrierSurface:
         self._point = self._travel = self._felt = pm.ZERO
         self.creep = pm.ZERO
         """How far the integrator's error has moved a load that grips at the point, in the frame's axes."""
-        self._velocity: Vec | None = None
+        self._plain: Deck | None = None  # a deck that was never a belt. That is usual, and has a quick way.
+        self._place = pm.ZERO  # of the point on that, in the world
         self.frame = self._frame_now(self._deck())
 
-    def start_at(self, point: Vec, under_way: bool) -> None:
-        """Choose the point, in the frame's axes. With `under_way`, the first tick has no acceleration."""
+    def start_at(self, point: Vec, under_way: bool) -> Vec:
+        """Choose the point, in the frame's axes, and return its velocity.
+
+        With `under_way` that is not a number, and so the first tick has no acceleration.
+        """
         self._point, deck = point, self._deck()
         if deck is None:
             self._felt = self._engine_velocity()
-        if not under_way:
-            self._velocity = self._felt if deck is None else self._carry(deck)
+        return (
+            (math.nan, math.nan, math.nan) if under_way else self._felt if deck is None else self._carry(deck)
+        )
 
-    def advance(self, dt: float, substeps: int, jumped: bool) -> Vec:
-        """Move on to the end of a tick, and return the point's acceleration in it, in the world's axes."""
-        deck, start, before = self._deck(), pm.apply(self.frame, self._point), self._velocity
-        if deck is not None:
-            self._velocity = self._carry(deck)
-            self._travel = pm.add_scaled(self._travel, deck.belt or pm.ZERO, dt)
+    def advance(self, dt: float, substeps: int, jumped: bool) -> tuple[Vec, bool]:
+        """Move on to the end of a tick. Returns the point's mean velocity in it, and whether it jumped."""
+        if (deck := self._plain) is not None and not (jumped or deck.removed or deck.belt or deck.joints):
+            if deck.at_rest and deck.pivots.current is self.frame:
+                return pm.ZERO, False
+            if deck.since_jump > 1:
+                (x, y, z), self.frame = self._place, deck.pivots.current
+                a, b, c = self._place = pm.apply(self.frame, self._point)
+                return ((a - x) / dt, (b - y) / dt, (c - z) / dt), False
+        self._plain = None
+        if (deck := self._deck()) is None:
+            return self._read_engine(dt, substeps, jumped)
+        velocity = self._carry(deck)
+        if deck.belt is not None:
+            self._travel = pm.add_scaled(self._travel, deck.belt, dt)
         self.frame = self._frame_now(deck)
-        if deck is None:
-            self._velocity = pm.scale(pm.sub(pm.apply(self.frame, self._point), start), 1.0 / dt)
-            felt = self._engine_velocity()
-            if jumped := jumped or math.dist(self._velocity, felt) * dt > _JUMP:
-                self._velocity = felt
-            elif felt == pm.ZERO and math.hypot(*self._velocity) > 1e-6 and not self.part.is_dynamic():
-                self.moved_by_resets = True
-            else:
-                self._add_creep(self._velocity, pm.sub(felt, self._felt), dt, substeps)
-            self._felt = felt
-        assert self._velocity is not None
-        return pm.ZERO if jumped or before is None else pm.scale(pm.sub(self._velocity, before), 1.0 / dt)
+        if self._travel is pm.ZERO:
+            self._plain, self._place = deck, pm.apply(self.frame, self._point)
+        return velocity, jumped
+
+    def _read_engine(self, dt: float, substeps: int, jumped: bool) -> tuple[Vec, bool]:
+        """Move on with a part that is not scripted. Returns the point's velocity, and whether it jumped."""
+        start, self.frame = pm.apply(self.frame, self._point), self._frame_now(None)
+        velocity = pm.scale(pm.sub(pm.apply(self.frame, self._point), start), 1.0 / dt)
+        felt = self._engine_velocity()
+        if jumped := jumped or math.dist(velocity, felt) * dt > _JUMP:
+            velocity = felt
+        elif felt == pm.ZERO and math.hypot(*velocity) > 1e-6 and not self.part.is_dynamic():
+            self.moved_by_resets = True
+        else:
+            self._add_creep(velocity, pm.sub(felt, self._felt), dt, substeps)
+        self._felt = felt
+        return velocity, jumped
 
     def _add_creep(self, velocity: Vec, change: Vec, dt: float, substeps: int) -> None:
         """Add a tick in which the point moved at `velocity`, and the engine's velocity for it changed.
@@ -341,7 +397,10 @@ class _RopeLog:
         """The most that any stretched whose stiffness was not given (m)."""
 
     def sample(self, now: float) -> None:
-        for line in self._rigging.lines_on(self._body):
+        if not (lines := self._rigging.lines_on(self._body)) and not self._columns:
+            self._rows += 1
+            return
+        for line in lines:
             if line not in self._columns:
                 self._columns[line] = array("d", [0.0]) * self._rows
         self._rows += 1
@@ -359,7 +418,7 @@ class _RopeLog:
 
 def _ratios(loads: Array, normal: Vec) -> Array:
     """Return the ratio of each load's sideways part to its normal one. It is infinite if that one pulls."""
-    pressing, sideways = loads @ normal, np.linalg.norm(np.cross(loads, normal), axis=1)
+    pressing, sideways = loads @ normal, along(loads, normal)
     unborne = np.where((sideways != 0.0) | (pressing != 0.0), np.inf, 0.0)
     return np.asarray(np.divide(sideways, pressing, out=unborne, where=pressing > 0.0))
 
@@ -369,7 +428,7 @@ def _sure_load(times: Array, loads: Array, normal: Vec, noise: Noise) -> float:
     sure = 0.0
     for width in (2 * JOLT, 8 * JOLT):
         means, error = _smoothed(times, loads, width), 2 * noise.speed / width
-        sideways = np.linalg.norm(np.cross(means, normal), axis=1) - error
+        sideways = along(means, normal) - error
         sure = max(sure, float((sideways.clip(0.0) / (means @ normal + error).clip(_WEIGHTLESS)).max()))
     return sure
 

@@ -116,6 +116,15 @@ class RideReport(SameValues):
         return float(self.tensions.max(initial=0.0))
 
     @property
+    def wall_forces(self) -> dict[str, float]:
+        """The greatest force with which the load pressed on each wall of its RideCase (N), by name."""
+        return {side: float(forces.max()) for side, forces in self._wall_series().items()}
+
+    def _wall_series(self) -> dict[str, Array]:
+        forces = (evidence := _evidence_of(self)).wall_forces
+        return {} if forces is None else dict(zip(evidence.sides, forces.T, strict=True))
+
+    @property
     def peak_acceleration(self) -> float:
         """The largest of `accelerations` (m/s²)."""
         return float(self.accelerations.max())
@@ -146,6 +155,7 @@ class RideReport(SameValues):
         """Return its figures as JSON-ready data, and with `series` its series too. Infinity becomes None."""
         data = {name: None if (value := getattr(self, name)) == math.inf else value for name in _SUMMARY}
         data["peak_tensions"] = self.tensions.max(axis=0).tolist()
+        data["wall_forces"] = self.wall_forces
         for name in _SERIES if checks.flag("series", series) else ():
             values = getattr(self, name)
             data[name] = None if values is None else [None if v == math.inf else v for v in values.tolist()]
@@ -155,7 +165,7 @@ class RideReport(SameValues):
         """Return its series as a pandas DataFrame, with a row for each tick. It needs the extra `full`.
 
         A column's name ends in its unit, as in `slip_m`. The ropes have `tension_0_N`, `tension_1_N` and so
-        on.
+        on, and the walls `front_wall_N` and the like.
         """
         require("to_frame", "pandas")
         import pandas
@@ -171,6 +181,7 @@ class RideReport(SameValues):
             "friction_needed": self.frictions_needed,
             "deck_tilt_rad": math.nan if self.deck_tilts is None else self.deck_tilts,
             **{f"tension_{number}_N": values for number, values in enumerate(self.tensions.T)},
+            **{f"{side}_wall_N": values for side, values in self._wall_series().items()},
         }
         return pandas.DataFrame(columns)
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from bulletmovers.replay.framing import ViewOptions
 from bulletmovers.replay.notes import Notes
 from bulletmovers.replay.recording import Recording
-from bulletmovers.testing.cases import RideCase
+from bulletmovers.testing.cases import USUAL_MASS, RideCase, deck_size_of, lashings_of, solid_of, wall_heights
 from bulletmovers.testing.footing import DROP
 from bulletmovers.testing.plot import charts
 from bulletmovers.testing.recorder import Recorder
@@ -67,6 +67,7 @@ def figures(report: RideReport) -> dict[str, str]:
     }
     if report.tensions.size:
         rows["peak tensions"] = f"{', '.join(f'{tension:.1f}' for tension in report.tensions.max(axis=0))} N"
+    rows |= {f"{side} wall": f"{force:,.1f} N at most" for side, force in report.wall_forces.items()}
     return rows
 
 
@@ -76,15 +77,28 @@ def case_figures(case: RideCase, report: RideReport) -> dict[str, str]:
     def size(sides: Sequence[float]) -> str:
         return f"{' x '.join(f'{side:g}' for side in sides)} m"
 
-    box = f"a box of {size(list(case.size))} and {case.mass:g} kg"
+    kg = case.mass or (USUAL_MASS if solid_of(case) else None)
+    load = f"a box of {size(list(case.size))}" if case.rider is None else os.path.basename(case.rider)
     rows = {
-        "load": box if case.rider is None else os.path.basename(case.rider),
+        "load": load + (f", {kg:g} kg" if kg else ""),
         "friction": "unknown" if report.friction is None else f"{report.friction:.3g}",
-        "deck": size(list(case.deck_size)),
-        "place on it": f"x = {case.at[0]:g} m, y = {case.at[1]:g} m",
+        "deck": size(deck_size_of(case)),
+        "place on it": ", ".join(
+            f"{axis} = {value:g} m" for axis, value in zip("xyz", case.at, strict=False)
+        ),
         "time step": f"1/{1 / report.times[1]:g} s",
     }
+    if case.centre_of_mass is not None:
+        rows["centre of mass"] = f"({', '.join(f'{value:g}' for value in case.centre_of_mass)}) m"
+    if math.prod(case.stack) > 1:
+        rows["stack"] = " x ".join(map(str, case.stack))
+    if case.walls:
+        heights = wall_heights(case).items()
+        rows["walls"] = ", ".join(
+            f"{side} ({height:g} m high)" if height else side for side, height in heights
+        )
     if case.lashings:
         strength = f", which snap at {case.lashing_strength:g} N" if case.lashing_strength else ""
-        rows["lashings"] = f"{len(case.lashings)}{strength}"
+        tight = max(each.pretension for each in lashings_of(case))
+        rows["lashings"] = f"{len(case.lashings)}{f', tightened to {tight:g} N' if tight else ''}{strength}"
     return rows

@@ -87,7 +87,7 @@ class Evidence(SameValues):
     not_aboard: str | None = None
     """Where it was instead, if it was never on the carrier."""
     note: str | None = None
-    """A last clause for the verdict, in a report that version 1.2 stored."""
+    """A last clause for the verdict."""
     doubts: tuple[str, ...] = ()
     """Those that hold under any limits."""
     walls: tuple[tuple[int, float], ...] = ()
@@ -102,6 +102,14 @@ class Evidence(SameValues):
     """For each other way to read the recording: the doubt if its ride ends otherwise, and that ride."""
     cut_short: str | None = None
     """Why the rest of the ride was not watched."""
+    height: float = 0.0
+    """That of its centre of mass above its foot (m)."""
+    names: tuple[tuple[int, str], ...] = ()
+    """What to call some of the bodies."""
+    sides: tuple[str, ...] = ()
+    """Those on which its case had walls."""
+    wall_forces: Array | None = None
+    """A column for each of them (N)."""
 
 
 class Judgement:
@@ -187,7 +195,8 @@ class Judgement:
     def _how_it_moved(self) -> str:
         report, layers, row = self._report, self._evidence.layers, self._row
         if not layers:
-            slid = report.slides[row] > 0.5 * report.slips[row]
+            lean = self._evidence.height * report.tilts[row]  # over a chock, that takes its foot backward
+            slid = report.slides[row] > max(0.5 * report.slips[row], lean)
             return "slipped" if slid else "rolled" if report.round else "tipped"
         rollers = [layer for layer in layers if layer.round and layer.leans[row] > 0.25 * report.slips[row]]
         layer = max(rollers or layers, key=lambda layer: max(layer.slides[row], layer.leans[row]))
@@ -263,7 +272,7 @@ class Judgement:
         if self.seen == "lifted":
             return "its ropes pulled it up" if self._ropes_pulled() else None
         if self.seen == "rolled":
-            under = self._layer and f", and body {self._layer.body_id} under it is one"
+            under = self._layer and f", and {self._name(self._layer.body_id)} under it is one"
             return f"friction cannot hold a round load{under or ''}"
         if self.seen == "held":
             return self._why_held(times, needed)
@@ -302,7 +311,9 @@ class Judgement:
         return f"{figures}, and no other cause was measured"
 
     def _frictions(self, needed: float) -> str:
-        contact = f"the stack's contact under body {self._layer.body_id}" if self._layer else "the contact"
+        contact = (
+            f"the stack's contact under {self._name(self._layer.body_id)}" if self._layer else "the contact"
+        )
         has = "" if (friction := self._friction()) is None else f" and {contact} has {friction:.2f}"
         return f"the deck needed friction {needed:.2f}{has}"
 
@@ -310,13 +321,16 @@ class Judgement:
         """Return the friction of the contact that gave way."""
         return self._layer.friction if self._layer else self._report.friction
 
+    def _name(self, body_id: int) -> str:
+        return dict(self._evidence.names).get(body_id, f"body {body_id}")
+
     def _ropes_pulled(self) -> bool:
         return bool(self._evidence.tensions[self._lead_up].any())
 
     def _restraint(self, since: float) -> str:
         """Return the ropes and walls that acted from a time on, in words."""
         tensions = self._evidence.tensions[self._report.times >= since]
-        walls = " and ".join(f"body {body_id}" for body_id, last in self._evidence.walls if last >= since)
+        walls = " and ".join(self._name(body_id) for body_id, last in self._evidence.walls if last >= since)
         held_by = [f"and {walls} held it from the side"] if walls else []
         held_by += [f"and its ropes held it with up to {tensions.max():,.1f} N"] if tensions.any() else []
         return ", ".join(held_by)
@@ -325,7 +339,7 @@ class Judgement:
         """Return what pushed or pulled it before it failed, in words."""
         for body_id, when in self._evidence.pushes:
             if when <= self._report.times[self._row]:
-                return f"body {body_id} pushed it"
+                return f"{self._name(body_id)} pushed it"
         far_from_sliding = self._report.frictions_needed[: self._row + 1].max() < 0.1 * (
             self._friction() or 0.0
         )

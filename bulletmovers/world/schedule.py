@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from bulletmovers.bullet import bodies
@@ -279,18 +279,24 @@ class Schedule(Stateful):
     def begin_tick(self) -> None:
         self._turn, self.journal.log = -1.0, None
 
-    def run(self, phase: str, dt: float, errors: FirstError) -> None:
-        """Tick the controllers of one phase. An exception is kept in `errors`, and the rest still run."""
-        awake, moving = self._awake[phase], phase == "move"
-        if len(awake) > (len(self._suspended) if moving else 0):
-            # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
-            for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
-                if turn := awake.get(task):
-                    if moving:
-                        self._turn = turn
-                    try:
-                        task.controller.tick(dt)
-                    except BaseException as error:
-                        errors.keep(error)
-        if moving:
-            self._turn = math.inf
+    def run(self, phases: Iterable[str], dt: float, errors: FirstError) -> None:
+        """Tick the controllers of some phases. An exception is kept in `errors`, and the rest still run."""
+        for phase in phases:
+            if phase == "move":
+                if len(self._awake[phase]) > len(self._suspended):
+                    self._run_phase(phase, dt, errors)
+                self._turn = math.inf
+            elif self._awake[phase]:
+                self._run_phase(phase, dt, errors)
+
+    def _run_phase(self, phase: str, dt: float, errors: FirstError) -> None:
+        awake = self._awake[phase]
+        # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
+        for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
+            if turn := awake.get(task):
+                if phase == "move":
+                    self._turn = turn
+                try:
+                    task.controller.tick(dt)
+                except BaseException as error:
+                    errors.keep(error)

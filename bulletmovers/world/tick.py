@@ -37,6 +37,10 @@ class Tick:
             self._end()
         self._errors.raise_first()
 
+    def series(self) -> _HeldInterrupt:
+        """Return a context manager for many ticks in a row, which makes each a little cheaper."""
+        return self._ctrl_c
+
     def __enter__(self) -> None:
         self._begin()
         self._in_block = True
@@ -77,13 +81,12 @@ class Tick:
             dt = clock.dt
             schedule.begin_tick()
             subsystems.poses.begin_tick(dt, clock.substeps)
-            errors.call(self._heartbeat.fire, dt)  # 1: orders are given, and poses commanded
-            schedule.run("drive", dt, errors)
-            schedule.run("move", dt, errors)
-            schedule.run("follow", dt, errors)  # 2: welds follow
+            if self._heartbeat._handlers:
+                self._heartbeat._fire_into(errors, dt)  # 1: orders are given, and poses commanded
+            schedule.run(("drive", "move", "follow"), dt, errors)  # 2: last, welds follow
             self._write_decks()  # 3
             subsystems.collisions.before_step()
-            schedule.run("act", dt, errors)  # 4: agents and vehicles act
+            schedule.run(("act",), dt, errors)  # 4: agents and vehicles act
             subsystems.rigging.pull(errors)
             subsystems.assemblies.before_step()
             subsystems.riders.before_step()
@@ -132,11 +135,11 @@ class Tick:
             subsystems.client.check_open()
             subsystems.ties.after_step()
             subsystems.poses.after_step(clock.dt)
-            subsystems.schedule.run("settle", clock.dt, errors)
+            subsystems.schedule.run(("settle",), clock.dt, errors)
             subsystems.riders.after_step(errors)
             subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
             subsystems.volumes.after_step(clock.dt, errors)
-            errors.call(self._stepped.fire, clock.dt)
+            self._stepped._fire_into(errors, clock.dt)
         finally:
             clock.ticking = False
             self._ctrl_c.release()
@@ -145,31 +148,48 @@ class Tick:
 class _HeldInterrupt:
     """Makes Ctrl-C wait for the end of a tick, since half a tick would part the decks from their loads.
 
-    A second Ctrl-C does not wait, so that a handler which never returns can be stopped.
+    A second Ctrl-C does not wait, so that a handler which never returns can be stopped. Within a `with`
+    block, its own handler stays in place between ticks, and passes Ctrl-C straight on.
     """
 
     def __init__(self) -> None:
-        self._handler: Callable[[int, FrameType | None], object] | None = None  # the program's, while held
-        self._waiting = False
+        self._handler: Any = None  # the program's, while its own is in place
+        self._own = self._arrive
+        self._holding = self._waiting = self._stays = False
+
+    def __enter__(self) -> None:
+        self._stays = True
+
+    def __exit__(self, *exception: object) -> None:
+        self._stays = False
+        if not self._holding:
+            self._give_back()
 
     def hold(self) -> None:
-        handler = _signal.getsignal(_signal.SIGINT)
-        if callable(handler) and threading.current_thread() is threading.main_thread():
+        self._holding, handler = True, _signal.getsignal(_signal.SIGINT)
+        if (
+            handler is not self._own
+            and callable(handler)
+            and threading.current_thread() is threading.main_thread()
+        ):
             self._handler = handler
-            _signal.signal(_signal.SIGINT, self._arrive)
+            _signal.signal(_signal.SIGINT, self._own)
 
     def release(self) -> None:
-        handler, self._handler = self._handler, None
-        if handler is not None:
-            if (latest := _signal.signal(_signal.SIGINT, handler)) != self._arrive:
-                _signal.signal(_signal.SIGINT, latest)  # the program set another in the tick
-            if self._waiting:
-                self._waiting = False
-                handler(_signal.SIGINT, None)
+        self._holding = False
+        if not self._stays:
+            self._give_back()
+        if self._waiting:
+            self._waiting = False
+            self._handler(_signal.SIGINT, None)
+
+    def _give_back(self) -> None:
+        if _signal.getsignal(_signal.SIGINT) is self._own:  # or the program has set another meanwhile
+            _signal.signal(_signal.SIGINT, self._handler)
 
     def _arrive(self, number: int, frame: FrameType | None) -> None:
-        self._waiting = not self._waiting
-        if not self._waiting and self._handler is not None:
+        self._waiting = self._holding and not self._waiting
+        if not self._waiting:
             self._handler(number, frame)
 
 

@@ -146,13 +146,15 @@ class World:
         checks.function("condition", condition)
         end = self.time + checks.non_negative("timeout", timeout)
         wall_offset = time.perf_counter() - self.time
-        self._client.check_open()
-        while not condition():
-            if self.time + 0.5 * self.time_step > end:
-                return False
-            self.step()
-            if self._client.gui:
-                time.sleep(max(0.0, wall_offset + self.time - time.perf_counter()))
+        clock, dt = self._subsystems.clock, self.time_step
+        with self._tick.series():
+            while not condition():
+                if clock.time + 0.5 * dt > end:
+                    return False
+                self._tick.run()
+                dt = clock.dt
+                if self._client.gui:
+                    time.sleep(max(0.0, wall_offset + self.time - time.perf_counter()))
         return True
 
     def tick(self) -> Tick:

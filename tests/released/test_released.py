@@ -143,6 +143,7 @@ def test_a_stored_accelerogram():
 def test_stored_cases_and_reports_have_the_newer_attributes(version):
     case, report = stored("ride_case", version), stored("ride_report", version)
     assert (case.lashings, case.lashing_strength) == ((), None)
+    assert (case.stack, case.walls, case.centre_of_mass, report.wall_forces) == ((1, 1, 1), (), None, {})
     assert (report.tensions.shape, report.peak_tension) == ((len(report.times), 0), 0)
     assert report.max_lift == pytest.approx(0, abs=1e-3)
     assert report.to_frame()["slip_m"].tolist() == report.to_dict(series=True)["slips"]
@@ -156,6 +157,13 @@ def test_a_stored_ride_case_with_a_plan_runs_to_its_stored_report():
     assert report.to_dict().items() >= READINGS["1.1.0"]["report"].items()
     assert report.deck_tilts.shape == report.times.shape
     assert run_ride(case).slips == pytest.approx(report.slips, abs=1e-4)
+
+
+def test_the_mass_of_a_stored_case_does_not_scale_its_urdf():
+    state = vars(stored("ride_case")) | {"rider": "cube.urdf"}
+    case = RideCase.__new__(RideCase)
+    case.__setstate__(state)
+    assert (state["mass"], case.mass) == (5, None)
 
 
 def test_a_stored_lashed_case_and_its_report():

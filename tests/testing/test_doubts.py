@@ -186,5 +186,5 @@ def test_the_command_takes_up_start_and_end(tmp_path, capsys):
 
 
 def test_a_crash_does_not_exit_as_a_failing_load_does(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("bulletmovers.cli.ride.load_recording", lambda *path, **options: [][0])
+    monkeypatch.setattr("bulletmovers.cli.motions.load_recording", lambda *path, **options: [][0])
     assert (main(["ride", "log.csv"]), "IndexError" in capsys.readouterr().err) == (2, True)

@@ -14,7 +14,7 @@ from scenes.readings import G
 import bulletmovers as bm
 from bulletmovers.cli.main import main
 from bulletmovers.testing import RideCase, find_limit, run_ride
-from bulletmovers.testing.cases import lashed
+from bulletmovers.testing.stowage import lashed
 
 TIMES = np.arange(0, 2.01, 0.02)
 CORNERS = [(x, y) for x in (1, -1) for y in (1, -1)]
@@ -92,7 +92,7 @@ def test_lashings_do_not_depend_on_the_step(degrees, friction):
 
 
 def test_bad_lashings_are_named():
-    with pytest.raises(ValueError, match=r"lashings\[0\] must be \(deck_point, load_point\)"):
+    with pytest.raises(ValueError, match=r"lashings\[0\] must be a Lashing or \(deck_point, load_point\)"):
         case(lashings=[((0, 0, 0),)])
     with pytest.raises(ValueError, match=r"lashings\[0\] has both its ends in the same place"):
         run_ride(case(lashings=[((0, 0, 0), (0, 0, -0.2))]))
