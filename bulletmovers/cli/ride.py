@@ -123,7 +123,8 @@ def run(options: argparse.Namespace) -> int:
     ]
     inputs = [*options.motion, *(options.rider or ())]
     options.plot = plot_file(options.plot, inputs)
-    replay, title = ReplayFiles(options.html, options.gif, inputs), Path(sources[0][0]).name
+    replay = ReplayFiles(options.html, options.gif, inputs)
+    title = Path(options.motion[0]).name if options.motion else f"a {sources[0][0]}"
     with silenced(STDOUT):  # the engine prints there from C, in the workers too
         ready = _prepared(cases, dict(sources), options)
         if len(cases) > 1 or options.scheduler or options.find:

@@ -193,6 +193,7 @@ class RideScene:
             report,
             rivals=tuple((doubt, run_ride(replace(self._case, motion=other))) for doubt, other in rivals),
             cannot_stand=self._cannot_stand,
+            pushes=(),  # all that touches it is part of the case, and only passes on what the deck does
             names=tuple(stowage.names.items()),
             sides=tuple(stowage.walls),
             wall_forces=forces.rows() if stowage.walls else None,
