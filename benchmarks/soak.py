@@ -1,7 +1,12 @@
-"""2,000 episodes of build, run and resetSimulation, for memory; then an hour, for drift. Linux only."""
+"""2,000 episodes of build, run and resetSimulation, and a picking cell, for memory; an hour, for drift.
+
+Linux only. Name some of `episodes`, `picking` and `hour` to run those alone.
+"""
 
 import math
 import os
+import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +98,18 @@ def episodes() -> None:
     )
 
 
+def picking() -> None:
+    """The cell of examples/belt_picking.py, in which a part is made and removed every four seconds."""
+    with bm.World() as world:
+        cell = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "belt_picking.py"))["Cell"](world)
+        for _ in range(4):
+            world.run(150)
+            print(
+                f"After {world.time:.0f} s: {cell.picked} picked, {cell.missed} missed, {megabytes():.1f} MB."
+            )
+
+
 if __name__ == "__main__":
-    episodes()
-    hour()
+    for run in (episodes, picking, hour):
+        if run.__name__ in (sys.argv[1:] or [run.__name__]):
+            run()

@@ -6,6 +6,7 @@ for each deck, from lists worked out beforehand, and `stepSimulation`. The two t
 A limited mover has `max_acceleration`, on legs so short that it is nearly always turning or braking. A
 trajectory is a swell in all six axes. The own controller calls `pivot_to` on each tick. Idle bodies have a
 mover with no path, and their bare cost is `stepSimulation` alone.
+With `--counts 1`, the last row is an A1 that stands on the trajectory.
 """
 
 import argparse
@@ -118,13 +119,28 @@ DRIVES = (
 SCENES = {drive.__name__: drive for drive in DRIVES} | {"idle": None}
 
 
+def add_a1(world: bm.World) -> None:
+    robot, client = world.load_urdf("a1/a1.urdf", (0, 0, 0.4)), world.client
+    joints = [i for i in range(p.getNumJoints(robot, client)) if p.getJointInfo(robot, i, client)[2] == 0]
+    for joint, angle in zip(joints, (0.0, 0.8, -1.6) * 4, strict=True):
+        p.resetJointState(robot, joint, angle, 0, client)
+        p.setJointMotorControl2(robot, joint, p.POSITION_CONTROL, angle, force=33.5, physicsClientId=client)
+
+
 def measure(
-    drive: Callable[..., None] | None, count: int, crates: bool, ticks: int, off_centre: float
+    drive: Callable[..., None] | None,
+    count: int,
+    crates: bool,
+    ticks: int,
+    off_centre: float,
+    a1: bool = False,
 ) -> tuple[float, float]:
     """The mean seconds that a tick takes, ours and bare. With no `drive`, the movers are idle."""
     with bm.World() as ours, bm.World() as twin:
         bodies = [ours.kinematic(body_id) for body_id in build(ours, count, crates, off_centre)]
         build(twin, count, crates, off_centre)
+        for world in (ours, twin) if a1 else ():
+            add_a1(world)
         for number, body in enumerate(bodies):
             bm.CFrameMover(body) if drive is None else drive(body, number, crates)
         client, moved = twin.client, [body.id for body in bodies if drive]
@@ -167,6 +183,9 @@ def main() -> None:
             own = (ours - bare) / count * 1e6
             cells = f"{ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | {own:.2f}"
             print(f"| {name} | {count:,} | {cells} |", flush=True)
+    if 1 in options.counts:
+        ours, bare = measure(trajectory, 1, False, options.ticks, 0.0, a1=True)
+        print(f"| trajectory + A1 | 1 | {ours * 1e3:.3f} | {bare * 1e3:.3f} | {ours / bare:.2f} | |")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.motion_files.accelerogram import Accelerogram
 from bulletmovers.motion_files.trajectory import Trajectory
 from bulletmovers.movers.cframe_mover import CFrameMover, MoverNoise
+from bulletmovers.movers.conveyor import Conveyor
 from bulletmovers.movers.directly_to import DirectlyTo
 from bulletmovers.movers.keyframes import Keyframes
 from bulletmovers.movers.oscillation import Oscillation
@@ -56,6 +57,7 @@ __all__ = [
     "CFrame",
     "CFrameMover",
     "Controller",
+    "Conveyor",
     "Curve",
     "CurveFollower",
     "DirectlyTo",

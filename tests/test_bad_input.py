@@ -77,6 +77,7 @@ def scene(world, tmp_path, monkeypatch):
     s.agent, s.free_agent = bm.MovementAgent(world, (3, 0, 0)), bm.MovementAgent(world, (-3, 0, 0))
     s.walker, s.predictor = bm.AgentMover(s.agent), bm.Predictor(s.agent)
     s.mesh, s.trajectory = bm.Navmesh.from_polygon(SQUARE), bm.Trajectory([0, 1], [V, V])
+    s.belt = bm.Conveyor(world, [(0, 60, 0), (1, 60, 0)], width=1, speed=1)
     s.navigator, s.zone = bm.Navigator(world, s.mesh), bm.Zone(world, V, V)
     s.attachment, s.other_attachment = bm.Attachment(world, s.floor, F), bm.Attachment(world, s.crate, F)
     s.rope = bm.Rope(s.attachment, s.other_attachment)
@@ -123,6 +124,11 @@ def calls(s):
         (s.deck.pivot_to, [F]),
         (s.deck.teleport, [F]),
         (s.deck.riders, []),
+        (s.deck.place, [s.crate, F]),
+        (s.deck.state_of, [s.crate]),
+        (partial(bm.Conveyor, width=1, speed=1), [w, [V, (0, 0, 0)]]),
+        (s.belt.pose_at, [0]),
+        (s.belt.riders, []),
         (s.deck.set_joints, [{}]),
         (s.deck.get_joints, []),
         (s.deck.velocity_at, [V]),
@@ -253,7 +259,7 @@ def calls(s):
 
 def settable(s):
     controllers = s.mover, s.platform, s.spinner, s.playback, s.motor, s.vehicle, s.driver, s.agent, s.walker
-    for owner in (s.world, s.deck, s.follower, s.rope, s.zone, *controllers):
+    for owner in (s.world, s.deck, s.follower, s.rope, s.zone, s.belt, *controllers):
         for name, member in inspect.getmembers(type(owner)):
             if (isinstance(member, Option) and not member.is_fixed) or (
                 isinstance(member, property) and member.fset and not name.startswith("_")

@@ -260,10 +260,14 @@ class MovementAgent(BuiltIn):
         feet = checks.vector("position", position)
         self._body.check()
         self._put_at(feet, pm.ZERO)
-        model, follower = self._model, self._follower
-        follower.lift_off()
-        follower.carry = follower.expected = model.impulse = pm.ZERO
-        model.ballistic, model.velocity, model.wish = False, STILL, STILL
+        self._follower.go_along(pm.ZERO)
+        self._placed()
+
+    def _placed(self) -> None:
+        self._follower.lift_off()
+        self._lock.forget_floor()
+        model = self._model
+        model.ballistic, model.velocity, model.wish, model.impulse = False, STILL, STILL, pm.ZERO
 
     def get_state(self) -> dict[str, Any]:
         """Return its position, velocities and inputs, as JSON-ready data for `set_state`."""

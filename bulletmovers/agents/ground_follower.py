@@ -242,6 +242,12 @@ class GroundFollower(Stateful):
         self.expected, self.foothold = self.body_velocity(), None
         self.place(feet, self.expected)
 
+    def stance(self) -> Pose:
+        return self.feet(), pm.from_yaw(self.facing.yaw)
+
+    def go_along(self, velocity: Vec) -> None:
+        self.carry = self.expected = velocity
+
     def decide(self, dt: float, callback: Steer | None) -> Decision:
         """Feel what has pushed it, and have the model decide on this tick's walk."""
         slope = self._feel()
@@ -352,8 +358,12 @@ class GroundFollower(Stateful):
         deck = self._poses.find(body_id)
         if deck is not None and (deck.belt is not None or not self._poses.free_links.has(deck, link)):
             self.foothold, span = None, deck.span(link)
-            turned = span[0][1] != span[1][1]
-            return deck.carry_over(span, point), (span[0][1], span[1][1]) if turned else None
+            start, after = span[0][1], span[1][1]
+            if deck.belt_spin != pm.ZERO:
+                after = pm.multiply(
+                    pm.from_rotation_vector(pm.scale(deck.belt_angular_velocity(), dt)), after
+                )
+            return deck.carry_over(span, point), None if start == after else (start, after)
         # Where the engine will take a dynamic ground is not known yet, so make up for the last forecast.
         frame, linear, angular = bodies.motion(self._client, body_id, link)
         before, self.foothold = self.foothold, None

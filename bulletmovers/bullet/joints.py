@@ -146,6 +146,14 @@ def place_moving(
         p.resetJointStatesMultiDof(body_id, joints, [(x,) for x in values], [(x,) for x in rates], client)
 
 
+def halt(client: int, body_id: int) -> None:
+    """Take the velocities of all a body's joints, and leave them where they are."""
+    for joint in range(p.getNumJoints(body_id, client)):
+        position, velocity, *_ = p.getJointStateMultiDof(body_id, joint, client)
+        if any(velocity):
+            p.resetJointStateMultiDof(body_id, joint, position, [0.0] * len(velocity), client)
+
+
 def lock_all(client: int, body_id: int) -> None:
     """Hold every joint where it is. The engine's default motors only brake, and creep under load."""
     numbers = range(p.getNumJoints(body_id, client))

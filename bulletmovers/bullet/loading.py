@@ -1,7 +1,7 @@
 """Making bodies: URDF lookup, boxes and convex hulls."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,22 @@ def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float, ce
     """Add a box. `centre` is that of its mass, from its middle."""
     shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
     body_id = int(p.createMultiBody(mass, shape, -1, *pose, centre, physicsClientId=client))
+    bodies.set_friction(client, body_id, bodies.BASE, friction)
+    return body_id
+
+
+def add_boxes(client: int, boxes: Sequence[tuple[Vec, Pose]], pose: Pose, friction: float) -> int:
+    """Add one fixed body that is made of up to 16 boxes. Each has a size, and a pose in the body's axes."""
+    kinds, halves = [p.GEOM_BOX] * len(boxes), [pm.scale(size, 0.5) for size, _ in boxes]
+    places, turns = ([frame[i] for _, frame in boxes] for i in (0, 1))  # a tuple would crash it
+    shape = p.createCollisionShapeArray(
+        kinds,
+        halfExtents=halves,
+        collisionFramePositions=places,
+        collisionFrameOrientations=turns,
+        physicsClientId=client,
+    )
+    body_id = int(p.createMultiBody(0, shape, -1, *pose, physicsClientId=client))
     bodies.set_friction(client, body_id, bodies.BASE, friction)
     return body_id
 

@@ -42,7 +42,15 @@ def from_world_state_1(state: Mapping[str, Any]) -> dict[str, Any]:
     upgraded = {**state, "version": 2, "undamped": []}
     if isinstance(controllers := state.get("controllers"), (list, tuple)):
         upgraded["controllers"] = [_controller(each) for each in controllers]
+    if isinstance(bodies := state.get("bodies"), (list, tuple)):
+        upgraded["bodies"] = [_body(each) for each in bodies]
     return upgraded
+
+
+def _body(data: Any) -> Any:
+    if isinstance(data, Mapping) and isinstance(deck := data.get("kinematic"), Mapping):
+        return {**data, "kinematic": {**deck, "surface_angular_velocity": [0.0, 0.0, 0.0]}}
+    return data
 
 
 def _controller(data: Any) -> Any:

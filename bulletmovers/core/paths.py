@@ -108,7 +108,7 @@ ROUTE_POINTS = 1000
 class Sketch(NamedTuple):
     """Lines that show something which has no body, for a picture. Equal sketches show the same thing."""
 
-    kind: Literal["route", "link", "zone"]
+    kind: Literal["route", "link", "zone", "belt"]
     lines: Callable[[], Iterable[Sequence[Vec] | checks.Array]]
     """Returns the points of each line, in the frame. It is called once."""
     frame: Callable[[], Pose]

@@ -20,6 +20,7 @@ from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.motion import Motion
 from bulletmovers.kinematics.twists import MAX_SPEED, MAX_TURN
 
+_FEWEST = 4  # moving decks; for fewer, a batch saves nothing, unless a pose is dear to work out
 _BLOCK = 256  # ticks whose twists are worked out together
 _AHEAD = 4 * _BLOCK  # ticks that are sampled at once
 _SHORTEST = 32  # ticks of a motion that repay the cost of joining
@@ -96,7 +97,9 @@ class Batch(Stateful):
         self.ticks = 0
         """How many ticks it has written."""
         self.in_tick = False
-        """Whether a tick with moving decks has begun, and is not yet written."""
+        """Whether a tick with enough moving decks has begun, and is not yet written."""
+        self.is_wanted = False
+        """Whether it is to take part in the next tick, however few decks move."""
         self._dt, self._steps = 0.0, 0  # the length of a tick, and the engine's steps in it
         self._offers: dict[Deck, _Offer] = {}
         self._tracks: dict[Deck, _Track] = {}
@@ -125,7 +128,7 @@ class Batch(Stateful):
 
         Returns the decks that it hands back.
         """
-        self.in_tick = bool(others or self._decks)
+        self.in_tick, self.is_wanted = others >= _FEWEST or self.is_wanted or bool(self._decks), False
         if dt == self._dt and steps == self._steps:
             return []
         leaving = [deck for deck in self.decks() if self.withdraw(deck)]  # their twists are for the old tick

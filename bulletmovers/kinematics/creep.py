@@ -65,9 +65,12 @@ class CreepCanceller(Stateful):
     def _shift(self, deck: Deck, riders: Sequence[StandingRider], steps: int, ticks: int) -> float:
         """Shift a deck's riders for that many ticks like the last. Returns the greatest error of one tick."""
         client, before, now, greatest = self._client, deck.pivots.previous[1], deck.pivots.current, 0.0
-        if deck.at_rest or (deck.joints is None and before == now[1]):
+        if deck.belt == pm.ZERO and before == now[1]:  # a bend, whose surface turns about its pivot
+            errors = {BASE: _error_on_base(before, pm.compose(now, deck.belt_run(deck.dt))[1], now[0], steps)}
+        elif deck.at_rest or (deck.joints is None and before == now[1]):
             return 0.0
-        errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
+        else:
+            errors = {BASE: _error_on_base(before, now[1], deck.centre(now)[0], steps)}
         for token, link, foot, pivot in riders:
             if link not in errors:
                 errors[link] = _error_on_link(deck, link, steps)

@@ -18,7 +18,7 @@ from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.twists import RigidMotion, continued, mean_twist
 
 MAX_BELT_SPEED = 50.0
-"""In m/s. It leaves half of the engine's limit for the belt's own motion."""
+"""In m/s and rad/s. It leaves half of the engine's limit for the belt's own motion."""
 
 Disturbance: TypeAlias = Literal["moved", "teleported"] | None
 
@@ -107,7 +107,7 @@ class Frame(Struct, frozen=True):
         """Return their velocity at a world point, over the last written tick, without a belt's surface."""
         if (deck := self.deck) is None:
             return pm.NO_TWIST
-        return pm.sub(deck.carry_at(point), deck.belt_velocity()), deck.angular_velocity()
+        return pm.sub(deck.carry_at(point), deck.belt_velocity(point)), deck.angular_velocity()
 
 
 WORLD = Frame(None, pm.IDENTITY)
@@ -158,7 +158,9 @@ class Deck(Stateful):
         self.disturbed: Disturbance = None
         """What has happened to it since its mover's last command, so that the mover can plan anew."""
         self.belt: Vec | None = None
-        """The velocity of its surface alone, in its own axes."""
+        """The velocity of its surface alone, at its pivot and in its axes. None unless that moves."""
+        self.belt_spin = pm.ZERO
+        """The angular velocity of that surface, likewise."""
         self.boarded, self.left, self.crushed = Signal(), Signal(), Signal()
 
     def exists(self) -> bool:
@@ -206,6 +208,12 @@ class Deck(Stateful):
     def carry_over(self, span: tuple[Pose, Pose], point: Vec) -> Vec:
         """Return what `carry_at` does, for a caller that already has the link's `span`."""
         start, end = span
+        if self.belt_spin != pm.ZERO:
+            pivot = self.pivots.current
+            run = pm.compose(pm.compose(pivot, self.belt_run(self.dt)), pm.invert(pivot))
+            return pm.scale(
+                pm.sub(pm.apply(run, pm.apply(end, pm.unapply(start, point))), point), 1.0 / self.dt
+            )
         if start[1] == end[1]:
             moved = pm.sub(end[0], start[0])
         else:
@@ -213,9 +221,28 @@ class Deck(Stateful):
         velocity = pm.scale(moved, 1.0 / self.dt)
         return velocity if self.belt is None else pm.add(velocity, self.belt_velocity())
 
-    def belt_velocity(self) -> Vec:
-        """Return the velocity of a belt's surface alone, in world axes."""
-        return pm.ZERO if self.belt is None else pm.rotate(self.pivots.current[1], self.belt)
+    def belt_velocity(self, point: Vec | None = None) -> Vec:
+        """Return the velocity of a belt's surface alone, in world axes: at a point, or else its centre."""
+        if self.belt is None:
+            return pm.ZERO
+        pivot = self.pivots.current
+        if self.belt_spin == pm.ZERO:
+            return pm.rotate(pivot[1], self.belt)
+        arm = pm.unapply(pivot, self.centre(pivot)[0] if point is None else point)
+        return pm.rotate(pivot[1], pm.add(self.belt, pm.cross(self.belt_spin, arm)))
+
+    def belt_angular_velocity(self) -> Vec:
+        return pm.ZERO if self.belt is None else pm.rotate(self.pivots.current[1], self.belt_spin)
+
+    def belt_run(self, seconds: float) -> Pose:
+        """Return how a belt's surface moves in a short time, in the deck's axes."""
+        return pm.scale(self.belt or pm.ZERO, seconds), pm.from_rotation_vector(
+            pm.scale(self.belt_spin, seconds)
+        )
+
+    def surface_twist(self, point: Vec, link: int = BASE) -> Twist:
+        """Return what `carry_at` does, and the angular velocity of that surface."""
+        return self.carry_at(point, link), pm.add(self.angular_velocity(link), self.belt_angular_velocity())
 
     def turns(self, link: int = BASE) -> bool:
         """Return whether the frame that carries a link turned in the last written tick."""

@@ -69,7 +69,7 @@ class PoseTable(Stateful):
             del self._by_id[deck.id]
         self._active.pop(deck, None)
         self.free_links.remove(deck)
-        deck.belt, deck.removed = None, True
+        deck.belt, deck.belt_spin, deck.removed = None, pm.ZERO, True
         _halt(deck)
 
     def find(self, body_id: int) -> Deck | None:
@@ -148,6 +148,10 @@ class PoseTable(Stateful):
         if self._batch.in_tick:
             self._batch.offer(deck, player, motion, time, until)
         return pose
+
+    def want_batch(self) -> None:
+        """Have the batch take offers in the next tick, because a deck's poses are dear to work out singly."""
+        self._batch.is_wanted = True
 
     def seconds_played(self, deck: Deck) -> float:
         """Return how much of a deck's motion has been played since the last `play`, without its mover."""
@@ -230,10 +234,10 @@ class PoseTable(Stateful):
             if bodies.alive(self._client, deck.token):
                 self.put(deck, deck.pivots.current)
 
-    def set_belt(self, deck: Deck, velocity: Vec | None) -> None:
+    def set_belt(self, deck: Deck, velocity: Vec, spin: Vec) -> None:
         self.hand_back(deck)
-        deck.belt = velocity
-        if velocity is not None and deck not in self._active:
+        deck.belt, deck.belt_spin = None if velocity == spin == pm.ZERO else velocity, spin
+        if deck.belt is not None and deck not in self._active:
             self._activate(deck)
 
     def set_anchor(self, deck: Deck, anchor: bool) -> None:
@@ -288,7 +292,8 @@ class PoseTable(Stateful):
             del self._active[deck]  # a velocity persists, so it has had one write of zero
         else:
             if deck.belt is not None:
-                end = pm.apply(end, pm.scale(deck.belt, dt)), end[1]
+                run = deck.belt_run(dt)
+                end = (pm.apply(end, run[0]), end[1]) if run[1] == pm.NO_TURN else pm.compose(end, run)
                 self._overshot[deck] = pm.ZERO
             if deck.inertial is not None:
                 start, end = deck.centre(start), deck.centre(end)
@@ -350,7 +355,7 @@ class PoseTable(Stateful):
         start, end, scripted = deck.pivots.previous, deck.pivots.current, deck.joints
         if (behind := self._overshot.get(deck)) is not None:
             start = pm.sub(start[0], behind), start[1]
-            end = pm.sub(pm.add_scaled(end[0], deck.belt_velocity(), deck.dt), behind), end[1]
+            end = pm.compose((pm.sub(end[0], behind), end[1]), deck.belt_run(deck.dt))
         start, end, now = deck.centre(start), deck.centre(end), bodies.centre(self._client, deck.id)
         due, made = (
             math.dist(start[0], pose[0]) + math.hypot(*pm.turn_between(start[1], pose[1]))
@@ -366,15 +371,13 @@ class PoseTable(Stateful):
         overshot, self._overshot, self.in_flight = self._overshot, {}, False
         for deck in overshot:
             if self.find(deck.id) is deck:
-                linear, angular = bodies.velocity(self._client, deck.id)
-                linear = (
-                    pm.ZERO
-                    if deck.stored.previous == deck.stored.current
-                    else pm.sub(linear, deck.belt_velocity())
-                )
-                bodies.place_moving(
-                    self._client, deck.id, deck.centre(deck.stored.current), (linear, angular)
-                )
+                (linear, angular), twist = bodies.velocity(self._client, deck.id), pm.NO_TWIST
+                if deck.stored.previous != deck.stored.current:
+                    twist = (
+                        pm.sub(linear, deck.belt_velocity()),
+                        pm.sub(angular, deck.belt_angular_velocity()),
+                    )
+                bodies.place_moving(self._client, deck.id, deck.centre(deck.stored.current), twist)
         self.free_links.sample(dt)
 
     def _activate(self, deck: Deck) -> None:

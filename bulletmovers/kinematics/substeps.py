@@ -50,8 +50,9 @@ class Substeps(Stateful):
         self._twists = {}
         for deck, link in links:
             if bodies.alive(self._client, deck.token):
-                _, linear, angular = bodies.motion(self._client, deck.id, link)
-                self._twists[deck, link] = pm.add(linear, deck.belt_velocity()), angular
+                (centre, _), linear, angular = bodies.motion(self._client, deck.id, link)
+                own = deck.belt_velocity(centre), deck.belt_angular_velocity()
+                self._twists[deck, link] = pm.add(linear, own[0]), pm.add(angular, own[1])
 
     def forget(self) -> None:
         """Leave out the next tick, because the world was given another state."""

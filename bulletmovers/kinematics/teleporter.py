@@ -1,12 +1,12 @@
 """Teleporter: moves a deck at once, with what is welded to it and what rides it."""
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from bulletmovers.bullet import bodies
+from bulletmovers.bullet import bodies, joints
 from bulletmovers.bullet.bodies import BASE, StoredBody, Token
 from bulletmovers.bullet.contacts import LINK_B, NORMAL, A
 from bulletmovers.core import pose as pm
@@ -14,6 +14,7 @@ from bulletmovers.core.pose import Pose, Twist, Vec
 from bulletmovers.core.state import Stateful
 from bulletmovers.core.stored import LinkIndex
 from bulletmovers.kinematics.assemblies import Assemblies
+from bulletmovers.kinematics.damping import CARRIED
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.linkage import Positions
 from bulletmovers.kinematics.pose_table import PoseTable
@@ -111,6 +112,8 @@ class _Momentum(NamedTuple):
     twist: Twist
     left_as: tuple[float, ...]
     """The rider's position and velocity after the jump."""
+    placed: bool = False
+    """Whether it is to get the carrier's whole next velocity, and not only to keep what goes on."""
 
 
 class _JumpedRider(Struct):
@@ -120,6 +123,7 @@ class _JumpedRider(Struct):
     deck: Deck
     link: LinkIndex
     velocity: Twist
+    placed: bool = False
 
 
 class Teleporter(Stateful):
@@ -173,6 +177,45 @@ class Teleporter(Stateful):
             if self._poses.find(part) is None:
                 bodies.set_velocity(self._client, part, velocity, pm.ZERO)
 
+    def place(
+        self, body_id: int, jump: Pose, carrier: DeckLink, twist_at: Callable[[Vec], Twist]
+    ) -> list[Token]:
+        """Make a dynamic body jump, with what is welded to it or gripped, to rest on a carrier.
+
+        They get the velocity that `twist_at` gives now, and the carrier's true one once that is written.
+        Returns them.
+        """
+        client, group = self._client, self._new_group(None, {BASE: jump})
+        group.add_assembly(self._assemblies.root_of(bodies.token(client, body_id)))
+        group.add_loads(riders=False)
+        for part in group.moves:
+            self._move_one(part, Move(jump, None), group.moves)
+        loose = [bodies.token(client, part) for part in group.moves if self._poses.find(part) is None]
+        for token in loose:
+            twist = twist_at(bodies.centre(client, part := token.body_id)[0])
+            joints.halt(client, part)
+            bodies.drop_contacts(client, part)
+            bodies.wake(client, part)
+            self._riders.expect(token, carrier.deck.anchor and math.hypot(*twist[0]) > CARRIED)
+            self._rest(part, twist)
+            self._momenta[token] = _Momentum(carrier, twist, self._state(part), placed=True)
+        if self._poses.in_flight:
+            self.settle()  # no write will come before the step
+        return loose
+
+    def _rest(self, body_id: int, twist: Twist) -> None:
+        """Give a body its ground's velocity. An agent does not turn by the engine."""
+        floating = self._riders.find_floating(body_id)
+        bodies.set_velocity(self._client, body_id, twist[0], twist[1] if floating is None else pm.ZERO)
+        if floating is not None:
+            floating.go_along(twist[0])
+
+    def lent_twist(self, body: Token, deck: Deck) -> Twist | None:
+        """Return the velocity that a body has from a deck, if they have jumped and it is not settled."""
+        momentum = self._momenta.get(body)
+        is_pending = momentum and momentum.carrier.deck is deck and self._is_as_left(body, momentum.left_as)
+        return momentum.twist if momentum and is_pending else None
+
     def launch(self, deck: Deck, earlier: Pose, positions: Positions | None, dt: float) -> None:
         """Say where a deck that has just jumped was `dt` seconds before, so that it is already under way.
 
@@ -205,31 +248,34 @@ class Teleporter(Stateful):
         gain = mean_twist(pm.compose(shift, centre), centre, dt)
         bodies.set_velocity(client, rider, *map(pm.add, bodies.velocity(client, rider), gain))
         twist = pm.add(had[0], gain[0]), pm.add(had[1], gain[1])
-        self._momenta[token] = _Momentum(carrier, twist, self._state(rider))
+        self._momenta[token] = _Momentum(
+            carrier, twist, self._state(rider), bool(momentum and momentum.placed)
+        )
 
     def settle(self) -> None:
         """Take from each rider the speed that its deck lost in a jump. Call it after the decks' writes."""
         if not self._momenta:
             return
         momenta, self._momenta = self._momenta, {}
-        for token, ((deck, link), had, left_as) in momenta.items():
-            if self._is_as_left(token, left_as):
-                has = (
-                    deck.carry_at(bodies.centre(self._client, token.body_id)[0], link),
-                    deck.angular_velocity(link),
-                )
-                parts = zip(bodies.velocity(self._client, token.body_id), had, has, strict=True)
-                linear, angular = (pm.add(pm.sub(own, old), continued(old, new)) for own, old, new in parts)
-                bodies.set_velocity(self._client, token.body_id, linear, angular)
-                if floating := self._riders.find_floating(token.body_id):
-                    floating.carried(pm.IDENTITY)
+        for token, ((deck, link), had, left_as, placed) in momenta.items():
+            if not self._is_as_left(token, left_as):
+                continue
+            has = deck.surface_twist(bodies.centre(self._client, token.body_id)[0], link)
+            if placed:
+                self._rest(token.body_id, has)
+                continue
+            parts = zip(bodies.velocity(self._client, token.body_id), had, has, strict=True)
+            linear, angular = (pm.add(pm.sub(own, old), continued(old, new)) for own, old, new in parts)
+            bodies.set_velocity(self._client, token.body_id, linear, angular)
+            if floating := self._riders.find_floating(token.body_id):
+                floating.carried(pm.IDENTITY)
 
     @property
     def _stored_jumped_riders(self) -> tuple[_JumpedRider, ...]:
         """The riders whose momentum is not settled yet. Set it once they have their poses and velocities."""
         return tuple(
-            _JumpedRider(StoredBody(token), deck, link, twist)
-            for token, ((deck, link), twist, left_as) in self._momenta.items()
+            _JumpedRider(StoredBody(token), deck, link, twist, placed)
+            for token, ((deck, link), twist, left_as, placed) in self._momenta.items()
             if self._is_as_left(token, left_as) and self._poses.find(deck.id) is deck
         )
 
@@ -242,7 +288,9 @@ class Teleporter(Stateful):
                 continue
             if rider.link in bodies.links(self._client, deck.id):
                 carrier = DeckLink(deck, rider.link)
-                self._momenta[body] = _Momentum(carrier, rider.velocity, self._state(body.body_id))
+                self._momenta[body] = _Momentum(
+                    carrier, rider.velocity, self._state(body.body_id), rider.placed
+                )
 
     def _rider_group(self, deck: Deck, pose: Pose, positions: Positions | None) -> RiderGroup:
         """Return an empty group, with the jump that each of the deck's links makes.
@@ -297,11 +345,8 @@ class Teleporter(Stateful):
         if momentum is not None and not self._is_as_left(token, momentum.left_as):
             momentum = None
         if carrier is not None and not carrier.deck.at_rest:
-            twist = (
-                carrier.deck.carry_at(centre[0], carrier.link),
-                carrier.deck.angular_velocity(carrier.link),
-            )
-            momentum = _Momentum(carrier, twist, ())
+            twist = carrier.deck.surface_twist(centre[0], carrier.link)
+            momentum = _Momentum(carrier, twist, (), momentum is not None and momentum.placed)
         bodies.place_moving(
             client, rider, pm.compose(jump, centre), _turned(jump, bodies.velocity(client, rider))
         )
@@ -310,8 +355,8 @@ class Teleporter(Stateful):
             floating.carried(jump)
         # A floating rider takes its ground's velocity anew in each tick, but may have done so for this one.
         if momentum is not None and (floating is None or self._poses.in_flight):
-            self._momenta[token] = _Momentum(
-                momentum.carrier, _turned(jump, momentum.twist), self._state(rider)
+            self._momenta[token] = momentum._replace(
+                twist=_turned(jump, momentum.twist), left_as=self._state(rider)
             )
 
     def _state(self, rider: int) -> tuple[float, ...]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from bulletmovers.bullet import bodies, contacts, unusual
 from bulletmovers.bullet.bodies import Token
-from bulletmovers.bullet.changes import Changes
+from bulletmovers.bullet.changes import FINE, Changes
 from bulletmovers.bullet.client import Client
 from bulletmovers.bullet.contacts import LINK_A, LINK_B, POINT, A, B, Contact
 from bulletmovers.core.pose import Pose, Vec
@@ -28,6 +28,7 @@ from bulletmovers.kinematics.twists import MAX_SPEED
 
 _CALM, _BUSY = 0.076, 0.042  # s between scans; the second while a loaded deck tilts
 _DEADLINE = 0.094  # s for two scans that agree, since `boarded` and `left` are due within 0.1 s
+_LANDING = 0.5  # s
 _WAKE_EVERY = 6  # scans; the engine lets a body sleep after 2 s, however its floor moves
 _UNTRACKED = "does not count as a rider, and may be left behind"
 _NOBODY: frozenset[int] = frozenset()
@@ -44,6 +45,9 @@ class FloatingRider(Protocol):
 
     def feet(self) -> Vec: ...
 
+    def velocity(self) -> Vec:
+        """Return its velocity over its ground."""
+
     def reach(self) -> float:
         """Return how far below its body its ground may be (m)."""
 
@@ -58,6 +62,12 @@ class FloatingRider(Protocol):
 
     def carried(self, jump: Pose) -> None:
         """Tell it that its body was moved by `jump`, with a deck that was teleported."""
+
+    def stance(self) -> Pose:
+        """Return the place of its feet, and the way that it faces."""
+
+    def go_along(self, velocity: Vec) -> None:
+        """Tell it that its body was given this velocity, which is that of its ground."""
 
 
 class _DeckRiders(NamedTuple):
@@ -88,7 +98,7 @@ class RiderTracker(Stateful):
         collisions: Collisions,
         assemblies: Assemblies,
     ) -> None:
-        self._client, self._clock, self._poses = client, clock, poses
+        self._client, self._clock, self._poses, self._changes = client, clock, poses, changes
         self._collisions, self._assemblies = collisions, assemblies
         self._anchors, self._creep = Anchors(client, clock, changes), CreepCanceller(client.id)
         self._damping, self._substeps = Damping(client.id, clock, changes), Substeps(client.id, clock)
@@ -100,6 +110,7 @@ class RiderTracker(Stateful):
         self._tokens: dict[int, Token] = {}  # of every rider
         self._standing: dict[Deck, tuple[StandingRider, ...]] = {}  # the riders whose creep is cancelled
         self._on_belts: set[Token] = set()
+        self._landing: dict[Token, float] = {}  # those that were placed, and until when they count as aboard
         self._scans = 0
 
     def add_floating(self, rider: FloatingRider) -> None:
@@ -170,6 +181,19 @@ class RiderTracker(Stateful):
         self._standing.pop(deck, None)
         self._free(load.seen | load.aboard)
 
+    def expect(self, body: Token, is_fast: bool) -> None:
+        """Take in that a body was put on or above a deck. Drag must not hold it back as it lands."""
+        self._anchors.free(body.body_id)
+        self._carried.pop(body.body_id, None)
+        self._standing = {
+            deck: tuple(each for each in riders if each.token != body)
+            for deck, riders in self._standing.items()
+        }
+        if is_fast:
+            self._landing[body] = self._clock.time + _LANDING
+            self._damping.take(body)
+        self.scan_soon()
+
     def known_riders(self, deck: Deck) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Return a deck's riders at the last scan, and those for which `boarded` has fired."""
         if deck not in self._loads:
@@ -199,6 +223,10 @@ class RiderTracker(Stateful):
     def free_all(self) -> None:
         self._free(self._tokens)
         self._damping.keep_only(set())
+
+    @property
+    def has_just_scanned(self) -> bool:
+        return self._since_scan == 0.0
 
     def scan_soon(self) -> None:
         self._wait = 0.0
@@ -297,6 +325,8 @@ class RiderTracker(Stateful):
             self._anchors.strip(token)  # an anchor would tie it to the spot
         self._on_belts, self._standing, self._carried = on_belts, {}, {}
         self._anchors.begin_scan()
+        if seen and self._clock.substeps > 1:  # the solver's usual error is a large force in so short a step
+            self._changes.solve_finely(FINE)
         decks = {rider: deck for deck, riders in seen.items() if deck.anchor for rider in riders}
         for rider in sorted(decks.keys() & scan.footing.keys()):
             token, deck = self._tokens[rider], decks[rider]
@@ -320,7 +350,8 @@ class RiderTracker(Stateful):
 
     def _undamp(self) -> None:
         """Take the damping of those that are carried fast, and give it back to those that have left."""
-        client, aboard = self._client.id, set()
+        self._landing = {body: until for body, until in self._landing.items() if self._clock.time < until}
+        client, aboard = self._client.id, set(self._landing)
         for body, deck, link in self._carried.values():
             aboard.add(body)
             if self._damping.has(body) or (deck.at_rest and deck.belt is None):

@@ -124,6 +124,7 @@ class Playback(DeckMover):
 
     def _command(self, time: float) -> None:
         if self._sampled is not None and self.joints is None:
+            self._handle._poses.want_batch()
             self._handle.play(self._sampled, self._sampled.duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)
@@ -138,6 +139,9 @@ class Playback(DeckMover):
         if self._paused or self._ended or not seconds:
             return self._handle.pose()
         return self._pose_at(self._wrapped(self._handle.elapsed() + seconds))
+
+    def _begins_under_way(self) -> bool:
+        return not (self._paused or self._ended)
 
     def _joint_forecast(self, seconds: float) -> Positions | None:
         scripted = self._handle.deck.joints

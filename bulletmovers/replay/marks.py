@@ -32,14 +32,14 @@ class MarkedSurface:
     """The surface of one link. That of a belt travels over its deck."""
 
     def __init__(self, client: int, body: Token, link: int) -> None:
-        self.body, self.travel = body, pm.ZERO
+        self.body, self.travel = body, pm.IDENTITY
         self._client, self._link, self._pose = client, link, pm.IDENTITY
 
     def pose(self) -> Pose:
         """Return its pose in the world. If its body is gone, it stays where it was last seen."""
         if bodies.alive(self._client, self.body):
             pivot = bodies.pivot(self._client, self.body.body_id, self._link)
-            self._pose = pm.apply(pivot, self.travel), pivot[1]
+            self._pose = pivot if self.travel == pm.IDENTITY else pm.compose(pivot, self.travel)
         return self._pose
 
     def read(self) -> list[float]:
@@ -91,7 +91,7 @@ class Marks:
         before, self._ticks = self._ticks, self._subsystems.clock.ticks
         for surface, deck in self._decks.items():
             if deck.belt is not None:
-                surface.travel = pm.add_scaled(surface.travel, deck.belt, dt)
+                surface.travel = pm.compose(deck.belt_run(dt), surface.travel)
                 if self._ticks != before + 1:
                     self._marks = {i: mark for i, mark in self._marks.items() if mark.surface is not surface}
 
@@ -144,7 +144,7 @@ class Marks:
         surface = mark.surface
         if not (bodies.alive(self._client, mark.load) and bodies.alive(self._client, surface.body)):
             return False
-        if surface.travel == pm.ZERO:
+        if surface.travel == pm.IDENTITY:
             return True
         place = pm.apply(surface.pose(), mark.shape.frame[0])
         low, high = bodies.bounds(self._client, surface.body.body_id)

@@ -14,6 +14,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
+from bulletmovers.movers.conveyor import Conveyor
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay import tracks
 from bulletmovers.replay.appearance import Appearance
@@ -32,6 +33,7 @@ _INKS = {
     "route": (0.05, 0.5, 0.2),
     "link": (0.0, 0.5, 0.55),
     "zone": (0.85, 0.55, 0.0),
+    "belt": (0.95, 0.8, 0.15),
     "strap": (0.16, 0.11, 0.07),
 }
 _PALEST = 0.62  # the mean of red, green and blue, above which a line cannot be seen on the ground
@@ -156,10 +158,11 @@ class Recording:
         self._next_look = self._elapsed + _LOOK_INTERVAL
         self._find_bodies()
         self._marks.look(self._bodies)
-        if self._with_paths:
-            tasks, known = self._subsystems.schedule.tasks(), self._sketches
-            found = [(task, sketch) for task in tasks for sketch in task.hooks._sketches()]
-            self._sketches = {sketch: known.get(sketch) or self._draw(task, sketch) for task, sketch in found}
+        tasks, known = self._subsystems.schedule.tasks(), self._sketches
+        if not self._with_paths:
+            tasks = tuple(task for task in tasks if isinstance(task.controller, Conveyor))
+        found = [(task, sketch) for task in tasks for sketch in task.hooks._sketches()]
+        self._sketches = {sketch: known.get(sketch) or self._draw(task, sketch) for task, sketch in found}
 
     def _draw(self, task: Task, sketch: Sketch) -> BodyTrack:
         colour = self._ink(task) if sketch.kind == "route" else _INKS[sketch.kind]

@@ -15,7 +15,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.pose import Pose, Vec
 from bulletmovers.kinematics import support
 from bulletmovers.kinematics.tracker import FloatingRider
-from bulletmovers.testing.log import Log
+from bulletmovers.testing.log import TickLog
 
 DROP = 2.0
 """From how high a rider may be let fall on its carrier (m)."""
@@ -27,7 +27,7 @@ _ROLL_TEST = 0.02, 0.5  # rad; the least and the most turn over which rolling is
 _WAYS = np.exp(1j * np.linspace(0.0, math.tau, 72, endpoint=False))
 
 
-class Series(NamedTuple):
+class Readings(NamedTuple):
     """A body against its start, with a row for each tick. A RideReport says what all but `lifts` are."""
 
     slips: Array
@@ -82,7 +82,7 @@ class Footing:
         self._lift, self._place = gap, self.start  # at the last look
         self._frame, self._due = frame, centre  # the last frame, and that place in the world
         self._rests = 0  # ticks for which it needs no other, unless it moves
-        self._log = Log(18, self._work_out)
+        self._log = TickLog(18, self._work_out)
         self._log.add((*frame[0], *frame[1], *centre, *pose[1], *pm.ZERO, gap))
 
     def follow(self, frame: Pose, creep: Vec = pm.ZERO) -> bool:
@@ -114,15 +114,15 @@ class Footing:
         is_alone = not self.walls and {point[B] for point in touching} == self.supports
         self._rests = _REST if self.supports and is_alone and self.tips_at is not None else 0
 
-    def series(self, count: int) -> Series:
+    def series(self, count: int) -> Readings:
         """Return so many rows, from its start on. If it was followed for fewer, the last repeats."""
         rows = self._log.rows()
         if len(rows) < count:
             rows = np.pad(rows, ((0, count - len(rows)), (0, 0)), "edge")
         slips, slides, tilts, lifts = rows.T[:4]
-        return Series(slips, slides, tilts, lifts, rows[:, 4:])
+        return Readings(slips, slides, tilts, lifts, rows[:, 4:])
 
-    def is_round(self, series: Series) -> bool:
+    def is_round(self, series: Readings) -> bool:
         """Return whether it is a ball or a capsule, or turned with its centre level, as a drum rolls."""
         borne = 1 + np.flatnonzero(series.lifts[1:] == 0.0)
         borne = borne[: 1 + np.maximum.accumulate(series.tilts[borne]).searchsorted(_ROLL_TEST[1])]
@@ -132,7 +132,7 @@ class Footing:
         return self._is_ball or bool(tilt > _ROLL_TEST[0] and keeps_height)
 
     def _work_out(self, raw: Array) -> Array:
-        """Return rows of a Series, from those of the frame's pose, the body's, the creep and the lift."""
+        """Return rows of a Readings, from those of the frame's pose, the body's, the creep and the lift."""
         origins, frame_turns, centres, own_turns, creeps, lifts = np.split(raw, [3, 7, 10, 14, 17], axis=1)
         normal, back = np.array(self.normal), turns.inverse(frame_turns)
         moved = turns.rotated(back, centres - origins) - self.start

@@ -1,4 +1,4 @@
-"""Log: the quick way to keep a series that has a row for each tick."""
+"""TickLog: the quick way to keep a series that has a row for each tick."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from bulletmovers.core.checks import Array
 _AT_ONCE = 2048  # ticks
 
 
-class Log:
+class TickLog:
     """Gathers raw numbers on each tick, and works them out in bulk, which is ten times quicker.
 
     Args:

@@ -26,7 +26,7 @@ from bulletmovers.motion_files.noise import Noise
 from bulletmovers.motion_files.recorded import guesses_in, noise_of
 from bulletmovers.movers.playback import Playback
 from bulletmovers.testing.footing import DROP, Footing, along
-from bulletmovers.testing.log import Log
+from bulletmovers.testing.log import TickLog
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.testing.verdict import JOLT, Evidence, Layer
 from bulletmovers.world.carrier import Carrier
@@ -139,7 +139,7 @@ class Recorder:
         self._pushes: dict[int, float] = {}
         self._walls: dict[int, float] = {}
         first = (0.0, 0.0, *self._surface.frame[1], *velocity, *pm.ZERO)
-        self._log, self._before = Log(len(first), self._work_out), np.array([first])
+        self._log, self._before = TickLog(len(first), self._work_out), np.array([first])
         self._log.add(first)
 
     def _footings(self, world: World, stack: list[int]) -> tuple[Footing, list[Footing]]:
@@ -304,7 +304,7 @@ class _CarrierSurface:
         self.part, self.scripted = part, scripted
         self.moved_by_resets = False
         self._link = BASE if scripted and part.deck and part.deck.joints is None else part.link
-        self._point = self._travel = self._felt = pm.ZERO
+        self._point, self._felt, self._travel = pm.ZERO, pm.ZERO, pm.IDENTITY
         self.creep = pm.ZERO
         """How far the integrator's error has moved a load that grips at the point, in the frame's axes."""
         self._plain: Deck | None = None  # a deck that was never a belt. That is usual, and has a quick way.
@@ -337,9 +337,9 @@ class _CarrierSurface:
             return self._read_engine(dt, substeps, jumped)
         velocity = self._carry(deck)
         if deck.belt is not None:
-            self._travel = pm.add_scaled(self._travel, deck.belt, dt)
+            self._travel = pm.compose(deck.belt_run(dt), self._travel)
         self.frame = self._frame_now(deck)
-        if self._travel is pm.ZERO:
+        if self._travel is pm.IDENTITY:
             self._plain, self._place = deck, pm.apply(self.frame, self._point)
         return velocity, jumped
 
@@ -373,11 +373,11 @@ class _CarrierSurface:
     def _frame_now(self, deck: Deck | None) -> Pose:
         part = self.part
         frame = bodies.pivot(part.client, part.id, self._link) if deck is None else deck.span(self._link)[1]
-        return frame if self._travel == pm.ZERO else (pm.apply(frame, self._travel), frame[1])
+        return frame if self._travel is pm.IDENTITY else pm.compose(frame, self._travel)
 
     def _carry(self, deck: Deck) -> Vec:
         span = deck.span(self._link)
-        return deck.carry_over(span, pm.apply(span[0], pm.add(self._point, self._travel)))
+        return deck.carry_over(span, pm.apply(span[0], pm.apply(self._travel, self._point)))
 
     def _engine_velocity(self) -> Vec:
         centre, linear, angular = bodies.motion(self.part.client, self.part.id, self._link)

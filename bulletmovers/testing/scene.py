@@ -25,7 +25,7 @@ from bulletmovers.motion_files.samples import GRAVITY
 from bulletmovers.movers.playback import Playback, samplable
 from bulletmovers.testing.cases import RideCase, place_of
 from bulletmovers.testing.fidelity import PROBE, USUAL_STEP, step_for
-from bulletmovers.testing.log import Log
+from bulletmovers.testing.log import TickLog
 from bulletmovers.testing.recorder import MAX_TICKS, Recorder, check_length, run_recorders, run_with_progress
 from bulletmovers.testing.report import RideReport, with_evidence
 from bulletmovers.testing.stowage import THICKNESS, Stowage
@@ -182,7 +182,7 @@ class RideScene:
 
     def run(self) -> RideReport:
         world, stowage = self._world, self.stowage
-        forces = Log(len(stowage.walls))
+        forces = TickLog(len(stowage.walls))
         if stowage.walls:
             forces.add(stowage.wall_forces())
             world.stepped.connect(lambda dt: forces.add(stowage.wall_forces()))

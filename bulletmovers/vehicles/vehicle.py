@@ -365,6 +365,11 @@ class Vehicle(PathMover):
         self._send()
         return not parked
 
+    def _placed(self) -> None:
+        self._driver.pace = self._driver.yaw_rate = 0.0
+        self._traction.reset()
+        self._send()
+
     def _engine_steps(self) -> tuple[float, int]:
         clock = self.world._subsystems.clock
         return clock.dt / clock.substeps, clock.substeps

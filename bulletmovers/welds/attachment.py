@@ -98,6 +98,12 @@ class Imu(BuiltIn):
         self._task.check_body(self._part.client, self._part.token)
         self._read(self._clock.gravity)
 
+    def _placed(self) -> None:
+        """Read anew, and take neither this change of velocity nor the coming one for an acceleration."""
+        self._tick = -2
+        self._read(self._clock.gravity)
+        self._tick = -2
+
     @property
     def _stored_part_velocity(self) -> Twist | None:
         return self._twist if self._tick == self._clock.ticks else None

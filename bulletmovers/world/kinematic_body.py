@@ -23,12 +23,13 @@ from bulletmovers.core.signal import Signal
 from bulletmovers.kinematics.deck import MAX_BELT_SPEED, Deck
 from bulletmovers.kinematics.linkage import Linkage, Positions
 from bulletmovers.kinematics.support import reachable
-from bulletmovers.kinematics.twists import RigidMotion
+from bulletmovers.world.aboard import DeckSurface, RiderState
 from bulletmovers.world.decks import MAX_FORECAST, Decks
 from bulletmovers.world.journal import orders_in
 from bulletmovers.world.subsystems import Subsystems
 
 if TYPE_CHECKING:
+    from bulletmovers.world.parts import BodyLike
     from bulletmovers.world.world import World
 
 JointPositions: TypeAlias = Mapping[str, float] | Mapping[int, float] | Mapping[str | int, float]
@@ -119,12 +120,26 @@ class KinematicBody:
     @surface_velocity.setter
     @_order
     def surface_velocity(self, value: VectorLike) -> None:
-        velocity = checks.vector("surface_velocity", value)
-        checks.non_negative("surface_velocity", math.hypot(*velocity), at_most=MAX_BELT_SPEED)
+        self._run_surface(_belt_rate("surface_velocity", value), self._deck.belt_spin)
+
+    @property
+    def surface_angular_velocity(self) -> Array:
+        """That with which its surface alone turns about its pivot (rad/s, in its own axes).
+
+        Set it, up to 50 rad/s, to make the bend of a belt.
+        """
+        return np.array(self._deck.belt_spin)
+
+    @surface_angular_velocity.setter
+    @_order
+    def surface_angular_velocity(self, value: VectorLike) -> None:
+        self._run_surface(self._deck.belt or pm.ZERO, _belt_rate("surface_angular_velocity", value))
+
+    def _run_surface(self, velocity: pm.Vec, spin: pm.Vec) -> None:
         self._subsystems.decks.check(self._deck)
-        if velocity != pm.ZERO and self._deck.belt is None:
+        if self._deck.belt is None and (velocity, spin) != pm.NO_TWIST:
             self._subsystems.riders.free_load(self._deck)  # an anchor would tie them to the spot
-        self._subsystems.poses.set_belt(self._deck, None if velocity == pm.ZERO else velocity)
+        self._subsystems.poses.set_belt(self._deck, velocity, spin)
 
     @property
     def crushed(self) -> Signal:
@@ -218,12 +233,12 @@ class KinematicBody:
     @property
     def velocity(self) -> Array:
         """The mean velocity of its pivot over the last tick (m/s, world axes)."""
-        return np.array(self._motion(BASE).velocity)
+        return np.array(self._surface(BASE).motion.velocity)
 
     @property
     def angular_velocity(self) -> Array:
         """Its mean angular velocity over the last tick (rad/s, world axes)."""
-        return np.array(self._motion(BASE).angular_velocity)
+        return np.array(self._surface(BASE).motion.angular_velocity)
 
     def velocity_at(self, point: VectorLike, *, link: int = -1) -> Array:
         """Return the velocity of a link's surface at a world point (m/s, world axes).
@@ -231,22 +246,52 @@ class KinematicBody:
         It is the mean over the last tick, and includes a belt's surface velocity. The link -1 is the base.
         """
         point = checks.vector("point", point)
-        return np.array(pm.add(self._motion(link).velocity_at(point), self._deck.belt_velocity()))
+        return np.array(self._surface(link).twist_at(point)[0])
 
     def acceleration_at(self, point: VectorLike, *, link: int = -1) -> Array:
         """Return the acceleration of a link's surface at a world point (m/s², world axes).
 
         It leaves out gravity. On a belt that turns, it includes the Coriolis part. The link -1 is the base.
         """
-        point, motion = checks.vector("point", point), self._motion(link)
-        coriolis = pm.cross(motion.angular_velocity, self._deck.belt_velocity())
-        return np.array(pm.add_scaled(motion.acceleration_at(point), coriolis, 2.0))
+        point = checks.vector("point", point)
+        return np.array(self._surface(link).acceleration_at(point))
 
-    def _motion(self, link: int) -> RigidMotion:
+    @_order
+    def place(self, body: BodyLike, cframe: CFrame | VectorLike, *, link: int = -1) -> None:
+        """Put a body on it, at rest relative to its surface, however that is about to move.
+
+        The body's joints keep their positions, and halt. What is welded to it or gripped comes along.
+
+        Args:
+            body: a dynamic body, a vehicle or an agent.
+            cframe: the pose of the body's pivot in this one's axes, or a point, which is with no turn. An
+                agent's is that of its feet, and it stays upright.
+            link: the link in whose axes that is, and with which the body moves. -1 is the base.
+
+        Raises:
+            ValueError: the body has a fixed base, or is welded to one that has.
+        """
+        pose, surface = placement("cframe", cframe), self._surface(link)
+        surface.place(self._other_id(body), pose)
+
+    def state_of(self, body: BodyLike, *, link: int = -1) -> RiderState:
+        """Return how a body moves relative to this one's surface, and what it feels there.
+
+        The result has `pose`, `velocity`, `angular_velocity`, `gravity` and `forces`, all in the axes of
+        the link. `gravity` is less the surface's acceleration. `forces` maps each of the body's links that
+        pressed on this body in the last tick to the force on it (N). An agent hovers, and so has none.
+        """
+        return self._surface(link).state_of(self._other_id(body))
+
+    def _other_id(self, body: BodyLike) -> int:
+        if (body_id := self._world._id_of("body", body)) == self.id:
+            raise ValueError(f"body is the deck itself, body {body_id}")
+        return body_id
+
+    def _surface(self, link: int) -> DeckSurface:
         self._subsystems.decks.check(self._deck)
         link = checks.integer("link", link, least=BASE, most=bodies.links(self._client, self.id)[-1])
-        free = self._subsystems.poses.free_links
-        return free.motion(self._deck, link) if free.has(self._deck, link) else self._deck.motion(link)
+        return DeckSurface(self._subsystems, self._deck, link)
 
     def riders(self) -> list[int]:
         """Return the ids of the bodies that rest on it now, stacks included, in ascending order."""
@@ -270,6 +315,12 @@ class KinematicBody:
 
     def __repr__(self) -> str:
         return f"<KinematicBody {self.id}>"
+
+
+def _belt_rate(name: str, value: Any) -> pm.Vec:
+    rate = checks.vector(name, value)
+    checks.non_negative(name, math.hypot(*rate), at_most=MAX_BELT_SPEED)
+    return rate
 
 
 def deck_of(name: str, value: Any) -> Deck:

@@ -60,6 +60,13 @@ class Hooks:
     def _loaded_last(self, record: Record) -> None:
         """Load what needs the bodies and all other controllers to have their states. This must not fail."""
 
+    def _placed(self) -> None:
+        """Take in that one of the controller's bodies was put at rest on a deck."""
+
+    def _begins_under_way(self) -> bool:
+        """Return whether the controller's deck, if it has just jumped, already moves as its forecast says."""
+        return False
+
     def _forecast(self, seconds: float) -> Pose | None:
         """Return the pivot that the controller's deck will have, or None if it has no script for that."""
         return None

@@ -132,10 +132,13 @@ class World:
         If a handler or a controller raises, its tick still completes, and the exception then leaves this
         call. Ctrl-C waits for the end of the tick too.
         """
-        if not checks.integer("n", n):
-            self._client.check_open()  # each tick does that itself
-        for _ in range(n):
+        if type(n) is int and n == 1:  # the usual call, which needs no check
             self._tick.run()
+            return
+        self._client.check_open()
+        with self._tick.series():
+            for _ in range(checks.integer("n", n)):
+                self._tick.run()
 
     def run(self, seconds: float) -> None:
         """Step for `seconds`, to the nearest tick. With a GUI, this keeps to real time."""
@@ -211,6 +214,9 @@ class World:
     def get_pivot(self, body_id: BodyLike) -> CFrame:
         """Return the pose of any body's base link frame, as the engine has it now."""
         return from_pose(bodies.pivot(self.client, any_id_of(self._subsystems, "body_id", body_id)))
+
+    def _id_of(self, name: str, body: BodyLike) -> int:
+        return id_of(self._subsystems, name, body)
 
     def kinematic(self, body_id: BodyLike, *, anchor: bool = True) -> KinematicBody:
         """Return a body's one KinematicBody. The first call makes the body kinematic, where it stands.

@@ -51,6 +51,7 @@ class DeckState(DeckMotion, frozen=True):
     """What a kinematic body has besides its state in the engine."""
 
     surface_velocity: Vec
+    surface_angular_velocity: Vec
     anchor: bool
     one_way: bool
     riders_seen: tuple[Count, ...]
@@ -220,7 +221,7 @@ def _up_to_date(name: str, data: Record) -> Record:
 def _read_body(subsystems: Subsystems, body: RigidBody) -> Body:
     if (deck := subsystems.poses.of(body.token)) is None:
         return Body(body.token.body_id, body.model, body.pivot(), *body.motion(), None)
-    rules = deck.belt or pm.ZERO, deck.anchor, subsystems.collisions.is_one_way(body.token)
+    rules = deck.belt or pm.ZERO, deck.belt_spin, deck.anchor, subsystems.collisions.is_one_way(body.token)
     values: tuple[Any, ...] = astuple(deck.recent_motion()) + rules + subsystems.riders.known_riders(deck)
     return Body(deck.id, body.model, deck.pivots.current, *body.motion(), DeckState(*values))
 
@@ -230,11 +231,11 @@ def _load_body(subsystems: Subsystems, rigid: RigidBody, body: Body, dt: float) 
     if not (moved := has_moved(rigid.pivot(), body.pose)) and _read_body(subsystems, rigid) == body:
         return
     if (deck := subsystems.poses.of(rigid.token)) is not None:
-        saved = body.kinematic or DeckState(None, None, 0, None, pm.ZERO, deck.anchor, False, (), ())
+        saved = body.kinematic or DeckState(None, None, 0, None, pm.ZERO, pm.ZERO, deck.anchor, False, (), ())
         if saved.scripted is not None and deck.joints is None:
             subsystems.decks.script(deck, Linkage(deck.client, deck.id))
         subsystems.poses.load_motion(deck, body.pose, saved, dt)
-        subsystems.poses.set_belt(deck, None if saved.surface_velocity == pm.ZERO else saved.surface_velocity)
+        subsystems.poses.set_belt(deck, saved.surface_velocity, saved.surface_angular_velocity)
         subsystems.poses.set_anchor(deck, saved.anchor)
         subsystems.collisions.set_one_way(rigid.token, saved.one_way)
         subsystems.riders.set_riders(deck, saved.riders_seen, saved.riders)
@@ -256,8 +257,9 @@ def _check_ids(name: str, ids: list[int], tokens: Iterable[Token]) -> None:
 def _check_deck(subsystems: Subsystems, token: Token, body: Body) -> None:
     """Raise ValueError unless a body's state is kinematic in the way that the body is."""
     saved, deck, client = body.kinematic, subsystems.poses.of(token), subsystems.client.id
-    if saved is not None and math.hypot(*saved.surface_velocity) > MAX_BELT_SPEED:
-        raise ValueError(f"its surface_velocity must be at most {MAX_BELT_SPEED:g} m/s")
+    for name in ("surface_velocity", "surface_angular_velocity") if saved is not None else ():
+        if math.hypot(*getattr(saved, name)) > MAX_BELT_SPEED:
+            raise ValueError(f"its {name} must be at most {MAX_BELT_SPEED:g}")
     if saved is not None and saved.scripted and any(len(row) != len(body.joints) for row in saved.scripted):
         raise ValueError(f"it scripts other joints than body {body.id} has")
     if deck is None or not deck.adopted:

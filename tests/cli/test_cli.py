@@ -101,7 +101,10 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
     assert (status, out) == (2, serial)
     assert [row["outcome"] for row in json.loads(out)][2:] == ["slipped", "held", *["error"] * 8]
     status, out, _ = cli("ride shuttle.csv --friction 0.1 0.9")
-    assert (status, [line.split()[-1] for line in out.splitlines()]) == (1, ["outcome", "slipped", "held"])
+    assert (status, [line.split()[-1] for line in out.splitlines()[:-1]]) == (
+        1,
+        ["outcome", "slipped", "held"],
+    )
 
 
 @pytest.mark.sweep(4)
