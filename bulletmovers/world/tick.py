@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, which add 11 µs to a tick
 import functools
-import threading
 from collections.abc import Callable
 from types import BuiltinFunctionType, FrameType
 from typing import Any, TypeVar, cast
@@ -167,13 +166,12 @@ class _HeldInterrupt:
 
     def hold(self) -> None:
         self._holding, handler = True, _signal.getsignal(_signal.SIGINT)
-        if (
-            handler is not self._own
-            and callable(handler)
-            and threading.current_thread() is threading.main_thread()
-        ):
+        if handler is not self._own and callable(handler):
             self._handler = handler
-            _signal.signal(_signal.SIGINT, self._own)
+            try:
+                _signal.signal(_signal.SIGINT, self._own)
+            except ValueError:  # this is not the main thread, which alone gets Ctrl-C
+                return
 
     def release(self) -> None:
         self._holding = False
