@@ -188,9 +188,7 @@ class Oscillation:
 
     def _sample(self, times: Array) -> Array:
         blocks = np.array_split(times, 1 + len(times) * len(self._rates) // _AT_ONCE)
-        values = np.hstack(
-            [(self._phasors @ np.exp(1j * np.outer(self._rates, each))).real for each in blocks]
-        )
+        values = np.hstack([self._summed(np.exp(1j * np.outer(each, self._rates))) for each in blocks])
         if (fading := times < self._fade_in).any():
             values[:, fading] *= polynomial.polyval(times[fading] / self._fade_in, _FADE_RATES[0])
         poses = np.column_stack([*values[:3], *_turn(np, *values[3:])])
@@ -210,8 +208,13 @@ class Oscillation:
             waves *= sum(math.comb(order, k) * fade * spins ** (order - k) for k, fade in enumerate(fades))
         elif order:
             waves *= spins**order
-        values: list[float] = (self._phasors @ waves).real.tolist()
+        values: list[float] = self._summed(waves).tolist()
         return values
+
+    def _summed(self, waves: Phasors) -> Array:
+        """Return the six sums of some waves. The last digits of `@` would depend on the number of threads."""
+        pairs = np.conjugate(self._phasors).view(float)
+        return np.asarray(np.einsum("ak,...k->a...", pairs, waves.view(float)))
 
     def _in_world(self, vector: Sequence[float]) -> Array:
         x, y, z = vector

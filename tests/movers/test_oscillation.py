@@ -1,7 +1,10 @@
 """Oscillations against closed forms, published figures and Welch's method."""
 
 import math
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -145,3 +148,18 @@ def test_a_seed_picks_one_motion():
 def test_bad_input_is_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_its_last_digits_do_not_depend_on_the_number_of_threads():
+    """A worker of a cluster has one thread, and must give the same table."""
+    code = (
+        "import bulletmovers as bm, numpy as np; sea = bm.Oscillation.sea(3, 9, ship=(80, 20, 6), heading=2);"
+        "print(sea._sample(np.arange(1024) / 24).tobytes().hex())"
+    )
+    one, two = (
+        subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | {"OPENBLAS_NUM_THREADS": count}
+        )
+        for count in "12"
+    )
+    assert one == two
