@@ -114,6 +114,10 @@ def cylinder_probe(client: int, radius: float, height: float) -> Probe:
     )
 
 
+def point_probe(client: int) -> Probe:
+    return Probe(client, p.createCollisionShape(p.GEOM_SPHERE, 1e-4, physicsClientId=client))
+
+
 def box_probe(client: int, size: Vec) -> Probe:
     half = pm.scale(size, 0.5)
     return Probe(client, p.createCollisionShape(p.GEOM_BOX, halfExtents=half, physicsClientId=client))

@@ -134,6 +134,7 @@ def _save_replay(
             [f"{usage.summary()}.", f"Played in the engine, {as_options(judge(report).about(name))}."],
             charts=charts(usage, options.margin, usage.times),
             tables={"The limits": limits, "The load": load},
+            route=[(stage.limit, usage.positions[stage.start : stage.end + 1]) for stage in usage.stages()],
         )
 
     points = motion._path.route()

@@ -338,7 +338,8 @@ def waiter(world: World) -> Scene:
         )
 
     log = Log(world)
-    for name, (arm, tray) in arms.items():
+    for colour, (name, (arm, tray)) in zip((BLUE, _PLAIN), arms.items(), strict=True):
+        view.paint(world.client, tray.id, colour)
         serve(name, arm, tray)
     return Scene(
         "An arm that serves cups, and one that ignores them",
@@ -347,7 +348,7 @@ def waiter(world: World) -> Scene:
         3.0,
         Camera((1.2, 0.2, 0.5), 4.5, 180, -25),
         log,
-        {arm.id: name for name, (arm, _) in arms.items()},
+        {tray.id: name for name, (_, tray) in arms.items()},
         panels,
     )
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+INKS = "#1c6fb8", "#d9660b", "#2b8a3e", "#9c36b5", "#8a6d00", "#0b7285", "#c2255c", "#495057"
+"""The colours of a page's series, in order."""
 _TITLE_WIDTH = 115  # characters
 _MOST_NAMED = 8  # series in a legend
 

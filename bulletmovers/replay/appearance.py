@@ -4,11 +4,11 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from bulletmovers.bullet import bodies, characters, rays, unusual, view, visuals
+from bulletmovers.bullet import bodies, characters, contacts, rays, unusual, view, visuals
 from bulletmovers.bullet.visuals import Visual
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import from_pose
@@ -36,6 +36,7 @@ class Appearance:
         self._client = client
         self._scanned: dict[int, dict[Visual, Sequence[Mesh]]] = {}
         self._people = itertools.cycle(_PEOPLE)
+        self._probe = cache(partial(contacts.point_probe, client))
 
     def forget(self, body_id: int) -> None:
         self._scanned.pop(body_id, None)
@@ -46,6 +47,7 @@ class Appearance:
             unusual.warn(unusual.soft(body_id), "a shape is shown without its bending")
         elif unusual.has_unnamed_links(client, body_id):
             unusual.warn(unusual.UNNAMED_LINKS, f"the links of body {body_id} are not shown where they are")
+        found = visuals.with_capsules_laid(client, body_id, found, self._probe)
         links = sorted({visual.link for visual in found} - {bodies.BASE})
         falls = bodies.mass(client, body_id).kg > 0
         if not links and (colour := self._colour_if_unpainted(found, is_deck, falls)):

@@ -9,6 +9,7 @@ import numpy as np
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera
 from bulletmovers.core import pose as pm
+from bulletmovers.core import turns
 from bulletmovers.core.checks import Array
 from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
@@ -24,6 +25,7 @@ _SPECK = 0.03  # of the action's size; a body that is smaller cannot be made out
 _TOGETHER = 0.15  # of the action's size, within which bodies travel together
 _ROOM = 1.5  # m round a body that the view follows, for what it carries or meets
 _PIXEL = 1e-3  # as an angle seen from the camera
+_LETTER, _LINE, _MOST_LINES = 8, 18, 5  # pixels across and up; and by how many lines a label may give way
 _CHUNK = 2000  # frames whose corners are in memory at once
 _WAYS = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)], float)
 _ROUND = np.concatenate([np.eye(3), -np.eye(3)[:2]])  # to each side, and up
@@ -83,9 +85,7 @@ class Framing:
 
     def camera(self, aspect: float) -> Camera:
         """Return a camera that has all of the action in view. It is relative to the `focus`."""
-        back = Camera((0, 0, 0), 1.0, *self._angles).offset
-        right = np.cross((0, 0, 1), back) / math.hypot(*back[:2])
-        axes = np.array([right, np.cross(back, right), back])
+        axes = _axes_of(Camera((0, 0, 0), 1.0, *self._angles))
         points = self._points @ axes.T
         slopes = _FILL * math.tan(math.radians(FIELD_OF_VIEW / 2)) * np.array([aspect, 1.0])
         # Opposite sides of the view close in on the points. Where they meet, the eye is as near as can be.
@@ -104,8 +104,12 @@ class Framing:
         places = [(track.first, track.poses[:, 0, :3]) for track in self._trailed]
         return lines.Trails(places, _PIXEL * distance, stride)
 
-    def labels(self) -> list[Label]:
-        """Return the labels. That of a body which cannot fall hangs under it, so as not to hide its load."""
+    def labels(self, camera: Camera, pixels: int) -> list[Label]:
+        """Return the labels, for a view that is so many pixels high.
+
+        That of a body which cannot fall hangs under it, so as not to hide its load. One that would cover an
+        earlier one moves up or down by some lines.
+        """
         found = []
         for track in self._solid:
             if track.label is not None:
@@ -113,6 +117,21 @@ class Framing:
                 low, high = corners.min(axis=1), corners.max(axis=1)
                 shares = (0.5, 0.5, 1.0) if track.falls else (0.5, 0.0, 0.0)
                 found.append(Label(track.label, track, low + shares * (high - low), track.falls))
+        boxes = np.full((len(found), len(self.focus), 3), np.nan)  # each one's middle, and half its width
+        for number, label in enumerate(found):
+            frames, way = slice(label.track.first, label.track.frames.stop), 1 if label.is_above else -1
+            others, own = boxes[:number, frames], boxes[number, frames]
+            own[:, :2], rises = _on_screen(label.points, self.focus[frames], camera, pixels)
+            own[:, 1:] = np.column_stack(
+                [own[:, 1] + way * _LINE / 2, np.full(len(own), _LETTER * (len(label.text) + 1) / 2)]
+            )
+            is_beside = np.abs(others[..., 0] - own[:, 0]) < others[..., 2] + own[:, 2]
+            for _ in range(_MOST_LINES):
+                offsets = way * (others[..., 1] - own[:, 1])
+                covered = is_beside & (np.abs(offsets) < 0.99 * _LINE)
+                shifts = way * np.where(covered, offsets + _LINE, 0.0).max(axis=0, initial=0.0)
+                own[:, 1] += shifts
+                label.points[:, 2] += shifts * rises
         return found
 
     def _ground(self) -> float:
@@ -266,3 +285,18 @@ def _places_of(recording: Recording, body_id: int) -> Array:
     for track in tracks:
         places[track.frames], places[track.frames.stop :] = track.poses[:, 0, :3], track.poses[-1, 0, :3]
     return places
+
+
+def _axes_of(camera: Camera) -> Array:
+    """Return rows for the directions to a camera's right, to its top and to its back."""
+    back = camera.offset / camera.distance
+    right = np.cross((0, 0, 1), back) / math.hypot(*back[:2])
+    return np.array([right, np.cross(back, right), back])
+
+
+def _on_screen(points: Array, focus: Array, camera: Camera, pixels: int) -> tuple[Array, Array]:
+    """Return some points in pixels, right and up from the middle, and the metres of height in a pixel."""
+    axes = _axes_of(camera)
+    seen = (turns.applied(turns.inverted(focus), points) - camera.target) @ axes.T
+    sizes = (camera.distance - seen[:, 2]).clip(1e-6) * 2 * math.tan(math.radians(FIELD_OF_VIEW / 2)) / pixels
+    return seen[:, :2] / sizes[:, None], sizes / axes[1, 2]

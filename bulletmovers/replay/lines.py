@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bulletmovers.core.charts import INKS
 from bulletmovers.core.checks import Array
 from bulletmovers.replay.recording import PATH_LIFT, Recording
 from bulletmovers.replay.tracks import Colour, LineTrack, segments
 
 _TRAIL, _ROPE = (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
+_SERIES = [tuple(part / 255 for part in bytes.fromhex(ink[1:])) for ink in INKS]
 _RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.linspace(0, 2 * math.pi, 13)]
 _FLAG = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])
 _ALONG = np.linspace(0.0, 1.0, 13)[:, None]  # the points of a slack rope
@@ -51,15 +53,15 @@ def sketches(recording: Recording, frame: int) -> Lines:
 def ropes(recording: Recording, frame: int, ground: float) -> Lines:
     """Return a frame's ropes. A slack one sags in a parabola of its length, as far as the ground."""
     lines = []
-    for start, end, length in recording.ropes[frame]:
+    for start, end, length, number in recording.ropes[frame]:
         line, span = np.array([start, end]), math.dist(start, end)
         if (slack := length - span) > _TAUT * length:
             line = line[0] + _ALONG * (line[1] - line[0])
             sag = math.sqrt(3 * span * slack / 8 + slack**2 / 4)
             floor = min(start[2], end[2], ground)
             line[:, 2:] = np.maximum(floor, line[:, 2:] - 4 * sag * _ALONG * (1 - _ALONG))
-        lines.append(line)
-    return Lines.of([(segments(lines), _ROPE)])
+        lines.append((segments([line]), _ROPE if number is None else _SERIES[number % len(_SERIES)]))
+    return Lines.of(lines)
 
 
 class Trails:

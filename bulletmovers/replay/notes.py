@@ -1,5 +1,6 @@
 """Notes: the words and charts that a page shows beside its scene, and the HTML that holds both."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from importlib import resources
@@ -7,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bulletmovers.core.charts import Chart
+from bulletmovers.core.charts import INKS, Chart
 from bulletmovers.core.checks import Array
 from bulletmovers.replay.tracks import Colour
 
 ASPECT = 1.3
 """The width of a page's view, over its height. It can be wider, but never narrower."""
+HOLD = 0.5
+"""The seconds for which the last frame stays, before a page starts again."""
 _TIMELINE = 40  # pixels of height that viser's takes
 _COLUMNS = 400  # of a chart; each keeps its least and its greatest value
-_INKS = "#1c6fb8", "#d9660b", "#2b8a3e", "#9c36b5", "#8a6d00", "#0b7285", "#c2255c", "#495057"
 
 
 class Notes(NamedTuple):
@@ -28,12 +30,14 @@ class Notes(NamedTuple):
     charts: Sequence[Chart] = ()
     tables: Mapping[str, Mapping[str, str]] = {}
     """Figures by name, under headings."""
+    route: Sequence[tuple[str, Array]] = ()
+    """The stretches of a map, each with the words for its colour, and its points in the world."""
 
 
-def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour], *, is_still: bool) -> str:
+def with_notes(viewer: str, notes: Notes, key: Sequence[tuple[str, Colour]], *, is_still: bool) -> str:
     """Return viser's page with the notes round it.
 
-    `key` has the colour of each body that has a name. A page that is still has no timeline under its view.
+    `key` has the name and colour of each named body. A page that is still has no timeline under its view.
     """
     import jinja2
 
@@ -50,12 +54,13 @@ def with_notes(viewer: str, notes: Notes, key: Mapping[str, Colour], *, is_still
         style=source("css"),
         script=source("js"),
         aspect=ASPECT,
+        hold=HOLD,
         timeline=0 if is_still else _TIMELINE,
         notes=notes,
-        key={
-            name: f"#{bytes(round(255 * min(part, 1.0)) for part in colour).hex()}"
-            for name, colour in key.items()
-        },
+        key=[
+            (name, f"#{bytes(round(255 * min(part, 1.0)) for part in colour).hex()}") for name, colour in key
+        ],
+        map=_mapped(notes.route, notes.charts) if notes.route else None,
         charts=[_laid_out(chart) for chart in notes.charts],
     )
 
@@ -81,13 +86,30 @@ def _laid_out(chart: Chart) -> dict[str, Any]:
         "series": [
             {
                 "name": name,
-                "ink": _INKS[number % len(_INKS)],
+                "ink": ink,
                 "times": times.round(4).tolist(),
                 "values": [float(f"{value:.4g}") if value < math.inf else None for value in values.tolist()],
             }
-            for number, (name, (times, values)) in enumerate(series.items())
+            for ink, (name, (times, values)) in zip(itertools.cycle(INKS), series.items())
         ],
     }
+
+
+def _mapped(route: Sequence[tuple[str, Array]], charts: Sequence[Chart]) -> dict[str, Any]:
+    """Return what the template needs to know of a route, in a box whose longer side is 100, with Y down."""
+    points = np.concatenate([each[:, :2] for _, each in route])
+    corner, size = (points[:, 0].min(), points[:, 1].max()), np.ptp(points, axis=0)
+    scale = 100 / (size.max() or 1.0)
+    used, charted = (
+        [name for name, _ in route],
+        [name for each in charts if each.stages for name in each.series],
+    )
+    in_order = zip(dict.fromkeys(charted + used), itertools.cycle(INKS))  # so that they match the chart's
+    inks = {name: ink for name, ink in in_order if name in used}
+    lines = [
+        (inks[name], ((each[:, :2] - corner) * (scale, -scale)).round(2).tolist()) for name, each in route
+    ]
+    return {"size": size.tolist(), "box": (size * scale + 6).tolist(), "inks": inks, "lines": lines}
 
 
 def _thinned(times: Array, values: Array) -> tuple[Array, Array]:

@@ -9,11 +9,46 @@
     ...JSON.parse(figure.querySelector("script").textContent),
   }));
 
+  // The time of the last frame, which is then held. At the end of that, viser would go back to 0.
+  const end = () => Number(slider().getAttribute("aria-valuemax")) - Number(root.parentNode.dataset.hold) + 0.001;
+
+  // React only hears of a value that is set in this way, and that differs from the box's one decimal.
+  function type(time) {
+    const text = Math.max(0, Math.min(time, end())).toFixed(3);
+    Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(timeBox(), text);
+  }
+
   function seek(time) {
     if (!timeBox()) return;
-    // React only hears of a value that is set in this way, and that differs from the box's one decimal.
-    Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(timeBox(), time.toFixed(3));
+    type(time);
     timeBox().dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  // Each of these hears of its event before viser does.
+  function mendTimeline() {
+    const first = (names, handler) => names.forEach((name) => addEventListener(name, handler, true));
+    let track = null; // while it is dragged
+    first(["input"], ({ target }) => target === timeBox() && Number(target.value) > end() && type(end()));
+    first(["mousedown", "touchstart"], ({ target }) => (track = target.closest?.(".mantine-Slider-root")));
+    first(["mouseup", "touchend"], () => (track = null));
+    first(["mousedown", "touchstart", "mousemove", "touchmove"], (event) => {
+      const right = track?.querySelector(".mantine-Slider-trackContainer").getBoundingClientRect().right;
+      if (track && (event.touches?.[0] ?? event).clientX >= right - 1) {
+        event.stopImmediatePropagation();
+        seek(end());
+      }
+    });
+    first(["keydown"], (event) => {
+      if (event.target !== slider()) return;
+      const steps = { ArrowLeft: -0.1, ArrowDown: -0.1, ArrowRight: 0.1, ArrowUp: 0.1, PageDown: -1, PageUp: 1 };
+      const step = { ...steps, Home: -Infinity, End: Infinity }[event.key];
+      if (step === undefined) return;
+      event.preventDefault();
+      event.stopImmediatePropagation();
+      seek(Number(slider().getAttribute("aria-valuenow")) + step);
+      for (const wait of [0, 20]) setTimeout(() => slider().focus(), wait); // the time box takes the focus, twice
+      slider().focus();
+    });
   }
 
   // Returns a series' value at a time, as text. A value of null stands for infinity.
@@ -63,4 +98,5 @@
   new MutationObserver(follow).observe(root, { subtree: true, attributeFilter: ["aria-valuenow"] });
   new MutationObserver(nameControls).observe(root, { subtree: true, childList: true, attributeFilter: ["data-engine"] });
   follow();
+  mendTimeline();
 })();

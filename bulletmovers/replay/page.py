@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import itertools
 import math
 from collections import defaultdict
@@ -26,8 +24,9 @@ from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.framing import Framing, Label
 from bulletmovers.replay.lines import Lines
-from bulletmovers.replay.notes import ASPECT, Notes, with_notes
+from bulletmovers.replay.notes import ASPECT, HOLD, Notes, with_notes
 from bulletmovers.replay.recording import Recording
+from bulletmovers.replay.server import local_server
 from bulletmovers.replay.tracks import BodyTrack, Colour, LineTrack, Mesh, TrackShape
 
 Script: TypeAlias = defaultdict[int, list[Callable[[], object]]]
@@ -38,7 +37,7 @@ _DETAIL = 5e-5  # of a pose, as an angle seen from the camera: a twentieth of a 
 _COARSEST = 0.001  # m, as one may zoom in
 _PATH_RATE, _TRAIL_PIECES = 10.0, 300  # Hz; and the steps in which trails grow
 _THICKNESS = {"zone": 1.5}  # pixels, of the lines that are not 3 thick
-_LAST_FRAME = 0.5  # s for which it stays before the page starts again
+_HEIGHT = 500  # pixels of a small view, in which labels must still be clear of one another
 
 _GAMMA = 2.2  # viser takes these colours to be linear
 _ABSENT = 1e-6  # the scale of a slot that nobody uses; 0 would make a singular matrix
@@ -46,30 +45,20 @@ _ABSENT = 1e-6  # the scale of a slot that nobody uses; 0 would make a singular 
 
 def write_page(framing: Framing, path: Path, notes: Notes) -> None:
     times, camera = framing.recording.times, framing.camera(ASPECT)
-    with _server() as server, server.atomic():  # or each message would wake the server's thread
+    with local_server() as server, server.atomic():  # or each message would wake the server's thread
         _aim(server, camera)
         _light(server.scene)
         script = _Stage(server.scene, framing, camera).script
         serializer = server.get_scene_serializer()
-        for frame, wait in enumerate([*np.diff(times).tolist(), _LAST_FRAME * (len(times) > 1)]):
+        for frame, wait in enumerate([*np.diff(times).tolist(), HOLD * (len(times) > 1)]):
             for action in script.pop(frame, ()):
                 action()
             serializer.insert_sleep(wait)
         viewer = serializer.as_html()
-    key = {track.label: track.colour for track in framing.recording.tracks if track.label and track.shapes}
+    named = {track.body_id: track for track in framing.recording.tracks if track.label and track.shapes}
+    key = [(track.label or "", track.colour) for track in named.values()]
     page = with_notes(viewer, notes, key, is_still=len(times) == 1)
     write_whole(path, lambda draft: draft.write_text(page, encoding="utf-8", errors="replace"))
-
-
-@contextlib.contextmanager
-def _server() -> Iterator[viser.ViserServer]:
-    with contextlib.redirect_stdout(io.StringIO()):  # it announces itself
-        server = viser.ViserServer(host="127.0.0.1", port=0, verbose=False)
-    try:
-        yield server
-    finally:
-        with contextlib.redirect_stdout(io.StringIO()):
-            server.stop()
 
 
 def _aim(server: viser.ViserServer, camera: Camera) -> None:
@@ -101,7 +90,7 @@ class _Stage:
         self._turns = inverse(framing.focus[:, 3:])  # of the world in the view, in each frame
         self._shifts = rotated(self._turns, self._origin - framing.focus[:, :3]) - camera.target
         self.script: Script = defaultdict(list)
-        groups, labels = mesh_groups(recording, self._origin), framing.labels()
+        groups, labels = mesh_groups(recording, self._origin), framing.labels(camera, _HEIGHT)
         sketches = [each for each in recording.tracks if isinstance(each, LineTrack) and len(each.segments)]
         self._frames = _frames_to_show(recording, groups, [*sketches, *(label.track for label in labels)])
         self._add_world()

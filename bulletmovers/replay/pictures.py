@@ -176,7 +176,10 @@ class _View:
         sun = Lens.at(far * np.array([flat.real, flat.imag, _SUN[2]]), angle, 1.0, 0.6 * far, 1.5 * far)
         self._sun = Viewpoint(sun, side, side)
         colours = [np.array(floor.colour, np.float32) * 255 for floor in framing.floors]
-        self._trails, self._labels = framing.trails(distance, trail_stride), framing.labels()
+        self._trails, self._labels = (
+            framing.trails(distance, trail_stride),
+            framing.labels(self._camera, self._size[1]),
+        )
         self._ground = colours[0] if colours else _GROUND
 
     def picture(self, renderer: Renderer, cast: _RenderedBodies, frame: int) -> Image.Image:

@@ -4,7 +4,7 @@ Besides the bodies, it shows ropes, which way agents face, navmeshes, where load
 """
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
+from bulletmovers.kinematics.rigging import Line
 from bulletmovers.movers.conveyor import Conveyor
 from bulletmovers.navmesh.mesh import Navmesh
 from bulletmovers.replay import tracks
@@ -85,8 +86,10 @@ class Recording:
         self.tracks: list[BodyTrack] = []
         self.paths_ahead: list[list[Way]] = []
         """For each frame, where the movers were going."""
-        self.ropes: list[list[tuple[Vec, Vec, float]]] = []
-        """For each frame, the two ends and the length of each rope."""
+        self.ropes: list[list[tuple[Vec, Vec, float, int | None]]] = []
+        """For each frame, the two ends and the length of each rope, and its number if it has one."""
+        self.numbered_ropes: Callable[[], Iterable[Line]] = tuple
+        """Returns the ropes that a chart shows, in its order. They get its colours."""
         self.carrier: BodyTrack | None = None
         """The poses of the part that `watch` was given."""
         self._subsystems, self._client = subsystems_of(world), world.client
@@ -145,8 +148,12 @@ class Recording:
         self.times.append(self._elapsed)
         self.paths_ahead.append([self._way(path) for path in _paths_ahead(tasks)] if self._with_paths else [])
         client, lines = self._client, self._subsystems.rigging.lines()
+        numbers = {line: number for number, line in enumerate(self.numbered_ropes())}
         self.ropes.append(
-            [(line.ends[0].place(client), line.ends[1].place(client), line.length) for line in lines]
+            [
+                (line.ends[0].place(client), line.ends[1].place(client), line.length, numbers.get(line))
+                for line in lines
+            ]
         )
         self._size += size + _ROPE_COST * len(lines) + sum(len(way.points) for way in self.paths_ahead[-1])
         if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:

@@ -32,6 +32,10 @@ def charts(reports: Mapping[str, RideReport], max_slip: float, max_tilt: float |
         for name, each in reports.items()
         for number, column in enumerate(each.tensions.T)
     }
+    strengths = sorted({strength for each in reports.values() for strength in each._strengths()})
+    breaking = {
+        "strength" + f" {number + 1}" * (len(strengths) > 1): each for number, each in enumerate(strengths)
+    }
     walls = {
         f"{side} wall": (each.times, column)
         for each in reports.values()
@@ -44,7 +48,7 @@ def charts(reports: Mapping[str, RideReport], max_slip: float, max_tilt: float |
     found.append(Chart("Friction needed", series(lambda each: each.frictions_needed), grips, _MOST_FRICTION))
     return (
         found
-        + [Chart("Tension (N)", tensions)] * bool(tensions)
+        + [Chart("Tension (N)", tensions, breaking)] * bool(tensions)
         + [Chart("Wall force (N)", walls)] * bool(walls)
     )
 

@@ -255,6 +255,7 @@ class Recorder:
             tensions=self._ropes.tensions(),
             snaps=tuple(self._ropes.snaps),
             stretch=self._ropes.stretch,
+            strengths=tuple(line.strength for line in self.ropes()),
             layers=tuple(
                 Layer(
                     own.body_id,
@@ -286,6 +287,10 @@ class Recorder:
             evidence,
         )  # fmt: skip
         return with_evidence(report)
+
+    def ropes(self) -> list[Line]:
+        """Return the ropes of its report's columns."""
+        return list(self._ropes.columns)
 
     def _why_cut_short(self) -> str | None:
         if self.ticks >= MAX_TICKS:
@@ -389,7 +394,7 @@ class _RopeLog:
 
     def __init__(self, rigging: Rigging, body: Token) -> None:
         self._rigging, self._body, self._rows = rigging, body, 1
-        self._columns = {line: array("d", [line.tension]) for line in rigging.lines_on(body)}
+        self.columns = {line: array("d", [line.tension]) for line in rigging.lines_on(body)}
         self._parted: set[Line] = set()
         self.snaps: list[tuple[int, float]] = []
         """The column of each rope that snapped, and when it did."""
@@ -397,14 +402,14 @@ class _RopeLog:
         """The most that any stretched whose stiffness was not given (m)."""
 
     def sample(self, now: float) -> None:
-        if not (lines := self._rigging.lines_on(self._body)) and not self._columns:
+        if not (lines := self._rigging.lines_on(self._body)) and not self.columns:
             self._rows += 1
             return
         for line in lines:
-            if line not in self._columns:
-                self._columns[line] = array("d", [0.0]) * self._rows
+            if line not in self.columns:
+                self.columns[line] = array("d", [0.0]) * self._rows
         self._rows += 1
-        for number, (line, column) in enumerate(self._columns.items()):
+        for number, (line, column) in enumerate(self.columns.items()):
             if snaps := line.snapped and line not in self._parted:
                 self._parted.add(line)
                 self.snaps.append((number, now))
@@ -413,7 +418,7 @@ class _RopeLog:
                 self.stretch = max(self.stretch, line.distance - line.length)
 
     def tensions(self) -> Array:
-        return np.array(list(self._columns.values())).reshape(-1, self._rows).T
+        return np.array(list(self.columns.values())).reshape(-1, self._rows).T
 
 
 def _ratios(loads: Array, normal: Vec) -> Array:

@@ -103,12 +103,12 @@ class RideReport(SameValues):
     @property
     def max_lift(self) -> float:
         """How far its lowest point was ever clear of its support (m), once it had first landed."""
-        return float(_evidence_of(self).lifts.max())
+        return float(evidence_of(self).lifts.max())
 
     @property
     def tensions(self) -> Array:
         """The tension of each rope on the rider (N), with a column for each, in the order of their making."""
-        return _evidence_of(self).tensions
+        return evidence_of(self).tensions
 
     @property
     def peak_tension(self) -> float:
@@ -120,8 +120,11 @@ class RideReport(SameValues):
         """The greatest force with which the load pressed on each wall of its RideCase (N), by name."""
         return {side: float(forces.max()) for side, forces in self._wall_series().items()}
 
+    def _strengths(self) -> set[float]:
+        return {strength for strength in evidence_of(self).strengths if strength is not None}
+
     def _wall_series(self) -> dict[str, Array]:
-        forces = (evidence := _evidence_of(self)).wall_forces
+        forces = (evidence := evidence_of(self)).wall_forces
         return {} if forces is None else dict(zip(evidence.sides, forces.T, strict=True))
 
     @property
@@ -175,7 +178,7 @@ class RideReport(SameValues):
             "slip_m": self.slips,
             "slide_m": self.slides,
             "tilt_rad": self.tilts,
-            "lift_m": _evidence_of(self).lifts,
+            "lift_m": evidence_of(self).lifts,
             **{f"{axis}_m": values for axis, values in zip("xyz", self.track.T, strict=True)},
             "acceleration_m_s2": self.accelerations,
             "friction_needed": self.frictions_needed,
@@ -201,7 +204,7 @@ class RideReport(SameValues):
         """
         path = None if file is None else checked_output("file", file, FIGURE_SUFFIXES)
         figure = draw(
-            self, _evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt), max_slip
+            self, evidence_of(self).lifts, self.verdict(max_slip=max_slip, max_tilt=max_tilt), max_slip
         )
         if path is not None:
             write_whole(path, figure.savefig)
@@ -212,16 +215,16 @@ class RideReport(SameValues):
 
 
 def judge(report: RideReport, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> Judgement:
-    return Judgement(report, _evidence_of(report), max_slip, max_tilt)
+    return Judgement(report, evidence_of(report), max_slip, max_tilt)
 
 
 def with_evidence(report: RideReport, **more: Any) -> RideReport:
     """Return a report that also has these fields of Evidence, and the `doubt` that it gives rise to."""
-    evidence = replace(_evidence_of(report), **more)
+    evidence = replace(evidence_of(report), **more)
     return replace(report, doubt=Judgement(report, evidence, MAX_SLIP, MAX_TILT).doubt, _evidence=evidence)
 
 
-def _evidence_of(report: RideReport) -> Evidence:
+def evidence_of(report: RideReport) -> Evidence:
     """Return a report's evidence. For one that version 1.1 or earlier stored, it is what its series show."""
     if (evidence := report._evidence) is not None:
         return evidence

@@ -11,9 +11,10 @@ from bulletmovers.testing.cases import USUAL_MASS, RideCase, deck_size_of, lashi
 from bulletmovers.testing.footing import DROP
 from bulletmovers.testing.plot import charts
 from bulletmovers.testing.recorder import Recorder
-from bulletmovers.testing.report import RideReport, judge
+from bulletmovers.testing.report import RideReport, evidence_of, judge
 
 _ANGLES = 15.0, -48.0  # from high up, so that a load does not hide where it began
+_MOST_SNAPS = 4  # that get a button
 _HEADINGS = {"held": "Holds: ", "unsure": ""}
 _ONSETS = {"tipped": "first tilt", "lifted": "first lift", "fell": "fall"}
 
@@ -21,6 +22,7 @@ _ONSETS = {"tipped": "first tilt", "lifted": "first lift", "fell": "fall"}
 def show_riders(recording: Recording, recorders: Sequence[Recorder]) -> None:
     """Have a recording mark where these riders stand, and keep the poses of the part that carries them."""
     recording.watch(recorders[0].part.id, recorders[0].part.link)
+    recording.numbered_ropes = lambda: [line for recorder in recorders for line in recorder.ropes()]
     for recorder in recorders:
         if recorder.began_aboard:
             recording.mark(recorder.part.id, recorder.rider, recorder.part.link, DROP)
@@ -40,6 +42,10 @@ def ride_notes(title: str, reports: Mapping[str, RideReport], max_slip: float, m
     if failed:
         first = min(failed, key=lambda each: each.began)
         moments.append((first.began, _ONSETS.get(first.seen, "first slip")))
+    for report in reports.values():
+        moments += [
+            (when, f"rope {number} snaps") for number, when in evidence_of(report).snaps[:_MOST_SNAPS]
+        ]
     worst = max(reports, key=lambda name: (judged[name].outcome != "held", reports[name].max_slip))
     return Notes(
         title,

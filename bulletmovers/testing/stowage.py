@@ -6,12 +6,13 @@ import itertools
 import math
 import os
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from bulletmovers.bullet import bodies, contacts, joints, loading
 from bulletmovers.bullet.changes import FINEST
-from bulletmovers.bullet.contacts import FORCE, GAP, MOST_FRICTION
+from bulletmovers.bullet.contacts import FORCE, GAP, MOST_FRICTION, POINT_ON_B
 from bulletmovers.core import checks
 from bulletmovers.core import pose as pm
 from bulletmovers.core.cframe import CFrame
@@ -203,13 +204,14 @@ class Stowage:
 def lashed(case: RideCase, angle: float, pretension: float = 0.0) -> RideCase:
     """Return a case whose load is also tied from its top corners, diagonally outward.
 
-    The angle is to the deck, in rad. The corners are those of the load's bounding box.
+    The angle is to the deck, in rad. A corner is the load's nearest point to that of its bounding box.
     """
-    low, high, (x0, y0) = _outline(case)
-    out, lashings = (high[2] - low[2]) / math.tan(angle) / math.sqrt(2.0), list(case.lashings)
-    for (x, x_way), (y, y_way) in itertools.product(*(((high[i], 1), (low[i], -1)) for i in (0, 1))):
-        ring = x0 + x + x_way * out, y0 + y + y_way * out, 0.0
-        lashings.append(Lashing(ring, (x, y, high[2]), pretension=pretension))
+    (low, high, (x0, y0)), lashings = _outline(case), list(case.lashings)
+    ways = list(itertools.product((1, -1), repeat=2))
+    corners = [((high if i > 0 else low)[0], (high if j > 0 else low)[1], high[2]) for i, j in ways]
+    for (i, j), (x, y, z) in zip(ways, _on_load(case, corners), strict=True):
+        out = (z - low[2]) / math.tan(angle) / math.sqrt(2.0)
+        lashings.append(Lashing((x0 + x + i * out, y0 + y + j * out, 0.0), (x, y, z), pretension=pretension))
     return replace(case, lashings=lashings)
 
 
@@ -219,11 +221,26 @@ def strapped(case: RideCase, count: int, pretension: float) -> RideCase:
     Each is two upright lashings with that pretension, which stretch as webbing does.
     """
     (low, high, (x0, y0)), lashings = _outline(case), list(case.lashings)
-    for k, y in itertools.product(range(count), (high[1], low[1])):
-        x = low[0] + (k + 0.5) / count * (high[0] - low[0])
-        ends = (x0 + x, y0 + y, 0.0), (x, y, high[2])
+    places = (low[0] + (k + 0.5) / count * (high[0] - low[0]) for k in range(count))
+    for x, y, z in _on_load(case, [(x, y, high[2]) for x in places for y in (high[1], low[1])]):
+        ends = (x0 + x, y0 + y, 0.0), (x, y, z)
         lashings.append(Lashing(*ends, pretension=pretension, stiffness=pretension / _STRAP_GIVE))
     return replace(case, lashings=lashings)
+
+
+def _on_load(case: RideCase, points: list[Vec]) -> list[Vec]:
+    """Return the nearest points of a load's surface to some on its bounding box, all from its pivot."""
+    if case.rider is None:
+        return points
+    with World() as world:
+        client, solid = world.client, solid_of(case)
+        if solid is None or solid.vertices is None:
+            load = world.load_urdf(case.rider)
+        else:
+            load = loading.add_hull(client, solid.vertices, pm.ZERO, 1.0, 1.0)
+        probe = contacts.point_probe(client)
+        near = (probe.closest((point, pm.NO_TURN), load, 1e3) for point in points)
+        return [min(each, key=itemgetter(GAP))[POINT_ON_B] for each in near]
 
 
 def _outline(case: RideCase) -> tuple[Vec, Vec, tuple[float, float]]:

@@ -102,6 +102,8 @@ class Evidence(SameValues):
     """For each other way to read the recording: the doubt if its ride ends otherwise, and that ride."""
     cut_short: str | None = None
     """Why the rest of the ride was not watched."""
+    strengths: tuple[float | None, ...] = ()
+    """That of each rope (N)."""
     height: float = 0.0
     """That of its centre of mass above its foot (m)."""
     names: tuple[tuple[int, str], ...] = ()

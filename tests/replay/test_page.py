@@ -294,3 +294,24 @@ def test_ten_minutes_of_trails_make_a_small_page(browser, tmp_path):
         pause(page)
         go_to(page, 590)
         until(page, lambda rgb: (rgb[..., ::2].min(axis=2) > rgb[..., 1] + 80).sum() > 2000)
+
+
+@pytest.mark.sweep(0)
+def test_the_timeline_stops_at_its_end_and_follows_the_keyboard(browser, tmp_path):
+    with opened(browser, record(tmp_path)) as page:
+        pause(page)
+        page.get_by_role("textbox", name="Time in seconds").fill("99")
+        at_time(page, 6)
+        page.get_by_role("slider", name="Timeline").focus()
+        for key, time in (("Home", 0), ("PageUp", 1), ("ArrowRight", 1.1), ("End", 6), ("PageDown", 5)):
+            page.keyboard.press(key)
+            at_time(page, time, 0.01)
+            expect(page.get_by_role("slider")).to_be_focused()
+        track = page.locator(".mantine-Slider-trackContainer").bounding_box()
+        page.mouse.move(track["x"] + track["width"] / 2, y := track["y"] + track["height"] / 2)
+        page.mouse.down()
+        at_time(page, 3.25, 0.2)
+        page.mouse.move(track["x"] + track["width"] + 30, y, steps=4)
+        page.mouse.up()
+        page.wait_for_timeout(300)
+        at_time(page, 6)
