@@ -31,7 +31,8 @@ and applies no safety factor.
 """
 FOOT = """
 Here b is half the base, H the height of the centre of mass, h that of a chock, T the pretension and W the
-weight. The published cases are:
+weight. The
+published cases, in the form in which they are usually quoted, are:
 
 - G. W. Housner, "The behavior of inverted pendulum structures during earthquakes", Bulletin of the
   Seismological Society of America 53 (1963), 403-417. A slender block overturns under a square pulse of a

@@ -40,11 +40,14 @@ _MOVED = {
 def from_world_state_1(state: Mapping[str, Any]) -> dict[str, Any]:
     """Return a state of version 1 as version 2. What is malformed is left for the reader to name."""
     upgraded = {**state, "version": 2, "undamped": []}
-    if isinstance(controllers := state.get("controllers"), (list, tuple)):
-        upgraded["controllers"] = [_controller(each) for each in controllers]
-    if isinstance(bodies := state.get("bodies"), (list, tuple)):
-        upgraded["bodies"] = [_body(each) for each in bodies]
+    for key, upgrade in (("controllers", _controller), ("bodies", _body), ("jumped_riders", _jumped_rider)):
+        if isinstance(listed := state.get(key), (list, tuple)):
+            upgraded[key] = [upgrade(each) for each in listed]
     return upgraded
+
+
+def _jumped_rider(data: Any) -> Any:
+    return {**data, "placed": False} if isinstance(data, Mapping) else data
 
 
 def _body(data: Any) -> Any:

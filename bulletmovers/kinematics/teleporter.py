@@ -123,7 +123,7 @@ class _JumpedRider(Struct):
     deck: Deck
     link: LinkIndex
     velocity: Twist
-    placed: bool = False
+    placed: bool
 
 
 class Teleporter(Stateful):
