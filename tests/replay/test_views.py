@@ -188,7 +188,8 @@ def test_a_label_is_over_a_load_and_under_a_deck_and_goes_with_its_body(world):
         p.removeBody(crate, world.client)
         assert bodies.crate(world) == crate
         world.run(0.2)
-    under, over = Framing(recording, ViewOptions()).labels()
+    framing = Framing(recording, ViewOptions())
+    under, over = framing.labels(framing.camera(1.3), 500)
     assert (under.text, under.is_above, over.text, over.is_above) == ("deck", False, "crate", True)
     assert under.points[0, 2] < 0 and over.points == pytest.approx(np.array([(1, 0, 0.4)]))
 

@@ -176,3 +176,20 @@ def test_what_cannot_ride_is_refused(world):
         with pytest.raises(ValueError, match=cause):
             deck.place(body, (0, 0, 1))
     assert world.get_pivot(sign).position == pytest.approx((9, 0, 2))
+
+
+def test_a_state_of_version_1_that_has_a_jumped_rider_opens(world):
+    deck, crate = ship(world), world.add_box((0.4,) * 3, (0, 0, 0.3))
+    bm.MovingPlatform(deck, [(9, 0, 0)])
+    world.run(1)
+    deck.teleport((0, 5, 0))
+    state, old = world.get_state(), world.get_state() | {"version": 1}
+    del (
+        old["undamped"],
+        old["jumped_riders"][0]["placed"],
+        old["bodies"][0]["kinematic"]["surface_angular_velocity"],
+    )
+    world.run(1)
+    world.set_state(old)
+    assert world.get_state()["jumped_riders"] == state["jumped_riders"]
+    assert deck.state_of(crate).velocity == pytest.approx((0, 0, 0), abs=0.01)
