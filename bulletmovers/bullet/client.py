@@ -73,7 +73,7 @@ class Client:
         return not self.closed
 
     def check_open(self) -> None:
-        if (self.closed or not p.isConnected(self.id)) and not self.is_open():
+        if not self.is_open():
             raise BulletMoversError(self.closed)
 
     def close(self) -> None:

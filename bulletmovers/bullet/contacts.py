@@ -1,6 +1,6 @@
 """Asking the engine what touches what: contacts, closest points, overlaps, and probes with no body."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -36,12 +36,6 @@ def of_last_step(
         for other in {max(point[A], point[B]) for point in points if min(point[A], point[B]) < 0}:
             on_unnamed(other)
     return named
-
-
-def unsorted(client: int, body_id: int) -> Sequence[Contact]:
-    """Return one body's contacts as the engine gives them, for a question to which their order is nothing."""
-    points: Sequence[Contact] = p.getContactPoints(body_id, -1, -2, -2, client)
-    return points
 
 
 def closest(client: int, a: int, b: int, within: float) -> Sequence[Contact]:
@@ -80,6 +74,18 @@ def force_on_a(points: Iterable[Contact]) -> Vec:
         y += normal * ny + first * ay + second * by
         z += normal * nz + first * az + second * bz
     return x, y, z
+
+
+def forces_on(client: int, body_ids: Container[int], substeps: int) -> Iterator[tuple[int, Contact, Vec]]:
+    """Yield each of these bodies with each of its contacts in the last step, and that one's force on it.
+
+    With substeps, the engine's forces read that many times too low. Asked for one body's contacts, it may
+    swap their ends without turning their friction round, so this goes through those of the whole world.
+    """
+    for contact in of_last_step(client):
+        for body_id, side in ((contact[A], substeps), (contact[B], -substeps)):
+            if body_id in body_ids:
+                yield body_id, contact, pm.scale(force_on_a([contact]), side)
 
 
 class Probe(NamedTuple):

@@ -54,9 +54,7 @@ def load_urdf(client: int, name: str | os.PathLike[str], pose: Pose, options: di
 def add_box(client: int, size: Vec, pose: Pose, mass: float, friction: float, centre: Vec = pm.ZERO) -> int:
     """Add a box. `centre` is that of its mass, from its middle."""
     shape = p.createCollisionShape(p.GEOM_BOX, halfExtents=pm.scale(size, 0.5), physicsClientId=client)
-    body_id = int(p.createMultiBody(mass, shape, -1, *pose, centre, physicsClientId=client))
-    bodies.set_friction(client, body_id, bodies.BASE, friction)
-    return body_id
+    return _add_body(client, shape, pose, mass, friction, centre)
 
 
 def add_boxes(client: int, boxes: Sequence[tuple[Vec, Pose]], pose: Pose, friction: float) -> int:
@@ -70,14 +68,18 @@ def add_boxes(client: int, boxes: Sequence[tuple[Vec, Pose]], pose: Pose, fricti
         collisionFrameOrientations=turns,
         physicsClientId=client,
     )
-    body_id = int(p.createMultiBody(0, shape, -1, *pose, physicsClientId=client))
-    bodies.set_friction(client, body_id, bodies.BASE, friction)
-    return body_id
+    return _add_body(client, shape, pose, 0.0, friction)
 
 
 def add_hull(client: int, points: checks.Array, position: Vec, mass: float, friction: float) -> int:
     """Add the convex hull of points, whose origin is its centre of mass."""
     shape = p.createCollisionShape(p.GEOM_MESH, vertices=points.tolist(), physicsClientId=client)
-    body_id = int(p.createMultiBody(mass, shape, -1, position, physicsClientId=client))
+    return _add_body(client, shape, (position, pm.NO_TURN), mass, friction)
+
+
+def _add_body(
+    client: int, shape: int, pose: Pose, mass: float, friction: float, centre: Vec = pm.ZERO
+) -> int:
+    body_id = int(p.createMultiBody(mass, shape, -1, *pose, centre, physicsClientId=client))
     bodies.set_friction(client, body_id, bodies.BASE, friction)
     return body_id

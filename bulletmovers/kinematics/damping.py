@@ -6,14 +6,13 @@ by a balance of momentum over one step. A second step, with the damping off, sho
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 from bulletmovers.bullet import bodies, contacts
 from bulletmovers.bullet.bodies import StoredBody, Token
 from bulletmovers.bullet.changes import Change, Changes, drag_key
-from bulletmovers.bullet.contacts import A, B
 from bulletmovers.core import pose as pm
 from bulletmovers.core.pose import Vec
 from bulletmovers.core.state import Stateful
@@ -88,7 +87,9 @@ class Damping(Stateful):
         if not self._before:
             return
         measured, self._before = self._before, {}
-        forces = _contact_forces(self._client, self._clock.substeps, [body.body_id for body in measured])
+        forces = {body.body_id: pm.ZERO for body in measured}
+        for body_id, _, force in contacts.forces_on(self._client, forces, self._clock.substeps):
+            forces[body_id] = pm.add(forces[body_id], force)
         for body, before in measured.items():
             if body in self._measuring and bodies.alive(self._client, body):
                 gained = pm.sub(_BeforeStep.of(self._client, body.body_id).momentum, before.momentum)
@@ -129,16 +130,6 @@ class Damping(Stateful):
             if body not in self._undamped and bodies.alive(self._client, body):
                 self._measuring.pop(body, None)
                 self._switch_off(body, damping)
-
-
-def _contact_forces(client: int, substeps: int, body_ids: Sequence[int]) -> dict[int, Vec]:
-    """Return the sum of the last step's contact forces on each body. With substeps they read too low."""
-    forces = dict.fromkeys(body_ids, pm.ZERO)
-    for contact in contacts.of_last_step(client):
-        for body_id, side in ((contact[A], substeps), (contact[B], -substeps)):
-            if body_id in forces:
-                forces[body_id] = pm.add_scaled(forces[body_id], contacts.force_on_a([contact]), side)
-    return forces
 
 
 def _simplest(measured: float, error: float) -> float | None:

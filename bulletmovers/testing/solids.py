@@ -34,7 +34,6 @@ class Solid(NamedTuple):
     """Its moments of inertia for each kilogram, as if it were uniform (m²)."""
     vertices: Array | None = None
     """None for a box."""
-    triangles: Array | None = None
 
     @staticmethod
     def box(size: Vec) -> Solid:
@@ -80,6 +79,4 @@ def _hull(path: str, changed: int) -> Solid:
     hull = trimesh.convex.convex_hull(points)
     rows = (*hull.bounds, hull.center_mass, np.diag(hull.moment_inertia) / hull.volume)
     low, high, centre, gyration = (checks.vector("rider", row) for row in rows)
-    return Solid(
-        low, high, float(hull.volume), centre, gyration, np.array(hull.vertices), np.array(hull.faces)
-    )
+    return Solid(low, high, float(hull.volume), centre, gyration, np.array(hull.vertices))

@@ -152,7 +152,9 @@ class Stowage:
     def wall_forces(self) -> list[float]:
         """Return the force with which the load pressed on each wall, in the last tick."""
         walls = self.walls.values()
-        return [math.fsum(point[FORCE] for point in contacts.unsorted(self._client, wall)) for wall in walls]
+        return [
+            math.fsum(point[FORCE] for point in contacts.of_last_step(self._client, wall)) for wall in walls
+        ]
 
     def settle(self) -> bool:
         """Let the load come to rest. If it falls over instead, stand it up again and return False."""

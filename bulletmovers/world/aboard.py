@@ -111,10 +111,10 @@ class DeckSurface:
     def _twist_of(self, body_id: int, point: Vec) -> Twist:
         """Return a body's velocity over the surface, at one of its points."""
         subsystems, client, clock = self._subsystems, self._client, self._subsystems.clock
-        (centre, _), linear, angular = bodies.motion(client, body_id, BASE)
-        ground = subsystems.teleporter.lent_twist(bodies.token(client, body_id), self._deck)
         if agent := subsystems.riders.find_floating(body_id):
             return agent.velocity(), pm.ZERO
+        (centre, _), linear, angular = bodies.motion(client, body_id, BASE)
+        ground = subsystems.teleporter.lent_twist(bodies.token(client, body_id), self._deck)
         if ground is None:  # the engine gave it the velocity of the place at which it began the last step
             velocity, spin = self.twist_at(centre)
             arm = pm.sub(velocity, self.motion.velocity)
@@ -123,14 +123,10 @@ class DeckSurface:
         return pm.add(pm.sub(linear, ground[0]), pm.cross(angular, pm.sub(point, centre))), angular
 
     def _forces_on(self, body_id: int) -> dict[int, Vec]:
-        """Return the force on each link. With substeps, the engine's read that many times too low.
-
-        Asked for one body's contacts, the engine may swap their ends without turning their friction round.
-        """
-        forces, deck_id = dict[int, Vec](), self._deck.id
-        substeps = self._subsystems.clock.substeps
-        for point in contacts.of_last_step(self._client):
-            if point[FORCE] > 0.0 and (point[A], point[B]) in ((body_id, deck_id), (deck_id, body_id)):
-                link, side = (point[LINK_A], substeps) if point[A] == body_id else (point[LINK_B], -substeps)
-                forces[link] = pm.add_scaled(forces.get(link, pm.ZERO), contacts.force_on_a([point]), side)
+        """Return the deck's force on each of a body's links that pressed on it."""
+        forces: dict[int, Vec] = {}
+        for _, point, force in contacts.forces_on(self._client, [body_id], self._subsystems.clock.substeps):
+            if point[FORCE] > 0.0 and self._deck.id in (point[A], point[B]):
+                link = point[LINK_A if point[A] == body_id else LINK_B]
+                forces[link] = pm.add(forces.get(link, pm.ZERO), force)
         return dict(sorted(forces.items()))

@@ -1,13 +1,12 @@
 """A correction keeps what the game did between inputs, and with a world state corrects the rest too."""
 
-import heapq
 import json
 import math
-import random
 
 import numpy as np
 import pybullet as p
 import pytest
+from lossy_network import Link
 from scenes import bodies, readings
 
 import bulletmovers as bm
@@ -122,21 +121,6 @@ def test_a_handlers_orders_are_not_given_twice(world):
     state["position"][1] += 0.1
     game.predictor.reconcile(0, state)
     assert game.lift.calls == calls == [1, 0]
-
-
-class Link:
-    """As in examples/prediction.py: about 100 ms of delay, and 10% loss."""
-
-    def __init__(self, seed):
-        self.random, self.flying = random.Random(seed), []
-
-    def send(self, now, message):
-        if self.random.random() > 0.1:
-            heapq.heappush(self.flying, (now + self.random.uniform(0.08, 0.12), json.dumps(message)))
-
-    def receive(self, now):
-        while self.flying and self.flying[0][0] <= now:
-            yield json.loads(heapq.heappop(self.flying)[1])
 
 
 def level(world):

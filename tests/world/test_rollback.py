@@ -1,11 +1,9 @@
 import gc
-import heapq
-import json
-import random
 
 import numpy as np
 import pybullet as p
 import pytest
+from lossy_network import Link
 from scenes import bodies, motions, readings
 
 import bulletmovers as bm
@@ -163,21 +161,6 @@ def test_a_dropped_snapshot_frees_its_own_state_and_no_other(world):
     assert readings.position(world, crate) == pytest.approx((1, 0, 0.2))
     del new
     assert next_state_id(world) == 0
-
-
-class Link:
-    """One direction of a network: 100 ms of delay, jitter that reorders, and 10% loss."""
-
-    def __init__(self, seed):
-        self.random, self.flying = random.Random(seed), []
-
-    def send(self, now, message):
-        if self.random.random() > 0.1:
-            heapq.heappush(self.flying, (now + self.random.uniform(0.08, 0.12), json.dumps(message)))
-
-    def receive(self, now):
-        while self.flying and self.flying[0][0] <= now:
-            yield json.loads(heapq.heappop(self.flying)[1])
 
 
 def ferry_with_player(world):
