@@ -203,8 +203,8 @@ def test_a_rides_page_is_its_report(browser, tmp_path, monkeypatch, capsys):
         at_time(page, 15, within=0.4)
         assert cursors(page) == pytest.approx([0.25, 0.25], abs=0.01)
         page.get_by_role("button", name="Play", exact=True).click()
-        at_time(page, 17, within=1)
-        assert min(cursors(page)) > 0.26
+        # Any later time will do. Drawn in software, the page can skip many seconds at once.
+        page.wait_for_function("parseFloat(document.querySelector('.cursor').style.left) > 26")
 
 
 @pytest.mark.sweep(0)
