@@ -36,7 +36,7 @@ from bulletmovers.planning.curve_follower import CurveFollower
 from bulletmovers.planning.deck_plans import plan_motion
 from bulletmovers.planning.joint_plans import plan_joints
 from bulletmovers.planning.load import Load
-from bulletmovers.replay.record import record, save_picture
+from bulletmovers.replay.record import record, render, save_picture, view
 from bulletmovers.vehicles.vehicle import Vehicle
 from bulletmovers.welds.attachment import Attachment, Imu
 from bulletmovers.welds.rope import Rope
@@ -92,6 +92,8 @@ __all__ = [
     "plan_joints",
     "plan_motion",
     "record",
+    "render",
     "save_picture",
     "straight_line_path",
+    "view",
 ]

@@ -19,7 +19,10 @@ class DeckEnv(gym.Env):
     It acts by shifting the targets of its twelve joints.
     """
 
-    def __init__(self) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 240 // TICKS}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
         self.observation_space = gym.spaces.Box(-100, 100, (25,))
         self.action_space = gym.spaces.Box(-1, 1, (12,))
         self.world = bm.World()
@@ -65,6 +68,9 @@ class DeckEnv(gym.Env):
         angles = [joint[0] for joint in p.getJointStates(self.robot, self.joints, self.world.client)]
         return np.concatenate([*own, loads, angles], dtype=np.float32), state.pose
 
+    def render(self) -> np.ndarray | None:
+        return bm.render(self.world, follow=self.robot) if self.render_mode == "rgb_array" else None
+
     def close(self) -> None:
         self.world.close()
 
@@ -75,8 +81,8 @@ def episode(env: DeckEnv, seed: int) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    with DeckEnv() as env:
-        check_env(env, skip_render_check=True)
+    with DeckEnv("rgb_array") as env:
+        check_env(env)
         first, other, again = (episode(env, seed) for seed in (1, 2, 1))
         assert (first == again).all() and (first != other).any()
     envs = gym.vector.AsyncVectorEnv([DeckEnv] * 2)

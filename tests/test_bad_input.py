@@ -182,6 +182,8 @@ def calls(s):
         (testing.measure_ride, [s.deck, s.crate, 1]),
         (bm.record, [w, "a.html"]),
         (bm.save_picture, [w, "a.png"]),
+        (bm.view, [w]),
+        (bm.render, [w]),
         (testing.assert_rides, [s.deck, s.crate, 1]),
         (testing.watch_ride, [s.deck, s.crate]),
     ]

@@ -63,7 +63,6 @@ class Predictor(Declared):
         self._mark_world = partial(Mark.of, subsystems)
         self._frames: list[_Frame] = []
         self._count = 0
-        self._replaying = False
         self._last: Mark | None = None  # as the last input left the world
         self._orders: list[Order] = []  # since then
 
@@ -78,7 +77,7 @@ class Predictor(Declared):
     @property
     def replaying(self) -> bool:
         """Whether the ticks now running have run before. Their signals fire again."""
-        return self._replaying
+        return self._journal.replaying
 
     def apply(self, input: VectorLike, impulse: VectorLike = (0, 0, 0)) -> int:
         """Give the agent an input, and step the world for `ticks_per_input` ticks.
@@ -139,7 +138,7 @@ class Predictor(Declared):
         self, start: Mark, state: Mapping[str, Any], servers: WorldState | None, frames: list[_Frame]
     ) -> None:
         latest, self._journal.log = self._interlude(), None
-        self._frames, self._replaying = [], True
+        self._frames, self._journal.replaying = [], True
         with FirstError() as errors:
             try:
                 rewind = Rewind(start, [*(frame.interlude for frame in frames), latest], errors)
@@ -157,7 +156,7 @@ class Predictor(Declared):
                 latest.repeat(errors)
                 self._orders[:] = latest.orders
             finally:
-                self._replaying, self._journal.log = False, self._orders
+                self._journal.replaying, self._journal.log = False, self._orders
 
     def _interlude(self) -> Interlude:
         return Interlude.since(self._last or self._mark_world(), tuple(self._orders))

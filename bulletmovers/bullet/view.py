@@ -1,6 +1,7 @@
 """Looking at bodies: cameras, colours and lines in the GUI, and drawing pictures with no display."""
 
 import math
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,6 @@ class Camera(NamedTuple):
 def aim_window(client: int, camera: Camera) -> None:
     """Point the GUI's camera so that it shows what a picture would. Its own field of view is 90°."""
     distance = 1.4 * camera.distance * math.tan(math.radians(FIELD_OF_VIEW / 2))
-    p.configureDebugVisualizer(p.COV_ENABLE_GUI, 0, physicsClientId=client)
     p.resetDebugVisualizerCamera(distance, camera.yaw, camera.pitch, camera.target, client)
 
 
@@ -73,9 +73,9 @@ class Renderer:
 
     def __init__(self) -> None:
         self._client = p.connect(p.DIRECT)
-
-    def close(self) -> None:
-        p.disconnect(self._client)
+        self.close = weakref.finalize(self, p.disconnect, self._client)
+        """Disconnects it, which also happens when it is dropped."""
+        self.close.atexit = False
 
     def add(
         self, triangles: Array, colour: Sequence[float], texture: tuple[str, Array] | None = None
@@ -111,9 +111,8 @@ class Renderer:
         for body_id in ids:
             p.resetBasePositionAndOrientation(body_id, position, turn, self._client)
 
-    def remove(self, ids: Sequence[int]) -> None:
-        for body_id in ids:
-            p.removeBody(body_id, self._client)
+    def hide(self, ids: Sequence[int]) -> None:
+        self.place(ids, _AWAY, (0.0, 0.0, 0.0, 1.0))
 
     def render(
         self, lens: Lens, width: int, height: int, sun: VectorLike

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from bulletmovers.testing.cases import RideCase
-from bulletmovers.testing.report import RideReport, judge
-from bulletmovers.testing.ride_page import figures, friction_text
+from bulletmovers.testing.report import RideReport, figures, friction_text, judge
 
 HELD, FAILED, BAD_INPUT, UNSURE = 0, 1, 2, 3
 _HEADINGS = {"held": "HOLDS: ", "unsure": ""}

@@ -1,1 +1,1 @@
-"""Seeing a run with no display: a page that plays it, an animated GIF, or a picture."""
+"""Seeing a run with no display: a live view, a page that plays it, an animated GIF, or a picture."""

@@ -14,7 +14,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, LineTrack, corners_at, pose_numbers
+from bulletmovers.replay.tracks import BodyTrack, LineTrack, pose_numbers
 
 _STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground
@@ -104,36 +104,6 @@ class Framing:
         places = [(track.first, track.poses[:, 0, :3]) for track in self._trailed]
         return lines.Trails(places, _PIXEL * distance, stride)
 
-    def labels(self, camera: Camera, pixels: int) -> list[Label]:
-        """Return the labels, for a view that is so many pixels high.
-
-        That of a body which cannot fall hangs under it, so as not to hide its load. One that would cover an
-        earlier one moves up or down by some lines.
-        """
-        found = []
-        for track in self._solid:
-            if track.label is not None:
-                corners = corners_at(track.shapes, track.poses)
-                low, high = corners.min(axis=1), corners.max(axis=1)
-                shares = (0.5, 0.5, 1.0) if track.falls else (0.5, 0.0, 0.0)
-                found.append(Label(track.label, track, low + shares * (high - low), track.falls))
-        boxes = np.full((len(found), len(self.focus), 3), np.nan)  # each one's middle, and half its width
-        for number, label in enumerate(found):
-            frames, way = slice(label.track.first, label.track.frames.stop), 1 if label.is_above else -1
-            others, own = boxes[:number, frames], boxes[number, frames]
-            own[:, :2], rises = _on_screen(label.points, self.focus[frames], camera, pixels)
-            own[:, 1:] = np.column_stack(
-                [own[:, 1] + way * _LINE / 2, np.full(len(own), _LETTER * (len(label.text) + 1) / 2)]
-            )
-            is_beside = np.abs(others[..., 0] - own[:, 0]) < others[..., 2] + own[:, 2]
-            for _ in range(_MOST_LINES):
-                offsets = way * (others[..., 1] - own[:, 1])
-                covered = is_beside & (np.abs(offsets) < 0.99 * _LINE)
-                shifts = way * np.where(covered, offsets + _LINE, 0.0).max(axis=0, initial=0.0)
-                own[:, 1] += shifts
-                label.points[:, 2] += shifts * rises
-        return found
-
     def _ground(self) -> float:
         if self.floors:
             return float(min(self._outlines[track][:, 2].max() for track in self.floors))
@@ -174,7 +144,7 @@ class Framing:
     def _with_scenery(self, action: Array) -> Array:
         size, box = _size(action), np.array([action.min(axis=0), action.max(axis=0)])
         widest = max(_SCENERY[0] * size, size + _SCENERY[1])
-        scenery = [*map(_start, self._solid), *map(_swept, self._line_tracks())]
+        scenery = [*map(_start, self._solid if self._moving else ()), *map(_swept, self._line_tracks())]
         return np.concatenate(
             [action, *(each for each in scenery if _size(np.concatenate([box, each])) < widest)]
         )
@@ -220,6 +190,40 @@ class Framing:
         return np.concatenate(points) if any(map(len, points)) else _ROOM * _ROUND
 
 
+def labels(recording: Recording, focus: Array, camera: Camera, pixels: int) -> list[Label]:
+    """Return a recording's labels, for a camera that is relative to `focus`, and so many pixels high.
+
+    One that would cover an earlier one moves up or down by some lines.
+    """
+    found = [_label(track, track.label) for track in recording.tracks if track.label and track.frames]
+    boxes = np.full((len(found), len(focus), 3), np.nan)  # each one's middle, and half its width
+    for number, label in enumerate(found):
+        frames, way = slice(label.track.first, label.track.frames.stop), 1 if label.is_above else -1
+        others, own = boxes[:number, frames], boxes[number, frames]
+        own[:, :2], rises = _on_screen(label.points, focus[frames], camera, pixels)
+        own[:, 1] += way * _LINE / 2
+        own[:, 2] = _LETTER * (len(label.text) + 1) / 2
+        is_beside = np.abs(others[..., 0] - own[:, 0]) < others[..., 2] + own[:, 2]
+        for _ in range(_MOST_LINES * is_beside.any()):
+            offsets = way * (others[..., 1] - own[:, 1])
+            covered = is_beside & (np.abs(offsets) < 0.99 * _LINE)
+            shifts = way * np.where(covered, offsets + _LINE, 0.0).max(axis=0, initial=0.0)
+            own[:, 1] += shifts
+            label.points[:, 2] += shifts * rises
+    return found
+
+
+def _label(track: BodyTrack, text: str) -> Label:
+    """Return a track's label. That of a body which cannot fall hangs under it, so as not to hide its load."""
+    if not track.shapes:
+        return Label(text, track, track.poses[:, 0, :3].copy(), True)
+    corners = track.corners_at(track.poses)
+    low, high = corners.min(axis=1), corners.max(axis=1)
+    return Label(
+        text, track, low + ((0.5, 0.5, 1.0) if track.falls else (0.5, 0.0, 0.0)) * (high - low), track.falls
+    )
+
+
 def _outline(
     track: BodyTrack, focus: Array | None = None, *, above: float = -math.inf, frames: int | None = None
 ) -> Array:
@@ -232,10 +236,10 @@ def _outline(
         frames: how many of its first frames count, if not all.
     """
     poses = track.poses[:frames]
-    poses = poses if focus is not None or np.ptp(poses, axis=0).any() else poses[:1]
+    poses = poses if focus is not None or len(poses) < 2 or np.ptp(poses, axis=0).any() else poses[:1]
     found = [np.zeros((0, 3))]
     for start in range(0, len(poses), _CHUNK):
-        corners = corners_at(track.shapes, poses[start : start + _CHUNK])
+        corners = track.corners_at(poses[start : start + _CHUNK])
         if focus is not None:
             frame = focus[track.first + start :][: len(corners), None]
             corners = rotated(inverse(frame[..., 3:]), corners - frame[..., :3])
@@ -259,7 +263,7 @@ def _swept(track: LineTrack) -> Array:
 
 def _start(track: BodyTrack) -> Array:
     """Return the corners of a body in its first frame."""
-    return np.asarray(corners_at(track.shapes, track.poses[:1])[0])
+    return np.asarray(track.corners_at(track.poses[:1])[0])
 
 
 def _size(points: Array) -> float:
@@ -268,7 +272,7 @@ def _size(points: Array) -> float:
 
 def _moves(track: BodyTrack, frames: int) -> bool:
     """Return whether a track is that of a body which moves, comes or goes."""
-    if track.body_id is None:
+    if track.body_id is None or frames == 1:
         return False
     return len(track.frames) < frames or bool(np.ptp(track.poses, axis=0).max() > _STILL)
 

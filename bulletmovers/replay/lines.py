@@ -12,7 +12,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.replay.recording import PATH_LIFT, Recording
 from bulletmovers.replay.tracks import Colour, LineTrack, segments
 
-_TRAIL, _ROPE = (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
+TRAIL, _ROPE = (0.55, 0.1, 0.6), (0.16, 0.11, 0.07)
 _SERIES = [tuple(part / 255 for part in bytes.fromhex(ink[1:])) for ink in INKS]
 _RING = [(0.2 * math.cos(angle), 0.2 * math.sin(angle), 0.0) for angle in np.linspace(0, 2 * math.pi, 13)]
 _FLAG = np.array([(0.0, 0.0, 0.0), (0.0, 0.0, 0.8), (0.3, 0.0, 0.68), (0.0, 0.0, 0.56)])
@@ -31,6 +31,9 @@ class Lines(NamedTuple):
         groups = [(np.zeros((0, 2, 3)), (0.0, 0.0, 0.0)), *parts]
         colours = np.repeat([colour for _, colour in groups], [len(each) for each, _ in groups], axis=0)
         return Lines(np.concatenate([each for each, _ in groups]), colours)
+
+    def moved(self, by: Array) -> "Lines":
+        return self._replace(segments=self.segments + by)
 
 
 def paths(recording: Recording, frame: int) -> Lines:
@@ -89,7 +92,7 @@ class Trails:
 
     def between(self, start: int, end: int) -> Lines:
         """Return what is added after one frame, up to another."""
-        return Lines.of([(self._segments[(start < self._ends) & (self._ends <= end)], _TRAIL)])
+        return Lines.of([(self._segments[(start < self._ends) & (self._ends <= end)], TRAIL)])
 
 
 def _on_new_ground(points: Array, cell: float) -> NDArray[np.bool_]:

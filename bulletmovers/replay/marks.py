@@ -19,7 +19,7 @@ from bulletmovers.core.turns import rotated
 from bulletmovers.kinematics import support
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.twists import RigidMotion
-from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, corners_at, pose_numbers, primitive
+from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, pose_numbers, primitive
 from bulletmovers.world.world import World, subsystems_of
 
 _RED = (0.9, 0.1, 0.1, 1.0)
@@ -170,7 +170,7 @@ def _frame_round(load: BodyTrack, surface: Pose, gap: float) -> TrackShape:
     poses = np.reshape(load.read(), (1, -1, 7))
     x, y, z, *turn = poses[0, 0].tolist()
     level = (x, y, z), _upright((turn[0], turn[1], turn[2], turn[3]))
-    points = rotated(np.array(pm.conjugate(level[1])), corners_at(load.shapes, poses)[0] - level[0])
+    points = rotated(np.array(pm.conjugate(level[1])), load.corners_at(poses)[0] - level[0])
     low, high = points.min(axis=0), points.max(axis=0)
     (x, y, _), (length, width, _) = ((low + high) / 2).tolist(), np.maximum(high - low, 1e-3).tolist()
     bar = min(0.1 * max(length, width), _WIDEST)

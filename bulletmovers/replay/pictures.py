@@ -1,4 +1,4 @@
-"""Drawing a recording as a picture or an animated GIF.
+"""Drawing a recording as a picture, an animated GIF or an array.
 
 The engine's renderer draws the bodies. The ground, the sky, shadows and lines are added from its depth
 buffers, in a frame whose origin is the camera's target.
@@ -8,6 +8,7 @@ import contextlib
 import functools
 import math
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,8 +21,9 @@ from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
 from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
 from bulletmovers.replay import lines
-from bulletmovers.replay.framing import Framing, Panel
+from bulletmovers.replay.framing import Framing, Panel, ViewOptions, labels
 from bulletmovers.replay.lines import Lines
+from bulletmovers.replay.recording import Recording
 from bulletmovers.replay.tracks import BodyTrack, TrackShape
 
 _MOST_FRAMES = 300
@@ -34,6 +36,10 @@ _SUN_REACH = 0.75  # the radius that it lights, in the same measure
 _FAINTEST = 0.3  # the renderer draws nothing translucent, so what is clearer than this is left out
 _SHORTEST, _LONGEST = 0.02, 0.1  # s that a frame is shown. Viewers slow shorter ones; longer runs speed up.
 _LAST_FRAME = 1.0  # s
+_MOST_SPARE, _SHAPE_COST = (
+    500_000,
+    1000,
+)  # triangles that are put aside; and what a shape costs besides its own
 
 Floats: TypeAlias = NDArray[np.float32]
 
@@ -94,23 +100,38 @@ def _painter(
 ) -> Iterator[Callable[[int], Image.Image]]:
     width, height = size[0] // len(panels), size[1]
     shots = [
-        _View(framing, panel.camera or framing.camera(width / height), width, height) for panel in panels
+        _Shot(framing, panel.camera or framing.camera(width / height), width, height) for panel in panels
     ]
-    with contextlib.closing(Renderer()) as renderer, tempfile.TemporaryDirectory() as folder:
-        cast = _RenderedBodies(framing, renderer, Path(folder))
+    with contextlib.closing(_RenderedBodies()) as cast:
 
         def paint(frame: int) -> Image.Image:
             whole = Image.new("RGB", size, "white")
             draw = ImageDraw.Draw(whole)
             for number, (panel, shot) in enumerate(zip(panels, shots, strict=True)):
                 left, caption = number * width, panel.caption(framing.recording.times[frame])
-                whole.paste(shot.picture(renderer, cast, frame), (left, 0))
+                whole.paste(shot.picture(cast, frame), (left, 0))
                 draw.text((left + 10, 6), caption, **_lettering(16))
                 if number:
                     draw.line((left, 0, left, height), "white", 3)
             return whole
 
         yield paint
+
+
+class QuickPainter:
+    """Draws the present of a live recording in one pass of the renderer, whose scene it keeps."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._cast = recording, _RenderedBodies()
+        self._ground = math.inf  # the lowest so far, or the grid would rise with a lift
+
+    def paint(self, options: ViewOptions, size: tuple[int, int]) -> NDArray[np.uint8]:
+        self._recording.add_frame()
+        framing = Framing(self._recording, options)
+        if not framing.floors:
+            framing.ground = self._ground = min(self._ground, framing.ground)
+        shot = _Shot(framing, framing.camera(size[0] / size[1]), *size, is_fine=False)
+        return shot.pixels(self._cast, 0)
 
 
 @functools.cache
@@ -123,84 +144,102 @@ def _lettering(size: int) -> dict[str, Any]:
 
 
 class _RenderedBodies:
-    """Keeps the renderer's bodies in step with a frame of the recording.
+    """A renderer whose bodies are kept in step with a frame of a recording.
 
-    The renderer reads textures only from files, so they are written to `folder`.
+    The engine never frees a shape. So those that go are put aside to be used again, and when there are too
+    many, all is built anew.
     """
 
-    def __init__(self, framing: Framing, renderer: Renderer, folder: Path) -> None:
-        self._tracks = [track for track in framing.recording.tracks if track not in framing.floors]
-        self._renderer, self._folder = renderer, folder
-        self._present: dict[BodyTrack, list[tuple[int, list[int]]]] = {}  # each shape's pose index and ids
+    def __init__(self) -> None:
+        self.renderer = Renderer()
+        self._present: dict[BodyTrack, list[tuple[TrackShape, list[int]]]] = {}  # each shape, with its ids
+        self._spare: defaultdict[TrackShape, list[list[int]]] = defaultdict(list)
 
-    def pose(self, frame: int, origin: Array) -> None:
-        for track in self._tracks:
-            if frame not in track.frames:
-                for _, ids in self._present.pop(track, ()):
-                    self._renderer.remove(ids)
-                continue
+    def close(self) -> None:
+        self.renderer.close()
+
+    def pose(self, framing: Framing, frame: int, origin: Array) -> None:
+        tracks = [
+            each for each in framing.recording.tracks if frame in each.frames and each not in framing.floors
+        ]
+        for track in self._present.keys() - tracks:
+            for shape, ids in self._present.pop(track):
+                self.renderer.hide(ids)
+                self._spare[shape].append(ids)
+        if (
+            sum(len(each) * (_SHAPE_COST + len(shape.mesh.faces)) for shape, each in self._spare.items())
+            > _MOST_SPARE
+        ):
+            self.renderer, self._present, self._spare = Renderer(), {}, defaultdict(list)
+        for track in tracks:
             if track not in self._present:
-                shapes = [shape for shape in track.shapes if shape.colour[3] >= _FAINTEST]
-                self._present[track] = [(shape.pose_index, self._add(shape)) for shape in shapes]
-            poses = track.poses[frame - track.first]
-            for pose_index, ids in self._present[track]:
-                self._renderer.place(
-                    ids, (poses[pose_index, :3] - origin).tolist(), poses[pose_index, 3:].tolist()
-                )
+                self._present[track] = [
+                    (each, self._add(each)) for each in track.shapes if each.colour[3] >= _FAINTEST
+                ]
+            poses = (track.poses[frame - track.first] - (*origin, 0, 0, 0, 0)).tolist()
+            for shape, ids in self._present[track]:
+                self.renderer.place(ids, poses[shape.pose_index][:3], poses[shape.pose_index][3:])
 
     def _add(self, shape: TrackShape) -> list[int]:
-        mesh, faces, texture = shape.mesh, shape.mesh.faces, None
+        if spare := self._spare.get(shape):
+            return spare.pop()
+        mesh, faces = shape.mesh, shape.mesh.faces
         if not mesh.closed:
             faces = np.concatenate([faces, faces[:, ::-1]])
         elif math.prod(shape.scale) < 0:  # a mirror turns it inside out
             faces = faces[:, ::-1]
-        if mesh.texture is not None:
-            if not (file := self._folder / f"{id(mesh)}.png").exists():
-                mesh.texture.image.save(file)
-            texture = str(file), mesh.texture.uvs[faces]
-        return self._renderer.add(shape.placed(mesh.vertices)[faces], shape.colour, texture)
+        triangles = shape.placed(mesh.vertices)[faces]
+        if mesh.texture is None:
+            return self.renderer.add(triangles, shape.colour)
+        with tempfile.TemporaryDirectory() as folder:  # the renderer reads textures only from files
+            mesh.texture.image.save(file := Path(folder, "texture.png"))
+            return self.renderer.add(triangles, shape.colour, (str(file), mesh.texture.uvs[faces]))
 
 
-class _View:
-    """One camera's view."""
+class _Shot:
+    """One camera's view. A fine one has smooth edges and shadows, which take several times as long."""
 
-    def __init__(self, framing: Framing, camera: Camera, width: int, height: int) -> None:
-        trail_stride = 1 + len(framing.recording.times) // _MOST_FRAMES
-        self._framing, self._camera, self._size = framing, camera, (width, height)
-        distance, turn = camera.distance, math.radians(camera.yaw)
+    def __init__(
+        self, framing: Framing, camera: Camera, width: int, height: int, *, is_fine: bool = True
+    ) -> None:
+        self._framing, self._camera, self._size, self._is_fine = framing, camera, (width, height), is_fine
+        distance, turn, scale = camera.distance, math.radians(camera.yaw), _SUPERSAMPLE if is_fine else 1
         lens = Lens.at(camera.offset, FIELD_OF_VIEW, width / height, distance / 20, 20 * distance)
-        self._eye = Viewpoint(lens, round(_SUPERSAMPLE * width), round(_SUPERSAMPLE * height))
+        self._eye = Viewpoint(lens, round(scale * width), round(scale * height))
         flat = complex(*_SUN[:2]) * complex(math.cos(turn), math.sin(turn))
         far, side = _SUN_DISTANCE * distance, max(self._eye.width, self._eye.height)
         angle = 2 * math.degrees(math.atan(_SUN_REACH * max(1.0, 0.55 * width / height) / _SUN_DISTANCE))
         sun = Lens.at(far * np.array([flat.real, flat.imag, _SUN[2]]), angle, 1.0, 0.6 * far, 1.5 * far)
         self._sun = Viewpoint(sun, side, side)
-        colours = [np.array(floor.colour, np.float32) * 255 for floor in framing.floors]
-        self._trails, self._labels = (
-            framing.trails(distance, trail_stride),
-            framing.labels(self._camera, self._size[1]),
-        )
-        self._ground = colours[0] if colours else _GROUND
+        self._trails = framing.trails(distance, 1 + len(framing.recording.times) // _MOST_FRAMES)
+        self._labels = labels(framing.recording, framing.focus, camera, height)
+        self._ground = np.array(framing.floors[0].colour, np.float32) * 255 if framing.floors else _GROUND
 
-    def picture(self, renderer: Renderer, cast: _RenderedBodies, frame: int) -> Image.Image:
-        framing, eye, sun = self._framing, self._eye, self._sun
-        origin = framing.focus[frame, :3] + self._camera.target
-        cast.pose(frame, origin)
-        colours, buffer = renderer.render(eye.lens, eye.width, eye.height, sun.position)
+    def picture(self, cast: _RenderedBodies, frame: int) -> Image.Image:
+        picture = Image.fromarray(self.pixels(cast, frame)).resize(self._size, Image.Resampling.HAMMING)
+        self._write_labels(ImageDraw.Draw(picture), frame, self._origin(frame))
+        return picture
+
+    def pixels(self, cast: _RenderedBodies, frame: int) -> NDArray[np.uint8]:
+        """Return the red, green and blue of a frame, with no labels."""
+        framing, eye, sun, origin = self._framing, self._eye, self._sun, self._origin(frame)
+        cast.pose(framing, frame, origin)
+        colours, buffer = cast.renderer.render(eye.lens, eye.width, eye.height, sun.position)
         image, cell = colours.astype(np.float32), framing.cell(self._camera.distance)
         depths = add_ground(
             image, eye.depths(buffer), eye, (0, 0, framing.ground) - origin, cell, self._ground
         )
-        sunlit = sun.depths(renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
-        add_shadows(image, depths, eye, sun, sunlit)
+        if self._is_fine:
+            sunlit = sun.depths(cast.renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
+            add_shadows(image, depths, eye, sun, sunlit)
         for segments, inks in self._lines(frame):
             for ink in np.unique(inks, axis=0):
                 of_ink = segments[(inks == ink).all(axis=1)]
                 add_lines(image, depths, eye, of_ink - origin, 255 * ink.astype(np.float32))
-        picture = Image.fromarray(image.clip(0, 255).astype(np.uint8))
-        picture = picture.resize(self._size, Image.Resampling.HAMMING)
-        self._write_labels(ImageDraw.Draw(picture), frame, origin)
-        return picture
+        return image.clip(0, 255).astype(np.uint8)
+
+    def _origin(self, frame: int) -> Array:
+        return np.asarray(self._framing.focus[frame, :3] + self._camera.target)
 
     def _lines(self, frame: int) -> list[Lines]:
         recording = self._framing.recording
@@ -227,10 +266,11 @@ class Viewpoint:
     def __init__(self, lens: Lens, width: int, height: int) -> None:
         self.lens, self.width, self.height = lens, width, height
         self.position = np.linalg.inv(lens.view)[:3, 3].astype(np.float32)
-        x, y = np.meshgrid(np.arange(width) * 2 / width - 1, 1 - (np.arange(height) + 1) * 2 / height)
-        rays = np.stack([x / lens.projection[0, 0], y / lens.projection[1, 1], -np.ones_like(x)], axis=-1)
-        self.rays: Floats = (rays @ lens.view[:3, :3]).astype(np.float32)
-        """The ray through each pixel, scaled to reach one metre deep."""
+        right, up, back = lens.view[:3, :3]
+        x, y = np.arange(width) * 2 / width - 1, 1 - (np.arange(height) + 1) * 2 / height
+        self.rows: Floats = (np.outer(y / lens.projection[1, 1], up) - back).astype(np.float32)
+        self.columns: Floats = np.outer(x / lens.projection[0, 0], right).astype(np.float32)
+        """Level vectors. A pixel's ray, to one metre deep, is the sum of its row's and its column's."""
 
     def depths(self, buffer: Floats) -> Floats:
         """Convert OpenGL's depths to metres along the view."""
@@ -256,25 +296,22 @@ def add_ground(
 
     Returns the depths with the ground's among them.
     """
-    empty = np.isinf(depths)
-    rays, drop = eye.rays[empty], np.float32(corner[2]) - eye.position[2]
-    reach = np.where(rays[:, 2] * drop > 0, drop / np.where(rays[:, 2], rays[:, 2], 1), 1e9).astype(
-        np.float32
-    )
-    cells = (eye.position[:2] - (corner[:2] % cell).astype(np.float32) + rays[:, :2] * reach[:, None]) / cell
+    empty, slopes, drop = np.isinf(depths), eye.rows[:, 2:], np.float32(corner[2]) - eye.position[2]
+    reach = np.where(slopes * drop > 0, drop / np.where(slopes, slopes, 1), np.float32(1e9))  # of each row
+    start = eye.position[:2] - (corner[:2] % cell).astype(np.float32) + eye.rows[:, :2] * reach
+    x, y = (start[:, [axis]] / cell + reach / cell * eye.columns[:, axis] for axis in (0, 1))
     pixel = reach / np.float32(eye.lens.projection[1, 1] * eye.height / 2 * cell)  # in cells
-    off = np.abs(cells - np.round(cells))
-    line = np.clip(1.4 - np.minimum(off[:, 0], off[:, 1]) / pixel, 0, 1)
+    line = np.clip(1.4 - np.minimum(np.abs(x - np.round(x)), np.abs(y - np.round(y))) / pixel, 0, 1)
     haze = np.clip(reach / np.float32(4 * np.linalg.norm(eye.position)), 0, 1) ** 2
-    image[empty] = colour * ((1 - (1 - _GRID) * line) * (1 - haze))[:, None] + _SKY * haze[:, None]
-    filled = depths.copy()
-    filled[empty] = reach
-    return filled
+    light = (1 - (1 - _GRID) * line) * (1 - haze)
+    for channel in range(3):
+        np.copyto(image[..., channel], colour[channel] * light + _SKY[channel] * haze, where=empty)
+    return np.where(empty, reach, depths)
 
 
 def add_shadows(image: Floats, depths: Floats, eye: Viewpoint, sun: Viewpoint, sunlit: Floats) -> None:
     """Darken what is further from the sun than the depths that it sees, which are `sunlit`."""
-    points = (eye.position + eye.rays * depths[..., None]).reshape(-1, 3)
+    points = (eye.position + (eye.rows[:, None] + eye.columns) * depths[..., None]).reshape(-1, 3)
     row, column, depth, inside = sun.project(points)
     texel = float(np.linalg.norm(sun.position)) * 2 / (sun.lens.projection[1, 1] * sun.height)
     limit, flat, index = depth - np.float32(4 * texel), sunlit.ravel(), row * sun.width + column
@@ -293,10 +330,9 @@ def add_lines(image: Floats, depths: Floats, eye: Viewpoint, segments: Array, co
     along = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) / counts[owner]
     dots = segments[owner, 0] + along[:, None] * (segments[owner, 1] - segments[owner, 0])
     row, column, depth, inside = eye.project(dots.astype(np.float32))
-    strength = np.zeros(depths.shape, np.float32)
-    seen = np.where(depth < depths[row, column] + 3 * pixel, 1.0, 0.25) * inside
-    for down in (-1, 0, 1):
-        for right in (-1, 0, 1):
-            np.maximum.at(strength, (row + down, column + right), seen)
-    drawn = strength > 0
-    image[drawn] += strength[drawn][:, None] * (colour - image[drawn])
+    seen = np.where(depth < depths[row, column] + 3 * pixel, np.float32(1), np.float32(0.25))
+    around = np.add.outer((-eye.width, 0, eye.width), (-1, 0, 1)).ravel()
+    drawn, which = np.unique(np.add.outer(row * eye.width + column, around)[inside], return_inverse=True)
+    np.maximum.at(strength := np.zeros(len(drawn), np.float32), which.ravel(), seen[inside].repeat(9))
+    places = np.divmod(drawn, eye.width)
+    image[places] += strength[:, None] * (colour - image[places])

@@ -4,6 +4,7 @@ Besides the bodies, it shows ropes, which way agents face, navmeshes, where load
 """
 
 import itertools
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -64,23 +65,27 @@ class Recording:
 
     Args:
         world: the world to record.
-        fps: the frames for each simulated second.
+        fps: the frames for each simulated second. With None it is live: it has only the frame of the last
+            `add_frame`.
         navmeshes: navmeshes to show.
         paths_ahead: whether to show where movers are going, and routes, links and zones.
         paths: the points of other lines to show.
         names: a label for some of the bodies that are in the world now, by id.
+        marks: whether to mark where loads began.
     """
 
     def __init__(
         self,
         world: World,
-        fps: float,
+        fps: float | None,
         navmeshes: Sequence[Navmesh] = (),
         *,
         paths_ahead: bool = False,
         paths: Sequence[Array] = (),
         names: Mapping[int, str] = {},
+        marks: bool = True,
     ) -> None:
+        self.is_live = fps is None
         self.times: list[float] = []
         """The seconds since it began, for each frame. A restore does not turn them back."""
         self.tracks: list[BodyTrack] = []
@@ -89,11 +94,12 @@ class Recording:
         self.ropes: list[list[tuple[Vec, Vec, float, int | None]]] = []
         """For each frame, the two ends and the length of each rope, and its number if it has one."""
         self.numbered_ropes: Callable[[], Iterable[Line]] = tuple
-        """Returns the ropes that a chart shows, in its order. They get its colours."""
+        """Returns the ropes that a chart shows, in its order. They get its colours and numbers."""
         self.carrier: BodyTrack | None = None
         """The poses of the part that `watch` was given."""
         self._subsystems, self._client = subsystems_of(world), world.client
-        self._interval, self._elapsed, self._size, self._with_paths = 1 / fps, 0.0, 0, paths_ahead
+        self._interval, self._elapsed, self._size = 1 / (fps or 1.0), 0.0, 0
+        self._with_paths, self._with_marks = paths_ahead, marks
         self._due = self._next_look = 0.0
         self._body_list = bodies.BodyList.of(self._client)
         self._appearance = Appearance(self._client)
@@ -101,6 +107,7 @@ class Recording:
         self._bodies: dict[int, BodyTrack] = {}
         self._visors: dict[MovementAgent, BodyTrack] = {}
         self._sketches: dict[Sketch, BodyTrack] = {}
+        self._rope_labels: dict[Line, BodyTrack] = {}
         self._lasting = [self._enter(walkable(mesh)) for mesh in navmeshes]
         if paths:
             lifted = ((0.0, 0.0, PATH_LIFT), pm.NO_TURN)
@@ -127,7 +134,7 @@ class Recording:
         """Let time pass, and add a frame if one is due."""
         self._elapsed += dt
         self._marks.advance(dt)
-        if self._elapsed + 0.5 * dt >= self._due:
+        if self._elapsed + 0.5 * dt >= self._due and not self.is_live:
             self.add_frame()
 
     def finish(self) -> None:
@@ -137,18 +144,24 @@ class Recording:
             self.add_frame()
 
     def add_frame(self) -> None:
-        tasks = self._subsystems.schedule.tasks()
+        if self.is_live:
+            self._forget_frames()
+        tasks, lines = self._subsystems.schedule.tasks(), self._subsystems.rigging.lines()
+        numbers = {line: number for number, line in enumerate(self.numbered_ropes()) if line in lines}
+        self._rope_labels = {
+            line: self._rope_labels.get(line) or self._enter(rope_label(self._client, line, number))
+            for line, number in numbers.items()
+        }
         if self._elapsed >= self._next_look or not self._body_list.is_current():
             self._look()
         self._find_agents([task.controller for task in tasks])
-        size, changing = _FRAME_COST, (self._visors, self._bodies, self._sketches, self._marks.tracks)
+        changing = self._visors, self._bodies, self._sketches, self._marks.tracks, self._rope_labels
+        size, client = _FRAME_COST, self._client
         for track in itertools.chain(self._lasting, *(each.values() for each in changing)):
             track.numbers.fromlist(track.read())
             size += len(track.links)
         self.times.append(self._elapsed)
         self.paths_ahead.append([self._way(path) for path in _paths_ahead(tasks)] if self._with_paths else [])
-        client, lines = self._client, self._subsystems.rigging.lines()
-        numbers = {line: number for number, line in enumerate(self.numbered_ropes())}
         self.ropes.append(
             [
                 (line.ends[0].place(client), line.ends[1].place(client), line.length, numbers.get(line))
@@ -159,12 +172,20 @@ class Recording:
         if self._size > MOST_POSES and len(self.times) > 2 and len(self.times) % 2:
             self._thin()
         self._due = (round(self._elapsed / self._interval) + 1) * self._interval
+        if self.is_live:
+            self.tracks = [track for track in self.tracks if track.frames]
+
+    def _forget_frames(self) -> None:
+        self.times, self.paths_ahead, self.ropes, self._size, self._next_look = [], [], [], 0, 0.0
+        for track in self.tracks:
+            track.numbers = array("d")
 
     def _look(self) -> None:
         """Look for what has come, gone or changed."""
         self._next_look = self._elapsed + _LOOK_INTERVAL
         self._find_bodies()
-        self._marks.look(self._bodies)
+        if self._with_marks:
+            self._marks.look(self._bodies)
         tasks, known = self._subsystems.schedule.tasks(), self._sketches
         if not self._with_paths:
             tasks = tuple(task for task in tasks if isinstance(task.controller, Conveyor))
@@ -243,6 +264,17 @@ def visor(agent: MovementAgent) -> BodyTrack:
         0, tracks.primitive("box"), size, ((0.8 * radius, 0.0, 0.85 * height), pm.NO_TURN), _VISOR
     )
     return BodyTrack("facing", [shape], lambda: [*agent.position.tolist(), *pm.from_yaw(agent.yaw)])
+
+
+def rope_label(client: int, line: Line, number: int) -> BodyTrack:
+    """Return a track that shows a rope's number at its middle."""
+
+    def read() -> list[float]:
+        return [*pm.scale(pm.add(*(end.place(client) for end in line.ends)), 0.5), *pm.NO_TURN]
+
+    track = BodyTrack("rope", [], read)
+    track.label = str(number)
+    return track
 
 
 def walkable(navmesh: Navmesh) -> BodyTrack:

@@ -2,17 +2,18 @@
 
 import contextlib
 import http
-import io
 import re
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import rich
 import viser
 from websockets.asyncio import server as websockets
 
 _LOCAL = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?")
-_STARTING = threading.Lock()
+_PATCHING = threading.Lock()
 
 
 class _PrivateServer(viser.ViserServer):
@@ -21,15 +22,31 @@ class _PrivateServer(viser.ViserServer):
 
 
 @contextlib.contextmanager
-def local_server() -> Iterator[viser.ViserServer]:
-    """Run a server on a free port of the loopback, during a `with` block."""
-    with _STARTING, _guarded(), contextlib.redirect_stdout(io.StringIO()):  # it announces itself
-        server = _PrivateServer(host="127.0.0.1", port=0, verbose=False)
+def local_server(port: int = 0) -> Iterator[viser.ViserServer]:
+    """Run a server on a port of the loopback, during a `with` block. With 0 it finds a free one.
+
+    Raises:
+        OSError: the port is taken.
+    """
+    socket.create_server(("127.0.0.1", port)).close()  # viser would move on to the next
+    with _PATCHING, _quiet(), _guarded():
+        server = _PrivateServer(host="127.0.0.1", port=port, verbose=False)
     try:
         yield server
     finally:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with _PATCHING, _quiet():
             server.stop()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep a server from announcing its start and its end, on a terminal or in a notebook."""
+    console = rich.get_console()
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = was_quiet
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ from bulletmovers.core.cframe import from_pose
 from bulletmovers.core.checks import Array
 from bulletmovers.core.errors import require
 from bulletmovers.core.pose import Pose, Vec
-from bulletmovers.core.turns import rotated
+from bulletmovers.core.turns import applied, rotated
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -140,16 +140,6 @@ class TrackShape(NamedTuple):
         return np.asarray((points * self.scale) @ matrix[:3, :3].T + matrix[:3, 3])
 
 
-def corners_at(shapes: Sequence[TrackShape], poses: Array) -> Array:
-    """Return the world corners of some shapes' boxes in each frame, from a track's `poses`."""
-    corners = []
-    for shape in shapes:
-        pose = poses[:, shape.pose_index, None]
-        axes = rotated(pose[..., 3:], np.eye(3))
-        corners.append(pose[..., :3] + shape.placed(shape.mesh.corners) @ axes)
-    return np.concatenate(corners, axis=1)
-
-
 def pose_numbers(pose: Pose) -> list[float]:
     """Return a pose as the seven numbers that a track keeps."""
     return [*pose[0], *pose[1]]
@@ -196,6 +186,16 @@ class BodyTrack:
         """The red, green and blue of its largest shape."""
         largest = max(self.shapes, key=lambda shape: np.ptp(shape.placed(shape.mesh.corners), axis=0).prod())
         return largest.mean_colour
+
+    def corners_at(self, poses: Array) -> Array:
+        """Return the world corners of its shapes' boxes in each frame, from some of its `poses`."""
+        indices, corners = self._corners
+        return applied(poses[:, indices, None], corners).reshape(len(poses), -1, 3)
+
+    @functools.cached_property
+    def _corners(self) -> tuple[list[int], Array]:
+        corners = np.array([shape.placed(shape.mesh.corners) for shape in self.shapes])
+        return [shape.pose_index for shape in self.shapes], corners
 
     def thin(self) -> None:
         """Keep the even frames."""

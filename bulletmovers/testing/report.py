@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import math
 import os
 from dataclasses import dataclass, replace
@@ -11,8 +13,9 @@ import numpy as np
 
 from bulletmovers.core import checks
 from bulletmovers.core.checks import Array
-from bulletmovers.core.errors import require
+from bulletmovers.core.errors import MissingExtraError, require
 from bulletmovers.core.files import FIGURE_SUFFIXES, checked_output, write_whole
+from bulletmovers.replay import notebook
 from bulletmovers.testing.plot import draw
 from bulletmovers.testing.verdict import MAX_SLIP, MAX_TILT, Evidence, Judgement, SameValues
 
@@ -213,9 +216,37 @@ class RideReport(SameValues):
     def __repr__(self) -> str:
         return f"<RideReport of {self.seconds:g} s: {self.verdict()}>"
 
+    def _repr_html_(self) -> str:
+        shown = notebook.table(self.verdict(), figures(self))
+        with contextlib.suppress(MissingExtraError):
+            self.plot().savefig(picture := io.BytesIO(), format="png")
+            shown += notebook.image("A plot of the ride", "png", picture.getvalue())
+        return shown
+
 
 def judge(report: RideReport, max_slip: float = MAX_SLIP, max_tilt: float = MAX_TILT) -> Judgement:
     return Judgement(report, evidence_of(report), max_slip, max_tilt)
+
+
+def friction_text(needed: float | None) -> str:
+    """Return the friction that a ride needed, as text. None stands for infinity, as it does in JSON."""
+    return "none is enough" if needed in (None, math.inf) else f"{needed:.3f}"
+
+
+def figures(report: RideReport) -> dict[str, str]:
+    """Return a report's main figures as text, with their units."""
+    rows = {
+        "ride": f"{report.seconds:.1f} s",
+        "greatest slip": f"{1000 * report.max_slip:,.2f} mm",
+        "greatest tilt": f"{math.degrees(report.max_tilt):.2f} degrees",
+        "airborne": f"{report.airborne_time:.2f} s",
+        "peak acceleration": f"{report.peak_acceleration:.2f} m/s^2",
+        "friction needed": friction_text(report.friction_needed),
+    }
+    if report.tensions.size:
+        rows["peak tensions"] = f"{', '.join(f'{tension:.1f}' for tension in report.tensions.max(axis=0))} N"
+    rows |= {f"{side} wall": f"{force:,.1f} N at most" for side, force in report.wall_forces.items()}
+    return rows
 
 
 def with_evidence(report: RideReport, **more: Any) -> RideReport:

@@ -11,7 +11,7 @@ from bulletmovers.testing.cases import USUAL_MASS, RideCase, deck_size_of, lashi
 from bulletmovers.testing.footing import DROP
 from bulletmovers.testing.plot import charts
 from bulletmovers.testing.recorder import Recorder
-from bulletmovers.testing.report import RideReport, evidence_of, judge
+from bulletmovers.testing.report import RideReport, evidence_of, figures, judge
 
 _ANGLES = 15.0, -48.0  # from high up, so that a load does not hide where it began
 _MOST_SNAPS = 4  # that get a button
@@ -54,27 +54,6 @@ def ride_notes(title: str, reports: Mapping[str, RideReport], max_slip: float, m
         charts(reports, max_slip, max_tilt if any(each.seen == "tipped" for each in failed) else None),
         {f"Results for {name}": figures(report) for name, report in reports.items()},
     )
-
-
-def friction_text(needed: float | None) -> str:
-    """Return the friction that a ride needed, as text. None stands for infinity, as it does in JSON."""
-    return "none is enough" if needed in (None, math.inf) else f"{needed:.3f}"
-
-
-def figures(report: RideReport) -> dict[str, str]:
-    """Return a report's main figures as text, with their units."""
-    rows = {
-        "ride": f"{report.seconds:.1f} s",
-        "greatest slip": f"{1000 * report.max_slip:,.2f} mm",
-        "greatest tilt": f"{math.degrees(report.max_tilt):.2f} degrees",
-        "airborne": f"{report.airborne_time:.2f} s",
-        "peak acceleration": f"{report.peak_acceleration:.2f} m/s^2",
-        "friction needed": friction_text(report.friction_needed),
-    }
-    if report.tensions.size:
-        rows["peak tensions"] = f"{', '.join(f'{tension:.1f}' for tension in report.tensions.max(axis=0))} N"
-    rows |= {f"{side} wall": f"{force:,.1f} N at most" for side, force in report.wall_forces.items()}
-    return rows
 
 
 def case_figures(case: RideCase, report: RideReport) -> dict[str, str]:

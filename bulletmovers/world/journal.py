@@ -20,6 +20,8 @@ class Journal:
 
     def __init__(self) -> None:
         self.log: list[Order] | None = None
+        self.replaying = False
+        """Whether the ticks now running have run before."""
 
     def carry_out(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Make a call and note it.

@@ -40,6 +40,11 @@ class Tick:
         """Return a context manager for many ticks in a row, which makes each a little cheaper."""
         return self._ctrl_c
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether a Ctrl-C is waiting for the present tick to end."""
+        return self._ctrl_c.waiting
+
     def __enter__(self) -> None:
         self._begin()
         self._in_block = True
@@ -154,7 +159,7 @@ class _HeldInterrupt:
     def __init__(self) -> None:
         self._handler: Any = None  # the program's, while its own is in place
         self._own = self._arrive
-        self._holding = self._waiting = self._stays = False
+        self._holding = self.waiting = self._stays = False
 
     def __enter__(self) -> None:
         self._stays = True
@@ -177,8 +182,8 @@ class _HeldInterrupt:
         self._holding = False
         if not self._stays:
             self._give_back()
-        if self._waiting:
-            self._waiting = False
+        if self.waiting:
+            self.waiting = False
             self._handler(_signal.SIGINT, None)
 
     def _give_back(self) -> None:
@@ -186,8 +191,8 @@ class _HeldInterrupt:
             _signal.signal(_signal.SIGINT, self._handler)
 
     def _arrive(self, number: int, frame: FrameType | None) -> None:
-        self._waiting = self._holding and not self._waiting
-        if not self._waiting:
+        self.waiting = self._holding and not self.waiting
+        if not self.waiting:
             self._handler(number, frame)
 
 

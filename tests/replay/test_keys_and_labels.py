@@ -9,7 +9,7 @@ import pytest
 import bulletmovers as bm
 from bulletmovers.cli.main import main
 from bulletmovers.replay import lines
-from bulletmovers.replay.framing import Framing, ViewOptions, _on_screen
+from bulletmovers.replay.framing import Framing, ViewOptions, _on_screen, labels
 from bulletmovers.replay.recording import Recording
 from bulletmovers.testing import RideCase
 from bulletmovers.testing.ride_page import show_riders
@@ -36,7 +36,8 @@ def test_the_labels_of_people_who_stand_together_do_not_overprint(world):
     framing = Framing(recording, ViewOptions())
     camera = framing.camera(1.3)
     heights = [
-        _on_screen(each.points, framing.focus, camera, 500)[0][0, 1] for each in framing.labels(camera, 500)
+        _on_screen(each.points, framing.focus, camera, 500)[0][0, 1]
+        for each in labels(recording, framing.focus, camera, 500)
     ]
     assert np.diff(sorted(heights)).min() > 16
 

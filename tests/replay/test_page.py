@@ -1,60 +1,18 @@
 """The replay page, in a real browser."""
 
-import contextlib
-import io
 import math
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pybullet as p
 import pytest
-from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from pages import BLUE, GREEN, NAME, RED, columns, middle, opened, paint, scene, until
+from playwright.sync_api import expect
 
 import bulletmovers as bm
 from bulletmovers.cli.main import main
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-FLAGS = [
-    "--use-angle=swiftshader",
-    "--enable-unsafe-swiftshader",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-]
-NAME = "<img src=x onerror=alert(1)></title></script><b>&amp;{{ 1 }}"
 EXAMPLES = Path(__file__).parents[2] / "examples"
-RED, GREEN, BLUE = range(3)
-
-pytestmark = pytest.mark.skipif(BROWSER is None, reason="the page's tests need Chromium on the PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=BROWSER, args=FLAGS) as browser,
-    ):
-        yield browser
-
-
-@contextlib.contextmanager
-def opened(browser, file, width=520, height=400):
-    """A page that must ask for nothing but itself, and report no error."""
-    requests, errors = [], []
-    with browser.new_page(viewport={"width": width, "height": height}) as page:
-        page.set_default_timeout(90_000)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("websocket", lambda socket: requests.append(socket.url))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("dialog", lambda dialog: (errors.append(dialog.message), dialog.dismiss()))
-        page.goto(file.as_uri())
-        page.add_style_tag(content="[role=alert] { display: none }")  # that the rendering is in software
-        yield page
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [file.as_uri()]
-    assert errors == []
 
 
 def pause(page):
@@ -71,36 +29,6 @@ def go_to(page, time):
 def at_time(page, time, within=0.06):
     slider = "document.querySelector('[role=slider]').getAttribute('aria-valuenow')"
     page.wait_for_function(f"Math.abs({slider} - {time}) <= {within}")
-
-
-def scene(page):
-    """The pixels of the 3D view."""
-    picture = page.screenshot(clip=page.locator("canvas[data-engine]").bounding_box())
-    return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB")).astype(int)
-
-
-def columns(rgb, channel, by=120):
-    """The columns of the pixels at which one channel outshines the others."""
-    return np.nonzero(rgb[..., channel] > by + np.delete(rgb, channel, axis=2).max(axis=2))[1]
-
-
-def until(page, condition):
-    """The first picture of the scene that meets a condition."""
-    for _ in range(100):
-        if condition(rgb := scene(page)):
-            return rgb
-        page.wait_for_timeout(50)
-    pytest.fail("the page does not show that")
-
-
-def middle(rgb, channel):
-    """The mean column of a colour; NaN if there is hardly any of it."""
-    return found.mean() if len(found := columns(rgb, channel)) > 100 else math.nan
-
-
-def paint(world, body_id, channel):
-    p.changeVisualShape(body_id, -1, rgbaColor=(*np.eye(3)[channel], 1), physicsClientId=world.client)
-    return body_id
 
 
 def record(folder, **options):

@@ -13,12 +13,11 @@ from scenes import bodies, readings
 
 import bulletmovers as bm
 from bulletmovers.bullet import quiet
-from bulletmovers.core.turns import rotated
+from bulletmovers.core.turns import applied, rotated
 from bulletmovers.replay import lines
-from bulletmovers.replay.page import mesh_groups
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import corners_at
+from bulletmovers.replay.stage import mesh_groups
 
 RED, GREEN = (1, 0, 0, 1), (0, 1, 0, 1)
 TURNED = {"basePosition": (3, 2, 1), "baseOrientation": p.getQuaternionFromEuler((0.3, -0.2, 0.7))}
@@ -96,7 +95,8 @@ def test_each_link_of_a_urdf_follows_its_joint_in_its_colour(world):
     boxes = np.array([p.getAABB(arm, link, world.client) for link in range(-1, 7)])
     shapes = p.getVisualShapeData(arm, physicsClientId=world.client)
     for part, box, shape in zip(track.shapes, boxes, shapes, strict=True):
-        assert corners_at([part], track.poses)[0].mean(axis=0) == pytest.approx(box.mean(axis=0), abs=0.02)
+        middle = applied(track.poses[0, part.pose_index], part.placed(part.mesh.corners)).mean(axis=0)
+        assert middle == pytest.approx(box.mean(axis=0), abs=0.02)
         assert part.colour[:3] == pytest.approx(shape[7][:3], abs=0.01)
     points = drawn(recording)
     assert (
@@ -159,9 +159,7 @@ def test_an_agent_shows_its_facing_its_way_and_its_goal(world):
     bm.AgentMover(agent).follow([(0, 2, 0), (3, 2, 0)])
     world.run(0.5)
     recording = now(world, paths_ahead=True)
-    visor = (
-        corners_at(recording.tracks[-1].shapes, recording.tracks[-1].poses)[0].mean(axis=0) - agent.position
-    )
+    visor = recording.tracks[-1].corners_at(recording.tracks[-1].poses)[0].mean(axis=0) - agent.position
     assert math.atan2(visor[1], visor[0]) == pytest.approx(math.pi / 2, abs=0.01)
     ((_, points, goal),) = recording.paths_ahead[0]
     assert np.array([*points, goal]) == pytest.approx(np.array([agent.position, (0, 2, 0), *[(3, 2, 0)] * 2]))
@@ -206,7 +204,7 @@ def test_the_mark_and_an_attached_navmesh_stay_on_the_deck(world):
         world.run(1)
     tracks = {track.name: track for track in recording.tracks}
     for track, middle in ((tracks["marks"], (1, 0, 0)), (tracks["navmesh"], (1, 1, 0))):
-        shown = corners_at(track.shapes, track.poses)[-1].mean(axis=0)
+        shown = track.corners_at(track.poses)[-1].mean(axis=0)
         assert shown == pytest.approx(deck.get_pivot() * start * middle, abs=0.02)
     assert math.dist(readings.position(world, crate), deck.get_pivot() * start * (1, 0, 0.2)) > 1
 

@@ -11,10 +11,10 @@ from scenes import bodies
 import bulletmovers as bm
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Lens
 from bulletmovers.replay import lines
-from bulletmovers.replay.framing import Framing, ViewOptions
+from bulletmovers.replay.framing import Framing, ViewOptions, labels
 from bulletmovers.replay.record import gathering
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import LineTrack, corners_at
+from bulletmovers.replay.tracks import LineTrack
 
 
 def now(world, **options):
@@ -28,7 +28,7 @@ def on_screen(recording, body_id, aspect):
     camera = framing.camera(aspect)
     lens = Lens.at(camera.offset, FIELD_OF_VIEW, aspect, 0.01, 1e4)
     (track,) = (track for track in recording.tracks if track.body_id == body_id)
-    points = corners_at(track.shapes, track.poses) - framing.focus[:, None, :3] - camera.target
+    points = track.corners_at(track.poses) - framing.focus[:, None, :3] - camera.target
     seen = np.insert(points, 3, 1.0, axis=2) @ (lens.projection @ lens.view).T
     return seen[..., :2] / seen[..., 3:]
 
@@ -62,7 +62,7 @@ def marks(recording):
     last = len(recording.times) - 1
     shown = [track for track in recording.tracks if track.name == "marks" and last in track.frames]
     return np.array(
-        [corners_at([shape], track.poses)[-1].mean(axis=0) for track in shown for shape in track.shapes]
+        [box.mean(axis=0) for track in shown for box in track.corners_at(track.poses)[-1].reshape(-1, 8, 3)]
     )
 
 
@@ -189,7 +189,7 @@ def test_a_label_is_over_a_load_and_under_a_deck_and_goes_with_its_body(world):
         assert bodies.crate(world) == crate
         world.run(0.2)
     framing = Framing(recording, ViewOptions())
-    under, over = framing.labels(framing.camera(1.3), 500)
+    under, over = labels(recording, framing.focus, framing.camera(1.3), 500)
     assert (under.text, under.is_above, over.text, over.is_above) == ("deck", False, "crate", True)
     assert under.points[0, 2] < 0 and over.points == pytest.approx(np.array([(1, 0, 0.4)]))
 
