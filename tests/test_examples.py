@@ -5,11 +5,16 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import ImageGrab
 
 ROOT = Path(__file__).parents[1]
+PLAY = ROOT / "examples" / "play.py"
 
 
 def run(arguments, folder):
@@ -21,9 +26,55 @@ def run(arguments, folder):
 
 
 @pytest.mark.sweep(8)
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "example", sorted({*(ROOT / "examples").glob("*.py")} - {PLAY}), ids=lambda path: path.name
+)
 def test_example(example, tmp_path):
     assert run([example], tmp_path).strip()
+
+
+@pytest.fixture
+def display(monkeypatch):
+    """A virtual screen."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("the test of the window needs Xvfb and xdotool on the PATH")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1024x768x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("DISPLAY", name := f":{server.stdout.readline().strip()}")
+        yield name
+        server.terminate()
+
+
+@pytest.mark.sweep(0)
+def test_the_level_is_played_by_the_keyboard_in_a_window_with_no_panels_or_shortcuts(display):
+    def keys(words):
+        subprocess.run(["xdotool", *words.split()], check=True)
+
+    def grass(rgb):
+        return rgb[..., 1] > rgb[..., ::2].max(axis=2) + 20
+
+    def screen_with_the_yard_under_the_player():
+        while (
+            not grass(rgb := np.asarray(ImageGrab.grab(xdisplay=display)).astype(int))[510:540].mean() > 0.2
+        ):
+            assert game.poll() is None
+            time.sleep(0.1)
+        return rgb
+
+    with subprocess.Popen([sys.executable, PLAY], stdout=subprocess.PIPE, text=True) as game:
+        (deadline := threading.Timer(180, game.kill)).start()
+        try:
+            sky = screen_with_the_yard_under_the_player()[5:150, 5:-5]
+            assert np.ptp(sky, axis=(0, 1)).max() == 0
+            keys("mousemove 500 400 key w keydown a")  # with the shortcuts, W would leave only wires
+            assert any("you fell" in line for line in game.stdout)
+            keys("keyup a")
+            screen_with_the_yard_under_the_player()
+            keys("keydown q")
+            assert game.wait() == 0
+        finally:
+            deadline.cancel()
+            game.kill()
 
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]

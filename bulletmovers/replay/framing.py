@@ -14,7 +14,7 @@ from bulletmovers.core.checks import Array
 from bulletmovers.core.turns import inverse, product, rotated
 from bulletmovers.replay import lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, LineTrack, pose_numbers
+from bulletmovers.replay.tracks import BodyTrack, LineTrack, first_corners, pose_numbers
 
 _STILL = 0.01  # m; a body that moves less is scenery
 _FLOOR = 25.0  # m; a flat, level body at least this wide is the ground
@@ -70,7 +70,8 @@ class Framing:
     def __init__(self, recording: Recording, options: ViewOptions) -> None:
         self.recording, self._angles = recording, options.angles
         bodies = [track for track in recording.tracks if track.shapes and track.frames]
-        self._outlines = {track: _outline(track) for track in bodies}
+        outlines = first_corners(bodies) if len(recording.times) == 1 else map(_outline, bodies)
+        self._outlines = dict(zip(bodies, outlines, strict=True))
         self.floors = [track for track in bodies if _is_floor(self._outlines[track])]
         self._solid = [track for track in bodies if track not in self.floors]
         self._moving = [track for track in self._solid if _moves(track, len(recording.times))]
@@ -236,7 +237,7 @@ def _outline(
         frames: how many of its first frames count, if not all.
     """
     poses = track.poses[:frames]
-    poses = poses if focus is not None or len(poses) < 2 or np.ptp(poses, axis=0).any() else poses[:1]
+    poses = poses if focus is not None or np.ptp(poses, axis=0).any() else poses[:1]
     found = [np.zeros((0, 3))]
     for start in range(0, len(poses), _CHUNK):
         corners = track.corners_at(poses[start : start + _CHUNK])
@@ -278,8 +279,8 @@ def _moves(track: BodyTrack, frames: int) -> bool:
 
 
 def _is_floor(corners: Array) -> bool:
-    x, y, z = np.ptp(corners, axis=0)
-    return bool(min(x, y) >= _FLOOR and z < _STILL)
+    heights = corners[:, 2].tolist()  # numpy is slow with so few
+    return bool(max(heights) - min(heights) < _STILL and np.ptp(corners[:, :2], axis=0).min() >= _FLOOR)
 
 
 def _places_of(recording: Recording, body_id: int) -> Array:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from bulletmovers.bullet.view import FIELD_OF_VIEW, Camera, Lens, Renderer
+from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
 from bulletmovers.core.files import write_whole
 from bulletmovers.replay import lines
@@ -158,7 +159,7 @@ class _RenderedBodies:
     def close(self) -> None:
         self.renderer.close()
 
-    def pose(self, framing: Framing, frame: int, origin: Array) -> None:
+    def pose(self, framing: Framing, frame: int, origin: pm.Vec) -> None:
         tracks = [
             each for each in framing.recording.tracks if frame in each.frames and each not in framing.floors
         ]
@@ -176,9 +177,11 @@ class _RenderedBodies:
                 self._present[track] = [
                     (each, self._add(each)) for each in track.shapes if each.colour[3] >= _FAINTEST
                 ]
-            poses = (track.poses[frame - track.first] - (*origin, 0, 0, 0, 0)).tolist()
+            poses = track.poses[frame - track.first].tolist()
             for shape, ids in self._present[track]:
-                self.renderer.place(ids, poses[shape.pose_index][:3], poses[shape.pose_index][3:])
+                self.renderer.place(
+                    ids, pm.sub(poses[shape.pose_index][:3], origin), poses[shape.pose_index][3:]
+                )
 
     def _add(self, shape: TrackShape) -> list[int]:
         if spare := self._spare.get(shape):
@@ -223,7 +226,7 @@ class _Shot:
     def pixels(self, cast: _RenderedBodies, frame: int) -> NDArray[np.uint8]:
         """Return the red, green and blue of a frame, with no labels."""
         framing, eye, sun, origin = self._framing, self._eye, self._sun, self._origin(frame)
-        cast.pose(framing, frame, origin)
+        cast.pose(framing, frame, origin.tolist())
         colours, buffer = cast.renderer.render(eye.lens, eye.width, eye.height, sun.position)
         image, cell = colours.astype(np.float32), framing.cell(self._camera.distance)
         depths = add_ground(
@@ -233,9 +236,9 @@ class _Shot:
             sunlit = sun.depths(cast.renderer.render(sun.lens, sun.width, sun.height, sun.position)[1])
             add_shadows(image, depths, eye, sun, sunlit)
         for segments, inks in self._lines(frame):
-            for ink in np.unique(inks, axis=0):
+            for ink in sorted(set(map(tuple, inks.tolist()))):
                 of_ink = segments[(inks == ink).all(axis=1)]
-                add_lines(image, depths, eye, of_ink - origin, 255 * ink.astype(np.float32))
+                add_lines(image, depths, eye, of_ink - origin, 255 * np.array(ink, np.float32))
         return image.clip(0, 255).astype(np.uint8)
 
     def _origin(self, frame: int) -> Array:

@@ -203,6 +203,16 @@ class BodyTrack:
         self.first = (self.first + 1) // 2
 
 
+def first_corners(tracks: Sequence[BodyTrack]) -> list[Array]:
+    """Return the world corners of the shapes of each track in its first frame, all worked out at once."""
+    if not tracks:
+        return []
+    poses = [track.numbers[7 * index : 7 * index + 7] for track in tracks for index in track._corners[0]]
+    corners = applied(np.array(poses)[:, None], np.concatenate([track._corners[1] for track in tracks]))
+    ends = [0, *itertools.accumulate(len(track.shapes) for track in tracks)]
+    return [corners[start:end].reshape(-1, 3) for start, end in itertools.pairwise(ends)]
+
+
 class LineTrack(BodyTrack):
     """Lines that keep their shape, in a frame that may move: a route, a link or a zone."""
 
