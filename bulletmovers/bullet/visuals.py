@@ -1,9 +1,8 @@
 """What the engine can tell about how a body looks. None of this changes it."""
 
 import itertools
-import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +10,12 @@ import pybullet as p
 import pybullet_data
 
 from bulletmovers.bullet import bodies
-from bulletmovers.bullet.contacts import LINK_B, NORMAL, POINT_ON_B, Probe
+from bulletmovers.bullet.contacts import GAP, LINK_B, POINT_ON_B, Probe
 from bulletmovers.bullet.quiet import STDOUT, silenced
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import CFrame
 from bulletmovers.core.pose import Pose, Vec
 
-_FAR = 5.3, 3.1, 7.1  # m, in a direction that is square to no likely capsule
-_MISS = 1.0  # of a capsule's radius, by which the engine's search may get its length wrong
+_MOST_SHAPES = 32  # on one link; more are taken to be a mesh's triangles
 _KINDS = {
     p.GEOM_BOX: "box",
     p.GEOM_SPHERE: "sphere",
@@ -55,49 +52,28 @@ def visuals(client: int, body_id: int) -> list[Visual]:
     return found
 
 
-def with_capsules_laid(
-    client: int, body_id: int, found: list[Visual], probe: Callable[[], Probe]
-) -> list[Visual]:
-    """Return visual shapes in which each capsule of an MJCF `fromto` is where it is drawn.
+def may_lie_elsewhere(client: int, body_id: int, visual: Visual) -> bool:
+    """Return whether a shape may be from an MJCF `fromto`. The engine lists those at their link's origin."""
+    is_rod = visual.kind in ("capsule", "cylinder") and bodies.is_solid(client, body_id, visual.link)
+    return is_rod and visual.frame == _listed_frame(client, body_id, visual.link, pm.IDENTITY)
 
-    The engine lists those at their link's origin. So each is taken to be that collision shape of its link
-    which has its length. One that collides with nothing stays as it is listed.
+
+def soundings(probe: Probe, body_id: int, link: int, points: Iterable[Vec]) -> list[list[tuple[Vec, float]]]:
+    """Return, for each of a link's collision shapes, its nearest point to each of some, and the distance.
+
+    All points are in the link's centre-of-mass frame. A concave mesh gives nothing.
     """
-    laid, taken = list(found), set()
-    for index, visual in enumerate(found):
-        (length, radius, _), link = visual.size, visual.link
-        if (
-            visual.kind != "capsule"
-            or length < radius
-            or visual.frame != _listed_frame(client, body_id, link, pm.IDENTITY)
-        ):
-            continue
-        ends = dict(enumerate(_ends(probe(), body_id, link, radius)))
-        misses = {i: abs(math.dist(*pair) - length) for i, pair in ends.items() if (link, i) not in taken}
-        if misses and misses[best := min(misses, key=misses.__getitem__)] < _MISS * radius:
-            taken.add((link, best))
-            (a, b), listed = ends[best], pm.apply(visual.frame, (0.0, 0.0, length / 2))
-            middle, turn = pm.scale(pm.add(a, b), 0.5), CFrame.from_rotation_between(pm.UP, pm.sub(a, b))
-            if min(math.dist(a, listed), math.dist(b, listed)) + math.dist(middle, visual.frame[0]) > radius:
-                laid[index] = visual._replace(frame=(middle, turn._pose[1]))
-    return laid
-
-
-def _ends(probe: Probe, body_id: int, link: int, radius: float) -> Iterable[tuple[Vec, Vec]]:
-    """Return the ends of each of a link's collision shapes, were it a capsule. They show from far off."""
     centre = bodies.centre(probe.client, body_id, link)
-    sides = (
-        probe.closest((pm.apply(centre, pm.scale(_FAR, way)), pm.NO_TURN), body_id, 1e3) for way in (1, -1)
-    )
-    near, far = (
+    rows = [
         [
-            pm.unapply(centre, pm.add_scaled(c[POINT_ON_B], c[NORMAL], -radius))
-            for c in side
-            if c[LINK_B] == link
+            (pm.unapply(centre, contact[POINT_ON_B]), contact[GAP])
+            for contact in probe.closest((pm.apply(centre, point), pm.NO_TURN), body_id, 1e3)
+            if contact[LINK_B] == link
         ]
-        for side in sides
-    )
-    return zip(near, far, strict=False)
+        for point in points
+    ]
+    is_convex = len(set(map(len, rows))) == 1 and len(rows[0]) <= _MOST_SHAPES
+    return [list(column) for column in zip(*rows, strict=True)] if is_convex else []
 
 
 def _listed_frame(client: int, body_id: int, link: int, frame: Pose) -> Pose:

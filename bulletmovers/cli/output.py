@@ -106,10 +106,11 @@ def watch(
 
         def prepare(recording: Recording) -> None:
             show_riders(recording, [scene.recorder])
+            hooks = scene.stowage.hooks()
             if straps:
-                recording.draw_straps(
-                    scene.rider, np.reshape(scene.stowage.hooks()[-2 * straps :], (-1, 2, 3))
-                )
+                recording.draw_straps(scene.rider, np.reshape(hooks[-2 * straps :], (-1, 2, 3)))
+            if not solid_of(case):
+                recording.draw_hooks(scene.rider, hooks)
 
         recording = replay.recording_of(
             world, prepare, names={scene.rider: name}, paths=[] if path is None else [path]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from bulletmovers.bullet import bodies, characters, contacts, rays, unusual, view, visuals
 from bulletmovers.bullet.visuals import Visual
 from bulletmovers.core import pose as pm
-from bulletmovers.core.cframe import from_pose
+from bulletmovers.core.cframe import CFrame, from_pose
 from bulletmovers.core.checks import Array
+from bulletmovers.core.errors import require
 from bulletmovers.replay import tracks
 from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape, corners_of, grid_faces
 
@@ -27,6 +28,11 @@ _COARSE, _FIELD, _SIDE = 24, 128, 72  # rays along an edge: to find the shape, f
 _INSET = 0.002  # m; the engine's box is this much too large
 _CLIFF = 3.0  # cells of depth between neighbours, beyond which they are not one surface
 _FACING = 0.5  # a surface that faces the rays less than this is left to those from another side
+
+_ALL_ROUND = np.array([way for way in itertools.product((-0.6, 0, 0.6), repeat=3) if any(way)])
+_FIT = 0.002, 0.05  # m, for the engine's margin, and radii, by which a rod may miss its collision shape
+_CAPSULE_MARGIN = 0.04  # m, of one from an MJCF `fromto`
+_DOUBTED = 0.1  # the weight of a distance that may be too short
 
 
 class Appearance:
@@ -47,7 +53,7 @@ class Appearance:
             unusual.warn(unusual.soft(body_id), "a shape is shown without its bending")
         elif unusual.has_unnamed_links(client, body_id):
             unusual.warn(unusual.UNNAMED_LINKS, f"the links of body {body_id} are not shown where they are")
-        found = visuals.with_capsules_laid(client, body_id, found, self._probe)
+        found = self._with_rods_laid(body_id, found)
         links = sorted({visual.link for visual in found} - {bodies.BASE})
         falls = bodies.mass(client, body_id).kg > 0
         if not links and (colour := self._colour_if_unpainted(found, is_deck, falls)):
@@ -67,6 +73,14 @@ class Appearance:
             links=[bodies.BASE, *links],
             falls=falls,
         )
+
+    def _with_rods_laid(self, body_id: int, found: list[Visual]) -> list[Visual]:
+        """Return visual shapes in which each rod of an MJCF `fromto` is where the engine draws it."""
+        rods = cache(lambda link: _RodFinder(self._probe(), body_id, link))
+        return [
+            rods(each.link).laid(each) if visuals.may_lie_elsewhere(self._client, body_id, each) else each
+            for each in found
+        ]
 
     def _colour_if_unpainted(self, found: list[Visual], is_deck: bool, falls: bool) -> pm.Vec | None:
         if len(found) == 1 and math.dist(found[0].colour, characters.COLOUR) < 1e-6:
@@ -117,6 +131,71 @@ def _primitive(visual: Visual, pose_index: int) -> TrackShape:
         turn = pm.from_rotation_vector(pm.scale(pm.unit(axis), angle)) if any(axis) else pm.NO_TURN
         mesh, scale, frame = tracks.SQUARE, (_PLANE, _PLANE, 1.0), pm.compose(frame, (pm.ZERO, turn))
     return TrackShape(pose_index, mesh, scale, frame, visual.colour)
+
+
+class _RodFinder:
+    """Finds where a link's capsules and cylinders lie, from the distances to its collision shapes.
+
+    The engine does not tell a visual's `fromto`, and kills the process if asked for a collision shape's.
+    """
+
+    def __init__(self, probe: contacts.Probe, body_id: int, link: int) -> None:
+        low, high = visuals.link_bounds(probe.client, body_id, link)
+        middle = pm.unapply(bodies.centre(probe.client, body_id, link), pm.scale(pm.add(low, high), 0.5))
+        self._points = middle + math.dist(low, high) * _ALL_ROUND
+        self._shapes = [
+            (np.array([point for point, _ in each]), np.array([gap for _, gap in each]))
+            for each in visuals.soundings(probe, body_id, link, self._points.tolist())
+        ]
+
+    def laid(self, visual: Visual) -> Visual:
+        """Return a rod in the place of the collision shape that it fits best, of those still free."""
+        listed, indices = (
+            np.array([*visual.frame[0], *pm.rotate(visual.frame[1], pm.UP)]),
+            range(len(self._shapes)),
+        )
+
+        def miss(fit: tuple[int, Array]) -> float:
+            return float(np.abs(self._misses(fit[1], visual, fit[0])).max())
+
+        fits, limit = [(index, listed) for index in indices], _FIT[0] + _FIT[1] * visual.size[1]
+        if all(miss(fit) > limit for fit in fits):
+            fits = [(index, place) for index in indices for place in self._fits(visual, index)]
+        if not fits or miss(best := min(fits, key=miss)) > limit + 2 * _DOUBTED * _thinness(visual):
+            return visual
+        index, place = best
+        del self._shapes[index]
+        frame = CFrame.from_rotation_between(pm.UP, place[3:]) + place[:3]
+        return visual if place is listed else visual._replace(frame=frame._pose)
+
+    def _fits(self, visual: Visual, index: int) -> Iterator[Array]:
+        """Yield a rod's best places, from starts along a shape's longest axis and its shortest."""
+        require("Seeing a run", "scipy")
+        from scipy.optimize import least_squares
+
+        surface = self._shapes[index][0]
+        for axis in np.linalg.svd(surface - surface.mean(axis=0))[2][::2]:
+            yield least_squares(
+                self._misses, [*surface.mean(axis=0), *axis], method="lm", args=(visual, index)
+            ).x
+
+    def _misses(self, place: Array, visual: Visual, index: int) -> Array:
+        """Return how much further the points are from a rod, with that middle and axis, than from a shape."""
+        (length, radius, _), offsets = visual.size, self._points - place[:3]
+        along = np.abs(offsets @ place[3:]) / np.linalg.norm(place[3:])
+        across, beyond = (
+            np.sqrt(np.maximum((offsets**2).sum(axis=1) - along**2, 0)),
+            np.maximum(along - length / 2, 0),
+        )
+        rounding = radius if visual.kind == "capsule" else 0.0
+        gaps = np.hypot(np.maximum(across - radius + rounding, 0), beyond) - rounding
+        misses = gaps - self._shapes[index][1]
+        return np.asarray(np.where((misses > 0) & (_thinness(visual) > 0), _DOUBTED * misses, misses))
+
+
+def _thinness(visual: Visual) -> float:
+    """Return by how much a capsule is thinner than its margin. Its distances may be twice that short."""
+    return max(0.0, _CAPSULE_MARGIN - visual.size[1]) if visual.kind == "capsule" else 0.0
 
 
 def scanned_mesh(client: int, body_id: int, link: int, *, heightfield: bool) -> Mesh | None:

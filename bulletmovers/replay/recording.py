@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bulletmovers.agents.agent import MovementAgent
 from bulletmovers.bullet import bodies, visuals
 from bulletmovers.core import pose as pm
+from bulletmovers.core import turns
 from bulletmovers.core.checks import Array
 from bulletmovers.core.paths import PathAhead, Sketch
 from bulletmovers.core.pose import Vec
@@ -124,6 +127,15 @@ class Recording:
         """Show lines on a body, in its axes, as ropes are shown. Call this before the first frame."""
         frame = partial(bodies.pivot, self._client, body_id)
         self._lasting.append(self._enter(LineTrack("strap", lines, _INKS["strap"], frame)))
+
+    def draw_hooks(self, body_id: int, hooks: Sequence[Vec]) -> None:
+        """Join points of a body, in its axes, to what is drawn of it. It may collide by a larger shape."""
+        pivot = np.array(tracks.pose_numbers(bodies.pivot(self._client, body_id)))
+        if hooks and (track := self._bodies[body_id]).shapes:
+            nearest = track.nearest_to(turns.applied(pivot, np.array(hooks)))
+            self.draw_straps(
+                body_id, np.stack([hooks, turns.applied(turns.inverted(pivot), nearest)], axis=1)
+            )
 
     def watch(self, deck_id: int, link: int) -> None:
         """Keep the poses of a part, as the `carrier`. Call this before the first frame."""

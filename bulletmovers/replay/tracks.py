@@ -197,6 +197,25 @@ class BodyTrack:
         corners = np.array([shape.placed(shape.mesh.corners) for shape in self.shapes])
         return [shape.pose_index for shape in self.shapes], corners
 
+    def nearest_to(self, points: Array) -> Array:
+        """Return the nearest point of its shapes, as they are now, to each of some in the world."""
+        from trimesh.triangles import closest_point
+
+        poses = np.reshape(self.read(), (-1, 7))
+        triangles = np.concatenate(
+            [
+                applied(poses[each.pose_index], each.placed(each.mesh.vertices))[each.mesh.faces]
+                for each in self.shapes
+            ]
+        )
+        found = [closest_point(triangles, np.tile(point, (len(triangles), 1))) for point in points]
+        return np.array(
+            [
+                each[np.nanargmin(np.linalg.norm(each - point, axis=1))]
+                for each, point in zip(found, points, strict=True)
+            ]
+        )
+
     def thin(self) -> None:
         """Keep the even frames."""
         self.numbers = array("d", self.poses[self.first % 2 :: 2].tobytes())

@@ -75,3 +75,19 @@ def test_a_plans_page_maps_its_whole_route(tmp_path):
     drawn = re.search('<section class="map">.*</section>', notes(tmp_path / "a.html"), re.S)[0]
     assert "12 by 6 m" in drawn and "</i>speed</li>" in drawn
     assert len(set(re.findall('stroke="(.*?)"', drawn))) > 1
+
+
+def test_a_huskys_ropes_are_numbered_and_end_on_what_is_drawn_of_it(world):
+    scene = RideScene(world, lashed(RideCase(STOP, rider="husky/husky.urdf"), 0.8))
+    show_riders(recording := Recording(world, 1), [scene.recorder])
+    recording.draw_hooks(scene.rider, scene.stowage.hooks())
+    recording.add_frame()
+    ropes, hooks = lines.ropes(recording, 0, 0).segments, lines.sketches(recording, 0).segments
+    assert hooks[:, 0] == pytest.approx(ropes[:, 1], abs=1e-6)
+    (husky,) = (track for track in recording.tracks if track.body_id == scene.rider)
+    assert np.linalg.norm(hooks[:, 1] - hooks[:, 0], axis=1).min() > 0.01
+    assert husky.nearest_to(hooks[:, 1]) == pytest.approx(hooks[:, 1], abs=1e-6)
+    framing = Framing(recording, ViewOptions())
+    shown = labels(recording, framing.focus, framing.camera(1.3), 500)
+    assert [each.text for each in shown] == list("0123")
+    assert np.array([each.points[0] for each in shown]) == pytest.approx(ropes.mean(axis=1))

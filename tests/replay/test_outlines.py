@@ -14,10 +14,9 @@ from bulletmovers.replay.recording import Recording
 
 DATA, SIDE = Path(pybullet_data.getDataPath()), 160
 MODELS = [*DATA.glob("mjcf/*.xml"), *(each for each in DATA.rglob("*.urdf") if "random" not in str(each))]
-LEFT_OUT = {"model_for_sdf.urdf", "reacher.xml"}  # the engine cannot load one, or tell the other's capsules
-SHAPES = ("capsule", "cylinder", "ground")  # the files of single shapes, which are no robots
+SHAPES = ("capsule", "ground")  # no robots; and the engine draws a capsule with pointed ends
 JOINTED = [each for each in MODELS if b"<joint" in each.read_bytes() and not each.name.startswith(SHAPES)]
-ROBOTS = sorted(each for each in JOINTED if each.name not in LEFT_OUT)
+ROBOTS = sorted(each for each in JOINTED if each.name != "model_for_sdf.urdf")  # the engine cannot load that
 
 
 def outlines(world):
