@@ -34,11 +34,10 @@ Here b is half the base, H the height of the centre of mass, h that of a chock, 
 weight. The
 published cases, in the form in which they are usually quoted, are:
 
-- G. W. Housner, "The behavior of inverted pendulum structures during earthquakes", Bulletin of the
-  Seismological Society of America 53 (1963), 403-417. A slender block overturns under a square pulse of a
+- Housner (1963): a slender block overturns under a square pulse of a
   if cosh(p·t) > 1 + 1/(2r(r - 1)), where r = a/θ, θ = atan(b/H), and p² = 3g/(4√(b² + H²)).
-- N. M. Newmark, "Effects of earthquakes on dams and embankments", Géotechnique 15 (1965), 139-160. A block
-  slides by v²/(2gμ)·(1 - μ/a) under a square pulse of a, which leaves the ground at the speed v.
+- Newmark (1965): a block slides by v²/(2gμ)·(1 - μ/a) under a square pulse of a, which leaves the ground at
+  the speed v.
 """
 
 

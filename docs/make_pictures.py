@@ -3,12 +3,13 @@
 Give the names of some pictures to make only those.
 """
 
+import contextlib
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from unittest import mock
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 import bulletmovers as bm
 from bulletmovers.cli.main import main as command
@@ -81,15 +82,21 @@ def _body_id(body: Any) -> int:
     return body.id if isinstance(body, bm.KinematicBody) else getattr(body, "body_id", body)
 
 
-def screenshot(page: str, time: float, file: Path, size: tuple[int, int] = (1000, 600)) -> None:
+@contextlib.contextmanager
+def opened(url: str, size: tuple[int, int]) -> Iterator[Page]:
     flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags) as browser,
     ):
         tab = browser.new_page(viewport={"width": size[0], "height": size[1]})
-        tab.goto(Path(page).resolve().as_uri())
+        tab.goto(url)
         tab.add_style_tag(content="[role=alert] { display: none }")  # that the rendering is in software
+        yield tab
+
+
+def screenshot(page: str, time: float, file: Path, size: tuple[int, int] = (1000, 600)) -> None:
+    with opened(Path(page).resolve().as_uri(), size) as tab:
         tab.get_by_role("button", name="Pause").click()
         tab.get_by_role("button", name="Play", exact=True).wait_for()
         tab.get_by_role("textbox", name="Time in seconds").fill(str(time))
@@ -103,8 +110,21 @@ def command_page(line: str, time: float, file: Path) -> None:
 
 
 def run_page(file: Path) -> None:
-    run_example("seeing-a-run", 0, {})
+    run_example("seeing-a-run", 1, {})
     screenshot("run.html", 0.5, file, (800, 440))
+
+
+def live_view(file: Path) -> None:
+    def watch(world: bm.World, seconds: float) -> None:
+        with opened(variables["view"].url, (800, 400)) as tab:
+            variables["view"].wait()
+            world.step(400)
+            tab.wait_for_timeout(3000)
+            tab.screenshot(path=file)
+
+    variables: dict[str, Any] = {}
+    with mock.patch.object(bm.World, "run", watch):
+        run_example("seeing-a-run", 0, variables)
 
 
 def accelerogram(file: Path) -> None:
@@ -128,6 +148,7 @@ PICTURES: dict[str, Callable[[Path], object]] = {
     "ride-page": partial(command_page, RIDE, 48.2),
     "plan-page": partial(command_page, PLAN, 4.2),
     "run-page": run_page,
+    "live": live_view,
     "ride-plot": lambda file: command([*RIDE.split(), "--plot", str(file)]),
     "plan-plot": lambda file: command([*PLAN.split(), "--plot", str(file)]),
     "accelerometers": accelerogram,
@@ -137,7 +158,7 @@ PICTURES: dict[str, Callable[[Path], object]] = {
     "movers": Moment("movers", 2.5, {"cage": "the lift"}, trails=False, angles=(25, -12)),
     "kinematic-bodies": Moment("kinematic-bodies", 3.1, {"crate": "crate", "deck": "deck"}),
     "scripted-joints": Moment("scripted-joints", 3.1, angles=(40, -18)),
-    "machines": Moment("machines", 2.9, {"belt": "belt"}),
+    "machines": Moment("machines", 2.9, {"belt": "belt"}, block=1),
     "levels": Moment("levels", 4.2, {"cage": "hoist", "ship": "ship"}, trails=False, angles=(15, -18)),
     "welds": Moment("welds", 3.9, angles=(15, -15)),
     "ropes": Moment("ropes", 1.99, {"jib": "jib"}, trails=False, angles=(25, -12)),

@@ -81,31 +81,35 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(language):
+    """The code of each block, and the lines of its output that are quoted after it."""
     for page in PAGES:
-        for number, code in enumerate(
-            re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-        ):
-            yield pytest.param(code, id=f"{page.stem}-{number}")
+        found = re.findall(
+            rf"^```{language}\n(.*?)^```\n*((?:>[^\n]*\n)*)", page.read_text("utf-8"), re.M | re.S
+        )
+        for number, (code, quote) in enumerate(found):
+            yield pytest.param(code, re.findall(r"^> (.*)", quote, re.M), id=f"{page.stem}-{number}")
 
 
 @pytest.mark.sweep(6)
-@pytest.mark.parametrize("code", list(blocks("python")))
-def test_python_block(code, tmp_path):
+@pytest.mark.parametrize(("code", "quoted"), list(blocks("python")))
+def test_python_block(code, quoted, tmp_path):
     (tmp_path / "test_block.py").write_text(code, encoding="utf-8")
-    run(["-m", "pytest"] if "def test_" in code else ["test_block.py"], tmp_path)
+    output = run(["-m", "pytest"] if "def test_" in code else ["test_block.py"], tmp_path)
+    assert [line for line in quoted if line not in output] == []
 
 
 @pytest.mark.sweep(2)
-@pytest.mark.parametrize("code", list(blocks("sh")))
-def test_shell_block(code, tmp_path):
+@pytest.mark.parametrize(("code", "quoted"), list(blocks("sh")))
+def test_shell_block(code, quoted, tmp_path):
     """The commands that make a venv run from their last step here, and the tests' own one is in .ci/run."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    output = ""
     for line in code.splitlines():
         if line.endswith("/pytest"):
             assert line in (ROOT / ".ci" / "run").read_text()
             continue
         program, *arguments = shlex.split(line.split("&& .venv/bin/")[-1].replace("--gui", ""), comments=True)
-        arguments += ["--seconds", "5"] * (arguments[0] == "ride")  # to keep the tests quick
+        arguments += ["--seconds", "5"] * (arguments[0] == "ride" and not quoted)  # to keep the tests quick
         result = subprocess.run(
             [sys.executable, "-m", program, *arguments],
             cwd=tmp_path,
@@ -115,12 +119,15 @@ def test_shell_block(code, tmp_path):
         )
         assert result.stdout
         assert result.returncode == bool(re.search("slipped|tipped", result.stdout)), result.stderr
+        output += result.stdout
+    assert [line for line in quoted if line not in output] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_a_page_has_no_dead_links_and_no_block_that_is_not_run(page):
     text = page.read_text("utf-8")
     assert set(re.findall(r"^```(.*)", text, re.M)[::2]) <= {"python", "sh"}
+    assert not re.search(r"(?<!```\n\n)(?<!>\n)^> ", text, re.M)  # a quote that is no block's output
     for target in re.findall(r"\]\((?!https:)(.*?)\)", text):
         assert (page.parent / target).exists()
 

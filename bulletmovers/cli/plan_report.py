@@ -22,7 +22,7 @@ _FEWEST = 400  # samples
 _UNUSED = 0.1  # a limit whose share stays under this is left out
 
 
-class Stage(NamedTuple):
+class PacedStretch(NamedTuple):
     """A part of a run in which one constraint sets the pace. `start` and `end` are indices of samples."""
 
     start: int
@@ -70,9 +70,9 @@ class Usage(NamedTuple):
     def summary(self) -> str:
         return f"{self.distances[-1]:,.2f} m in {self.times[-1]:,.2f} s, at up to {self.speeds.max():.2f} m/s"
 
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[PacedStretch]:
         """Return the stages of the run, in order."""
-        stages: list[Stage] = []
+        stages: list[PacedStretch] = []
         for name, group in itertools.groupby(range(len(self.times)), self.binding.__getitem__):
             indices = list(group)
             start, end = indices[0], min(indices[-1] + 1, len(self.times) - 1)
@@ -80,7 +80,7 @@ class Usage(NamedTuple):
             if stages and (name == stages[-1].limit or (brief and indices[-1] < end)):
                 stages[-1] = stages[-1]._replace(end=end)
             else:
-                stages.append(Stage(start, end, name))
+                stages.append(PacedStretch(start, end, name))
         return stages
 
 

@@ -130,11 +130,11 @@ class PathMover(BuiltIn):
         return from_pose(self._current_pose())
 
     def get_speed(self) -> float:
-        """Return the speed that was set (m/s), which may differ from its present speed."""
+        """Return `speed` (m/s), as the Mover protocol asks. It may differ from its present speed."""
         return self.speed
 
     def set_speed(self, speed: float) -> None:
-        """Set the speed (m/s). It also applies to the path that is under way."""
+        """Set `speed` (m/s), as the Mover protocol asks."""
         self.speed = speed
 
     def is_moving(self) -> bool:

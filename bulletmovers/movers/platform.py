@@ -152,11 +152,11 @@ class MovingPlatform(DeckMover):
         self._task.wake()
 
     def get_speed(self) -> float:
-        """Return the speed that was set (m/s)."""
+        """Return `speed` (m/s)."""
         return self.speed
 
     def set_speed(self, speed: float) -> None:
-        """Change to this speed (m/s), within the acceleration limit."""
+        """Set `speed` (m/s)."""
         self.speed = speed
 
     def is_moving(self) -> bool:

@@ -180,7 +180,7 @@ class CurveFollower(DeckMover):
         self._task.wake()
 
     def set_speed(self, speed: float) -> None:
-        """Change to this top speed (m/s), within the limits."""
+        """Set `speed` (m/s)."""
         self.speed = speed
 
     def _play(self, dt: float, ticks: int = 1) -> int:

@@ -1,4 +1,4 @@
-"""View: a world shown in a browser as it runs, and the controls that set its pace."""
+"""LiveView: a world shown in a browser as it runs, and the controls that set its pace."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _ROOM = 1.25  # times the distance that just takes in the scene, as it may yet s
 _TRAIL_PIECES, _PIECE_FRAMES = 60, 30
 
 
-class View:
+class LiveView:
     """A live view of a world, which `view` returns. A `with` block closes it when it ends.
 
     Args:
@@ -105,7 +105,7 @@ class View:
                 time.sleep(_NAP[1])  # for the server's thread to send it
         self._watched_until = 0.0
 
-    def __enter__(self) -> View:
+    def __enter__(self) -> LiveView:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -28,7 +28,7 @@ from bulletmovers.world.parts import BodyLike, any_id_of
 from bulletmovers.world.world import World, subsystems_of
 
 if TYPE_CHECKING:
-    from bulletmovers.replay.live import View
+    from bulletmovers.replay.live import LiveView
 
 PAGE_PACKAGES, PICTURE_PACKAGES = (
     ("viser", "jinja2", "trimesh", "matplotlib"),
@@ -158,7 +158,7 @@ def view(
     trails: bool | Iterable[BodyLike] = False,
     title: str | None = None,
     names: Mapping[Any, str] | None = None,
-) -> View:
+) -> LiveView:
     """Show a world in a browser as it runs, and print the address. It needs the extra `full`.
 
     While someone watches, ticks keep to real time, and the page can pause, step and change the speed. While
@@ -189,10 +189,12 @@ def view(
     title = checks.optional(_text)("title", title)
     new_recording, options = _prepare(world, follow, navmeshes, paths, trails, names)
     require("view", "viser", "trimesh")
-    from bulletmovers.replay.live import View
+    from bulletmovers.replay.live import LiveView
 
     survey = partial(_one_frame, partial(new_recording, paths_ahead=True, marks=False))
-    shown = View(world, new_recording(None), survey, options, port=port, speed=speed, fps=fps, title=title)
+    shown = LiveView(
+        world, new_recording(None), survey, options, port=port, speed=speed, fps=fps, title=title
+    )
     print(f"Watch it at {shown.url}", file=sys.stderr)
     return shown
 
