@@ -101,8 +101,13 @@ class Client:
     def settings(self) -> Settings:
         if self._fixed is not None:
             return self._fixed
-        self.check_open()
-        values = p.getPhysicsEngineParameters(self.id)
+        if self.closed:
+            raise BulletMoversError(self.closed)
+        try:
+            values = p.getPhysicsEngineParameters(self.id)
+        except p.error:
+            self.check_open()
+            raise
         if values["useRealTimeSimulation"]:
             raise BulletMoversError(
                 "the engine is in real-time mode, where it steps by itself; call setRealTimeSimulation(0)"

@@ -294,9 +294,9 @@ class Ties:
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._known: list[int] | None = None  # the ids of all constraints, when the ties were made
+        self.known: list[int] | None = None  # the ids of all constraints, when the ties were made
         self._lasting: dict[int, _Pair] = {}  # by constraint id
-        self._brief: dict[int, _Pair] = {}
+        self.brief: dict[int, _Pair] = {}
         self._maximal: list[_Pair] = []  # those that get the brief ones
 
     def tie(self) -> None:
@@ -306,24 +306,21 @@ class Ties:
         chain = [end for end in ends if not bodies.is_maximal(self._client, end.body.body_id)]
         self._lasting = self._create(constraints.create_idle_gear, list(itertools.pairwise(chain)))
         self._maximal = list(itertools.product(chain[:1], sorted(set(ends) - set(chain))))
-        self._known = constraints.all_ids(self._client)
+        self.known = constraints.all_ids(self._client)
 
     def untie(self) -> None:
         self._remove(self._lasting)
-        self._known, self._lasting, self._maximal = None, {}, []
+        self.known, self._lasting, self._maximal = None, {}, []
 
     def before_step(self) -> None:
         """Tie anew if a constraint has come or gone, be it a weld's or the user's."""
-        if self._known is None:
-            return
-        if self._known != constraints.all_ids(self._client) or not all(map(self._stands, self._maximal)):
+        if self.known != constraints.all_ids(self._client) or not all(map(self._stands, self._maximal)):
             self.tie()
-        self._brief = self._create(constraints.create_idle_pin, self._maximal)
+        self.brief = self._create(constraints.create_idle_pin, self._maximal)
 
     def after_step(self) -> None:
-        if self._brief:
-            self._remove(self._brief)
-            self._brief = {}
+        self._remove(self.brief)
+        self.brief = {}
 
     def _create(self, create: Callable[..., int], pairs: list[_Pair]) -> dict[int, _Pair]:
         return {

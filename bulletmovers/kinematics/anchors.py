@@ -58,7 +58,7 @@ class Anchors(Stateful):
         self._client, self._is_own, self._clock, self._changes = client.id, client.is_own, clock, changes
         self._standing: dict[int, _Standing] = {}
         self._made: dict[int, Change] = {}  # the anchors that are on
-        self._stale: set[Token] = set()  # the riders whose contacts are to be found anew
+        self.stale: set[Token] = set()  # the riders whose contacts are to be found anew
         self._uneasy: dict[int, float] = {}  # since when each has been sliding or strained
         self._suspended: dict[int, float] = {}  # those that anchors would harm, and when that was last seen
 
@@ -91,16 +91,15 @@ class Anchors(Stateful):
             (may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL)
             and self._has_stale_normals(rider, footing, deck)
         ):
-            self._stale.add(token)
+            self.stale.add(token)
 
     def before_step(self) -> None:
         """Drop the stale contacts. Done after a step, that would hide them from `getContactPoints`."""
-        if self._stale:
-            for token in sorted(self._stale):
-                if bodies.alive(self._client, token):
-                    bodies.drop_contacts(self._client, token.body_id)
-                    bodies.wake(self._client, token.body_id)  # a sleeper would find no new ones
-            self._stale = set()
+        for token in sorted(self.stale):
+            if bodies.alive(self._client, token):
+                bodies.drop_contacts(self._client, token.body_id)
+                bodies.wake(self._client, token.body_id)  # a sleeper would find no new ones
+        self.stale = set()
 
     def free(self, rider: int) -> None:
         self._standing.pop(rider, None)
@@ -171,7 +170,7 @@ class Anchors(Stateful):
     def _suspend(self, token: Token) -> None:
         """Keep a rider's anchors off for a while."""
         if token.body_id in self._made:
-            self._stale.add(token)  # a point keeps its anchor until the engine replaces it
+            self.stale.add(token)  # a point keeps its anchor until the engine replaces it
         self._switch_off(token.body_id)
         self._suspended[token.body_id] = self._clock.time
 
@@ -200,7 +199,7 @@ class Anchors(Stateful):
         switch = partial(bodies.set_anchors, self._client, rider, self._standing[rider].links)
         change = Change((rider, "anchors"), token, partial(switch, True), partial(switch, False))
         self._made[rider] = self._changes.make(change)
-        self._stale.add(token)  # an anchor misses the contacts that exist
+        self.stale.add(token)  # an anchor misses the contacts that exist
 
     def _switch_off(self, rider: int) -> None:
         if rider in self._made:

@@ -35,7 +35,7 @@ class Assemblies(Stateful):
         self._holds: dict[Token, _Hold] = {}
         self._constraint_ids: dict[Token, int] = {}
         self._loose: set[Token] = set()
-        self._maximal: set[Token] = set()  # the children whose constraints outlive them
+        self.maximal_children: set[Token] = set()  # the children whose constraints outlive them
 
     def children_of(self, body_id: int) -> dict[int, int]:
         """Return the bodies that are welded directly to this one, and the link that each is welded to."""
@@ -89,7 +89,7 @@ class Assemblies(Stateful):
     def constrain(self, child: Token, weld: WeldConstraint, *, rigid: bool) -> None:
         """Hold a joined child by a constraint, or move the frames of the one that holds it."""
         if child not in self._welds and bodies.is_maximal(self._client, child.body_id):
-            self._maximal.add(child)
+            self.maximal_children.add(child)
         self._welds[child] = weld
         self._hold(child)
         if rigid:
@@ -103,7 +103,7 @@ class Assemblies(Stateful):
         if child in self._rigid:
             self._rigid.remove(child)
             self._hold_below(child)
-        self._maximal.discard(child)
+        self.maximal_children.discard(child)
         self._loose.discard(child)
         parent_id = self._parents.pop(child)[0].body_id
         if others := tuple(other for other in self._children.pop(parent_id) if other != child):
@@ -111,7 +111,7 @@ class Assemblies(Stateful):
 
     def before_step(self) -> None:
         """Remove the constraints of removed maximal-coordinate bodies, on which the engine would crash."""
-        for child in self._maximal:
+        for child in self.maximal_children:
             if not bodies.alive(self._client, child):
                 self._remove_constraint(child)
 
@@ -175,5 +175,5 @@ class Assemblies(Stateful):
         constraint = self._constraint_ids.pop(child, None)
         if constraint is None or not bodies.alive(self._client, self._holds[child].holder):
             return
-        if child in self._maximal or bodies.alive(self._client, child):  # else it went with its body
+        if child in self.maximal_children or bodies.alive(self._client, child):  # else it went with its body
             constraints.remove(self._client, constraint)

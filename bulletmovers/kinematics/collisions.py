@@ -59,13 +59,13 @@ class Collisions(Stateful):
         self._one_ways: set[Token] = set()
         self._agents: set[Token] = set()
         self._welded: set[Pair] = set()
-        self._made: dict[Pair, Change] = {}  # the pairs that are off in the engine, by those four sets
+        self.rules: dict[Pair, Change] = {}  # the pairs that are off in the engine, by those four sets
         self._tables: _Tables | None = None  # made when they are needed
 
     def switch(self, a: Token, b: Token, enabled: bool) -> None:
         (self._off.discard if enabled else self._off.add)(_pair(a, b))
         self._update([_pair(a, b)])
-        if enabled and _pair(a, b) not in self._made:  # a raw call or a collision group may have had them off
+        if enabled and _pair(a, b) not in self.rules:  # a raw call or a collision group may have had them off
             self._changes.make(self._change(_pair(a, b), True))
         for body in (a, b):
             bodies.wake(self._client, body.body_id)
@@ -74,7 +74,7 @@ class Collisions(Stateful):
         """Note that two bodies are welded, and so do not collide whatever else is said of them."""
         (self._welded.add if welded else self._welded.discard)(pair := _pair(a, b))
         self._tell_engine(pair)
-        if not welded and pair in self._made:
+        if not welded and pair in self.rules:
             self._tables = None  # it has a rule besides
 
     def set_one_way(self, body: Token, one_way: bool) -> None:
@@ -123,7 +123,7 @@ class Collisions(Stateful):
                 ghosts.setdefault(a.body_id, set()).add(b.body_id)
                 ghosts.setdefault(b.body_id, set()).add(a.body_id)
             one_ways = frozenset(deck.body_id for deck in self._one_ways)
-            ruled = list({body for pair in self._made.keys() - self._welded for body in pair})
+            ruled = list({body for pair in self.rules.keys() - self._welded for body in pair})
             self._tables = _Tables(
                 {body_id: Passable(frozenset(ids), one_ways - ids) for body_id, ids in ghosts.items()},
                 [bodies.query(self._client, body) for body in ruled],
@@ -137,7 +137,7 @@ class Collisions(Stateful):
             {body for body in group if bodies.alive(self._client, body)}
             for group in (self._agents, self._one_ways)
         )
-        self._update([pair for pair in self._made.keys() - self._welded if not self._is_off(pair)])
+        self._update([pair for pair in self.rules.keys() - self._welded if not self._is_off(pair)])
 
     def _is_off(self, pair: Pair) -> bool:
         one_way = any(agent in self._agents and deck in self._one_ways for agent, deck in (pair, pair[::-1]))
@@ -145,10 +145,10 @@ class Collisions(Stateful):
 
     def _tell_engine(self, pair: Pair) -> None:
         if self._is_off(pair):
-            if pair not in self._made:
-                self._made[pair] = self._changes.make(self._change(pair, False))
-        elif pair in self._made:
-            self._changes.undo(self._made.pop(pair))
+            if pair not in self.rules:
+                self.rules[pair] = self._changes.make(self._change(pair, False))
+        elif pair in self.rules:
+            self._changes.undo(self.rules.pop(pair))
 
     def _change(self, pair: Pair, enabled: bool) -> Change:
         ids = pair[0].body_id, pair[1].body_id

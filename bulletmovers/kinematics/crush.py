@@ -60,13 +60,13 @@ class CrushDetector(Stateful):
 
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
         self._client, self._poses, self._riders = client, poses, riders
-        self._watched: dict[int, Deck] = {}
+        self.watched: dict[int, Deck] = {}
         self._reported: dict[tuple[Deck, int], float] = {}  # when each pinch was last seen
 
     def watch(self, deck: Deck) -> None:
         """Note that a deck's `crushed` may get handlers from now on."""
         if self._poses.find(deck.id) is deck:
-            self._watched[deck.id] = deck
+            self.watched[deck.id] = deck
 
     def rearm(self, deck: Deck) -> None:
         """Forget a deck's pinches, so that one which goes on is reported again."""
@@ -82,11 +82,11 @@ class CrushDetector(Stateful):
         self._reported = {(deck, pinch.body): pinch.time for deck, pinch in found if deck is not None}
 
     def after_step(self, now: float, dt: float, substeps: int, errors: FirstError) -> None:
-        if not self._watched or now + dt - self._scanned <= _INTERVAL:
+        if now + dt - self._scanned <= _INTERVAL:
             return
         pushers = [
             deck
-            for body_id, deck in sorted(self._watched.items())
+            for body_id, deck in sorted(self.watched.items())
             if not deck.at_rest and deck.crushed._handlers and self._poses.find(body_id) is deck
         ]
         if not pushers:
@@ -106,7 +106,7 @@ class CrushDetector(Stateful):
                 errors.call(key[0].crushed.fire, key[1])
 
     def _load(self, state: State) -> None:
-        super()._load(state | {"_watched": self._watched})  # like handlers, these are not restored
+        super()._load(state | {"_watched": self.watched})  # like handlers, these are not restored
 
     def _read_presses(self, substeps: int) -> dict[int, list[_Press]]:
         presses: dict[int, list[_Press]] = defaultdict(list)

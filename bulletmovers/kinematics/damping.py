@@ -56,42 +56,40 @@ class Damping(Stateful):
     def __init__(self, client: int, clock: Clock, changes: Changes) -> None:
         self._client, self._clock, self._changes = client, clock, changes
         self._undamped: dict[Token, _Undamped] = {}
-        self._measuring: dict[Token, tuple[float, float] | None] = {}  # the first step's k and its error
-        self._before: dict[Token, _BeforeStep] = {}
+        self.measuring: dict[Token, tuple[float, float] | None] = {}  # the first step's k and its error
+        self.before: dict[Token, _BeforeStep] = {}
 
     def has(self, body: Token) -> bool:
-        return body in self._undamped or body in self._measuring
+        return body in self._undamped or body in self.measuring
 
     def take(self, body: Token) -> None:
         """Take a body's damping after the next step."""
         if not self.has(body):
-            self._measuring[body] = None
+            self.measuring[body] = None
 
     def keep_only(self, aboard: set[Token]) -> None:
         """Give all other bodies their damping back, where it is known."""
-        for body in sorted((self._undamped.keys() | self._measuring.keys()) - aboard):
-            self._measuring.pop(body, None)
+        for body in sorted((self._undamped.keys() | self.measuring.keys()) - aboard):
+            self.measuring.pop(body, None)
             if body in self._undamped:
                 self._changes.undo(self._undamped.pop(body).change)
 
     def before_step(self, applied: dict[int, Vec]) -> None:
         """Note the momenta. `applied` has the accelerations that the library gives bodies in this step."""
-        for body in self._measuring:
+        for body in self.measuring:
             if bodies.alive(self._client, body):
                 before = _BeforeStep.of(self._client, body.body_id)
                 known = pm.add(self._clock.gravity, applied.get(body.body_id, pm.ZERO))
                 momentum = pm.add_scaled(before.momentum, known, before.kg * self._clock.dt)
-                self._before[body] = before._replace(momentum=momentum)
+                self.before[body] = before._replace(momentum=momentum)
 
     def after_step(self) -> None:
-        if not self._before:
-            return
-        measured, self._before = self._before, {}
+        measured, self.before = self.before, {}
         forces = {body.body_id: pm.ZERO for body in measured}
         for body_id, _, force in contacts.forces_on(self._client, forces, self._clock.substeps):
             forces[body_id] = pm.add(forces[body_id], force)
         for body, before in measured.items():
-            if body in self._measuring and bodies.alive(self._client, body):
+            if body in self.measuring and bodies.alive(self._client, body):
                 gained = pm.sub(_BeforeStep.of(self._client, body.body_id).momentum, before.momentum)
                 unexplained = pm.sub(pm.scale(gained, 1.0 / self._clock.dt), forces[body.body_id])
                 self._take_reading(body, unexplained, before.drag)
@@ -99,9 +97,9 @@ class Damping(Stateful):
     def _take_reading(self, body: Token, force: Vec, drag: Vec) -> None:
         """Use the force that one step left unexplained, beside the `drag` that a damping of 1 would give."""
         size = max(math.hypot(*drag), _ROUNDING)
-        if (first := self._measuring.pop(body)) is None:
+        if (first := self.measuring.pop(body)) is None:
             damping, error = pm.dot(force, drag) / size**2, math.hypot(*pm.cross(force, drag)) / size**2
-            self._measuring[body] = damping, error
+            self.measuring[body] = damping, error
         else:
             damping, error = first[0], max(first[1], math.hypot(*force) / size)
         if bodies.is_maximal(self._client, body.body_id):  # which keeps 1 - k of its velocity in a second
@@ -128,7 +126,7 @@ class Damping(Stateful):
         self.keep_only(set(wanted))
         for body, damping in wanted.items():
             if body not in self._undamped and bodies.alive(self._client, body):
-                self._measuring.pop(body, None)
+                self.measuring.pop(body, None)
                 self._switch_off(body, damping)
 
 

@@ -26,36 +26,36 @@ class FreeLinks(Stateful):
 
     def __init__(self, client: int) -> None:
         self._client = client
-        self._links: dict[Deck, tuple[int, ...]] = {}
+        self.by_deck: dict[Deck, tuple[int, ...]] = {}
         self._samples: dict[Deck, _Samples] = {}
         self._missed: dict[Deck, RigidMotion] = {}  # in the last tick, while that has substeps
 
     def add(self, deck: Deck, links: tuple[int, ...]) -> None:
         if links:
-            self._links[deck] = links
+            self.by_deck[deck] = links
             self.restart(deck)
 
     def remove(self, deck: Deck) -> None:
-        for record in (self._links, self._samples, self._missed):
+        for record in (self.by_deck, self._samples, self._missed):
             record.pop(deck, None)
 
     def has(self, deck: Deck, link: int) -> bool:
-        return link in self._links.get(deck, ())
+        return link in self.by_deck.get(deck, ())
 
     def restart(self, deck: Deck) -> None:
         """Forget the earlier motion of a deck's links, because the deck has jumped."""
-        if deck in self._links:
-            now = bodies.link_states(self._client, deck.id, self._links[deck])
+        if deck in self.by_deck:
+            now = bodies.link_states(self._client, deck.id, self.by_deck[deck])
             self._samples[deck] = _Samples(now, now, 1.0)
 
     def motion(self, deck: Deck, link: int) -> RigidMotion:
         before, now, dt = self._samples[deck]
-        index = self._links[deck].index(link)
+        index = self.by_deck[deck].index(link)
         return RigidMotion.between(now[index].centre[0], before[index].twist, now[index].twist, dt)
 
     def sample(self, dt: float) -> None:
         """Read the links' motions, after a tick of `dt` seconds."""
-        for deck, links in tuple(self._links.items()) if self._links else ():
+        for deck, links in tuple(self.by_deck.items()):
             if bodies.alive(self._client, deck.token):
                 now = bodies.link_states(self._client, deck.id, links)
                 self._samples[deck] = _Samples(self._samples[deck].now, now, dt)
@@ -64,7 +64,7 @@ class FreeLinks(Stateful):
 
     def push(self, substeps: int) -> None:
         """Give the links the inertial forces that the engine leaves out. Call it after the decks' writes."""
-        for deck, links in self._links.items():
+        for deck, links in self.by_deck.items():
             missed = self._led(deck, _missed_by_engine(deck, substeps), substeps)
             linear, angular = (pm.scale(each, -1.0) for each in missed[3:])
             if (linear, angular) != pm.NO_TWIST and bodies.alive(self._client, deck.token):

@@ -46,7 +46,7 @@ class PoseTable(Stateful):
         self._by_id: dict[int, Deck] = {}
         self._active: dict[Deck, None] = {}
         self._started: list[Deck] = []
-        self._overshot: dict[Deck, Vec] = {}  # the belts that run in this tick, and how far behind they start
+        self.belts: dict[Deck, Vec] = {}  # the belts that run in this tick, and how far behind they start
         self._batch = Batch(client)
         self.free_links = FreeLinks(client)
         self.in_flight = False
@@ -294,7 +294,7 @@ class PoseTable(Stateful):
             if deck.belt is not None:
                 run = deck.belt_run(dt)
                 end = (pm.apply(end, run[0]), end[1]) if run[1] == pm.NO_TURN else pm.compose(end, run)
-                self._overshot[deck] = pm.ZERO
+                self.belts[deck] = pm.ZERO
             if deck.inertial is not None:
                 start, end = deck.centre(start), deck.centre(end)
             twist = twist_between(start, end, dt, steps)
@@ -326,13 +326,11 @@ class PoseTable(Stateful):
 
     def running_belts(self) -> list[Deck]:
         """Return the belts that were written for the coming step."""
-        if not self._overshot:
-            return []
-        return [deck for deck in self._overshot if deck.since_jump and self.find(deck.id) is deck]
+        return [deck for deck in self.belts if deck.since_jump and self.find(deck.id) is deck]
 
     def set_back(self, belt: Deck, behind: Vec) -> None:
         """Make a belt start its step that far behind its pose, so that its end runs into nothing."""
-        (position, turn), self._overshot[belt] = bodies.centre(self._client, belt.id), behind
+        (position, turn), self.belts[belt] = bodies.centre(self._client, belt.id), behind
         twist = bodies.velocity(self._client, belt.id)
         bodies.place_moving(self._client, belt.id, (pm.sub(position, behind), turn), twist)
 
@@ -353,7 +351,7 @@ class PoseTable(Stateful):
     def _share_of_move(self, deck: Deck) -> float | None:
         """Return how much of this tick's move the engine has made. None if that is too small to tell."""
         start, end, scripted = deck.pivots.previous, deck.pivots.current, deck.joints
-        if (behind := self._overshot.get(deck)) is not None:
+        if (behind := self.belts.get(deck)) is not None:
             start = pm.sub(start[0], behind), start[1]
             end = pm.compose((pm.sub(end[0], behind), end[1]), deck.belt_run(deck.dt))
         start, end, now = deck.centre(start), deck.centre(end), bodies.centre(self._client, deck.id)
@@ -366,10 +364,10 @@ class PoseTable(Stateful):
             made += math.dist(scripted.previous, joints.positions(self._client, deck.id))
         return made / due if due > _LEAST_MOVE else None
 
-    def after_step(self, dt: float) -> None:
+    def return_belts(self) -> None:
         """Put each belt back at its pose. The engine has moved it by its surface's velocity too."""
-        overshot, self._overshot, self.in_flight = self._overshot, {}, False
-        for deck in overshot:
+        belts, self.belts = self.belts, {}
+        for deck in belts:
             if self.find(deck.id) is deck:
                 (linear, angular), twist = bodies.velocity(self._client, deck.id), pm.NO_TWIST
                 if deck.stored.previous != deck.stored.current:
@@ -378,7 +376,6 @@ class PoseTable(Stateful):
                         pm.sub(angular, deck.belt_angular_velocity()),
                     )
                 bodies.place_moving(self._client, deck.id, deck.centre(deck.stored.current), twist)
-        self.free_links.sample(dt)
 
     def _activate(self, deck: Deck) -> None:
         self._active[deck] = None

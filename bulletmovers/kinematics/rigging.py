@@ -143,7 +143,7 @@ class Rigging(Stateful):
         self._client, self._clock, self._poses = client, clock, poses
         self._lines: dict[Line, None] = {}
         self._on_body: dict[Token, tuple[Line, ...]] = {}
-        self._pulling: dict[Line, None] = {}  # in the present tick
+        self.pulling: dict[Line, None] = {}  # in the present tick
 
     def add(self, line: Line) -> None:
         self._lines[line] = None
@@ -197,13 +197,11 @@ class Rigging(Stateful):
     def enlist(self, line: Line) -> None:
         """Have a rope pull in the present tick."""
         self.weigh(line)
-        self._pulling[line] = None
+        self.pulling[line] = None
 
     def pull(self, errors: FirstError) -> None:
         """Find the enlisted ropes' tensions, and apply them. Call it after the decks' writes."""
-        if not self._pulling:
-            return
-        lines, self._pulling = list(filter(self.stands, self._pulling)), {}
+        lines, self.pulling = list(filter(self.stands, self.pulling)), {}
         for group in _groups(lines):
             self._pull(group)
             if problem := group.why_unstable(self._clock.gravity, self._clock.dt):

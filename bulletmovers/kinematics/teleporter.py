@@ -134,7 +134,7 @@ class Teleporter(Stateful):
     ) -> None:
         self._rigging = rigging
         self._client, self._poses, self._riders, self._assemblies = client, poses, riders, assemblies
-        self._momenta: dict[Token, _Momentum] = {}
+        self.momenta: dict[Token, _Momentum] = {}
 
     def teleport(
         self,
@@ -198,7 +198,7 @@ class Teleporter(Stateful):
             bodies.wake(client, part)
             self._riders.expect(token, carrier.deck.anchor and math.hypot(*twist[0]) > CARRIED)
             self._rest(part, twist)
-            self._momenta[token] = _Momentum(carrier, twist, self._state(part), placed=True)
+            self.momenta[token] = _Momentum(carrier, twist, self._state(part), placed=True)
         if self._poses.in_flight:
             self.settle()  # no write will come before the step
         return loose
@@ -212,7 +212,7 @@ class Teleporter(Stateful):
 
     def lent_twist(self, body: Token, deck: Deck) -> Twist | None:
         """Return the velocity that a body has from a deck, if they have jumped and it is not settled."""
-        momentum = self._momenta.get(body)
+        momentum = self.momenta.get(body)
         is_pending = momentum and momentum.carrier.deck is deck and self._is_as_left(body, momentum.left_as)
         return momentum.twist if momentum and is_pending else None
 
@@ -242,21 +242,19 @@ class Teleporter(Stateful):
         self._riders.scan_soon()  # they may be fast enough to feel their damping
 
     def _speed_up(self, token: Token, carrier: DeckLink, shift: Pose, dt: float) -> None:
-        client, rider, momentum = self._client, token.body_id, self._momenta.get(token)
+        client, rider, momentum = self._client, token.body_id, self.momenta.get(token)
         had = momentum.twist if momentum and self._is_as_left(token, momentum.left_as) else pm.NO_TWIST
         centre = bodies.centre(client, rider)
         gain = mean_twist(pm.compose(shift, centre), centre, dt)
         bodies.set_velocity(client, rider, *map(pm.add, bodies.velocity(client, rider), gain))
         twist = pm.add(had[0], gain[0]), pm.add(had[1], gain[1])
-        self._momenta[token] = _Momentum(
+        self.momenta[token] = _Momentum(
             carrier, twist, self._state(rider), bool(momentum and momentum.placed)
         )
 
     def settle(self) -> None:
         """Take from each rider the speed that its deck lost in a jump. Call it after the decks' writes."""
-        if not self._momenta:
-            return
-        momenta, self._momenta = self._momenta, {}
+        momenta, self.momenta = self.momenta, {}
         for token, ((deck, link), had, left_as, placed) in momenta.items():
             if not self._is_as_left(token, left_as):
                 continue
@@ -275,20 +273,20 @@ class Teleporter(Stateful):
         """The riders whose momentum is not settled yet. Set it once they have their poses and velocities."""
         return tuple(
             _JumpedRider(StoredBody(token), deck, link, twist, placed)
-            for token, ((deck, link), twist, left_as, placed) in self._momenta.items()
+            for token, ((deck, link), twist, left_as, placed) in self.momenta.items()
             if self._is_as_left(token, left_as) and self._poses.find(deck.id) is deck
         )
 
     @_stored_jumped_riders.setter
     def _stored_jumped_riders(self, riders: Iterable[_JumpedRider]) -> None:
-        self._momenta = {}
+        self.momenta = {}
         for rider in riders:
             body, deck = rider.body.token, self._poses.find(rider.deck.id)
             if deck is None or deck.token != rider.deck.token or not bodies.alive(self._client, body):
                 continue
             if rider.link in bodies.links(self._client, deck.id):
                 carrier = DeckLink(deck, rider.link)
-                self._momenta[body] = _Momentum(
+                self.momenta[body] = _Momentum(
                     carrier, rider.velocity, self._state(body.body_id), rider.placed
                 )
 
@@ -341,7 +339,7 @@ class Teleporter(Stateful):
     def _carry(self, token: Token, move: Move) -> None:
         client, rider, (jump, carrier) = self._client, token.body_id, move
         centre = bodies.centre(client, rider)
-        momentum = self._momenta.pop(token, None)  # from an earlier jump in this tick
+        momentum = self.momenta.pop(token, None)  # from an earlier jump in this tick
         if momentum is not None and not self._is_as_left(token, momentum.left_as):
             momentum = None
         if carrier is not None and not carrier.deck.at_rest:
@@ -355,7 +353,7 @@ class Teleporter(Stateful):
             floating.carried(jump)
         # A floating rider takes its ground's velocity anew in each tick, but may have done so for this one.
         if momentum is not None and (floating is None or self._poses.in_flight):
-            self._momenta[token] = momentum._replace(
+            self.momenta[token] = momentum._replace(
                 twist=_turned(jump, momentum.twist), left_as=self._state(rider)
             )
 

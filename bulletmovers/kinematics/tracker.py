@@ -232,25 +232,25 @@ class RiderTracker(Stateful):
         self._wait = 0.0
 
     def before_step(self) -> None:
-        self._anchors.before_step()
-        applied = self._substeps.before_step(self._carried.values()) if self._clock.substeps > 1 else {}
-        self._damping.before_step(applied)
+        if self._anchors.stale:
+            self._anchors.before_step()
+        if self._clock.substeps > 1:
+            self._damping.before_step(self._substeps.before_step(self._carried.values()))
+        elif self._damping.measuring:
+            self._damping.before_step({})
 
     def after_step(self, errors: FirstError) -> None:
         dt, substeps = self._clock.dt, self._clock.substeps
-        self._damping.after_step()
+        if self._damping.before:
+            self._damping.after_step()
         self._creep.cancel(self._standing, dt, substeps)
-        self._scan_if_due(dt, errors)
+        self._since_scan += dt
+        if self._since_scan + dt > self._wait:
+            waited, self._since_scan, self._wait = self._since_scan, 0.0, _CALM
+            if (self._loads or not self._poses.is_empty()) and self._scan(errors):
+                self._wait = min(self._wait, _DEADLINE - waited)
         if substeps > 1:
             self._substeps.after_step(self._carried.values())
-
-    def _scan_if_due(self, dt: float, errors: FirstError) -> None:
-        self._since_scan += dt
-        if self._since_scan + dt <= self._wait:
-            return
-        waited, self._since_scan, self._wait = self._since_scan, 0.0, _CALM
-        if (self._loads or not self._poses.is_empty()) and self._scan(errors):
-            self._wait = min(self._wait, _DEADLINE - waited)
 
     def _free(self, riders: Iterable[int]) -> None:
         for rider in riders:

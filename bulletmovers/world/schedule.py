@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from bulletmovers.bullet import bodies
@@ -198,9 +198,8 @@ class Schedule(Stateful):
         self.journal = Journal()
         self._claims: dict[Task, Hashable | None] = {}  # every task, and what it alone may control
         self._owners: dict[Hashable, Task] = {}
-        self._awake: dict[str, dict[Task, int]] = {
-            phase: {} for phase in (*PHASES, MANUAL)
-        }  # with their turns
+        self.awake_in: dict[str, dict[Task, int]] = {phase: {} for phase in (*PHASES, MANUAL)}
+        """The tasks that are awake in each phase, with their turns."""
         self._wakings = 0
         self._suspended: dict[Task, Callable[[], None]] = {}  # with the call that has each one resumed
         self._turn = -1.0  # of the task that is ticking in the "move" phase; infinite once all have
@@ -210,7 +209,7 @@ class Schedule(Stateful):
 
     def awake(self) -> list[Task]:
         """Return the tasks that are awake, in the order of their ticks."""
-        return [task for tasks in self._awake.values() for task in tasks]
+        return [task for tasks in self.awake_in.values() for task in tasks]
 
     def is_used(self, body: Token) -> bool:
         """Return whether any controller needs this body."""
@@ -248,20 +247,20 @@ class Schedule(Stateful):
         return self._owners.get(thing)
 
     def is_awake(self, task: Task) -> bool:
-        return task in self._awake[task.phase]
+        return task in self.awake_in[task.phase]
 
     def wake(self, task: Task) -> None:
         self.interrupt(task)
         if self.has(task) and not self.is_awake(task):
-            self._awake[task.phase][task] = self._wakings = self._wakings + 1
+            self.awake_in[task.phase][task] = self._wakings = self._wakings + 1
 
     def sleep(self, task: Task) -> None:
         self.interrupt(task)
-        self._awake[task.phase].pop(task, None)
+        self.awake_in[task.phase].pop(task, None)
 
     def put_first(self, task: Task) -> None:
         """Give a task the first turn in its phase, if it is awake."""
-        awake = self._awake[task.phase]
+        awake = self.awake_in[task.phase]
         if task in awake:
             reordered = {task: awake[task]} | awake
             awake.clear()
@@ -281,23 +280,25 @@ class Schedule(Stateful):
 
     def has_had_turn(self, task: Task) -> bool:
         """Return whether the turn of a task in the "move" phase has passed in this tick."""
-        return self._awake[task.phase][task] < self._turn
+        return self.awake_in[task.phase][task] < self._turn
 
     def begin_tick(self) -> None:
         self._turn, self.journal.log = -1.0, None
 
-    def run(self, phases: Iterable[str], dt: float, errors: FirstError) -> None:
-        """Tick the controllers of some phases. An exception is kept in `errors`, and the rest still run."""
-        for phase in phases:
-            if phase == "move":
-                if len(self._awake[phase]) > len(self._suspended):
-                    self._run_phase(phase, dt, errors)
-                self._turn = math.inf
-            elif self._awake[phase]:
-                self._run_phase(phase, dt, errors)
+    def command_poses(self, dt: float, errors: FirstError) -> None:
+        """Run the phases that come before the decks' writes."""
+        awake = self.awake_in
+        if awake["drive"]:
+            self.run("drive", dt, errors)
+        if len(awake["move"]) > len(self._suspended):
+            self.run("move", dt, errors)
+        self._turn = math.inf
+        if awake["follow"]:
+            self.run("follow", dt, errors)
 
-    def _run_phase(self, phase: str, dt: float, errors: FirstError) -> None:
-        awake = self._awake[phase]
+    def run(self, phase: str, dt: float, errors: FirstError) -> None:
+        """Tick the controllers of a phase. An exception is kept in `errors`, and the rest still run."""
+        awake = self.awake_in[phase]
         # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
         for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
             if turn := awake.get(task):

@@ -13,13 +13,18 @@ from bulletmovers.bullet.client import client_stepped_by
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.signal import FirstError, Signal
 from bulletmovers.kinematics.belts import prepare_belts
+from bulletmovers.kinematics.pose_table import Written
 from bulletmovers.world.subsystems import Subsystems
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Tick:
-    """Runs a world's ticks. As a context manager or a decorator, it runs one round a step of your own."""
+    """Runs a world's ticks. As a context manager or a decorator, it runs one round a step of your own.
+
+    Most stages have nothing to do in most worlds, and to call them all would cost a world of one deck a tenth
+    of its tick. So a stage is called only if its owner holds any work for it.
+    """
 
     def __init__(self, subsystems: Subsystems, heartbeat: Signal, stepped: Signal) -> None:
         self._subsystems, self._heartbeat, self._stepped = subsystems, heartbeat, stepped
@@ -32,6 +37,9 @@ class Tick:
         self._begin()
         try:
             self._subsystems.client.step()
+        except BaseException:
+            self._subsystems.client.check_open()
+            raise
         finally:
             self._end()
         self._errors.raise_first()
@@ -55,6 +63,7 @@ class Tick:
             self._check_step()
         finally:
             self._end()
+        self._subsystems.client.check_open()
         if raised is None:
             self._errors.raise_first()
 
@@ -75,7 +84,7 @@ class Tick:
     def _begin(self) -> None:
         """Run steps 1 to 4 of a tick, as docs/conventions.md numbers them. Step 5 is the engine's."""
         subsystems = self._subsystems
-        clock, schedule = subsystems.clock, subsystems.schedule
+        clock, schedule, poses = subsystems.clock, subsystems.schedule, subsystems.poses
         clock.check_idle("step")
         settings = subsystems.client.settings()
         errors = self._errors = FirstError()
@@ -84,37 +93,44 @@ class Tick:
             clock.begin_tick(settings)
             dt = clock.dt
             schedule.begin_tick()
-            subsystems.poses.begin_tick(dt, clock.substeps)
+            poses.begin_tick(dt, clock.substeps)
             if self._heartbeat._handlers:
                 self._heartbeat._fire_into(errors, dt)  # 1: orders are given, and poses commanded
-            schedule.run(("drive", "move", "follow"), dt, errors)  # 2: last, welds follow
-            self._write_decks()  # 3
-            subsystems.collisions.before_step()
-            schedule.run(("act",), dt, errors)  # 4: agents and vehicles act
-            subsystems.rigging.pull(errors)
-            subsystems.assemblies.before_step()
+            schedule.command_poses(dt, errors)  # 2: last, welds follow
+            if written := poses.write(dt, clock.substeps):  # 3
+                self._follow_up(written)
+            if subsystems.teleporter.momenta:
+                subsystems.teleporter.settle()
+            if poses.free_links.by_deck:
+                poses.free_links.push(clock.substeps)
+            if subsystems.collisions.rules:
+                subsystems.collisions.before_step()
+            if schedule.awake_in["act"]:
+                schedule.run("act", dt, errors)  # 4: agents and vehicles act
+            if subsystems.rigging.pulling:
+                subsystems.rigging.pull(errors)
+            if subsystems.assemblies.maximal_children:
+                subsystems.assemblies.before_step()
             subsystems.riders.before_step()
-            if belts := subsystems.poses.running_belts():
-                prepare_belts(subsystems.client.id, belts, clock, subsystems.poses, subsystems.riders)
-            subsystems.ties.before_step()
+            if poses.belts:
+                prepare_belts(subsystems.client.id, poses.running_belts(), clock, poses, subsystems.riders)
+            if subsystems.ties.known is not None:
+                subsystems.ties.before_step()
         except BaseException:  # as when the window was closed
             clock.ticking = False
             self._ctrl_c.release()
             subsystems.client.check_open()
             raise
 
-    def _write_decks(self) -> None:
-        subsystems, clock = self._subsystems, self._subsystems.clock
-        if written := subsystems.poses.write(clock.dt, clock.substeps):
-            for deck in written.started:
-                subsystems.riders.wake_load(deck)
-            for deck in written.too_fast:
-                subsystems.teleporter.jump_to_target(deck)
-            for deck in written.removed:
-                self._errors.keep(bodies.stale(deck.id))
-                self._errors.call(subsystems.decks.retire, deck)
-        subsystems.teleporter.settle()
-        subsystems.poses.free_links.push(clock.substeps)
+    def _follow_up(self, written: Written) -> None:
+        subsystems = self._subsystems
+        for deck in written.started:
+            subsystems.riders.wake_load(deck)
+        for deck in written.too_fast:
+            subsystems.teleporter.jump_to_target(deck)
+        for deck in written.removed:
+            self._errors.keep(bodies.stale(deck.id))
+            self._errors.call(subsystems.decks.retire, deck)
 
     def _check_step(self) -> None:
         """Keep an error if a host's block did not step the engine once. A step that it left out is made."""
@@ -136,14 +152,26 @@ class Tick:
         subsystems, clock, errors = self._subsystems, self._subsystems.clock, self._errors
         try:
             clock.end_tick()
-            subsystems.client.check_open()
-            subsystems.ties.after_step()
-            subsystems.poses.after_step(clock.dt)
-            subsystems.schedule.run(("settle",), clock.dt, errors)
+            dt, poses = clock.dt, subsystems.poses
+            poses.in_flight = False
+            if subsystems.ties.brief:
+                subsystems.ties.after_step()
+            if poses.belts:
+                poses.return_belts()
+            if poses.free_links.by_deck:
+                poses.free_links.sample(dt)
+            if subsystems.schedule.awake_in["settle"]:
+                subsystems.schedule.run("settle", dt, errors)
             subsystems.riders.after_step(errors)
-            subsystems.crushes.after_step(clock.time, clock.dt, clock.substeps, errors)
-            subsystems.volumes.after_step(clock.dt, errors)
-            self._stepped._fire_into(errors, clock.dt)
+            if subsystems.crushes.watched:
+                subsystems.crushes.after_step(clock.time, dt, clock.substeps, errors)
+            if subsystems.volumes.zones:
+                subsystems.volumes.after_step(dt, errors)
+            if self._stepped._handlers:
+                self._stepped._fire_into(errors, dt)
+        except BaseException:
+            subsystems.client.check_open()
+            raise
         finally:
             clock.ticking = False
             self._ctrl_c.release()

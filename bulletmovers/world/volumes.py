@@ -35,31 +35,29 @@ class Volumes(Stateful):
 
     def __init__(self, client: int, poses: PoseTable, riders: RiderTracker) -> None:
         self._client, self._poses, self._riders = client, poses, riders
-        self._zones: dict[Task, Zone] = {}
+        self.zones: dict[Task, Zone] = {}
         self._ticks = 0
         self._sweep: _Sweep | None = None
 
     def add(self, zone: Zone) -> None:
         """Begin to watch a zone, or note that it has moved."""
-        self._zones[zone._task], self._sweep = zone, None
+        self.zones[zone._task], self._sweep = zone, None
 
     def has(self, zone: Zone) -> bool:
-        return zone._task in self._zones
+        return zone._task in self.zones
 
     def remove(self, zone: Zone) -> None:
-        self._zones.pop(zone._task, None)
+        self.zones.pop(zone._task, None)
         self._sweep = None
 
     def _load(self, state: State) -> None:
         super()._load(state | {"_sweep": None})
 
     def after_step(self, dt: float, errors: FirstError) -> None:
-        if not self._zones:
-            return
         self._ticks += 1
         margins, sweep = (MAX_SPEED * dt, self._riders.longest_reach), self._sweep
         if sweep is None or sweep.margins != margins or not sweep.knows_scenery(self._ticks % _RECHECK == 0):
-            self._sweep = sweep = _Sweep(self._client, self._poses, list(self._zones.values()), margins)
+            self._sweep = sweep = _Sweep(self._client, self._poses, list(self.zones.values()), margins)
         for zone, near in sweep.busy():
             if self.has(zone):
                 self._look_into(zone, near, dt, errors)
