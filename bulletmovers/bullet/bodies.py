@@ -364,12 +364,6 @@ def place_many_moving(client: int, body_ids: list[int], rows: checks.Array, give
 
     A position, a quaternion and a twist are 13 numbers. A row has those that are `given`, and the rest are 0.
     """
-    if len(body_ids) == 1:  # for which it would take longer to set up what follows
-        if len(row := rows[0].tolist()) < len(given):
-            row = [row.pop(0) if present else 0.0 for present in given]
-        p.resetBasePositionAndOrientation(body_ids[0], row[:3], row[3:7], client)
-        p.resetBaseVelocity(body_ids[0], row[7:10], row[10:], client)
-        return
     numbers, zeros, clients = iter(rows.ravel().data), repeat(0.0), repeat(client)
     x, y, z, qx, qy, qz, qw, vx, vy, vz, wx, wy, wz = [numbers if present else zeros for present in given]
     # Each call takes its numbers in turn. With `strict=` on these zips, a tick of 100 decks is slower.

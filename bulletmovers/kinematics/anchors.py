@@ -47,6 +47,22 @@ class _Standing(NamedTuple):
     """That of the deck's base under it, in the deck's axes, once that was asked for under these anchors."""
 
 
+class _Grip:
+    """The friction and the force between the first pair of bodies in a footing, read at most once."""
+
+    def __init__(self, client: int, footing: list[Contact]) -> None:
+        self._client, self._footing = client, footing
+        self._read: tuple[float, Vec] | None = None
+
+    def uses_over(self, share: float, normal: Vec) -> bool:
+        """Return whether they use over this share of their friction, on a surface with that normal."""
+        if self._read is None:
+            first = self._footing[0]
+            pair = [each for each in self._footing if each[A] == first[A] and each[B] == first[B]]
+            self._read = contacts.friction(self._client, first), contacts.force_on_a(pair)
+        return _needs_over(share * self._read[0], self._read[1], normal)
+
+
 class Anchors(Stateful):
     """Switches riders' friction anchors.
 
@@ -72,6 +88,7 @@ class Anchors(Stateful):
     def judge(self, token: Token, scan: ContactScan, deck: Deck, link: int, may_tilt: bool) -> None:
         """Anchor or free a rider, by the contacts that bear it. That link of the deck bears its stack."""
         rider, clock, footing = token.body_id, self._clock, scan.footing[token.body_id]
+        grip = _Grip(self._client, footing)
         speed = _sliding_speed(self._client, max(footing, key=itemgetter(FORCE)), clock.dt / clock.substeps)
         since = self._uneasy.pop(rider, clock.time)
         slides = speed > _FAST or (speed > _SLIDING and self._truly_slides(rider, scan, deck, link, since))
@@ -79,7 +96,7 @@ class Anchors(Stateful):
             self._suspend(token)
         if speed > _FAST or not self._has_footing(token, footing, deck, link):
             self.free(rider)
-        elif not slides and deck.turns(link) and self._is_strained(rider, scan):
+        elif not slides and deck.turns(link) and self._is_strained(rider, scan, grip):
             self._suspend(token)
             self._uneasy[rider] = since
             if clock.time - since > _WOBBLE:  # a passing strain is not worth slower steps
@@ -89,7 +106,7 @@ class Anchors(Stateful):
                 self._switch_on(token)
         elif self._has_new_friction(rider, footing) or (
             (may_tilt or abs(footing[0][NORMAL][2]) < _LEVEL)
-            and self._has_stale_normals(rider, footing, deck)
+            and self._has_stale_normals(rider, footing, deck, grip)
         ):
             self.stale.add(token)
 
@@ -143,7 +160,7 @@ class Anchors(Stateful):
         needed = pm.sub(deck.motion(link).acceleration_at(bodies.centre(client, rider)[0]), clock.gravity)
         return _needs_over(contacts.friction(client, contact), needed, contact[NORMAL])
 
-    def _is_strained(self, rider: int, scan: ContactScan) -> bool:
+    def _is_strained(self, rider: int, scan: ContactScan, grip: _Grip) -> bool:
         """Return whether a box or a robot on a turn would creep less without anchors. Other shapes need them.
 
         With substeps that comes sooner, because the anchors also fight the error that is left in each.
@@ -153,19 +170,13 @@ class Anchors(Stateful):
             return False
         footing, share = scan.footing[rider], _STRAINED / math.sqrt(self._clock.substeps)
         on_a_freed_one = footing[0][A] + footing[0][B] - rider in self._suspended  # which it would ratchet
-        return (on_a_freed_one or self._uses_over(share, footing, footing[0][NORMAL])) and (
+        return (on_a_freed_one or grip.uses_over(share, footing[0][NORMAL])) and (
             len(bodies.links(self._client, rider)) > 1 or self._is_on_boxes(rider, scan)
         )
 
     def _is_on_boxes(self, rider: int, scan: ContactScan) -> bool:
         """Return whether a rider and all under it are boxes, whose points the engine finds in one step."""
         return all(bodies.is_plain_box(self._client, body_id) for body_id in scan.down_from(rider))
-
-    def _uses_over(self, share: float, footing: list[Contact], normal: Vec) -> bool:
-        """Return whether the first pair of bodies in a footing uses over this share of its friction."""
-        first = footing[0]
-        force = contacts.force_on_a([each for each in footing if each[A] == first[A] and each[B] == first[B]])
-        return _needs_over(share * contacts.friction(self._client, first), force, normal)
 
     def _suspend(self, token: Token) -> None:
         """Keep a rider's anchors off for a while."""
@@ -215,7 +226,7 @@ class Anchors(Stateful):
         self._standing[rider], known = record._replace(frictions=frictions), dict(record.frictions)
         return any(known.get(end, values) != values for end, values in frictions)
 
-    def _has_stale_normals(self, rider: int, footing: list[Contact], deck: Deck) -> bool:
+    def _has_stale_normals(self, rider: int, footing: list[Contact], deck: Deck, grip: _Grip) -> bool:
         """Return whether a rider's surface has tilted since they first touched, by enough to matter.
 
         An anchored contact keeps its first normal, so to the engine a deck that tilts stays level, and holds
@@ -231,7 +242,7 @@ class Anchors(Stateful):
         )
         if not _STALE < alike <= _LEVEL:
             return alike <= _STALE
-        return self._uses_over(_NEAR_SLIDING, footing, normal)
+        return grip.uses_over(_NEAR_SLIDING, normal)
 
     def _normal_now(self, rider: int, other: int, deck: Deck) -> Vec | None:
         """Return the true normal of what an anchored rider stands on. A plain box's top turns with it."""

@@ -8,19 +8,19 @@ hands both back to the plain path in pose_table.py, whose results are the same t
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core.checks import Array
-from bulletmovers.core.pose import Pose
+from bulletmovers.core.pose import Pose, Twist
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.motion import Motion
 from bulletmovers.kinematics.twists import MAX_SPEED, MAX_TURN
 
-_FEWEST = 4  # moving decks; for fewer, a batch saves nothing, unless a pose is dear to work out
 _BLOCK = 256  # ticks whose twists are worked out together
 _AHEAD = 4 * _BLOCK  # ticks that are sampled at once
 _SHORTEST = 32  # ticks of a motion that repay the cost of joining
@@ -97,9 +97,7 @@ class Batch(Stateful):
         self.ticks = 0
         """How many ticks it has written."""
         self.in_tick = False
-        """Whether a tick with enough moving decks has begun, and is not yet written."""
-        self.is_wanted = False
-        """Whether it is to take part in the next tick, however few decks move."""
+        """Whether a tick with moving decks has begun, and is not yet written."""
         self._dt, self._steps = 0.0, 0  # the length of a tick, and the engine's steps in it
         self._offers: dict[Deck, _Offer] = {}
         self._tracks: dict[Deck, _Track] = {}
@@ -107,6 +105,7 @@ class Batch(Stateful):
         self._leaving: dict[int, tuple[tuple[Deck, _Offer], ...]] = {}  # after each count of ticks
         self._block: Array = np.empty((_BLOCK, 0, 0))  # for each tick and each deck: a pose and a twist
         self._given = [False] * 13  # which of their numbers it holds; the others have been 0 for every deck
+        self._alone: tuple[tuple[Pose, Twist], ...] = ()  # a lone deck's part of it, once that is needed
         self._decks: list[Deck] = []
         self._ids: list[int] = []  # these three lists, and the block, are in the order of the decks
         self._queries: list[bodies.Query] = []
@@ -128,7 +127,7 @@ class Batch(Stateful):
 
         Returns the decks that it hands back.
         """
-        self.in_tick, self.is_wanted = others >= _FEWEST or self.is_wanted or bool(self._decks), False
+        self.in_tick = bool(others or self._decks)
         if dt == self._dt and steps == self._steps:
             return []
         leaving = [deck for deck in self.decks() if self.withdraw(deck)]  # their twists are for the old tick
@@ -159,27 +158,48 @@ class Batch(Stateful):
         self._release(deck)
         return True
 
+    def has_all_bodies(self) -> bool:
+        """Return whether all its decks are still in the engine."""
+        if len(self._decks) > 1:
+            return bodies.answers(self._queries) == self._tokens
+        return not self._decks or bodies.alive(self._client, self._decks[0].token)
+
     def withdraw_removed(self) -> list[Deck]:
         """Hand back the decks that are no longer in the engine, and return them."""
-        if not self._decks or bodies.answers(self._queries) == self._tokens:
-            return []
         return [
             deck
             for deck in self.decks()
             if not bodies.alive(self._client, deck.token) and self.withdraw(deck)
         ]
 
-    def write(self) -> tuple[list[Deck], list[Deck]]:
+    def write(self) -> tuple[list[Deck], list[Deck]] | None:
         """Write its decks, after all others.
 
-        Returns those that it then takes on, and those that it hands back.
+        Returns those that it then takes on, and those that it hands back. None if nothing was due.
         """
-        if self._decks:
+        if (
+            len(self._ids) == 1
+        ):  # most worlds have one deck, for which numpy would take longer than the writes
+            pose, twist = (self._alone or self._unpack())[self.ticks % _BLOCK]
+            bodies.place_moving(self._client, self._ids[0], pose, twist)
+        elif self._ids:
             rows = self._block[self.ticks % _BLOCK, : len(self._ids)]
             bodies.place_many_moving(self._client, self._ids, rows, self._given)
         self.ticks, self.in_tick = self.ticks + 1, False
-        joining = self._take_offers() if self._offers or self.ticks % _BLOCK == 0 else []
-        return joining, self._dismiss() if self.ticks in self._leaving else []
+        if self._offers or self.ticks % _BLOCK == 0 or self.ticks in self._leaving:
+            return self._take_offers(), self._dismiss()
+        return None
+
+    def _unpack(self) -> tuple[tuple[Pose, Twist], ...]:
+        columns = iter(self._block[:, 0].T.tolist())
+        numbers = [next(columns) if is_given else [0.0] * _BLOCK for is_given in self._given]
+        position, turn, linear, angular = (
+            zip(*numbers[a:b], strict=True) for a, b in pairwise((0, 3, 7, 10, 13))
+        )
+        self._alone = tuple(
+            zip(zip(position, turn, strict=True), zip(linear, angular, strict=True), strict=True)
+        )
+        return self._alone
 
     def _take_offers(self) -> list[Deck]:
         first, renew = len(self._decks), self.ticks % _BLOCK == 0
@@ -198,7 +218,7 @@ class Batch(Stateful):
     def _dismiss(self) -> list[Deck]:
         """Hand back the decks whose motions end, rest or are too fast for it, and return them."""
         due = []
-        for deck, offer in self._leaving.pop(self.ticks):
+        for deck, offer in self._leaving.pop(self.ticks, ()):
             if deck in self._tracks and self._tracks[deck].offer is offer:
                 if self.ticks - self._tracks[deck].joined < _SHORTEST // 2:
                     self._barred[deck] = self.ticks + _TIME_OUT
@@ -280,7 +300,8 @@ class Batch(Stateful):
         self._writable_block()[-ticks:, first : first + decks] = table[self._given].T
 
     def _writable_block(self) -> Array:
-        """Return the block, copied first if a snapshot shares it."""
+        """Return the block for changing. It is copied first if a snapshot shares it."""
+        self._alone = ()
         if not self._block.flags.writeable:
             self._block = self._block.copy()
         return self._block

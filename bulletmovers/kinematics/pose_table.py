@@ -149,10 +149,6 @@ class PoseTable(Stateful):
             self._batch.offer(deck, player, motion, time, until)
         return pose
 
-    def want_batch(self) -> None:
-        """Have the batch take offers in the next tick, because a deck's poses are dear to work out singly."""
-        self._batch.is_wanted = True
-
     def seconds_played(self, deck: Deck) -> float:
         """Return how much of a deck's motion has been played since the last `play`, without its mover."""
         return self._batch.seconds_played(deck)
@@ -252,12 +248,19 @@ class PoseTable(Stateful):
 
         Returns what is left for others to do, or None if there is nothing.
         """
-        if not (self._active or self._started or self._batch.in_tick):
-            self.in_flight = True
-            return None
+        batch = self._batch
+        if batch.in_tick and not batch.has_all_bodies():
+            self._active |= dict.fromkeys(batch.withdraw_removed())
+        written = self._write_active(dt, steps) if self._active or self._started else None
+        if batch.in_tick and (changes := batch.write()):
+            for deck in changes[0]:
+                self._active.pop(deck, None)
+            self._active |= dict.fromkeys(changes[1])
+        self.in_flight = True
+        return written
+
+    def _write_active(self, dt: float, steps: int) -> Written | None:
         started, too_fast, removed, self._started = self._started, [], [], []
-        for deck in self._batch.withdraw_removed() if self._batch.in_tick else ():
-            self._active[deck] = None
         for deck in tuple(self._active):
             if not bodies.alive(self._client, deck.token):
                 if not _stays(deck):
@@ -267,17 +270,7 @@ class PoseTable(Stateful):
                 _halt(deck)
             elif not self._write(deck, dt, steps):
                 too_fast.append(deck)
-        if self._batch.in_tick:
-            self._write_batch()
-        self.in_flight = True
         return Written(started, too_fast, removed) if started or too_fast or removed else None
-
-    def _write_batch(self) -> None:
-        joining, leaving = self._batch.write()
-        for deck in joining:
-            self._active.pop(deck, None)
-        for deck in leaving:
-            self._active[deck] = None
 
     def _write(self, deck: Deck, dt: float, steps: int) -> bool:
         """Give a deck its pose at the *start* of the tick, and the velocity that takes it to the end.

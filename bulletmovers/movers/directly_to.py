@@ -18,6 +18,7 @@ from bulletmovers.core.state import State
 from bulletmovers.core.stored import Number, stored
 from bulletmovers.movers.cframe_mover import CFrameMover
 from bulletmovers.movers.path_mover import PathMover
+from bulletmovers.movers.profile import TINY
 from bulletmovers.world.controller import BuiltIn, order
 from bulletmovers.world.options import Option, declared, fixed, kept, option, signal
 from bulletmovers.world.world import World
@@ -191,7 +192,8 @@ class DirectlyTo(BuiltIn):
     def _came_close(self) -> bool:
         """Return whether the vehicle has passed within `min_distance` since it was last looked at."""
         before, self._last = self._last, self._position()
-        return pm.flat_miss(before, self._last, kept(self, "target")) < self.min_distance
+        reach = self.min_distance + TINY  # or rounding would decide a tie
+        return pm.flat_miss(before, self._last, kept(self, "target")) < reach
 
     def _path_ended(self, reached: bool) -> None:
         if not self._driving or (self._sent is not None and self._present_path() is self._sent):

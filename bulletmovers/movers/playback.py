@@ -124,7 +124,6 @@ class Playback(DeckMover):
 
     def _command(self, time: float) -> None:
         if self._sampled is not None and self.joints is None:
-            self._handle._poses.want_batch()
             self._handle.play(self._sampled, self._sampled.duration - TINY)
             return
         pose, positions = self._pose_at(time), self._joints_at(time)

@@ -300,7 +300,8 @@ class Schedule(Stateful):
         """Tick the controllers of a phase. An exception is kept in `errors`, and the rest still run."""
         awake = self.awake_in[phase]
         # A controller may put a later one to sleep, or resume it, so each is looked up as its turn comes.
-        for task in itertools.filterfalse(self._suspended.__contains__, tuple(awake)):
+        tasks = tuple(awake)
+        for task in itertools.filterfalse(self._suspended.__contains__, tasks) if self._suspended else tasks:
             if turn := awake.get(task):
                 if phase == "move":
                     self._turn = turn
