@@ -8,14 +8,13 @@ hands both back to the plain path in pose_table.py, whose results are the same t
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bulletmovers.bullet import bodies
 from bulletmovers.core.checks import Array
-from bulletmovers.core.pose import Pose, Twist
+from bulletmovers.core.pose import Pose
 from bulletmovers.core.state import State, Stateful
 from bulletmovers.kinematics.deck import Deck
 from bulletmovers.kinematics.motion import Motion
@@ -105,7 +104,7 @@ class Batch(Stateful):
         self._leaving: dict[int, tuple[tuple[Deck, _Offer], ...]] = {}  # after each count of ticks
         self._block: Array = np.empty((_BLOCK, 0, 0))  # for each tick and each deck: a pose and a twist
         self._given = [False] * 13  # which of their numbers it holds; the others have been 0 for every deck
-        self._alone: tuple[tuple[Pose, Twist], ...] = ()  # a lone deck's part of it, once that is needed
+        self._alone: tuple[list[float], ...] = ()  # a lone deck's part of it, once that is needed
         self._decks: list[Deck] = []
         self._ids: list[int] = []  # these three lists, and the block, are in the order of the decks
         self._queries: list[bodies.Query] = []
@@ -180,8 +179,8 @@ class Batch(Stateful):
         if (
             len(self._ids) == 1
         ):  # most worlds have one deck, for which numpy would take longer than the writes
-            pose, twist = (self._alone or self._unpack())[self.ticks % _BLOCK]
-            bodies.place_moving(self._client, self._ids[0], pose, twist)
+            x, y, z, a, b, c, d, u, v, w, i, j, k = (self._alone or self._unpack())[self.ticks % _BLOCK]
+            bodies.place_moving(self._client, self._ids[0], ((x, y, z), (a, b, c, d)), ((u, v, w), (i, j, k)))
         elif self._ids:
             rows = self._block[self.ticks % _BLOCK, : len(self._ids)]
             bodies.place_many_moving(self._client, self._ids, rows, self._given)
@@ -190,15 +189,10 @@ class Batch(Stateful):
             return self._take_offers(), self._dismiss()
         return None
 
-    def _unpack(self) -> tuple[tuple[Pose, Twist], ...]:
-        columns = iter(self._block[:, 0].T.tolist())
-        numbers = [next(columns) if is_given else [0.0] * _BLOCK for is_given in self._given]
-        position, turn, linear, angular = (
-            zip(*numbers[a:b], strict=True) for a, b in pairwise((0, 3, 7, 10, 13))
-        )
-        self._alone = tuple(
-            zip(zip(position, turn, strict=True), zip(linear, angular, strict=True), strict=True)
-        )
+    def _unpack(self) -> tuple[list[float], ...]:
+        rows = np.zeros((_BLOCK, len(self._given)))
+        rows[:, self._given] = self._block[:, 0]
+        self._alone = tuple(rows.tolist())
         return self._alone
 
     def _take_offers(self) -> list[Deck]:
