@@ -25,7 +25,7 @@ def run(arguments, folder):
     return result.stdout
 
 
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(
     "example", sorted({*(ROOT / "examples").glob("*.py")} - {PLAY}), ids=lambda path: path.name
 )
@@ -90,7 +90,7 @@ def blocks(language):
             yield pytest.param(code, re.findall(r"^> (.*)", quote, re.M), id=f"{page.stem}-{number}")
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(2)
 @pytest.mark.parametrize(("code", "quoted"), list(blocks("python")))
 def test_python_block(code, quoted, tmp_path):
     (tmp_path / "test_block.py").write_text(code, encoding="utf-8")
@@ -98,7 +98,7 @@ def test_python_block(code, quoted, tmp_path):
     assert [line for line in quoted if line not in output] == []
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("code", "quoted"), list(blocks("sh")))
 def test_shell_block(code, quoted, tmp_path):
     """The commands that make a venv run from their last step here, and the tests' own one is in .ci/run."""

@@ -91,7 +91,7 @@ def drift(world, agent, frame, seconds):
     return worst
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("motion", "seconds"), [*((motion, 20) for motion in motions.MOTIONS), (motions.turntable, 60)]
 )
@@ -113,6 +113,7 @@ def test_it_rides_in_a_host_with_twenty_substeps(client):
     assert deck.get_pivot().point_to_object_space(agent.position) == pytest.approx((2, 0, 0.1), abs=0.001)
 
 
+@pytest.mark.sweep(0)
 def test_it_stays_on_a_thin_lift_that_reverses_at_once(world):
     deck, agent = bodies.deck(world, (2, 2, 0.1)), MovementAgent(world, (0, 0, 0))
     world.step()

@@ -184,6 +184,7 @@ def test_a_teleport_that_turns_the_deck_turns_its_yaw_and_velocity(world):
     assert agent.position == pytest.approx((9, 1, 0.1), abs=1e-4)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("speed", [1, 12])
 def test_touched_fires_once_for_each_encounter(world, speed):
     floor, wall = bodies.ground(world), bodies.box(world, (1, 99, 3), (3, 0, 1.5))

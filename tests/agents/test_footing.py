@@ -11,14 +11,14 @@ import bulletmovers as bm
 from bulletmovers import CFrame, MovementAgent
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("moving", [False, True])
 @pytest.mark.parametrize("kind", narrow_floors.SUPPORTS)
 def test_it_stands_wherever_its_footprint_is_borne(kind, moving):
     assert narrow_floors.faults(kind, int(moving), moving) == []
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("start", [0, 0.3, -0.2])
 @pytest.mark.parametrize(("left", "right"), [(60, 60), (50, 75), (60, 90), (80, 80)])
 def test_faces_that_wedge_it_are_ground(world, left, right, start):

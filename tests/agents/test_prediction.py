@@ -78,7 +78,7 @@ DEEDS = {
 }
 
 
-@pytest.mark.sweep(10)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("later", [0, 3], ids=["just now", "earlier"])
 @pytest.mark.parametrize("deed", DEEDS)
 def test_a_correction_changes_only_the_player(deed, later):
@@ -131,6 +131,7 @@ def level(world):
     return lift, bm.MovementAgent(world, (0, 0, 0))
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("late", [False, True], ids=["another player calls the lift", "it joins late"])
 def test_a_client_ends_where_the_server_does(late):
     with bm.World() as server, bm.World() as client:

@@ -57,7 +57,7 @@ for name in sys.argv[1:]:
 """
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("share", range(SHARES))
 def test_no_robot_crashes_the_process(share, tmp_path):
     command = [sys.executable, "-c", SCRIPT, *ROBOTS[share::SHARES]]

@@ -36,6 +36,7 @@ def cli(tmp_path):
 EXTRAS = ("pandas", "rosbags", "viser", "shapely", "scipy", "ruckig", "matplotlib", "PIL", "tqdm")
 
 
+@pytest.mark.sweep(0)
 def test_the_demo_needs_no_extras(cli):
     status, out, err = cli("demo", without=EXTRAS)
     slips = [float(number.replace(",", "")) for number in re.findall(r"([\d.,]+) mm", out)]
@@ -43,6 +44,7 @@ def test_the_demo_needs_no_extras(cli):
     assert max(slips[::2]) < 1 < 1000 < min(slips[1::2])
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     "line", ["demo --gif a.gif", "demo --html a.html", "demo crossing", "demo race", "ride shuttle.csv"]
 )
@@ -51,7 +53,7 @@ def test_a_missing_package_names_the_extra(cli, line):
     assert (status, "[full]" in err) == (2, True)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(
     ("scene", "words"),
     [
@@ -66,7 +68,7 @@ def test_the_other_scenes(cli, scene, words):
     assert (status, bool(re.search(words, out, re.DOTALL))) == (0, True)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("options", "expected", "words"),
     [
@@ -107,7 +109,7 @@ def test_a_sweep_keeps_its_results_when_a_case_fails(cli):
     )
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -14,6 +14,7 @@ def ride(capsys, words):
     return main(["ride", *words.split()]), *capsys.readouterr()
 
 
+@pytest.mark.sweep(0)
 def test_a_pallet_against_a_headboard_with_two_straps(capsys, tmp_path):
     status, out, _ = ride(capsys, f"--pulse -0.8 0 0 {PALLET} --json --html {tmp_path}/a.html")
     result, page = json.loads(out), (tmp_path / "a.html").read_text(encoding="utf-8")
@@ -36,6 +37,7 @@ def test_pulses_make_a_table_that_counts(capsys):
     assert lines[2].startswith("pulse of 0.6 0 0 g") and lines[2].endswith("slipped")
 
 
+@pytest.mark.sweep(0)
 def test_seeds_give_the_same_table_on_a_pool(capsys):
     alone, pooled = (
         ride(capsys, f"{SEA} --seed 1 2 --at 0 8 15 --seconds 10 {more}")[1] for more in ("", "--jobs 2")

@@ -50,6 +50,7 @@ def test_an_output_is_no_input_and_has_the_suffix_of_its_kind(line, cause, capsy
     assert contents() == before
 
 
+@pytest.mark.sweep(0)
 @on_linux
 @pytest.mark.parametrize(("option", "name"), [("--out", "b.csv"), ("--html", "b.html"), ("--plot", "b.png")])
 def test_a_full_disk_leaves_the_old_file(option, name):
@@ -89,6 +90,7 @@ def busy_workers(pid):
     return [c for c in children if int(Path(f"/proc/{c}/stat").read_text().split(")")[-1].split()[11]) > 200]
 
 
+@pytest.mark.sweep(0)
 @on_linux
 def test_ctrl_c_ends_a_table_and_its_workers():
     Path("hours.csv").write_text("time_s,x\n" + "".join(f"{k},{0.01 * (k % 2)}\n" for k in range(7200)))

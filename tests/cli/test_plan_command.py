@@ -27,6 +27,7 @@ def test_it_tells_the_time_and_what_limits_it_where(cli):
     assert cli("plan line.csv --speed 9 --max-acceleration 1")[1].endswith(" max_acceleration\n")
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("options", ["", "--closed --blend-radius 1", "--facing 1"])
 def test_ride_finds_that_its_file_holds_the_load(cli, options):
     assert cli(f"plan hill.csv --speed 4 {LOAD} {options} --out run.csv")[0] == 0

@@ -97,13 +97,13 @@ def twins(script, **engine):
     assert crate == pytest.approx(plain_crate, abs=1e-4)
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("substeps", [0, 3])
 def test_undisturbed(substeps):
     twins(lambda fleet: (fleet.step() for _ in range(1500)), numSubSteps=substeps)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("seed", "signal"), [(0, None), (1, "heartbeat"), (2, "stepped")])
 def test_with_orders_at_any_moment(seed, signal):
     def script(fleet):
@@ -122,6 +122,7 @@ def test_with_orders_at_any_moment(seed, signal):
     twins(script)
 
 
+@pytest.mark.sweep(0)
 def test_when_the_tick_changes_its_length():
     def script(fleet):
         for hertz in (240, 100, 240):

@@ -40,7 +40,7 @@ def run_up(world, belts, speed):
         world.step()
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("speed", "substeps"), [(0.3, 0), (2, 0), (1, 4)])
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_neither_spins_nor_wanders(world, part, speed, substeps):
@@ -57,7 +57,7 @@ def test_a_part_neither_spins_nor_wanders(world, part, speed, substeps):
         assert end.look_vector @ start.look_vector > math.cos(math.radians(1))
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("speed", [0.3, 1, 2])
 @pytest.mark.parametrize(("part", "gap"), [*[(part, 0) for part in PARTS], ("can", 0.01), ("carton", 0.01)])
 def test_a_part_crosses_a_seam_as_if_there_were_none(world, part, gap, speed):

@@ -8,7 +8,7 @@ from scenes.loaded_turntables import RIDERS, foot_slips, slip, spin_up
 import bulletmovers as bm
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("deck", "riders", "most"),
     [
@@ -23,16 +23,18 @@ def test_six_riders(deck, riders, most):
     assert slip(deck, riders, seconds=15, cell=2) < most / 1000
 
 
+@pytest.mark.sweep(0)
 def test_a_stack_that_rocks_on_a_ridge_does_not_slip():
     assert foot_slips("bumpy mesh", "stacks", seconds=8).max() < 0.0001
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("riders", RIDERS)
 def test_at_sixty_hertz(riders):
     assert slip(rider_kind=riders, seconds=20, hertz=60) < 0.002
 
 
+@pytest.mark.sweep(0)
 def test_with_substeps():
     assert slip(seconds=15, substeps=4) < 0.0002
 
@@ -49,11 +51,13 @@ def test_on_a_slow_turn_whose_errors_are_summed(world, rate):
     assert readings.max_slip(deck, [crate], 60, every=60) < 0.0005
 
 
+@pytest.mark.sweep(0)
 def test_friction_still_decides():
     assert slip(share=0.9, seconds=20) < 0.01
     assert slip(share=1.1, seconds=8) > 0.5
 
 
+@pytest.mark.sweep(0)
 def test_a_parked_husky_and_the_velocity_of_its_turntable(world):
     deck, husky = bodies.deck(world), world.load_urdf("husky/husky.urdf", (1.5, 0, 0.05))
     world.run(2)
@@ -86,6 +90,7 @@ def test_a_rider_that_is_taken_far_away_is_left_alone(world):
     assert tuple(readings.position(world, crate)[:2]) == (500, 0)
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("hertz", "substeps"), [(240, 0), (60, 4)])
 def test_a_stack_near_its_limit_is_not_ratcheted_outward(hertz, substeps):
     assert slip(rider_kind="stacks", share=0.9, seconds=12, hertz=hertz, substeps=substeps) < 0.0002

@@ -53,6 +53,7 @@ def test_an_a1_stands_on_a_bus_as_it_does_on_the_ground(world):
     assert readings.pose(world, a1).up_vector[2] > 0.9999
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("substeps", [0, 4])
 @pytest.mark.parametrize("damping", [0, 0.04, 0.3])
 @pytest.mark.parametrize("maximal", [False, True])
@@ -129,7 +130,7 @@ LOADS = {
 }
 
 
-@pytest.mark.sweep(5)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("hertz", "substeps"), [(60, 4), (240, 4), (50, 10)])
 @pytest.mark.parametrize("turns", [False, True])
 @pytest.mark.parametrize("load", LOADS)

@@ -24,6 +24,7 @@ def test_a_crate_stays_put_and_the_deck_is_where_it_was_told(world, motion):
         assert np.linalg.norm(readings.on_deck(deck, crate) - start) < 0.00001  # as the README claims
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("friction", [0.3, 0.5])
 def test_a_crate_that_needs_most_of_its_friction_does_not_creep_on_a_turntable(world, friction):
     deck, crate = bodies.deck(world), bodies.crate(world, (1.2, 0, 0.2), friction=friction)
@@ -71,7 +72,7 @@ def maximal(world):
     return [bodies.crate(world, useMaximalCoordinates=True)]
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("motion", MOTIONS)
 @pytest.mark.parametrize("make", [stack, husky, r2d2, mesh, sleeper, maximal])
 def test_every_kind_of_rider(world, make, motion):
@@ -122,7 +123,7 @@ def test_a_dead_stop_throws_the_crate_and_braking_does_not(world, dead_stop):
     )
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("axis", [(1, 0, 0), (0, -1, 0), (1, 1, 0)])
 @pytest.mark.parametrize("stacked", [False, True])
 def test_a_crate_slides_off_a_tilting_deck_at_the_angle_of_friction(world, axis, stacked):

@@ -22,6 +22,7 @@ def angles(world, body_id):
     ]
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("motion", [None, motions.six_dof])
 def test_a_tonne_rides_and_moves_no_joint(world, motion):
     machine, load = (

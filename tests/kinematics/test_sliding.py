@@ -9,7 +9,7 @@ from scenes import bodies, motions, readings, shaking
 import bulletmovers as bm
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(16))
 def test_a_shaken_box_slides_as_far_as_coulombs_law_says(seed):
     expected = pytest.approx(shaking.coulomb(seed), rel=0.03, abs=3e-4)
@@ -37,6 +37,7 @@ def test_a_crate_that_is_pushed_a_little_stays_where_it_was_left(world):
     assert readings.on_deck(deck, crate)[0] - 1 == pytest.approx(slide, abs=3e-4)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("model", ["crate.urdf", "husky/husky.urdf"])
 @pytest.mark.parametrize("belt", [0, 0.1])
 def test_a_standing_rider_has_its_contacts_after_every_step(world, model, belt):

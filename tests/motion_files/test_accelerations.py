@@ -171,6 +171,7 @@ def test_a_file_with_poses_and_accelerations_is_a_trajectory(tmp_path, capsys):
     assert json.loads(ride(capsys, path, "--json", "--includes-gravity", "yes")[1])["friction_needed"] > 0.3
 
 
+@pytest.mark.sweep(0)
 def test_the_plot_the_page_a_search_and_a_table_work_on_it(tmp_path, capsys):
     path, plot, page = saved(tmp_path, *FORMS["short"]), tmp_path / "a.png", tmp_path / "a.html"
     assert ride(capsys, path, "--friction", 0.1, "--plot", plot, "--html", page)[0] == 1

@@ -25,6 +25,7 @@ def sway(t):
 READINGS = np.array([-np.array([4, 9, 16]) * sway(t) for t in TIMES])
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(
     ("load", "outcome"),
     [

@@ -77,6 +77,7 @@ def write_bag(folder, storage, kinds, *, stamps=STAMPS, arrivals=ARRIVALS, child
     return path
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("storage", ["ros1", "sqlite3", "mcap"])
 def test_each_type_of_message_in_each_kind_of_bag(tmp_path, storage):
     path = write_bag(tmp_path, storage, KINDS)

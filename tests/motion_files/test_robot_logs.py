@@ -98,6 +98,7 @@ def in_map(frame, t):
     return in_map(parent[0], t) * TREE[parent][1](t) if parent else CFrame()
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("storage", ["ros1", "sqlite3", "mcap"])
 def test_any_frame_in_any_other_through_a_chain(tmp_path, storage):
     path = Bag(tmp_path, storage).tf(TREE).write()

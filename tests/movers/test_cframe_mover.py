@@ -191,6 +191,7 @@ def test_the_limit_holds_on_any_path_and_through_a_change_of_path(first, second,
     assert np.linalg.norm(np.diff(points, 2, axis=0), axis=1).max() / 0.02**2 < limit + 1e-5
 
 
+@pytest.mark.sweep(0)
 @settings(max_examples=12)
 @given(paths, st.sampled_from([0, 0.25]), st.sampled_from([2, 6]))
 def test_the_limits_hold_for_a_body_too_and_it_lands_without_overshoot(path, step_distance, limit):

@@ -44,7 +44,7 @@ def test_a_part_turns_with_a_bend_and_keeps_its_lane(world, kind, speed, side, l
     assert belt.riders() == [] and events == ["on", "off"]
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("kind", ["box", "can"])
 @pytest.mark.parametrize("speed", [0.3, 1])
 def test_a_part_goes_up_and_down_and_onto_the_next_conveyor(world, kind, speed):

@@ -26,7 +26,7 @@ def voyage(t):
     ) + (2 * s, 0.5 * s, 0)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("model", ["agent", "turtlebot", "racecar", "husky", "car"])
 def test_a_path_on_a_deck_that_travels_turns_and_rolls(world, model):
     deck = bodies.deck(world, (12, 12, 0.2))
@@ -63,7 +63,7 @@ def test_a_path_moves_with_a_teleport_and_fails_if_its_deck_is_removed(world, mo
     assert arrived == [True, False]
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("model", ["agent", "husky", "car"])
 @pytest.mark.parametrize(("push", "first"), [((6, 1.5), 0.1), ((-12, 0), 7)])
 def test_one_that_is_pushed_goes_on(world, model, push, first):
@@ -126,7 +126,7 @@ def test_a_walker_faces_its_way_and_takes_a_nudge_a_point_to_face_and_a_teleport
     )
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("model", "distance", "degrees", "directly"),
     [
@@ -151,6 +151,7 @@ OBSTACLES = {
 }
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("model", "obstacle"),
     [
@@ -184,6 +185,7 @@ def test_a_husky_still_climbs_a_kerb(world):
     assert car.get_position() == pytest.approx((3, 0, 0.1), abs=0.2)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("late", [False, True])
 def test_substeps_do_not_change_its_rolling_resistance(late):
     def rolled(substeps):
@@ -225,7 +227,7 @@ def drive_clear(world, car, path, walls, seconds):
     return np.count_nonzero(np.diff(signs))
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("model", "width"), [("husky", 1.1), ("car", 1.1)])
 @pytest.mark.parametrize("path", [[(-9, 0, 0)], [(-3.5, 0, 0), (-3.5, 4, 0)]])
 def test_it_backs_out_of_a_dead_end(world, model, width, path):
@@ -236,7 +238,7 @@ def test_it_backs_out_of_a_dead_end(world, model, width, path):
         assert car.get_pivot().look_vector[0] < -0.9  # it turned round once it had room
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("model", "scale", "width", "changes"),
     [("car", 1, 2.4, [2]), ("car", 1, 1.8, range(3, 9)), ("road car", 4.3, 2.4, [2])],
@@ -249,6 +251,7 @@ def test_a_three_point_turn(world, model, scale, width, changes):
     assert car.get_pivot().look_vector[0] < -0.9
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("model", ["husky", "road car"])
 def test_it_backs_to_a_step_just_behind_it_only_if_it_may(model):
     assert (
@@ -258,6 +261,7 @@ def test_it_backs_to_a_step_just_behind_it_only_if_it_may(model):
     )
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("degrees", [-55, 90])
 def test_it_shunts_to_a_step_inside_its_turning_circle(degrees):
     assert vehicle_models.drive("van", 2, degrees, False, can_reverse=True) < 5

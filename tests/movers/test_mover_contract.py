@@ -45,6 +45,7 @@ def assert_halts(world, mover):
     assert np.linalg.norm(mover.get_position() - before) < 0.01
 
 
+@pytest.mark.sweep(1)
 def test_a_path_reports_each_step_and_arrives_once(world, mover, arrived):
     assert isinstance(mover, bm.Mover)
     steps = readings.record(mover.step_reached)
@@ -107,6 +108,7 @@ def test_a_follow_from_the_replaced_paths_handler_loses(world, mover, arrived):
     assert mover.get_position()[0] == pytest.approx(2, abs=0.3)
 
 
+@pytest.mark.sweep(1)
 def test_a_follow_from_arrived_chains_paths(world, mover, arrived):
     mover.arrived.once(lambda _: mover.follow([(4, 0, 0)]))
     mover.follow([(2, 0, 0)])
@@ -114,7 +116,7 @@ def test_a_follow_from_arrived_chains_paths(world, mover, arrived):
     assert arrived == [True, True]
 
 
-@pytest.mark.sweep(7)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("index", [0, 2])
 @pytest.mark.parametrize(
     ("call", "results"), [("stop", [False]), ("destroy", [False]), ("follow", [False, True])]
@@ -167,6 +169,7 @@ def test_destroy_while_replacing_still_ends_every_path(mover, arrived):
     assert arrived == [False] * 3
 
 
+@pytest.mark.sweep(1)
 def test_speed(world, mover):
     mover.follow([(30, 0, 0)])
     world.run(1)
@@ -178,6 +181,7 @@ def test_speed(world, mover):
     assert np.linalg.norm(mover.get_position() - before) == pytest.approx(2, rel=0.03)
 
 
+@pytest.mark.sweep(1)
 def test_a_bad_path_changes_nothing(world, mover, arrived):
     mover.follow(PATH)
     with pytest.raises(ValueError, match=r"path\[1\]"):
@@ -199,7 +203,7 @@ def test_handlers_that_raise_lose_nothing(world, mover, arrived):
     assert arrived == [False, True]
 
 
-@pytest.mark.sweep(7)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("by_default", [False, True])
 def test_it_works_under_directly_to(world, mover, by_default):
     world.player = mover if by_default else None

@@ -60,6 +60,7 @@ def test_a_crowd_shares_two_lifts(world):
     assert [len(site.rode[lift]) for lift in site.platforms] == [2, 2]
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("speed", "riders"), [(2, 1), (0.1, 0)])
 def test_stairs_or_the_lift(world, speed, riders):
     site = building(world, stairs=True, floors=2, speed=speed).open()
@@ -104,6 +105,7 @@ def test_a_cage_that_turns_and_is_open_on_two_sides(world):
     site.finish(25)
 
 
+@pytest.mark.sweep(0)
 def test_one_who_is_sent_from_aboard(world):
     site = building(world).open()
     site.platforms[0].go_to(1)
@@ -132,6 +134,7 @@ def test_a_gap_of_ten_centimetres_and_a_step_are_crossed(world):
     site.finish(15)
 
 
+@pytest.mark.sweep(0)
 def test_a_ferry_that_rests_too_briefly_says_what_dwell_it_needs(world):
     site = islands(world, dwell=0.5).open()
     trip = site.send(site.person(2, 0, 0), (16, 0, 0))
@@ -142,6 +145,7 @@ def test_a_ferry_that_rests_too_briefly_says_what_dwell_it_needs(world):
     site.finish(40)
 
 
+@pytest.mark.sweep(0)
 def test_a_lift_waits_for_doors_that_its_user_works(world):
     site = building(world, floors=2).open()
     lift, leaves = site.platforms[0], [bodies.deck(world, (0.1, 3.2, 2), (-0.1, 0, z + 2.02)) for z in (0, 3)]

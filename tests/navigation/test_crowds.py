@@ -8,7 +8,7 @@ from scenes import crowd_scenes, floor_plans
 LIMITS = {"door": 60, "circle": 34}
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("name", ["bridge", "cul_de_sac", "door", "circle"])
 def test_everyone_arrives_without_a_bump_or_jitter(name):
     outcome = crowd_scenes.run(name, 0, LIMITS.get(name, 45))
@@ -33,7 +33,7 @@ def test_a_crowd_in_perfect_symmetry_is_no_slower():
     assert crowd_scenes.run("circle", 0, 23, scatter=False).arrived == 1
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("seed", [9, 1, 5, 16, 24, 59, 101])
 def test_all_arrive_on_a_random_floor_plan(seed):
     """A share of benchmarks/floor_plans.py, at a quarter of its rate."""

@@ -101,7 +101,7 @@ def lift_with_doors(world):
     return site, lift, cabin, halls
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("husky", [False, True])
 def test_a_lift_moves_only_with_its_doors_shut_and_opens_them_only_where_it_stands(world, husky):
     site, lift, cabin, halls = lift_with_doors(world)
@@ -149,6 +149,7 @@ def test_a_jump_is_ballistic_and_lands_at_its_end(world, gap, height):
     assert agent.air_friction is None
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("how", "gap", "height"), [("jump", 1.5, 0), ("climb", 0, 2.5)])
 def test_they_cross_one_at_a_time_in_both_directions(world, how, gap, height):
     site = ledges(world, gap, height)
@@ -187,6 +188,7 @@ def test_a_drop_leads_one_way_and_a_vehicle_takes_no_jump(world):
     assert "no route leads to the goal: a vehicle cannot take the jump from (0, 0, 2)" in husky.reason
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("kind", ["teleport", "follow", "husky"])
 def test_a_function_takes_it_across(world, kind):
     site, calls = ledges(world, 2, 0), []
@@ -247,7 +249,7 @@ def walked(world, site, walker, cost_at):
     return cost
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("cost", [1.2, 2, 5, math.inf])
 @pytest.mark.parametrize(("start", "goal"), [((-6, 0), (6, 0)), ((-6, -3), (5, 3))], ids=["square", "slant"])
 def test_a_route_is_within_a_tenth_of_the_cheapest(world, cost, start, goal):
@@ -343,6 +345,7 @@ def swell(t):
     return bm.CFrame.from_orientation(0.05 * s[3], 0.03 * s[4], 0.8 * s[5]) + (6 * s[0], 3 * s[1], 0.5 * s[2])
 
 
+@pytest.mark.sweep(0)
 def test_it_all_works_on_a_deck_that_moves_in_six_axes(world):
     ship = Ship(world)
     world.run(2)
@@ -358,7 +361,7 @@ def test_it_all_works_on_a_deck_that_moves_in_six_axes(world):
         ship.navigator.add_door(sliding_door(world, (1, 1, 1), (0, 0, 9), (0, 1, 0)))
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("seconds", [2.4, 0, 1.2, 7, 9.5], ids=["drop", "sent", "walk", "boarding", "hoist"])
 def test_trips_go_on_the_same_in_a_world_that_loads_them(world, seconds):
     first = Ship(world)
@@ -375,6 +378,7 @@ def test_trips_go_on_the_same_in_a_world_that_loads_them(world, seconds):
         assert ends[0] == ends[1]
 
 
+@pytest.mark.sweep(0)
 def test_a_load_brings_back_the_trip_that_one_holds_and_any_navmesh(world):
     site = rooms(world)
     husky = site.husky(-4, 2, 0)

@@ -69,6 +69,7 @@ def test_it_waits_for_a_door_and_goes_round_one_that_stays_shut(world):
     site.finish(8)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("known", [False, True])
 @pytest.mark.parametrize("doors", [(0,), (0, 3)])
 def test_a_crate_in_the_doorway(world, doors, known):
@@ -112,6 +113,7 @@ def test_people_and_huskies_keep_clear_of_each_other(world):
     assert touches == []
 
 
+@pytest.mark.sweep(0)
 def test_a_car_takes_a_trip(world):
     site = Site(world)
     site.slab(-9, -9, 9, 9)
@@ -155,6 +157,7 @@ def test_a_body_that_is_removed_fails_its_trip_alone(world):
     assert [trip.state for trip in trips] == ["failed", "arrived"]
 
 
+@pytest.mark.sweep(0)
 def test_one_who_is_put_elsewhere_plans_again(world):
     site = building(world).open()
     site.send(walker := site.person(-6, 0, 0), (-3, 0, 3))
@@ -178,6 +181,7 @@ def lift_ride(world, until, **options):
     return site, trip, site.platforms[0]
 
 
+@pytest.mark.sweep(0)
 def test_a_paused_lift_is_waited_for(world):
     site, trip, lift = lift_ride(world, lambda at: at[2] > 1)
     lift.pause()
@@ -187,6 +191,7 @@ def test_a_paused_lift_is_waited_for(world):
     site.finish(12)
 
 
+@pytest.mark.sweep(0)
 def test_a_lift_that_is_destroyed_on_the_way_fails_its_riders(world):
     _, trip, lift = lift_ride(world, lambda at: at[2] > 1)
     lift.destroy()
@@ -194,7 +199,7 @@ def test_a_lift_that_is_destroyed_on_the_way_fails_its_riders(world):
     assert (trip.state, "destroyed between stops" in trip.reason) == ("failed", True)
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("mishap", "x"), [("pause", 0.6), ("destroy", -2)])
 def test_the_other_lift_is_taken(world, mishap, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x, lifts=(0, 4))
@@ -202,7 +207,7 @@ def test_the_other_lift_is_taken(world, mishap, x):
     site.finish(25)
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("x", [-0.25, -0.1, 0.2])
 def test_a_lift_that_leaves_early(world, x):
     site, _, lift = lift_ride(world, lambda at: at[0] > x)
@@ -210,6 +215,7 @@ def test_a_lift_that_leaves_early(world, x):
     site.finish(30)
 
 
+@pytest.mark.sweep(0)
 def test_one_who_is_cancelled_on_the_threshold_steps_clear(world):
     site, trip, _ = lift_ride(world, lambda at: at[0] > -0.1)
     trip.cancel()
@@ -236,6 +242,7 @@ def passage(world, width, length=16):
     return site.open()
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("width", [1.0, 1.1, 1.2, 1.4])
 def test_it_gets_past_one_who_stands_in_a_passage_and_truly_arrives(world, width):
     site = passage(world, width)
@@ -296,6 +303,7 @@ def test_no_route_says_what_is_too_small(world):
         assert "the lift (body 2) or its landings are too small for a radius of 0.65 m" in trip.reason
 
 
+@pytest.mark.sweep(0)
 def test_a_goal_on_a_deck_fails(world):
     site = building(world).open()
     trips = [site.send(site.person(-3, y, 0), goal) for y, goal in enumerate([(0.5, 0, 0), (1.5, 0, 6)])]
@@ -303,6 +311,7 @@ def test_a_goal_on_a_deck_fails(world):
     assert all("the goal is on the lift" in trip.reason for trip in trips)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("yaw", "reverses", "arrives"),
     [(math.pi, False, True), (0, True, True), (0, False, False)],

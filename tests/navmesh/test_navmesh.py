@@ -147,6 +147,7 @@ def locked(world, mesh, **options):
     return bm.MovementAgent(world, (0.5, 0.5, 0), navmeshes=[mesh], lock_to_navmesh=True, **options)
 
 
+@pytest.mark.sweep(0)
 def test_the_lock_holds_against_input_and_a_pusher(world):
     mesh = Navmesh.from_polygon(ELL)
     agent = locked(world, mesh)
@@ -276,6 +277,7 @@ def test_baking_a_concave_mesh(world):
     assert arrives(world, mesh, (2, 2, 0.2), (10, 2, 0.2))
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("endless", [False, True])
 def test_a_bake_keeps_its_radius_and_sees_only_what_is_fixed(world, endless):
     if endless:

@@ -45,7 +45,7 @@ def test_ping_pong_backs_to_the_start(world):
     assert follower.distance == pytest.approx(x[-1, 0])
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(8))
 def test_pausing_or_changing_speed_anywhere_keeps_the_loads_aboard(world, seed):
     mode, random = ("loop", "ping_pong")[seed // 4], np.random.default_rng(seed)

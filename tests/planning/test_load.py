@@ -76,6 +76,7 @@ RIDERS = {
 }
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("kind", RIDERS)
 def test_a_plan_for_real_riders_holds_them(world, kind):
     deck = bodies.deck(world, friction=0.7)

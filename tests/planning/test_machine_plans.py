@@ -67,7 +67,7 @@ def test_the_aisle_within_a_jerk(jerk, seconds):
     assert np.less([peak(positions, order) for order in (1, 2, 3)], (3.001, 2.001, 1.03 * jerk)).all()
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(24))
 def test_a_plan_with_jerk_keeps_to_it_and_holds_its_loads(seed):
     haul, jerk = loaded_routes.draw(seed), (2, 8, 40)[seed % 3]
@@ -182,7 +182,7 @@ def test_followers_that_tilt_keep_their_loads_both_ways_in_the_batch():
     )
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("run", [machine_runs.on_ramps, machine_runs.with_an_arm])
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_plan_holds_and_is_not_timid(run, seed):
@@ -232,6 +232,7 @@ def test_a_forklifts_mast_goes_at_the_speed_of_its_urdf_and_does_not_drop_its_lo
     assert (report.max_slip < 0.001, report.max_lift < 0.001) == (True, True)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("faster", "outcome"), [(1, "held"), (1.5, "slipped")])
 def test_a_panda_follows_a_plan_with_its_motors(world, faster, outcome):
     arm, cup = bodies.waiter(world, friction=0.3)
@@ -287,6 +288,7 @@ def test_standstills_and_jitter_in_a_logged_path_do_not_shape_the_curve(seed):
     assert pickle.loads(pickle.dumps(curve)).length == curve.length
 
 
+@pytest.mark.sweep(0)
 def test_the_command_takes_the_new_limits_and_names_them(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     np.savetxt("hill.csv", HILL.points, delimiter=",")

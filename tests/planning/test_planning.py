@@ -61,7 +61,7 @@ def test_the_aisle():
     assert motion(99).is_close(bm.CFrame.angles(0, 0, math.pi / 2) + (10, 10, 0))
 
 
-@pytest.mark.sweep(6)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(12))
 def test_a_plan_holds_its_loads_and_a_faster_one_does_not(seed):
     haul = loaded_routes.draw(seed)

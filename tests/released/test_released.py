@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import store
 import traced_movers
 from scenes import bodies, readings
 
@@ -175,3 +176,32 @@ def test_a_stored_lashed_case_and_its_report():
     assert again.outcome() == "held"
     assert again.max_slip <= 1.01 * report.max_slip
     assert again.peak_tension == pytest.approx(report.peak_tension, rel=0.25)
+
+
+LATER = sorted(path.parent.name for path in FOLDER.glob("[2-9].*/readings.json"))
+"""The releases whose folders store.py wrote."""
+
+
+def leaves(data):
+    if isinstance(data, list | dict):
+        return [leaf for each in (data.values() if isinstance(data, dict) else data) for leaf in leaves(each)]
+    return [data]
+
+
+@pytest.mark.parametrize(
+    "file",
+    [file for each in LATER for file in sorted((FOLDER / each).glob("*.pickle"))],
+    ids=lambda file: f"{file.parent.name}-{file.stem}",
+)
+def test_a_stored_object_reads_as_it_did(file):
+    expected = json.loads((file.parent / "readings.json").read_text())[file.stem]
+    assert leaves(store.reading(pickle.loads(file.read_bytes()))) == pytest.approx(leaves(expected), abs=1e-9)
+
+
+@pytest.mark.parametrize("version", LATER)
+def test_a_stored_world_goes_on_as_it_did(world, version):
+    level = store.level_with_a_conveyor(world)
+    world.set_state(json.loads((FOLDER / version / "world_state.json").read_text()))
+    expected = json.loads((FOLDER / version / "readings.json").read_text())["world_state"]
+    misses = np.linalg.norm(np.subtract(store.places_later(level), expected), axis=1)
+    assert misses[: len(level.riders)].max() < 0.001 and misses.max() < 0.02

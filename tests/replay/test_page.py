@@ -50,6 +50,7 @@ def record(folder, **options):
     return folder / "run.html"
 
 
+@pytest.mark.sweep(0)
 def test_it_plays_seeks_and_orbits_from_disk(browser, tmp_path):
     with opened(browser, record(tmp_path)) as page:
         first = middle(until(page, lambda rgb: middle(rgb, RED) > 0), RED)

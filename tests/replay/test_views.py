@@ -157,7 +157,7 @@ def shades(rgb):
     return (rgb.max(axis=1) < 110).mean(), *(mean / mean.sum())
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(
     "urdf",
     ["laikago/laikago.urdf", "cube.urdf", "franka_panda/panda.urdf", "duck_vhacd.urdf", "sphere2.urdf"],

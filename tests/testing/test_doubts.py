@@ -84,7 +84,7 @@ def rough_ride(seed):
     return times, np.transpose([along, 0 * along, 0.4 * along * (kind == 2)]), friction
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(24))
 def test_no_advice_turns_a_failure_into_holds(tmp_path, seed):
     (times, accelerations, friction), random = rough_ride(seed), np.random.default_rng(seed)

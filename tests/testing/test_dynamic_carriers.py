@@ -75,6 +75,7 @@ def test_jolts_that_add_up_are_named(world):
     assert ride.report.verdict().endswith("but jolts of under 0.05 s shook it along")
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("friction", "anchor", "end"), [(0.8, 0, "held"), (0.8, 1, "held"), (0.08, 0, "slipped")]
 )

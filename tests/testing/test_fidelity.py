@@ -54,7 +54,7 @@ def test_a_smooth_ride_or_a_harmless_hum_keeps_the_usual_step(hz, g):
     assert run_ride(RideCase(sway, seconds=1)).times[1] == pytest.approx(1 / 240)
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("heading", [0.5, 0])
 @pytest.mark.parametrize("shape", ["cylinder", "mesh"])
 def test_a_load_that_is_2_cm_wide_tips_within_3_percent_of_its_limit(urdf, tmp_path, shape, heading):

@@ -67,6 +67,7 @@ def test_lashings_get_the_credit_where_there_is_no_friction():
     )
 
 
+@pytest.mark.sweep(0)
 def test_the_verdict_says_when_a_lashing_snapped():
     whole = run_ride(case(friction=0.05, lashings=LASHINGS))
     report = run_ride(case(friction=0.05, lashings=LASHINGS, lashing_strength=8))
@@ -83,6 +84,7 @@ def test_stretch_that_decides_the_outcome_is_a_doubt():
     assert (useless.outcome(), useless.doubt) == ("slipped", None)
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("degrees", "friction"), [(30, 0.0), (75, 0.2)])
 def test_lashings_do_not_depend_on_the_step(degrees, friction):
     usual = lashed(case(7.8, friction=friction, seconds=1), math.radians(degrees))
@@ -98,6 +100,7 @@ def test_bad_lashings_are_named():
         run_ride(case(lashings=[((0, 0, 0), (0, 0, -0.2))]))
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("load", [(), ("--rider", "crate.urdf", "--at", 1, -1)])
 def test_the_command_lashes_a_load_at_the_angle_given(ride, load):
     status, out, _ = ride("--friction", 0, "--lash", 30, "--json", *load)
@@ -106,12 +109,14 @@ def test_the_command_lashes_a_load_at_the_angle_given(ride, load):
     assert "snapped" in ride("--friction", 0, "--lash", 30, "--lash-strength", tension / 2, *load)[1]
 
 
+@pytest.mark.sweep(0)
 def test_a_table_of_lashed_loads_has_their_tensions(ride):
     assert re.search(
         r"tension \(N\).*\n.* 1\d\.\d +held\n.* 0\.\d +held", ride("--lash", 40, "--friction", 0.05, 0.8)[1]
     )
 
 
+@pytest.mark.sweep(0)
 def test_find_limit_agrees_with_the_closed_form_from_either_side_and_in_a_pool():
     def slick(friction):
         return replace(case(), friction=friction)

@@ -66,6 +66,7 @@ def test_a_wall_goes_with_a_deck_that_rolls():
     assert report.outcome() == "held"
 
 
+@pytest.mark.sweep(0)
 def test_a_wall_bears_a_whole_row_and_a_chock_reaches_a_wheel():
     row = run_ride(RideCase(braking(0.8), stack=(3, 2, 1), walls=["front"]))
     assert row.wall_forces["front"] == pytest.approx(6 * 5 * G * 0.3, rel=0.1)
@@ -84,7 +85,7 @@ def test_a_load_tips_over_a_chock(height, friction):
     assert_limit(case, 0.2 / (0.5 - height), 0.1, "tipped")
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("way", "pretension"), [((1, 0), 500), ((0, 1), 1000)])
 def test_straps_add_the_friction_of_their_pretension(way, pretension):
     def case(load):
@@ -96,6 +97,7 @@ def test_straps_add_the_friction_of_their_pretension(way, pretension):
     assert run_ride(case(0.4 + 1.05 * added)).outcome() == "slipped"
 
 
+@pytest.mark.sweep(0)
 def test_a_lashing_has_its_own_pretension_stiffness_and_strength():
     ends = [((x, 0, 0), (0.2 * x, 0, 0)) for x in (-1, 1)]
     level = [Lashing(np.add(ring, (0, 0, 0.2)), hook, pretension=30, stiffness=5000) for ring, hook in ends]
@@ -156,6 +158,7 @@ def test_a_mesh_tips_as_its_hull(tmp_path, name, mesh, centre, limit):
     )
 
 
+@pytest.mark.sweep(0)
 def test_lashings_are_tied_to_a_mesh_in_its_files_axes(tmp_path):
     trimesh.creation.box((0.4,) * 3).apply_translation((3, 1, 2)).export(path := tmp_path / "box.stl")
     mesh, box = (run_ride(lashed(RideCase(braking(0.8), rider, at=(1, 0)), 0.8)) for rider in (path, None))
@@ -167,6 +170,7 @@ def test_mass_scales_a_urdf():
     assert run_ride(case).wall_forces["front"] == pytest.approx(40 * G * 0.3, rel=0.1)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("height", "needed"), [(15, 0.61), (0, 0.43)])
 def test_a_height_above_the_roll_axis_adds_its_swing(height, needed):
     roll = bm.Oscillation(roll=(math.radians(20), 12))

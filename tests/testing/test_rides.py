@@ -39,6 +39,7 @@ CLOSED_FORMS = [
 ]
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("case", "needed"), CLOSED_FORMS)
 def test_the_load_holds_just_above_the_friction_needed_and_slips_just_below(case, needed):
     above, below = (run_ride(replace(case, friction=needed + margin)) for margin in (0.015, -0.015))
@@ -207,6 +208,7 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, capsys
     assert f"no Dask scheduler answers at {address}" in capsys.readouterr().err
 
 
+@pytest.mark.sweep(0)
 def test_the_plugin_leaves_a_replay_of_a_failed_ride(tmp_path):
     (tmp_path / "conftest.py").write_text('pytest_plugins = ["bulletmovers.testing.plugin"]')
     (tmp_path / "test_it.py").write_text("""

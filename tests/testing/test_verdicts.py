@@ -47,7 +47,7 @@ def draw_load(world, random, kind, friction):
     return stack, [x / (count * z)] * 2
 
 
-@pytest.mark.sweep(36)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("expected", ["held", "slipped", "tipped", "lifted"])
 @pytest.mark.parametrize("kind", ["box", "drum", "stack"])
 @pytest.mark.parametrize("seed", range(25))

@@ -22,7 +22,7 @@ def corner(side=1, blend=3, **options):
     return bm.plan_motion(curve, **{"speed": 2, "max_acceleration": 2, **options})
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("side", "jerk"), [(1, None), (-1, 4)])
 @pytest.mark.parametrize(
     ("model", "within"), [("husky/husky.urdf", 0.12), ("car.urdf", 0.05), ("racecar/racecar.urdf", 0.05)]
@@ -70,6 +70,7 @@ def test_it_refuses_what_wheels_cannot_do_and_keeps_its_path(world):
     assert (arrivals, car.is_moving()) == ([], True)
 
 
+@pytest.mark.sweep(0)
 def test_a_stop_a_path_or_a_wall_ends_it_once(world):
     car = parked(world, "car.urdf")
     arrivals, snapshot = readings.record(car.arrived), world.snapshot()

@@ -24,7 +24,7 @@ def up(car):
     return car.get_pivot().up_vector[2]
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(1)
 @EVERY
 @pytest.mark.parametrize("target", [(15, 0, 0), (0, 15, 0), (0, -15, 0), (-15, 0, 0)])
 def test_it_reaches_a_target_on_schedule(world, model, target):
@@ -33,6 +33,7 @@ def test_it_reaches_a_target_on_schedule(world, model, target):
     assert world.time - began == pytest.approx(13.5 / 2, abs=1)
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("target", [(120, 0, 0), (-80, 80, 0)])
 def test_the_racecar_does_ten_metres_a_second(world, target):
     car = vehicle(world, "racecar")
@@ -47,7 +48,7 @@ def test_the_racecar_does_ten_metres_a_second(world, target):
     assert up(car) > 0.9
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @EVERY
 @pytest.mark.parametrize("speed", [1.2, 3])
 def test_it_follows_corners(world, model, speed):
@@ -61,7 +62,7 @@ def test_it_follows_corners(world, model, speed):
     assert (arrived, [index for index, _ in steps]) == ([True], [0, 1, 2, 3, 4])
 
 
-@pytest.mark.sweep(4)
+@pytest.mark.sweep(0)
 @EVERY
 @pytest.mark.parametrize(
     "path", [[(0, 0.7, 0)], [(-0.6, 0, 0)], [(4, 0, 0), (0, 0, 0)], [(2, 0, 0), (2, 0, 0), (2, 1, 0)]]
@@ -74,6 +75,7 @@ def test_awkward_paths(world, model, path):
     assert arrived == [True]
 
 
+@pytest.mark.sweep(0)
 def test_it_keeps_to_slow_times_and_catches_up_at_most_half_as_fast_again(world):
     car, times = vehicle(world, "car", speed=2), []
     began = world.time
@@ -84,7 +86,7 @@ def test_it_keeps_to_slow_times_and_catches_up_at_most_half_as_fast_again(world)
     assert speed == pytest.approx(3, rel=0.03)
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @EVERY
 @pytest.mark.parametrize("brake", [True, False])
 def test_the_hand_brake_on_a_slope(world, model, brake):
@@ -98,6 +100,7 @@ def test_the_hand_brake_on_a_slope(world, model, brake):
     assert moved < 0.01 if brake else moved > 2
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("straighten", [True, False])
 def test_straightening_the_wheels(world, straighten):
     car = vehicle(world, "racecar")
@@ -110,6 +113,7 @@ def test_straightening_the_wheels(world, straighten):
     assert angle < 0.001 if straighten else angle > 0.1
 
 
+@pytest.mark.sweep(0)
 def test_wheels_that_cannot_be_told_must_be_named(world):
     bodies.ground(world)
     body_id = world.load_urdf("racecar/racecar_differential.urdf", (0, 0, 0.06))
@@ -124,6 +128,7 @@ def test_wheels_that_cannot_be_told_must_be_named(world):
         Vehicle(world, bodies.crate(world, (9, 9, 9)))
 
 
+@pytest.mark.sweep(1)
 @EVERY
 def test_a_wall_ends_the_path(world, model):
     car = vehicle(world, model)
@@ -143,7 +148,7 @@ def test_a_vehicle_on_its_roof_fails(world, model):
     assert arrived == [False]
 
 
-@pytest.mark.sweep(2)
+@pytest.mark.sweep(0)
 @EVERY
 def test_a_braked_vehicle_rides_a_deck(world, model):
     deck = bodies.deck(world, (12, 12, 0.2))

@@ -42,6 +42,7 @@ def energy(world, body_id):
     return 0.5 * (mass * np.dot(linear, linear) + turning) - mass * world.gravity @ pose.position
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("rate", "substeps"), [(60, 1), (240, 1), (60, 4)])
 @pytest.mark.parametrize("mass", [0.1, 20_000])
 def test_a_slings_period_and_amplitude(rate, substeps, mass):
@@ -56,7 +57,7 @@ def test_a_slings_period_and_amplitude(rate, substeps, mass):
     assert x[-2 * rate :].max() == pytest.approx(x[0], rel=0.01)
 
 
-@pytest.mark.sweep(8)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("rate", "substeps"), [(240, 1), (60, 1), (12, 1), (60, 4)])
 @pytest.mark.parametrize("mass", [0.1, 20_000])
 @pytest.mark.parametrize("count", [1, 8])
@@ -71,6 +72,7 @@ def test_a_hanging_load_comes_to_rest_with_its_weight_on_its_ropes(rate, substep
         assert 0 < 2 - readings.position(world, load)[2] < 4.01 * G * rate**-2
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("stiffness", [500, 1e5, 1e7, 1e10])
 def test_any_stiffness_obeys_hookes_law(world, stiffness):
     load = crate(world, (0, 0, 2))
@@ -106,7 +108,7 @@ def tensions_over(world, ropes, seconds):
     )
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     ("rate", "substeps", "load_kg", "hook_kg"),
     [(240, 1, 1000, 20), (60, 1, 1000, 20), (240, 1, 5000, 5), (60, 4, 1000, 20), (60, 1, 1000, 5)],
@@ -122,7 +124,7 @@ def test_a_load_hangs_steady_under_a_light_hook(rate, substeps, load_kg, hook_kg
         assert 0 < 4 - readings.position(world, load)[2] < 0.001
 
 
-@pytest.mark.sweep(3)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(12))
 def test_a_load_that_is_knocked_under_a_light_hook_gains_no_energy(seed):
     random = np.random.default_rng(seed)
@@ -138,6 +140,7 @@ def test_a_load_that_is_knocked_under_a_light_hook_gains_no_energy(seed):
         assert readings.position(world, load)[2] > 3.97
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize(("rate", "substeps"), [(240, 1), (100, 3)])
 def test_a_winch_lifts_a_load_off_the_ground_by_a_hook(rate, substeps):
     with bm.World(time_step=1 / rate) as world:
@@ -160,6 +163,7 @@ def test_a_slung_pallet_hangs_steady_under_cargo_that_its_ropes_do_not_know_of(w
     assert tensions_over(world, ropes[:1], 1) == pytest.approx(1020 * G, rel=0.01)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("rate", [60, 240])
 def test_eight_lashings_on_62_tonnes(rate):
     """384 kN from the side, against four lashings at 40° and a friction of 0.3."""
@@ -200,6 +204,7 @@ def test_a_hook_that_becomes_too_light_raises_and_does_not_explode(world):
         assert np.linalg.norm(readings.velocity(world, load)) < 5
 
 
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("friction", [0, 0.05, 0.12])
 @pytest.mark.parametrize("mass", [0.1, 20_000])
 def test_four_lashings_bear_what_statics_says(world, friction, mass):
@@ -252,7 +257,7 @@ def test_lashings_on_a_load_that_friction_holds_stay_slack(world):
         assert max(rope.tension for rope in ropes) < 0.02 * 5 * G
 
 
-@pytest.mark.sweep(12)
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("seed", range(100))
 def test_a_snatch_never_adds_energy(seed):
     random = np.random.default_rng(seed)
@@ -288,6 +293,7 @@ def test_a_rope_between_two_bodies_keeps_their_momentum(world):
     assert max(tensions) > 10
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("rate", [60, 240])
 @pytest.mark.parametrize("link", [5, 6, 7, 8], ids=["link6", "link7", "massless link8", "hand"])
 def test_a_robots_link_hangs_on_a_rope(rate, link):

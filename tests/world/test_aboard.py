@@ -140,6 +140,7 @@ def test_on_a_scripted_link(world):
     assert state.velocity == pytest.approx((0, 0, -G / 240), abs=1e-4)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("substeps", [1, 4])
 @pytest.mark.parametrize("deck_first", [True, False])
 def test_the_forces_are_those_that_the_sea_needs(world, substeps, deck_first):

@@ -347,6 +347,7 @@ class Scene:
         return poses, self.ghost.get_pivot(), self.agent.ground, list(self.log)
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("kind", MAKERS)
 def test_restore_destroys_a_newcomer_silently_and_without_trace(world, kind):
     scene = Scene(world)

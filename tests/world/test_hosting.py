@@ -48,6 +48,7 @@ def test_closing_an_attached_world_leaves_the_decks_at_rest(client):
     assert (readings.position(world, deck.id) == before).all()
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(("rate", "substeps"), [(500, 0), (60, 4), (120, 2)])
 @pytest.mark.parametrize("motion", motions.MOTIONS)
 def test_a_bullet_client_whose_step_is_wrapped(motion, rate, substeps):

@@ -10,6 +10,7 @@ def test_replays_are_exact_after_any_history(first_seed):
     assert [each for seed in range(first_seed, first_seed + 10) for each in play(seed)[1]] == []
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize(
     "seed",
     [

@@ -68,6 +68,7 @@ def test_a_replay_is_identical_to_the_bit(world, moment):
         assert run(world, log, 720) == first
 
 
+@pytest.mark.sweep(0)
 def test_machines_replay_to_the_bit(world):
     bodies.box(world, (80, 80, 1), (0, 0, -1))
     deck, belt, lift = (bodies.deck(world, (4, 4, 0.2), (0, 8 * i, 0)) for i in range(3))
@@ -170,7 +171,7 @@ def ferry_with_player(world):
     return bm.MovementAgent(world, (0, 0, 0))
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("shove_at", [None, 120])
 def test_prediction_over_a_bad_link(seed, shove_at):

@@ -82,6 +82,7 @@ def test_a_world_goes_back_to_a_pause(world):
     assert level.rope.tension == pytest.approx(readings.G, rel=0.02)
 
 
+@pytest.mark.sweep(0)
 def test_another_process_goes_on_the_same(world, tmp_path):
     level = played(world, 0.5)
     (tmp_path / "save.json").write_text(json.dumps(world.get_state()))
@@ -95,6 +96,7 @@ def test_another_process_goes_on_the_same(world, tmp_path):
     assert_alike(places(level), json.loads((tmp_path / "places.json").read_text()))
 
 
+@pytest.mark.sweep(0)
 def test_a_stored_state_goes_on_as_it_did(world):
     level = levels.Level(world)
     world.set_state(json.loads((STORED / "world_state.json").read_text()))
@@ -102,7 +104,7 @@ def test_a_stored_state_goes_on_as_it_did(world):
     assert_alike(places(level), json.loads((STORED / "world_state_places.json").read_text()))
 
 
-@pytest.mark.sweep(1)
+@pytest.mark.sweep(0)
 @pytest.mark.parametrize("first_seed", [0, 10, 20, 30])
 def test_random_programs_go_on_the_same(first_seed):
     errors = [
@@ -287,6 +289,7 @@ def test_it_is_refused_inside_a_tick(world):
         world.step()
 
 
+@pytest.mark.sweep(1)
 @pytest.mark.parametrize("ticks", [0, 7])
 @pytest.mark.parametrize("change", ["area", "obstacle", "nudge", "new obstacle", "link", "door"])
 def test_a_state_that_is_saved_just_after_the_level_changed_goes_on_the_same(change, ticks):
