@@ -113,7 +113,9 @@ class Signal:
 
     def _insert(self, handlers: dict[Connection, Callable[..., object]]) -> None:
         """Connect these handlers again, each in the place that it had."""
-        self._handlers = dict(sorted((self._handlers | handlers).items(), key=lambda item: item[0].serial))
+        self._handlers.update(handlers)  # in place, as a live view connects from its server's thread
+        for connection in sorted(self._handlers.copy(), key=lambda each: each.serial):
+            self._handlers[connection] = self._handlers.pop(connection)
 
     def _drop_all(self) -> None:
         self._dropped, self._handlers = self._dropped | self._handlers, {}

@@ -15,6 +15,7 @@ import viser
 from bulletmovers.bullet.view import Camera
 from bulletmovers.core import pose as pm
 from bulletmovers.core.checks import Array
+from bulletmovers.core.signal import Connection
 from bulletmovers.replay import notebook
 from bulletmovers.replay.framing import Framing, ViewOptions
 from bulletmovers.replay.lines import TRAIL, Lines
@@ -73,7 +74,10 @@ class LiveView:
         self._watched_until = self._due = self._next_frame = 0.0  # on the wall's clock
         self._newcomers: list[viser.ClientHandle] = []
         self._focus = np.array([pose_numbers(pm.IDENTITY)])
+        self._connection: Connection | None = None  # to `stepped`, only while it is watched
+        self._switching = threading.Lock()
         with contextlib.ExitStack() as self._closing:
+            self._closing.callback(self._let_go)  # last, when no more tabs can come
             self.server = self._closing.enter_context(local_server(port))
             self.url = f"http://127.0.0.1:{self.server.get_port()}"
             self._controls = _Controls(self.server.gui, speed, title)
@@ -86,7 +90,6 @@ class LiveView:
             self._draw()
             self.server.on_client_connect(self._arrive)
             self.server.on_client_disconnect(self._leave)
-            self._closing.callback(world.stepped.connect(self._after_tick).disconnect)
             self._closing = self._closing.pop_all()
 
     def wait(self) -> None:
@@ -103,7 +106,6 @@ class LiveView:
             if self.server.get_clients():
                 self._draw()
                 time.sleep(_NAP[1])  # for the server's thread to send it
-        self._watched_until = 0.0
 
     def __enter__(self) -> LiveView:
         return self
@@ -125,7 +127,9 @@ class LiveView:
 
     async def _arrive(self, client: viser.ClientHandle) -> None:
         self._newcomers.append(client)
-        self._watched_until = math.inf
+        with self._switching:
+            self._connection = self._connection or self._world.stepped.connect(self._after_tick)
+            self._watched_until = math.inf
 
     async def _leave(self, client: viser.ClientHandle) -> None:
         if not self.server.get_clients():
@@ -134,8 +138,16 @@ class LiveView:
     def _is_watched(self) -> bool:
         return time.perf_counter() < self._watched_until
 
+    def _let_go(self) -> None:
+        if self._connection is not None:
+            self._connection.disconnect()
+        self._connection, self._watched_until = None, 0.0
+
     def _after_tick(self, dt: float) -> None:
-        if self._is_watched() and not self._journal.replaying:
+        with self._switching:
+            if not self._is_watched():
+                self._let_go()
+        if self._connection is not None and not self._journal.replaying:
             self._recording.advance(dt)
             self._trails.advance(dt)
             self._due = max(self._due + dt / self._controls.speed, time.perf_counter() - _LAG)

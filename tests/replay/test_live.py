@@ -91,6 +91,7 @@ def test_ticks_run_free_while_nobody_watches_and_when_they_are_replays(world, mo
             view.wait()
         soon(lambda: not view._is_watched())
         predictor.apply((1, 0))
+        assert not world.stepped._handlers
         with watching(view.url):
             view.wait()
             assert predictor.reconcile(0, {**state, "yaw": state["yaw"] + 0.1}) is not None
@@ -140,7 +141,6 @@ def test_a_port_that_is_taken_is_refused_and_so_is_another_site(world):
     with bm.view(world) as view:
         with pytest.raises(OSError, match="in use"):
             bm.view(world, port=view.server.get_port())
-        assert len(world.stepped._handlers) == 1
         assert view.server.get_host() == "127.0.0.1"
         with pytest.raises(InvalidStatus, match="403"):
             socket_to(view.url, origin="http://other.invalid")
