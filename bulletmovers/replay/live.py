@@ -30,10 +30,8 @@ _GRACE = 10.0  # s for which a tab that has closed still counts as watching, as 
 _SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, math.inf)
 _DRAWING_SHARE = 0.25  # of the wall's time, at most
 _LAG = 0.1  # s by which ticks may fall behind the wall's clock, and still catch up
-_NAP = (
-    0.004,
-    0.05,
-)  # s: a shorter sleep is not worth its system call, and a longer one would delay the controls
+_SHORTEST_NAP = 0.004  # s; a shorter sleep is not worth its system call
+_NAP = 0.05  # s; a longer one would delay the controls
 _ROOM = 1.25  # times the distance that just takes in the scene, as it may yet spread
 _TRAIL_PIECES, _PIECE_FRAMES = 60, 30
 
@@ -98,14 +96,14 @@ class LiveView:
             if self._is_watched():
                 self._draw()
                 return
-            time.sleep(_NAP[1])
+            time.sleep(_NAP)
 
     def close(self) -> None:
         """Stop the server. A tab that is open keeps the last frame. May be repeated."""
         with self._closing:
             if self.server.get_clients():
                 self._draw()
-                time.sleep(_NAP[1])  # for the server's thread to send it
+                time.sleep(_NAP)  # for the server's thread to send it
 
     def __enter__(self) -> LiveView:
         return self
@@ -163,10 +161,10 @@ class LiveView:
                 is_drawn = True
             elif controls.is_paused:
                 self._due = now
-                if controls.steps.acquire(timeout=_NAP[1]):
+                if controls.steps.acquire(timeout=_NAP):
                     return
-            elif self._due - now > _NAP[0]:
-                time.sleep(min(self._due - now, _NAP[1]))
+            elif self._due - now > _SHORTEST_NAP:
+                time.sleep(min(self._due - now, _NAP))
             else:
                 return
 
@@ -214,10 +212,8 @@ class _Controls:
         gui.configure_theme(show_logo=False, show_share_button=False, control_width="small")
         gui.set_panel_label(title)
         self.clock: Any = gui.add_text("Time", "", disabled=True)
-        speeds = {"free" if each == math.inf else f"{each:g}x": each for each in sorted({*_SPEEDS, speed})}
-        menu = gui.add_dropdown(
-            "Speed", list(speeds), initial_value=next(key for key in speeds if speeds[key] == speed)
-        )
+        speeds = {_name_of(each): each for each in [*sorted({*_SPEEDS, speed}), speed]}
+        menu = gui.add_dropdown("Speed", list(speeds), initial_value=_name_of(speed))
         pause, step = gui.add_button("Pause"), gui.add_button("Step", disabled=True)
 
         @menu.on_update
@@ -232,6 +228,10 @@ class _Controls:
         @step.on_click
         async def take_step(event: object) -> None:
             self.steps.release()
+
+
+def _name_of(speed: float) -> str:
+    return "free" if speed == math.inf else f"{speed:g}x"
 
 
 class _RecentTrails:
@@ -252,24 +252,17 @@ class _RecentTrails:
         """Add the way since the last frame, unless the clock has jumped, as it does in a restore."""
         if self._bodies is not None and not self._bodies:
             return
-        tracks = [track for track in recording.tracks if track.body_id is not None]
         before = self._places if math.isclose(now, self._time) else {}
-        self._time, self._places = (
-            now,
-            {
-                track: track.poses[0, 0, :3] - self._stage.origin
-                for track in tracks
-                if self._bodies is None or track.body_id in self._bodies
-            },
-        )
-        steps = np.reshape(
-            [(before[key], place) for key, place in self._places.items() if key in before], (-1, 2, 3)
-        )
+        self._time = now
+        self._places = {
+            track: track.poses[0, 0, :3] - self._stage.origin
+            for track in recording.tracks
+            if track.body_id is not None and (self._bodies is None or track.body_id in self._bodies)
+        }
+        pairs = [(before[track], place) for track, place in self._places.items() if track in before]
+        steps = np.reshape(pairs, (-1, 2, 3))
         number, index = divmod(self._frames, _PIECE_FRAMES)
-        self._piece, self._frames = (
-            [*self._piece[:index], steps[np.ptp(steps, axis=1).any(axis=1)]],
-            self._frames + 1,
-        )
-        self._stage.draw(
-            f"/world/trails/{number % _TRAIL_PIECES}", Lines.of([(np.concatenate(self._piece), TRAIL)])
-        )
+        self._piece = [*self._piece[:index], steps[np.ptp(steps, axis=1).any(axis=1)]]
+        self._frames += 1
+        drawn = Lines.of([(np.concatenate(self._piece), TRAIL)])
+        self._stage.draw(f"/world/trails/{number % _TRAIL_PIECES}", drawn)
