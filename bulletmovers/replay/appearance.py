@@ -42,7 +42,6 @@ class Appearance:
         self._client = client
         self._scanned: dict[int, dict[Visual, Sequence[Mesh]]] = {}
         self._people = itertools.cycle(_PEOPLE)
-        self._probe = cache(partial(contacts.point_probe, client))
 
     def forget(self, body_id: int) -> None:
         self._scanned.pop(body_id, None)
@@ -76,7 +75,8 @@ class Appearance:
 
     def _with_rods_laid(self, body_id: int, found: list[Visual]) -> list[Visual]:
         """Return visual shapes in which each rod of an MJCF `fromto` is where the engine draws it."""
-        rods = cache(lambda link: _RodFinder(self._probe(), body_id, link))
+        probe = cache(partial(contacts.point_probe, self._client))  # a kept one would not outlive a reset
+        rods = cache(lambda link: _RodFinder(probe(), body_id, link))
         return [
             rods(each.link).laid(each) if visuals.may_lie_elsewhere(self._client, body_id, each) else each
             for each in found

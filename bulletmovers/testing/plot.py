@@ -57,7 +57,9 @@ def draw(report: RideReport, lifts: Array, title: str, max_slip: float) -> Figur
     """Return a figure with a chart for each series that the ride has, and its track on the deck."""
     more = {
         "Acceleration (m/s²)": report.accelerations,
-        "Deck's tilt (degrees)": None if report.deck_tilts is None else np.degrees(report.deck_tilts),
+        "Deck's tilt (degrees)": None
+        if report.deck_tilts is None
+        else np.degrees(report.deck_tilts).round(6),
         "Lift (mm)": 1000 * lifts if lifts.max() > _LEAST_LIFT else None,
     }
     shown = charts({"the load": report}, max_slip, None)

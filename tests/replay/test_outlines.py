@@ -56,3 +56,15 @@ def test_a_robot_has_its_outline(world, file):
     assert (
         ours & ~binary_dilation(theirs, iterations=2)
     ).sum() <= 0.06 * ours.sum()  # its capsules are coarse
+
+
+def test_a_robot_that_is_loaded_after_a_reset_looks_the_same(world):
+    recording, frames = Recording(world, None), []
+    for spare_shapes in (0, 3):
+        p.resetSimulation(physicsClientId=world.client)
+        for _ in range(spare_shapes):
+            p.createCollisionShape(p.GEOM_SPHERE, 1, physicsClientId=world.client)
+        p.loadMJCF(str(DATA / "mjcf" / "swimmer.xml"), physicsClientId=world.client)
+        recording.add_frame()
+        frames.append([shape.frame for track in recording.tracks for shape in track.shapes])
+    assert frames[0] == frames[1]
