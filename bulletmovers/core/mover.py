@@ -13,7 +13,10 @@ from bulletmovers.core.signal import Signal
 class Mover(Protocol):
     """Anything that follows paths: a CFrameMover, an AgentMover, a Vehicle, or a class of your own.
 
-    Every path that it is given ends in exactly one `arrived`.
+    Every path that it is given ends in exactly one `arrived`. The library's movers fire no signal about a new
+    path before a later tick. If an `arrived` handler calls `follow` while a path is being replaced, that call
+    is ignored, and gets `arrived(False)` on the next tick. One that is pushed back by over 0.5 m measures its
+    progress from its new place, and so does not count as stuck.
     """
 
     arrived: Signal

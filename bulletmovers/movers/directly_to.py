@@ -37,6 +37,9 @@ class _StoredStart(Struct):
 class DirectlyTo(BuiltIn):
     """Drives a Mover straight at a point over the ground, and stops it close by. It starts next tick.
 
+    An order that the vehicle gets before then takes priority: after its `follow` or `stop`, the drive ends
+    with `arrived(False)`, and a new `speed` is kept.
+
     Args:
         world: the world whose tick it runs in.
         target: the point (m).
