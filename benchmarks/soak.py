@@ -88,7 +88,7 @@ def episodes() -> None:
             world.run(0.1)
             world.restore(snapshot)
             world.clear_controllers()
-            p.resetSimulation(world.client)
+            p.resetSimulation(physicsClientId=world.client)
             p.setGravity(0, 0, -9.81, world.client)
             memory.append(megabytes())
     print(

@@ -167,7 +167,9 @@ def test_a_disabled_weld_frees_its_part_and_takes_it_back(world):
     assert readings.pose(world, b.id).is_close(CFrame((3, 0, -0.1)))
 
 
-@pytest.mark.parametrize("remove", [p.removeBody, lambda _, client: p.resetSimulation(client)])
+@pytest.mark.parametrize(
+    "remove", [p.removeBody, lambda _, client: p.resetSimulation(physicsClientId=client)]
+)
 def test_a_newcomer_inherits_nothing_from_a_weld(world, remove):
     deck, crate = bodies.deck(world), bodies.crate(world)
     Weld(world, deck, crate)
@@ -184,7 +186,7 @@ def test_a_newcomer_inherits_nothing_from_a_weld(world, remove):
 
 def test_a_weld_may_be_destroyed_after_its_bodies(world):
     weld = Weld(world, bodies.deck(world), bodies.crate(world))
-    p.resetSimulation(world.client)
+    p.resetSimulation(physicsClientId=world.client)
     weld.destroy()
     p.setGravity(0, 0, -9.81, world.client)
     _, crate = bodies.deck(world), bodies.crate(world)

@@ -199,7 +199,9 @@ def test_a_dynamic_body_is_adopted_and_released(world):
         body.pivot_to(before)
 
 
-@pytest.mark.parametrize("remove", [p.removeBody, lambda _, client: p.resetSimulation(client)])
+@pytest.mark.parametrize(
+    "remove", [p.removeBody, lambda _, client: p.resetSimulation(physicsClientId=client)]
+)
 @pytest.mark.parametrize("adopt", [False, True])
 def test_a_newcomer_with_the_same_id_is_never_touched(world, remove, adopt):
     deck = bodies.deck(world)
@@ -240,7 +242,7 @@ def test_clear_controllers_ends_an_episode(world, clear_first):
         assert ride(world, 1) < 0.0005
         if clear_first:
             world.clear_controllers()
-        p.resetSimulation(world.client)
+        p.resetSimulation(physicsClientId=world.client)
         p.setGravity(0, 0, -9.81, world.client)
         if not clear_first:
             world.clear_controllers()

@@ -152,7 +152,7 @@ def next_state_id(world):
 def test_a_dropped_snapshot_frees_its_own_state_and_no_other(world):
     bodies.crate(world)
     old = world.snapshot()
-    p.resetSimulation(world.client)
+    p.resetSimulation(physicsClientId=world.client)
     crate = bodies.crate(world)
     new = world.snapshot()
     del old
