@@ -106,7 +106,7 @@ class CrushDetector(Stateful):
                 errors.call(key[0].crushed.fire, key[1])
 
     def _load(self, state: State) -> None:
-        super()._load(state | {"_watched": self.watched})  # like handlers, these are not restored
+        super()._load(state | {"watched": self.watched})  # like handlers, these are not restored
 
     def _read_presses(self, substeps: int) -> dict[int, list[_Press]]:
         presses: dict[int, list[_Press]] = defaultdict(list)

@@ -130,6 +130,17 @@ def test_crushed_fires_once_and_at_once(world, victim, speed):
     assert crushed == [body_id]
 
 
+def test_a_handler_that_was_connected_after_a_snapshot_outlives_the_restore(world):
+    deck, crate = bodies.deck(world, (2, 2, 0.2), (0, 0, 0)), bodies.crate(world, (0, 0, 0.2))
+    bodies.box(world, (4, 4, 1), (0, 0, 1.1))
+    bm.MovingPlatform(deck, [(0, 0, 3)], speed=0.5)
+    start = world.snapshot()
+    crushed = readings.record(deck.crushed)
+    world.restore(start)
+    world.run_until(lambda: crushed, 2)
+    assert crushed == [crate]
+
+
 def test_pinches_from_above_and_against_a_wall(world):
     bodies.ground(world)
     bodies.box(world, (1, 4, 2), (2.5, 0, 1))
