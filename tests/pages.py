@@ -7,7 +7,9 @@ import math
 import numpy as np
 import pybullet as p
 import pytest
+import viser
 from PIL import Image
+from websockets.sync.client import connect
 
 NAME = "<img src=x onerror=alert(1)></title></script><b>&amp;{{ 1 }}"
 RED, GREEN, BLUE = range(3)
@@ -27,7 +29,8 @@ def opened(browser, place, width=520, height=400):
         page.goto(url)
         hide_alerts(page)
         yield page
-    assert {each.rstrip("/") for each in requests if not each.startswith(("data:", "blob:"))} == {url}
+    asked = [each.rstrip("/") for each in requests if not each.startswith(("data:", "blob:"))]
+    assert set(asked) == {url} if isinstance(place, str) else asked == [url]  # a file asks once, for itself
     assert errors == []
 
 
@@ -64,3 +67,10 @@ def middle(rgb, channel):
 def paint(world, body_id, channel):
     p.changeVisualShape(body_id, -1, rgbaColor=(*np.eye(3)[channel], 1), physicsClientId=world.client)
     return body_id
+
+
+def socket_to(url, **options):
+    address = url.replace("http:", "ws:")
+    return connect(
+        address, subprotocols=[f"viser-v{viser.__version__}"], proxy=None, max_queue=None, **options
+    )

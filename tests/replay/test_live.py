@@ -12,24 +12,15 @@ import msgspec
 import numpy as np
 import pybullet as p
 import pytest
-import viser
-from pages import BLUE, GREEN, NAME, RED, columns, hide_alerts, middle, opened, paint, until
+from pages import BLUE, GREEN, NAME, RED, columns, hide_alerts, middle, opened, paint, socket_to, until
 from playwright.sync_api import expect
 from scenes import bodies, readings
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 import bulletmovers as bm
 
 CAMERA = {"wxyz": (1, 0, 0, 0), "position": (3, 3, 3), "look_at": (0, 0, 0), "up_direction": (0, 0, 1)}
 CAMERA |= {"fov": 1.0, "near": 0.1, "far": 100.0, "image_height": 400, "image_width": 600}
-
-
-def socket_to(url, **options):
-    address = url.replace("http:", "ws:")
-    return connect(
-        address, subprotocols=[f"viser-v{viser.__version__}"], proxy=None, max_queue=None, **options
-    )
 
 
 @contextlib.contextmanager

@@ -133,7 +133,9 @@ def test_a_rides_page_is_its_report(browser, tmp_path, monkeypatch, capsys):
         assert cursors(page) == pytest.approx([0.25, 0.25], abs=0.01)
         page.get_by_role("button", name="Play", exact=True).click()
         # Any later time will do. Drawn in software, the page can skip many seconds at once.
-        page.wait_for_function("parseFloat(document.querySelector('.cursor').style.left) > 26")
+        page.wait_for_function(
+            "Math.min(...[...document.querySelectorAll('.cursor')].map((c) => parseFloat(c.style.left))) > 26"
+        )
 
 
 @pytest.mark.sweep(0)

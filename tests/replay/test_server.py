@@ -5,9 +5,8 @@ import time
 
 import msgspec
 import pytest
-import viser
+from pages import socket_to
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from bulletmovers.replay.server import local_server
 
@@ -25,11 +24,6 @@ def tunnels(monkeypatch):
     return asked
 
 
-def socket_to(server, **options):
-    address = f"ws://127.0.0.1:{server.get_port()}"
-    return connect(address, subprotocols=[f"viser-v{viser.__version__}"], proxy=None, **options)
-
-
 def test_it_answers_only_to_this_machines_names(tunnels):
     def status(**headers):
         connection = http.client.HTTPConnection("127.0.0.1", server.get_port(), timeout=20)
@@ -42,7 +36,7 @@ def test_it_answers_only_to_this_machines_names(tunnels):
             assert status(Host=host) == status(Host=host, Origin=f"http://{host}") == 403
         for origin in ("http://other.invalid", "http://127.0.0.1:1", "null"):
             with pytest.raises(InvalidStatus, match="403"):
-                socket_to(server, origin=origin)
+                socket_to(f"http://127.0.0.1:{server.get_port()}", origin=origin)
 
 
 def test_no_client_can_open_the_tunnel(tunnels):
@@ -50,7 +44,9 @@ def test_no_client_can_open_the_tunnel(tunnels):
 
     with (
         local_server() as server,
-        socket_to(server, origin=f"http://127.0.0.1:{server.get_port()}") as client,
+        socket_to(
+            f"http://127.0.0.1:{server.get_port()}", origin=f"http://127.0.0.1:{server.get_port()}"
+        ) as client,
     ):
         heard = []
         server._websock_server.register_handler(ShareUrlRequest, lambda *message: heard.append(message))
