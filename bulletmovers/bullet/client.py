@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import pybullet as p
 from msgspec import Struct
@@ -16,8 +16,6 @@ from pybullet_utils.bullet_client import BulletClient
 from bulletmovers.core import checks
 from bulletmovers.core.errors import BulletMoversError
 from bulletmovers.core.pose import Vec
-
-_T = TypeVar("_T")
 
 _SOLVER_ITERATIONS = 100  # at most; the engine's 50 leave a parked robot's wheel motors slipping
 _ALL_ISLANDS = 1_000_000  # contacts and constraints
@@ -41,7 +39,8 @@ class Client:
         """Empty while the client is open. Afterwards, the message that says that it is closed."""
         self._host = host  # a BulletClient disconnects when it is collected
         self._fixed: Settings | None = None
-        self._companions: dict[type, Any] = {}
+        self.painter: Any = None
+        """What `render` keeps between its calls. It is dropped when the client closes."""
 
     @classmethod
     def connect(cls, gui: bool, time_step: float, gravity: Vec) -> Client:
@@ -86,13 +85,7 @@ class Client:
         if self.is_open() and self.is_own:
             p.disconnect(self.id)
         self.closed = "the world is closed"
-        self._companions.clear()
-
-    def companion(self, kind: type[_T], make: Callable[[], _T]) -> _T:
-        """Return the one object of a kind that is kept until this closes. `make` makes it on first use."""
-        if kind not in self._companions:
-            self._companions[kind] = make()
-        return cast(_T, self._companions[kind])
+        self.painter = None
 
     def fix_settings(self) -> None:
         """Promise that nobody will change the settings again, which spares each tick a query."""

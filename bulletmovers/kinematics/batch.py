@@ -176,9 +176,7 @@ class Batch(Stateful):
 
         Returns those that it then takes on, and those that it hands back. None if nothing was due.
         """
-        if (
-            len(self._ids) == 1
-        ):  # most worlds have one deck, for which numpy would take longer than the writes
+        if len(self._ids) == 1:  # the usual case, in which numpy would take longer than the writes
             x, y, z, a, b, c, d, u, v, w, i, j, k = (self._alone or self._unpack())[self.ticks % _BLOCK]
             bodies.place_moving(self._client, self._ids[0], ((x, y, z), (a, b, c, d)), ((u, v, w), (i, j, k)))
         elif self._ids:

@@ -6,6 +6,7 @@ buffers, in a frame whose origin is the camera's target.
 
 import contextlib
 import functools
+import io
 import math
 import tempfile
 from collections import defaultdict
@@ -25,7 +26,7 @@ from bulletmovers.replay import lines
 from bulletmovers.replay.framing import Framing, Panel, ViewOptions, labels
 from bulletmovers.replay.lines import Lines
 from bulletmovers.replay.recording import Recording
-from bulletmovers.replay.tracks import BodyTrack, TrackShape
+from bulletmovers.replay.tracks import BodyTrack, Mesh, TrackShape
 
 _MOST_FRAMES = 300
 _PALETTE_SAMPLES = 12  # frames from which a GIF's colours are chosen
@@ -37,10 +38,8 @@ _SUN_REACH = 0.75  # the radius that it lights, in the same measure
 _FAINTEST = 0.3  # the renderer draws nothing translucent, so what is clearer than this is left out
 _SHORTEST, _LONGEST = 0.02, 0.1  # s that a frame is shown. Viewers slow shorter ones; longer runs speed up.
 _LAST_FRAME = 1.0  # s
-_MOST_SPARE, _SHAPE_COST = (
-    500_000,
-    1000,
-)  # triangles that are put aside; and what a shape costs besides its own
+_MOST_SPARE = 500_000  # triangles that are put aside
+_SHAPE_COST = 1000  # what a shape costs besides its own, in triangles
 
 Floats: TypeAlias = NDArray[np.float32]
 
@@ -155,6 +154,7 @@ class _RenderedBodies:
         self.renderer = Renderer()
         self._present: dict[BodyTrack, list[tuple[TrackShape, list[int]]]] = {}  # each shape, with its ids
         self._spare: defaultdict[TrackShape, list[list[int]]] = defaultdict(list)
+        self._textures: dict[Mesh, bytes] = {}  # as PNG, which is slow to make
 
     def close(self) -> None:
         self.renderer.close()
@@ -172,6 +172,7 @@ class _RenderedBodies:
             > _MOST_SPARE
         ):
             self.renderer, self._present, self._spare = Renderer(), {}, defaultdict(list)
+            self._textures = {}
         for track in tracks:
             if track not in self._present:
                 self._present[track] = [
@@ -194,8 +195,11 @@ class _RenderedBodies:
         triangles = shape.placed(mesh.vertices)[faces]
         if mesh.texture is None:
             return self.renderer.add(triangles, shape.colour)
+        if mesh not in self._textures:
+            mesh.texture.image.save(png := io.BytesIO(), "png")
+            self._textures[mesh] = png.getvalue()
         with tempfile.TemporaryDirectory() as folder:  # the renderer reads textures only from files
-            mesh.texture.image.save(file := Path(folder, "texture.png"))
+            (file := Path(folder, "texture.png")).write_bytes(self._textures[mesh])
             return self.renderer.add(triangles, shape.colour, (str(file), mesh.texture.uvs[faces]))
 
 

@@ -220,7 +220,8 @@ def render(
     from bulletmovers.replay.pictures import QuickPainter
 
     client = subsystems_of(world).client
-    painter = client.companion(QuickPainter, lambda: QuickPainter(new_recording(None, marks=False)))
+    painter: QuickPainter = client.painter or QuickPainter(new_recording(None, marks=False))
+    client.painter = painter
     return painter.paint(options, pixels)
 
 

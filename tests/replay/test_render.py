@@ -58,7 +58,7 @@ def test_shapes_are_used_again_and_their_number_is_bounded(world, monkeypatch):
         p.resetSimulation(physicsClientId=world.client)
         paint(world, world.add_box((size, 1, 1), (0, 0, 0)), RED)
         assert middle(seen(world), RED) > 0
-        (painter,) = world._client._companions.values()
+        painter = world._client.painter
         counts.append(p.getNumBodies(painter._cast.renderer._client))
     assert counts[:3] == [1, 1, 1] and max(counts) == 5
 
